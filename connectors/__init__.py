@@ -1,0 +1,1 @@
+"""Fetch raw records: from files, Langfuse, LangSmith, Arize and Phoenix."""

@@ -1,0 +1,1 @@
+"""Put the steps in order: ingest, score, generate, replay, nightly."""

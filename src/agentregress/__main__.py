@@ -1,0 +1,4 @@
+from agentregress.cli import main
+
+if __name__ == "__main__":
+    main()

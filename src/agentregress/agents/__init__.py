@@ -1,0 +1,1 @@
+"""The agent under test, reached over HTTP, as a subprocess or as a Python callable."""

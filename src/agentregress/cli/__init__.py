@@ -1,0 +1,116 @@
+"""The `agentregress` command. It reads options and prints; the work is done in `pipelines`.
+
+A command's module is imported only when it is needed, and imports nothing heavy until the command runs.
+"""
+
+import io
+import logging
+import sys
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from agentregress import __version__
+from agentregress.errors import AgentRegressError
+from agentregress.reports.terminal import note
+
+# Command name -> "module:attribute". The attribute is a function, or a `typer.Typer` of subcommands.
+COMMANDS = {
+    "demo": "demo:demo",
+    "init": "init:init",
+    "ingest": "ingest:ingest",
+    "show": "show:show",
+    "score": "score:score",
+    "incidents": "incidents:app",
+    "generate": "generate:generate",
+    "test": "test:test",
+    "diff": "diff:diff",
+    "export": "export:export",
+    "history": "history:app",
+    "policies": "policies:app",
+    "label": "label:label",
+    "nightly": "nightly:nightly",
+    "watch": "nightly:watch",
+    "status": "status:status",
+    "prune": "prune:prune",
+    "regression": "regression:app",
+    "handbook": "regression:handbook",
+    "run": "regression:run",
+    "baseline": "baseline:app",
+    "export-tests": "bundles:export_tests",
+    "import-tests": "bundles:import_tests",
+    "sql": "sql:sql",
+    "export-store": "warehouse:export_store",
+    "schema": "schema:schema",
+    "mcp": "mcp:mcp",
+    "pull": "generate:pull",
+}
+
+
+class _LazyCommands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        for name in [cmd_name] if cmd_name in COMMANDS else COMMANDS:  # all, to suggest one for a misspelling
+            module, _, attribute = COMMANDS[name].partition(":")
+            target = getattr(import_module(f"{__name__}.{module}"), attribute)
+            holder = typer.Typer(rich_markup_mode=None)
+            if isinstance(target, typer.Typer):
+                holder.add_typer(target, name=name)
+            else:
+                holder.command(name)(target)
+            self.commands.update(typer.main.get_group(holder).commands)
+        return self.commands.get(cmd_name)
+
+
+app = typer.Typer(
+    cls=_LazyCommands,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"agentregress {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", "-v", callback=_print_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """Turn an AI agent's production failures into regression tests.
+
+    Exit codes: 0 all held; 1 a violation, failed test or regression; 2 could not tell.
+    """
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(f"Warning: {record.getMessage()}", "yellow")
+
+
+def main() -> None:
+    logger = logging.getLogger("agentregress")
+    logger.handlers, logger.propagate = [_Warnings(logging.WARNING)], False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console that lacks ✓ must not lose the result
+    try:
+        app(prog_name="agentregress")
+    except AgentRegressError as error:
+        note(f"Error: {error}", "red")
+        sys.exit(2)
+    except Exception:
+        # Python would exit 1, which here means that the agent is known to have failed.
+        sys.excepthook(*sys.exc_info())
+        note("This is a bug in AgentRegress. Please report it with the lines above.", "red")
+        sys.exit(2)

@@ -1,0 +1,21 @@
+"""The `testing:` section."""
+
+from typing import Literal
+
+from agentregress.files.yaml_reader import Section
+from agentregress.testfiles.model import Runs, Threshold
+
+
+class TestingConfig(Section, kw_only=True):
+    """How tests are replayed."""
+
+    __test__ = False  # not for pytest to collect
+    tolerates_foreign_keys = True
+
+    suite: str | None = None
+    concurrency: Runs = 4
+    default_runs: Runs = 10
+    default_pass_threshold: Threshold = 0.8
+    max_persona_turns: Runs = 8
+    user: Literal["auto", "model", "recorded"] = "auto"
+    unrecorded_tool: Literal["tool_error", "same_tool", "stop"] = "tool_error"

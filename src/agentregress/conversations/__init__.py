@@ -1,0 +1,1 @@
+"""Conversations, and the formats that they are read from."""

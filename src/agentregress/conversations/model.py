@@ -1,0 +1,127 @@
+"""The one model for conversations. Messages are laid out as OpenAI chat lays them out, so the commonest
+input, the store and `show --json` need no conversion."""
+
+from datetime import datetime
+from hashlib import sha256
+from typing import Any, Literal
+
+import msgspec
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+class Function(msgspec.Struct, gc=False):
+    name: str
+    arguments: str = "{}"  # JSON text, or whatever the model wrote in its place
+
+
+class ToolCall(msgspec.Struct, gc=False):
+    function: Function
+    id: str | None = None
+    type: Literal["function"] = "function"
+
+    @classmethod
+    def of(cls, name: str, arguments: Any = None, id: str | None = None) -> "ToolCall":
+        return cls(Function(name, "{}" if arguments in (None, "") else as_text(arguments)), id)
+
+    @property
+    def name(self) -> str:
+        return self.function.name
+
+    @property
+    def arguments(self) -> Any:
+        """The arguments as data, or as text if they are not JSON."""
+        return as_data(self.function.arguments)
+
+
+class Message(msgspec.Struct, omit_defaults=True, gc=False):
+    """One turn. A tool result has the role `tool`, and the tool's `name` where it is known."""
+
+    role: Role
+    content: str | None
+    tool_calls: list[ToolCall] = []
+    tool_call_id: str | None = None
+    name: str | None = None
+    is_error: bool = False  # the source marked this tool result as failed
+    sequential: bool = False  # each of these calls got its result before the next was made
+
+
+class Feedback(msgspec.Struct, omit_defaults=True):
+    """A rating from an end user or a reviewer. The ids say what it is attached to."""
+
+    name: str
+    value: float | str | None = None
+    comment: str | None = None
+    id: str | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+    session_id: str | None = None
+
+    @property
+    def is_negative(self) -> bool:
+        """Scales differ between apps, so only what is bad on the usual ones counts: under 0.5, or a word."""
+        if isinstance(self.value, str):
+            word = self.value.lower().replace("-", "_").replace(" ", "_")
+            return word in {"bad", "negative", "thumbs_down", "down", "dislike", "unhelpful", "false", "👎"}
+        return self.value is not None and self.value < 0.5
+
+
+class Conversation(msgspec.Struct, omit_defaults=True):
+    """What gets scored: the messages of one session. Turn N is `messages[N - 1]`."""
+
+    id: str
+    messages: list[Message]
+    source: str | None = None  # langfuse, langsmith, arize, phoenix, otel or file
+    origin: str | None = None  # the file or URI that it was read from
+    url: str | None = None  # its page in the vendor's UI
+    session_id: str | None = None
+    trace_ids: list[str] = []
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    user_id: str | None = None
+    tags: list[str] = []
+    environment: str | None = None
+    release: str | None = None
+    model: str | None = None
+    feedback: list[Feedback] = []
+    incomplete: list[str] = []  # what is known to be missing, a short phrase each
+    metadata: dict[str, Any] = {}  # the record's own; never shown to a model
+
+    @property
+    def content_hash(self) -> str:
+        """Changes exactly when a verdict could."""
+        return digest([self.messages, self.incomplete])
+
+    @property
+    def has_agent_turn(self) -> bool:
+        return any(
+            message.role == "assistant" and (message.tool_calls or (message.content or "").strip())
+            for message in self.messages
+        )
+
+
+class Rejected(msgspec.Struct):
+    """A record that could not be read."""
+
+    place: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.reason}"
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
+
+
+def as_data(text: str | None) -> Any:
+    """`text` as the JSON value that it holds, or else itself."""
+    try:
+        return msgspec.json.decode(text) if text else text
+    except (msgspec.DecodeError, RecursionError):
+        return text
+
+
+def digest(value: Any) -> str:
+    """A stable fingerprint of structs and JSON data."""
+    return sha256(msgspec.json.encode(value)).hexdigest()[:32]

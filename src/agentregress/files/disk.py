@@ -1,0 +1,59 @@
+"""Whole-file reads and writes, with failures turned into messages."""
+
+import json
+import os
+from pathlib import Path
+from uuid import uuid4
+
+from agentregress.errors import InputError
+
+MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_DOCUMENT_BYTES + 1)
+        if len(data) > MAX_DOCUMENT_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB. Split it.")
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Afterwards `path` holds the old content or the new, whenever the process dies."""
+    data = content.encode() if isinstance(content, str) else content
+    try:
+        if path.exists() and not path.is_file():  # a pipe or /dev/stdout must not be replaced
+            path.write_bytes(data)
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{uuid4().hex[:12]}.part")
+        try:
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
+def yaml_files(path: Path) -> list[Path]:
+    """`path` itself, or the YAML files anywhere below it in sorted order, without hidden ones."""
+    if not path.is_dir():
+        return [path]
+    return sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in (".yaml", ".yml")
+        and not file.is_dir()
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )

@@ -1,0 +1,90 @@
+"""Parse YAML into nodes that remember their place, and resolve plain values as YAML 1.2 does."""
+
+import re
+from typing import Any
+
+import yaml
+
+from agentregress.errors import InputError
+
+MAX_DEPTH = 100
+MAX_ALIASED_NODES = 200_000
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS = {
+    spelling: value
+    for word, value in (("null", None), ("true", True), ("false", False))
+    for spelling in (word, word.title(), word.upper())
+} | {"~": None, "": None}
+# A leading zero marks an identifier, such as a postcode, that would be damaged as a number.
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+_QUOTE = "Put text that contains ': ' or starts with a symbol in quotes."
+_REMEDIES = {
+    "escape": "Use single quotes around text that contains a backslash.",
+    "tab": "Indent with spaces, not tabs.",
+    "end of stream": "Close the quote or bracket.",
+    "expected key": "Check the indentation, and the quotes on this line.",
+    "'-' indicator": "Check the indentation.",
+}
+
+
+def plain_value(text: str) -> Any:
+    """What an unquoted scalar means where any type will do. `yes`, `no`, `on` and dates are text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if match := _NUMBER.fullmatch(text):
+        return float(text) if match[1] or match[2] else int(text)
+    return text
+
+
+def compose(text: str, name: str) -> list[yaml.Node]:
+    """The documents in `text`. Empty ones are left out."""
+    try:
+        _check_size(text, name)
+        nodes = list(yaml.compose_all(text, Loader=_Loader))
+    except yaml.MarkedYAMLError as error:
+        raise InputError(_explain(error, text, name)) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise InputError(f"{name}:{line}: not valid YAML: it holds a control character. Remove it.") from None
+    return [node for node in nodes if node.value != ""]
+
+
+def _check_size(text: str, name: str) -> None:
+    """Refuse what would overflow the stack or expand without bound, before any of it is built."""
+    sizes: dict[str | None, int] = {}
+    open_nodes: list[tuple[str | None, int]] = []
+    nodes = aliased = 0
+    for event in yaml.parse(text, Loader=_Loader):
+        if isinstance(event, yaml.AliasEvent):
+            # An alias inside its own anchor has no end.
+            endless = any(event.anchor == anchor for anchor, _ in open_nodes)
+            size = MAX_ALIASED_NODES + 1 if endless else sizes.get(event.anchor, 1)
+            nodes, aliased = nodes + size, aliased + size
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, nodes))
+            nodes += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_nodes.pop()
+            sizes[anchor] = nodes - before
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // 1000
+            nodes += sizes[event.anchor]
+        if len(open_nodes) > MAX_DEPTH:
+            problem = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
+        elif aliased > MAX_ALIASED_NODES:
+            problem = f"aliases expand to more than {MAX_ALIASED_NODES:,} values. Use fewer aliases."
+        else:
+            continue
+        assert event.start_mark is not None
+        raise InputError(f"{name}:{event.start_mark.line + 1}: {problem}")
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str, name: str) -> str:
+    problem = error.problem or "unreadable"
+    mark = (error.context_mark if "end of stream" in problem else None) or error.problem_mark
+    line, column = (mark.line, mark.column) if mark else (0, 0)
+    source = "".join(text.split("\n")[line : line + 1])
+    clue = "tab" if "\t" in source[: column + 1] else problem
+    remedy = next((remedy for word, remedy in _REMEDIES.items() if word in clue), _QUOTE)
+    return f"{name}:{line + 1}:{column + 1}: not valid YAML: {problem}. {remedy}"

@@ -1,0 +1,315 @@
+"""Read YAML into msgspec structs, so that every mistake gets a file, a line and a remedy.
+
+The struct's annotations drive the reading. A text field therefore keeps the characters that were typed:
+`007`, `1.10` and `no` stay what they are. A `ValueError` from `__post_init__` is reported at the struct's
+place, so write its message for the user.
+"""
+
+import logging
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NoReturn, TypeVar, cast
+
+import msgspec
+import yaml
+from msgspec import inspect as types
+
+from agentregress.errors import InputError, closest, suggest
+from agentregress.files.disk import read_text, yaml_files
+from agentregress.files.yaml_nodes import compose, plain_value
+from agentregress.words import clip
+
+T = TypeVar("T")
+Text = Annotated[str, msgspec.Meta(min_length=1)]
+log = logging.getLogger(__name__)
+
+_LISTS = (types.ListType, types.VarTupleType)
+
+
+class Section(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True):
+    """A mapping in a file that people edit. An unknown key is an error."""
+
+    # Files written for agentregress 0.1 may carry keys of their own, which it ignored. A section that sets
+    # this only warns about them, unless they look like a misspelling.
+    tolerates_foreign_keys: ClassVar[bool] = False
+
+    @property
+    def place(self) -> str:
+        """`file:line`, for a section that was read from a file; else empty."""
+        return str(vars(self).get("_place", ""))
+
+
+def read_yaml(path: Path, shape: type[T]) -> T:
+    return parse_yaml(read_text(path), shape, str(path))
+
+
+def parse_yaml(text: str, shape: type[T], name: str) -> T:
+    """`text` as one `shape`. An empty text is an empty mapping."""
+    documents = compose(text, name) or compose("{}", name)
+    reader = _Reader(name, text)
+    if len(documents) > 1:
+        reader.fail(documents[1], "", "a second YAML document starts here. Keep one per file.")
+    return cast(T, reader.read(documents[0], _type_info(cast(Any, shape)), ""))
+
+
+def read_keyed(path: Path, shapes: dict[str, Any], others: Sequence[str] = ()) -> list[tuple[Path, Any]]:
+    """The value under each top-level key of `shapes`, in every YAML document at or below `path`.
+
+    Documents of another kind are passed over, but one that seems meant for us is an error: skipping it would
+    drop checks in silence. `others` names keys of our own that the caller does not want. The mistakes of all
+    files are reported together.
+    """
+
+    def read_file(file: Path) -> list[tuple[Path, Any]]:
+        text = read_text(file)
+        reader = _Reader(str(file), text)
+        documents = compose(text, str(file))
+        return [(file, value) for node in documents for value in reader.keyed(node, shapes, others)]
+
+    return [found for in_file in gather(read_file, yaml_files(path)) for found in in_file]
+
+
+def gather(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """`work` done on every item; or one `InputError` that lists the mistakes of them all."""
+    results, problems = [], []
+    for item in items:
+        try:
+            results.append(work(item))
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+    return results
+
+
+@cache
+def _type_info(shape: Any) -> types.Type:
+    return types.type_info(shape)
+
+
+def _bare(kind: types.Type) -> types.Type:
+    return _bare(kind.type) if isinstance(kind, types.Metadata) else kind
+
+
+def _choices(kind: types.Type) -> list[types.Type]:
+    kind = _bare(kind)
+    return [_bare(one) for one in kind.types] if isinstance(kind, types.UnionType) else [kind]
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and not node.style and plain_value(node.value) is None
+
+
+def _describe(kind: types.Type) -> str:
+    if isinstance(kind, _LISTS):
+        return "a list, with '- ' before each item"
+    if isinstance(kind, types.StructType):
+        return f"keys such as {', '.join(field.encode_name + ':' for field in kind.fields[:3])}"
+    if isinstance(kind, types.IntType | types.FloatType):
+        bounds = ((kind.gt, "above"), (kind.ge, "of at least"), (kind.lt, "below"), (kind.le, "at most"))
+        limits = " and ".join(f"{words} {bound:g}" for bound, words in bounds if bound is not None)
+        return f"{'a whole number' if isinstance(kind, types.IntType) else 'a number'} {limits}".strip()
+    if isinstance(kind, types.LiteralType):
+        return f"one of {', '.join(map(str, kind.values))}"
+    return {types.DictType: "'name: value' pairs", types.BoolType: "true or false"}.get(type(kind), "text")
+
+
+class _Reader:
+    def __init__(self, name: str, text: str) -> None:
+        self.name = name
+        self.lines = re.split("\r\n|[\n\r\x85\u2028\u2029]", text)
+
+    def place(self, node: yaml.Node) -> str:
+        return f"{self.name}:{node.start_mark.line + 1}"
+
+    def message(self, node: yaml.Node, owner: str, problem: str) -> str:
+        return ": ".join(filter(None, (self.place(node), owner, problem)))
+
+    def fail(self, node: yaml.Node, owner: str, problem: str) -> NoReturn:
+        raise InputError(self.message(node, owner, problem))
+
+    def keyed(self, node: yaml.Node, shapes: dict[str, Any], others: Sequence[str]) -> list[Any]:
+        if _keys(node) & {*shapes, *others}:
+            pairs = self.pairs(node, "")
+            for name, shape in shapes.items():
+                if name in pairs:
+                    self.refuse_strays(pairs, name, shape, known=[*shapes, *others])
+            return [
+                self.read(pairs[name][1], _type_info(shape), "", name)
+                for name, shape in shapes.items()
+                if name in pairs
+            ]
+        for name, shape in shapes.items():
+            self.refuse_lookalike(node, name, shape)
+        return []
+
+    def refuse_strays(self, pairs: dict[str, Any], name: str, shape: Any, known: list[str]) -> None:
+        """A field that slipped out to the margin would otherwise be lost."""
+        for key in pairs.keys() & _field_names(shape) - set(known):
+            self.fail(pairs[key][0], "", f"'{key}' stands outside '{name}'. Indent it.")
+
+    def refuse_lookalike(self, node: yaml.Node, name: str, shape: Any) -> None:
+        fields = _field_names(shape)
+
+        def fits(candidate: yaml.Node) -> bool:
+            if isinstance(candidate, yaml.SequenceNode):
+                return any(isinstance(item, yaml.MappingNode) and fits(item) for item in candidate.value)
+            keys = _keys(candidate)
+            return len(keys & fields) >= 2 and len(keys & fields) > len(keys) / 2
+
+        if fits(node):
+            self.fail(node, "", f"the top-level key is missing. Put this under '{name}:'.")
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if fits(value) and get_close_matches(str(key.value).lower(), [name], cutoff=0.6):
+                self.fail(key, "", f"unknown key '{key.value}'. Did you mean '{name}'?")
+
+    def pairs(self, node: yaml.Node, owner: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        if not isinstance(node, yaml.MappingNode):
+            self.fail(node, owner, "only 'name: value' pairs can be merged with '<<'.")
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                self.fail(key, owner, "a key must be plain text. Put text that starts with '{' in quotes.")
+            if key.tag == "tag:yaml.org,2002:merge":
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    merged = self.pairs(source, owner) | merged
+            elif key.value in own:
+                first = own[key.value][0].start_mark.line + 1
+                remedy = "Remove one, or start a new list item with '- '."
+                self.fail(key, owner, f"key '{key.value}' is repeated (first on line {first}). {remedy}")
+            else:
+                own[key.value] = (key, value)
+        return merged | own
+
+    def read(self, node: yaml.Node, kind: types.Type, owner: str, label: str = "the file") -> Any:
+        choices = _choices(kind)
+        if isinstance(choices[0], types.AnyType):
+            return self.untyped(node, owner)
+        if _is_null(node) and any(isinstance(choice, types.NoneType) for choice in choices):
+            return None
+        choices = [choice for choice in choices if not isinstance(choice, types.NoneType)]
+        for choice in choices:
+            if isinstance(node, yaml.MappingNode) and isinstance(choice, types.StructType):
+                return self.struct(node, choice, owner)
+            if isinstance(node, yaml.MappingNode) and isinstance(choice, types.DictType):
+                pairs = self.pairs(node, owner).items()
+                return {key: self.read(value, choice.value_type, owner, key) for key, (_, value) in pairs}
+            if isinstance(node, yaml.SequenceNode) and isinstance(choice, _LISTS):
+                items = [
+                    self.read(item, choice.item_type, owner, f"an item of {label}") for item in node.value
+                ]
+                return items if isinstance(choice, types.ListType) else tuple(items)
+        if isinstance(node, yaml.ScalarNode):
+            # Text accepts anything, so it is tried last.
+            for choice in sorted(choices, key=lambda choice: isinstance(choice, types.StrType)):
+                if (value := self.scalar(node, choice, owner, label)) is not None:
+                    return value
+            found = f"not '{clip(node.value, 60)}'." if node.value else "but it is empty."
+        else:
+            found = f"not a {'list' if isinstance(node, yaml.SequenceNode) else 'mapping'}."
+            if any(isinstance(choice, types.StrType) for choice in choices):
+                found += " Put text that contains ': ' or starts with a bracket in quotes."
+        expected = " or ".join(map(_describe, choices))
+        raise InputError(self.message(node, owner, f"{label} must be {expected}, {found}"))
+
+    def scalar(self, node: yaml.ScalarNode, kind: types.Type, owner: str, label: str) -> Any:
+        """The node's value as `kind`, or None if it is not one."""
+        text: str = node.value
+        if isinstance(kind, types.StrType):
+            self.check_whole(node, owner)
+            return None if kind.min_length and not text.strip() else text
+        if isinstance(kind, types.BoolType):
+            return {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}.get(
+                text.strip().lower()
+            )
+        if isinstance(kind, types.LiteralType):
+            values = {str(value).lower(): value for value in kind.values}
+            if text.strip().lower() not in values:
+                self.fail(node, owner, f"unknown {label} '{text}'. {suggest(text, values)}")
+            return values[text.strip().lower()]
+        if isinstance(kind, types.IntType | types.FloatType):
+            return _number(text, kind)
+        return None
+
+    def check_whole(self, node: yaml.ScalarNode, owner: str) -> None:
+        """YAML takes `!word` for a tag and ` #123` for a comment, which cuts text without a sign."""
+        if not node.tag.startswith("tag:yaml.org") and node.tag != "?":
+            self.fail(node, owner, f"YAML reads '{node.tag}' as a tag. Put the text in quotes.")
+        rest = "".join(self.lines[node.end_mark.line : node.end_mark.line + 1])[node.end_mark.column :]
+        if not node.style and re.match(r" #\w*\d", rest):
+            problem = f"YAML drops '{clip(rest, 40)}' as a comment. Put the whole text in quotes."
+            self.fail(node, owner, f"{problem} For a comment, add a space after '#'.")
+
+    def untyped(self, node: yaml.Node, owner: str) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            return {key: self.untyped(value, owner) for key, (_, value) in self.pairs(node, owner).items()}
+        if isinstance(node, yaml.SequenceNode):
+            return [self.untyped(item, owner) for item in node.value]
+        assert isinstance(node, yaml.ScalarNode)
+        self.check_whole(node, owner)
+        return node.value if node.style else plain_value(node.value)
+
+    def struct(self, node: yaml.MappingNode, kind: types.StructType, owner: str) -> Any:
+        pairs = self.pairs(node, owner)
+        fields = {field.encode_name: field for field in kind.fields}
+        if "id" in pairs and isinstance(pairs["id"][1], yaml.ScalarNode):
+            owner = f"{kind.cls.__name__.lower()} '{pairs['id'][1].value}'"
+        values = {}
+        for name, (key, value) in pairs.items():
+            if field := fields.get(name):
+                if field.required or not _is_null(value) or _is_only_text(field.type):
+                    values[field.name] = self.read(value, field.type, owner, name)
+                else:
+                    self.check_whole(cast(yaml.ScalarNode, value), owner)
+            elif not name.startswith("x-"):
+                problem = self.message(key, owner, f"unknown key '{name}'. {suggest(name, fields)}")
+                if closest(name, fields) or not getattr(kind.cls, "tolerates_foreign_keys", False):
+                    raise InputError(problem)
+                log.warning("%s It is ignored; start it with 'x-' to keep it without this warning.", problem)
+        for name, field in fields.items():
+            if field.required and field.name not in values:
+                self.fail(node, owner, f"'{name}' is missing. Add it.")
+        try:
+            made = kind.cls(**values)
+        except (ValueError, InputError) as error:
+            self.fail(node, owner, str(error))
+        if isinstance(made, Section):
+            vars(made)["_place"] = self.place(node)
+        return made
+
+
+def _keys(node: yaml.Node) -> set[str]:
+    return {str(key.value) for key, _ in node.value} if isinstance(node, yaml.MappingNode) else set()
+
+
+def _is_only_text(kind: types.Type) -> bool:
+    return all(isinstance(choice, types.StrType) for choice in _choices(kind))
+
+
+def _field_names(shape: Any) -> set[str]:
+    kind = _bare(_type_info(shape))
+    kind = _bare(kind.item_type) if isinstance(kind, types.ListType) else kind
+    return {field.encode_name for field in kind.fields} if isinstance(kind, types.StructType) else set()
+
+
+def _number(text: str, kind: types.IntType | types.FloatType) -> int | float | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    whole = isinstance(kind, types.IntType)
+    if (
+        not math.isfinite(value)
+        or (whole and not value.is_integer())
+        or (kind.gt is not None and value <= kind.gt)
+        or (kind.ge is not None and value < kind.ge)
+        or (kind.lt is not None and value >= kind.lt)
+        or (kind.le is not None and value > kind.le)
+    ):
+        return None
+    return int(value) if whole else value

@@ -1,0 +1,38 @@
+"""The three outcomes that everything reports in, the severities, and the exit code that they add up to."""
+
+from collections.abc import Iterable
+from typing import Literal, cast, get_args
+
+from agentregress.errors import InputError, suggest
+
+Status = Literal["pass", "fail", "error"]
+Severity = Literal["critical", "functional", "informational"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+def parse_severities(text: str | None) -> frozenset[Severity]:
+    """Read a filter such as "critical,functional". No filter selects every severity."""
+    if text is None:
+        return frozenset(SEVERITIES)
+    names = [name.strip().lower() for name in text.split(",") if name.strip()] or [text]
+    for name in names:
+        if name not in SEVERITIES:
+            raise InputError(f"Unknown severity '{name}'. {suggest(name, SEVERITIES)}")
+    return frozenset(cast(list[Severity], names))
+
+
+def overall(statuses: Iterable[str]) -> Status:
+    """A known failure outweighs an error, and having checked nothing is an error."""
+    seen = set(statuses)
+    if "fail" in seen:
+        return "fail"
+    return "error" if "error" in seen or not seen else "pass"
+
+
+def exit_code(outcomes: Iterable[tuple[str, Severity]]) -> int:
+    """0: all held. 1: something failed. 2: could not tell. Informational failures do not count."""
+    gating = (
+        "pass" if status == "fail" and severity == "informational" else status
+        for status, severity in outcomes
+    )
+    return {"pass": 0, "fail": 1, "error": 2}[overall(gating)]

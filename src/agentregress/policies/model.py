@@ -1,0 +1,32 @@
+"""A policy, as it is written in YAML."""
+
+from typing import Literal
+
+from agentregress.conversations.model import digest
+from agentregress.files.yaml_reader import Section, Text
+from agentregress.outcomes import Severity
+from agentregress.policies.rules.syntax import Match, Rule
+
+
+class Policy(Section, kw_only=True):
+    """Something that the agent must or must not do. A `rule` decides it; with none, the judge does."""
+
+    tolerates_foreign_keys = True
+
+    id: Text
+    text: Text
+    severity: Severity = "functional"
+    description: str | None = None
+    when: Match | None = None
+    rule: Rule | None = None
+    judge: Literal["confirm", "always"] | None = None
+    model: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.judge == "confirm" and self.rule is None:
+            raise ValueError("'judge: confirm' reviews what a rule flags. Add a 'rule', or remove 'judge'.")
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes exactly when a verdict could."""
+        return digest([self.text, self.when, self.rule, self.judge, self.model])

@@ -1,0 +1,1 @@
+"""The rule language: policies that are decided with no model."""

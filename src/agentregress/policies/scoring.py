@@ -1,0 +1,100 @@
+"""Who decides which policy: the rules first, then the judge for what they leave open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from agentregress.conversations.model import Conversation
+from agentregress.errors import InputError
+from agentregress.policies.model import Policy
+from agentregress.policies.rules.engine import apply_rules
+from agentregress.policies.verdicts import Score, Verdict
+
+NO_MODEL = (
+    "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or set scoring.base_url in agentregress.yaml for a local model."
+)
+NEEDS_JUDGE = f"This policy needs a judge, and none is configured. {NO_MODEL}"
+
+
+class Question(NamedTuple):
+    policy: Policy
+    flagged: Verdict | None = None  # under `judge: confirm`, the rule's finding that is to be reviewed
+
+
+class Case(NamedTuple):
+    conversation: Conversation
+    questions: list[Question]
+
+
+class Judge(Protocol):
+    def decide(self, cases: Sequence[Case]) -> list[list[Verdict]]:
+        """One verdict for each question of each case, in order. What goes wrong becomes an `error` verdict.
+
+        May be called from several threads at once.
+        """
+
+
+@dataclass(frozen=True)
+class Scorer:
+    judge: Judge | None = None
+    rules_only: bool = False
+    require_judge: bool = False
+
+    def __post_init__(self) -> None:
+        if self.rules_only and self.require_judge:
+            raise InputError("--rules-only and --require-judge exclude each other. Pass one of them.")
+
+    def covers(self, policy: Policy) -> bool:
+        """False for a policy that `rules_only` leaves out."""
+        return not self.rules_only or policy.rule is not None
+
+    def score(self, conversations: Sequence[Conversation], policies: Sequence[Policy]) -> list[Score]:
+        """Every conversation against every policy that this scorer covers."""
+        policies = [policy for policy in policies if self.covers(policy)]
+        judge = None if self.rules_only else self.judge
+        scores: list[Score] = []
+        cases: list[Case] = []
+        slots: list[tuple[Score, list[int]]] = []
+        for conversation, ruled in zip(conversations, apply_rules(policies, conversations), strict=True):
+            if not conversation.has_agent_turn:
+                empty = [
+                    _error(policy, "The conversation has no agent turn to check.") for policy in policies
+                ]
+                scores.append(Score(conversation, empty))
+                continue
+            pairs = list(zip(policies, ruled, strict=True))
+            scores.append(Score(conversation, [self._without_judge(*pair) for pair in pairs]))
+            if judge and (asked := [place for place, pair in enumerate(pairs) if _is_open(*pair)]):
+                cases.append(Case(conversation, [_question(*pairs[place]) for place in asked]))
+                slots.append((scores[-1], asked))
+        if judge and cases:
+            for (score, asked), verdicts in zip(slots, judge.decide(cases), strict=True):
+                for place, verdict in zip(asked, verdicts, strict=True):
+                    score.verdicts[place] = replace(verdict, severity=policies[place].severity)
+        return scores
+
+    def _without_judge(self, policy: Policy, ruled: Verdict | None) -> Verdict:
+        if ruled is not None and not _is_open(policy, ruled):
+            return ruled
+        if ruled is None or self.require_judge:
+            return replace(_error(policy, NEEDS_JUDGE), decided_by="judge")
+        return replace(ruled, stand_in=True)
+
+
+def _is_open(policy: Policy, ruled: Verdict | None) -> bool:
+    """Whether the judge has the last word."""
+    if ruled is None:
+        return True
+    if policy.judge == "always":
+        return ruled.status != "not_applicable"
+    return policy.judge == "confirm" and ruled.status == "fail"
+
+
+def _question(policy: Policy, ruled: Verdict | None) -> Question:
+    return Question(policy, ruled if policy.judge == "confirm" else None)
+
+
+def _error(policy: Policy, explanation: str) -> Verdict:
+    return Verdict(policy.id, "error", policy.severity, explanation=explanation, confidence="low")

@@ -1,0 +1,1 @@
+"""Playing a test against an agent, and deciding whether it passed."""

@@ -1,0 +1,1 @@
+"""The DuckDB store. Each module owns the tables of one subject."""

@@ -1,0 +1,152 @@
+"""Opening the store.
+
+DuckDB lets one process write, or several read, and refuses everyone else at once. So a connection lives for
+one `with` block, never across a network or agent call, and whoever finds the file locked waits.
+"""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import duckdb
+import msgspec
+
+from agentregress.errors import InputError, StoreError
+from agentregress.store.migrations import FORMAT_VERSION, migrate, stored_version
+
+Connection = duckdb.DuckDBPyConnection
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+DEFAULT_PATH = Path(".agentregress/store.duckdb")
+_SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "memory_limit": "1GB",
+}
+# Within a process DuckDB refuses a second connection whose settings differ, so threads take turns.
+_turn = threading.Lock()
+
+
+class Store:
+    """A path to a store. It holds nothing open, so it can be shared between threads. Do not nest blocks."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path or DEFAULT_PATH
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, on a store that is created or migrated first if need be."""
+        with _turn, self._explained():
+            if not self.exists():
+                self._create()
+            with self._connect(read_only=False) as db:
+                migrate(db, self.path)
+                db.begin()
+                yield db
+                db.commit()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        if not self.exists():
+            raise StoreError(
+                f"There is no store at {self.path}. Run 'agentregress ingest' first, or pass --db."
+            )
+        with _turn, self._explained(), self._connect(read_only=True) as db:
+            if stored_version(db, self.path) == FORMAT_VERSION:
+                yield db
+                return
+        with self.write():
+            pass
+        with self.read() as db:
+            yield db
+
+    def _create(self) -> None:
+        """Built beside its place and then linked in, so that a kill cannot leave half a file."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        draft = self.path.with_name(f"new-{uuid4().hex[:12]}.duckdb")
+        try:
+            with duckdb.connect(draft, config=_SETTINGS) as db:
+                migrate(db, self.path)
+            try:
+                self.path.hardlink_to(draft)  # unlike a rename, this loses to a store made meanwhile
+            except OSError:
+                if not self.exists():  # a file system without links
+                    draft.rename(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _connect(self, *, read_only: bool) -> Connection:
+        patience = _patience()
+        started, told = time.monotonic(), False
+        while True:
+            try:
+                db = duckdb.connect(self.path, read_only=read_only, config=_SETTINGS)
+            except duckdb.IOException as error:
+                # DuckDB has no exception type for a lock conflict.
+                if not any(words in str(error) for words in ("set lock", "already open")):
+                    raise
+                waited = time.monotonic() - started
+                if waited >= patience:
+                    raise StoreError(
+                        f"{self.path} is locked by another process, and stayed so for {patience:g} s. "
+                        "Close it there, or raise AGENTREGRESS_LOCK_TIMEOUT. "
+                        f"DuckDB says: {str(error).partition(' See also')[0]}"
+                    ) from None
+                if waited > 2 and not told:
+                    log.warning("Waiting for %s, which another process has locked.", self.path)
+                    told = True
+                time.sleep(0.02)
+            else:
+                db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+                return db
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
+            raise StoreError(
+                f"{self.path}: {error}. Nothing of this step was saved. Check the path and the free space."
+            ) from None
+
+
+def _patience() -> float:
+    try:
+        return float(os.environ.get("AGENTREGRESS_LOCK_TIMEOUT") or 30)
+    except ValueError:
+        raise InputError("AGENTREGRESS_LOCK_TIMEOUT must be a number of seconds.") from None
+
+
+class _ArrowStream:
+    """Shows DuckDB only a frame's Arrow stream; given the frame itself, it would import pyarrow."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return self._frame.__arrow_c_stream__(requested_schema)
+
+
+def stage(db: Connection, name: str, columns: dict[str, Sequence[Any]]) -> None:
+    """Make Python columns queryable as the view `name`. This is far faster than `executemany`."""
+    import polars as pl
+
+    frame = pl.DataFrame(columns, strict=False).with_columns(pl.col(pl.Null).cast(pl.String))
+    db.register(name, _ArrowStream(frame))
+
+
+def fetch(db: Connection, shape: type[T], query: str, parameters: Sequence[Any] = ()) -> list[T]:
+    """The rows of `query` as structs, matched by column name."""
+    cursor = db.execute(query, parameters)
+    names = [column[0] for column in cursor.description]
+    return [msgspec.convert(dict(zip(names, row, strict=True)), shape) for row in cursor.fetchall()]

@@ -1,0 +1,1 @@
+"""Test files: the YAML scenarios that are replayed against an agent."""

@@ -1,0 +1,1 @@
+"""Simulated users, who play the `persona_driven` steps of a test."""

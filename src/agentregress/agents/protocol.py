@@ -1,0 +1,113 @@
+"""What an agent is sent, and what its reply means, whatever carries them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
+
+from agentregress.conversations.model import Message, ToolCall, as_text
+from agentregress.errors import AgentError
+from agentregress.words import clip
+
+MAX_REPLY_BYTES = 16 * 1024 * 1024
+TOO_LONG = f"The agent's reply is larger than the limit of {MAX_REPLY_BYTES >> 20} MB."
+REPORTING_TOOLS = (
+    'To report tool calls, reply {"response": "...", "tool_calls": [{"name": "get_price", '
+    '"arguments": {...}, "result": ...}]}.'
+)
+
+
+class Reply(NamedTuple):
+    """`messages` go into the transcript. The calls in `pending` are for the runner to answer."""
+
+    messages: list[Message]
+    pending: list[ToolCall]
+
+
+class Agent(Protocol):
+    """Safe to call from several threads."""
+
+    def reply(self, history: Sequence[Message], conversation_id: str) -> Reply:
+        """Answer `history`, which ends with a user message or with tool results. Raises `AgentError`."""
+
+    def close(self) -> None:
+        """End whatever is still running."""
+
+
+def to_wire(history: Sequence[Message]) -> list[dict[str, Any]]:
+    """Messages with only the fields that OpenAI chat knows."""
+    fields = ("role", "content", "tool_calls", "tool_call_id", "name")
+    return [
+        {key: value for key, value in msgspec.to_builtins(message).items() if key in fields}
+        for message in history
+    ]
+
+
+def decode_reply(data: bytes, turn: int) -> Reply:
+    try:
+        value = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"))
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        shown = clip(data[:2000].decode(errors="replace"), 200)
+        raise AgentError(
+            f"The agent's reply is {f'not one JSON value: {shown}' if shown else 'empty.'}\n"
+            'It must be {"response": "..."}. A command prints only that to stdout, and its logs to stderr.'
+        ) from None
+    return read_reply(value, turn)
+
+
+def read_reply(value: Any, turn: int) -> Reply:
+    """A reply in our form or OpenAI's. `turn` makes the ids that we give to calls unique."""
+    match value:
+        case {"choices": [{"message": dict(message)}, *_]} if "response" not in value:
+            text, calls = (
+                _text_of(message.get("content") or message.get("refusal")),
+                message.get("tool_calls"),
+            )
+            asks = True
+        case {"response": text}:
+            calls = value.get("tool_calls")
+            asks = text is None or text == ""
+        case {"tool_calls": calls}:
+            text, asks = value.get("content"), True
+        case _:
+            raise AgentError(f'The agent\'s reply has no "response": {clip(as_text(value), 200)}')
+    text = None if text is None else as_text(text)
+    if not isinstance(calls or [], list):
+        raise AgentError(f'"tool_calls" in the agent\'s reply is not a list. {REPORTING_TOOLS}')
+
+    ran: list[ToolCall] = []
+    results: list[Message] = []
+    pending: list[ToolCall] = []
+    for number, entry in enumerate(calls or [], start=1):
+        call = _read_call(entry, f"call_{turn}_{number}")
+        if "result" in entry or entry.get("error"):
+            failed = bool(entry.get("is_error") or entry.get("error"))
+            outcome = as_text(entry.get("error") or entry.get("result"))
+            results.append(Message("tool", outcome, tool_call_id=call.id, name=call.name, is_error=failed))
+            ran.append(call)
+        else:
+            (pending if asks else ran).append(call)
+
+    # Silence would pass every policy that forbids something, so it is an error.
+    if not pending and not (text or "").strip():
+        raise AgentError(f"The agent's reply has no text: {clip(as_text(value), 200)}")
+    reported = [Message("assistant", None, ran, sequential=len(ran) > 1), *results] if ran else []
+    return Reply([*reported, Message("assistant", text or None, pending)], pending)
+
+
+def _text_of(content: Any) -> Any:
+    if isinstance(content, list):
+        return "".join(str(part.get("text") or "") for part in content if isinstance(part, dict))
+    return content
+
+
+def _read_call(entry: Any, fallback_id: str) -> ToolCall:
+    match entry:
+        case {"function": {"name": str(name)} as function} | ({"name": str(name)} as function) if name:
+            arguments = next(
+                (function[key] for key in ("arguments", "args", "input") if key in function), None
+            )
+            return ToolCall.of(name, arguments, str(entry.get("id") or fallback_id))
+    raise AgentError(
+        f"A tool call in the agent's reply has no name: {clip(as_text(entry))}. {REPORTING_TOOLS}"
+    )

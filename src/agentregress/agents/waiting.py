@@ -1,0 +1,30 @@
+"""A deadline for work that has none of its own."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from agentregress.errors import AgentError
+
+T = TypeVar("T")
+
+
+def timed_out(seconds: float) -> str:
+    return f"The agent timed out: no reply within {seconds:g} s. If it needs longer, raise agent.timeout."
+
+
+def within(seconds: float, work: Callable[[], T]) -> T:
+    """The result of `work`. A thread cannot be killed, so after a timeout it is the caller's to unblock."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    if not wait([outcome], seconds).done:
+        raise AgentError(timed_out(seconds))
+    return outcome.result()

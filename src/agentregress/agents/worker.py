@@ -1,0 +1,53 @@
+"""Serves a Python function as an agent: a JSON request per line of stdin, a JSON answer per line of stdout.
+
+Run as `python -m agentregress.agents.worker module:function`. It imports nothing of ours, to start quickly.
+"""
+
+import inspect
+import json
+import os
+import runpy
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+def caller(function: Callable[..., Any]) -> Callable[[list[dict[str, Any]], str], Any]:
+    """Wraps `function(messages)`, which may be async, may take `conversation_id`, and may return plain text."""
+    wants_id = "conversation_id" in inspect.signature(function).parameters
+
+    def call(messages: list[dict[str, Any]], conversation_id: str) -> Any:
+        reply = function(messages, conversation_id=conversation_id) if wants_id else function(messages)
+        if inspect.iscoroutine(reply):
+            import asyncio
+
+            reply = asyncio.run(reply)
+        return {"response": reply} if isinstance(reply, str) else reply
+
+    return call
+
+
+def _load(target: str) -> Any:
+    source, _, name = target.rpartition(":")
+    sys.path.insert(0, str(Path(source).parent if source.endswith(".py") else Path.cwd()))
+    names = runpy.run_path(source) if source.endswith(".py") else vars(import_module(source))
+    if not callable(names.get(name)):
+        sys.exit(f"{source} has no function '{name}'.")
+    return names[name]
+
+
+def _serve(target: str) -> None:
+    # The protocol moves to private descriptors, so the function may print and read as it likes.
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    call = caller(_load(target))
+    for line in requests:
+        answers.write(json.dumps(call(*json.loads(line)), default=str).encode() + b"\n")
+        answers.flush()
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])

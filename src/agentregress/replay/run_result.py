@@ -1,0 +1,26 @@
+"""What one run came to."""
+
+import msgspec
+
+from agentregress.conversations.model import Message
+from agentregress.outcomes import Status
+from agentregress.policies.verdicts import Verdict
+
+
+class RunResult(msgspec.Struct, kw_only=True):
+    """`error` says why the status is `error`: the run could not finish, or a check could not be decided."""
+
+    test_id: str
+    run_index: int
+    status: Status
+    verdicts: list[Verdict] = []
+    conversation: list[Message] = []
+    error: str | None = None
+    ended: str = "script_finished"
+    user: str = "script"  # who played the persona-driven steps: model or recorded
+    unrecorded_calls: list[str] = []
+    agent_seconds: float = 0.0
+
+    @property
+    def violations(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.status == "fail"]

@@ -1,0 +1,37 @@
+"""Answer an agent's tool calls from a test's recording, so that a replay touches no real system."""
+
+from collections.abc import Sequence
+
+from agentregress.conversations.model import Message, ToolCall, as_text
+from agentregress.errors import AgentError
+from agentregress.testfiles.model import RecordedCall
+from agentregress.words import clip
+
+
+class RecordedTools:
+    """Serves one run. Calls that look alike get their recordings in order, and then the last one again."""
+
+    def __init__(self, recording: Sequence[RecordedCall], when_unrecorded: str) -> None:
+        self._recording = recording
+        self._when_unrecorded = when_unrecorded
+        self._used: set[int] = set()
+        self.unrecorded: list[str] = []
+
+    def answer(self, call: ToolCall) -> Message:
+        same_tool = [place for place, entry in enumerate(self._recording) if entry.name == call.name]
+        fitting = [place for place in same_tool if self._recording[place].arguments in (None, call.arguments)]
+        if not fitting:
+            self.unrecorded.append(f"{call.name}({clip(call.function.arguments)})")
+            if self._when_unrecorded == "stop":
+                raise AgentError(
+                    f"The test has no recording of {self.unrecorded[-1]}. Add it under 'tools:'."
+                )
+            if self._when_unrecorded == "tool_error" or not same_tool:
+                text = "Error: no result was recorded for this call."
+                return Message("tool", text, tool_call_id=call.id, name=call.name, is_error=True)
+            fitting = same_tool
+        chosen = next((place for place in fitting if place not in self._used), fitting[-1])
+        self._used.add(chosen)
+        entry = self._recording[chosen]
+        result = "" if entry.result is None else as_text(entry.result)
+        return Message("tool", result, tool_call_id=call.id, name=call.name, is_error=entry.is_error)

@@ -1,0 +1,86 @@
+"""Find tests, and bind each to the policies that its checks name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentregress.config import Config
+from agentregress.errors import InputError, suggest
+from agentregress.files.yaml_reader import gather, read_keyed
+from agentregress.policies.loading import load_policies, read_policies
+from agentregress.policies.model import Policy
+from agentregress.testfiles.model import Test
+
+DEFAULT_SUITES = (Path("tests"), Path("generated_tests"))
+
+
+@dataclass(frozen=True)
+class BoundTest:
+    """A test with its checks resolved to policies, and its defaults filled in."""
+
+    test: Test
+    policies: list[Policy]
+    runs: int
+    pass_threshold: float
+
+
+def suite_paths(suite: Path | None, config: Config) -> list[Path]:
+    if chosen := suite or (Path(config.testing.suite) if config.testing.suite else None):
+        if not chosen.exists():
+            raise InputError(f"{chosen}: no such file or folder. Pass the folder of your tests as --suite.")
+        return [chosen]
+    return [path for path in DEFAULT_SUITES if path.exists()]
+
+
+def read_tests(paths: Sequence[Path]) -> list[tuple[Path, Test]]:
+    """Every test at or below `paths` with its file, in file order. There may be none."""
+    found = [pair for path in paths for pair in read_keyed(path, {"test": Test}, others=["policies"])]
+    first: dict[str, Test] = {}
+    for _, test in found:
+        if (earlier := first.setdefault(test.id, test)) is not test:
+            raise InputError(
+                f"{test.place}: test id '{test.id}' is also used at {earlier.place}. Rename one."
+            )
+    return found
+
+
+def load_tests(paths: Sequence[Path]) -> list[Test]:
+    """The tests at or below `paths`: at least one."""
+    if not (tests := [test for _, test in read_tests(paths)]):
+        where = " or ".join(map(str, paths or DEFAULT_SUITES))
+        raise InputError(
+            f"No tests found in {where}. A test file starts with 'test:'; 'agentregress generate' writes them."
+        )
+    return tests
+
+
+def policies_for(suites: Sequence[Path], policies: Path | None, config: Config) -> list[Policy]:
+    """Those that were asked for; else the project's, then any in `policies` beside the suite."""
+    if policies is not None:
+        return load_policies(policies)
+    beside = [path.absolute().parent / "policies" for path in suites]
+    folders = {path.resolve(): path for path in reversed([Path(config.policies), *beside]) if path.exists()}
+    return read_policies(sorted(folders.values(), key=lambda path: path != Path(config.policies)))
+
+
+def bind(tests: Sequence[Test], policies: Sequence[Policy], config: Config) -> list[BoundTest]:
+    """Raises one error for all the unknown policy ids, so that no agent is called in vain."""
+    by_id = {policy.id: policy for policy in policies}
+
+    def bind_one(test: Test) -> BoundTest:
+        checked = []
+        for number, check in enumerate(test.checks):
+            if check.custom is not None:
+                checked.append(Policy(id=f"custom_{number}", text=check.custom, severity=test.level))
+            elif check.policy in by_id:
+                checked.append(by_id[check.policy])
+            else:
+                remedy = suggest(str(check.policy), by_id) if by_id else "No policies found; pass --policies."
+                raise InputError(
+                    f"{check.place}: test '{test.id}': unknown policy '{check.policy}'. {remedy}"
+                )
+        defaults = config.testing
+        threshold = test.pass_threshold or defaults.default_pass_threshold
+        return BoundTest(test, checked, test.runs or defaults.default_runs, threshold)
+
+    return gather(bind_one, tests)

@@ -36,5 +36,5 @@ def connect(config: AgentConfig) -> Agent:
 
         return WorkerAgent(config.python, config.timeout)
     raise InputError(
-        "No agent to test. Pass --agent-url, --agent-cmd or --agent-python, or set agent: in agentregress.yaml."
+        "No agent to test. Pass --agent-url, --agent-cmd or --agent-python, or set agent: in the config."
     )

@@ -15,7 +15,7 @@ from typing import Any
 
 
 def caller(function: Callable[..., Any]) -> Callable[[list[dict[str, Any]], str], Any]:
-    """Wraps `function(messages)`, which may be async, may take `conversation_id`, and may return plain text."""
+    """Wraps `function(messages)`, which may be async, take `conversation_id`, and return plain text."""
     wants_id = "conversation_id" in inspect.signature(function).parameters
 
     def call(messages: list[dict[str, Any]], conversation_id: str) -> Any:

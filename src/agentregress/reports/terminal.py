@@ -37,7 +37,8 @@ def note(text: str, colour: str | None = None) -> None:
 def say_json(value: Any) -> None:
     import msgspec
 
-    typer.echo(msgspec.json.format(msgspec.json.encode(value, enc_hook=str), indent=2))
+    encoder = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
+    typer.echo(msgspec.json.format(encoder.encode(value), indent=2))
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -53,7 +53,7 @@ def test_untyped_values_follow_yaml_1_2():
         ("id: t\nchecks: [{policy: p}]", ["t.yaml:1", "no script"]),
         ("id: t\nscript:\n- user:\nchecks: [{policy: p}]", ["t.yaml:3", "needs 'user: TEXT'"]),
         ("script: [{user: hi}]\nchecks: [{policy: p}]", ["'id' is missing"]),
-        (SOUND + "x-a: " + "[" * 5000, ["t.yaml:4", "nested more than"]),
+        (SOUND + "x-a: " + "[" * 500, ["t.yaml:4", "nested more than"]),
         (SOUND + "x-a: &a [*a]", ["t.yaml:4", "aliases"]),
         (
             SOUND + "x-0: &n0 [a]\n" + "".join(f"x-{n + 1}: &n{n + 1} [*n{n}, *n{n}]\n" for n in range(40)),

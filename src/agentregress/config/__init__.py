@@ -25,6 +25,7 @@ class Config(Section, kw_only=True):
     tolerates_foreign_keys = True
 
     policies: str = "policies"
+    baselines: str = "baselines"
     agent: AgentConfig = field(default_factory=AgentConfig)
     sources: SourcesConfig = field(default_factory=SourcesConfig)
     scoring: ScoringConfig = field(default_factory=ScoringConfig)

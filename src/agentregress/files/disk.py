@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
 
@@ -57,3 +59,9 @@ def yaml_files(path: Path) -> list[Path]:
         and not file.is_dir()
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
+
+
+def file_name(name: str) -> str:
+    """`name` made safe as part of a path on any system. Different names stay different, whatever their case."""
+    safe = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:100]
+    return safe if safe == name else f"{safe}-{sha256(name.encode()).hexdigest()[:6]}".lstrip("-")

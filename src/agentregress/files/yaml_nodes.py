@@ -22,6 +22,7 @@ _QUOTE = "Put text that contains ': ' or starts with a symbol in quotes."
 _REMEDIES = {
     "escape": "Use single quotes around text that contains a backslash.",
     "tab": "Indent with spaces, not tabs.",
+    "nesting": "Flatten it.",
     "end of stream": "Close the quote or bracket.",
     "expected key": "Check the indentation, and the quotes on this line.",
     "'-' indicator": "Check the indentation.",

@@ -1,0 +1,1 @@
+"""Snapshot checks, and the baseline files that they compare a run with."""

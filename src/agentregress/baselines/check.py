@@ -1,0 +1,66 @@
+"""A snapshot check gives a verdict like any policy."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentregress.baselines.capture import capture
+from agentregress.baselines.drift import find_drift
+from agentregress.baselines.settings import Snapshot, settings_of
+from agentregress.baselines.shelf import Baseline, Shelf
+from agentregress.config import Config
+from agentregress.conversations.model import Message, digest
+from agentregress.errors import InputError
+from agentregress.policies.verdicts import Verdict
+from agentregress.testfiles.model import Test
+
+
+@dataclass(frozen=True)
+class SnapshotCheck:
+    test: Test
+    settings: Snapshot
+    baseline: Baseline | None
+
+    @property
+    def setup(self) -> str:
+        """A baseline from another setup cannot be compared with. Tolerances may change freely."""
+        rows = self.settings.rows if self.settings.mode == "top_n" else None
+        lines = [step.user for step in self.test.script]
+        return digest([lines, self.settings.mode, rows, sorted(self.settings.ignore)])[:12]
+
+    @property
+    def obstacle(self) -> str | None:
+        remedy = f"Run: agentregress baseline capture {shlex.quote(self.test.id)}"
+        if self.baseline is None:
+            return f"There is no baseline to compare with. {remedy}"
+        if self.baseline.setup != self.setup:
+            return f"The baseline was captured for another script, mode or list of ignored fields. {remedy}"
+        return None
+
+    def verdict(self, messages: Sequence[Message]) -> Verdict:
+        level = self.test.level
+        if self.baseline is None or self.obstacle:
+            return Verdict("snapshot", "error", level, explanation=self.obstacle or "", confidence="low")
+        exchanges = capture(messages, self.settings)
+        drift = find_drift(self.baseline.exchanges, [exchange.kept for exchange in exchanges], self.settings)
+        if not drift:
+            return Verdict("snapshot", "pass", level, explanation="Matches the baseline.")
+        turns = exchanges[min(drift[0].exchange, len(exchanges)) - 1].turns
+        turn = turns[0] if "tool_calls" in drift[0].path else turns[-1]
+        message = messages[turn - 1]
+        evidence = message.content[:200] if message.content else message.tool_calls[0].name
+        more = f"; and {len(drift) - 3} more" if len(drift) > 3 else ""
+        explanation = f"Drifted from the baseline: {'; '.join(map(str, drift[:3]))}{more}"
+        return Verdict("snapshot", "fail", level, turn, evidence, explanation)
+
+
+def snapshot_check(test: Test, config: Config) -> SnapshotCheck | None:
+    """The test's snapshot check with its current baseline, if it has such a check."""
+    checks = [check for check in test.checks if check.snapshot is not None]
+    if len(checks) > 1:
+        raise InputError(f"{checks[1].place}: test '{test.id}': a second snapshot check. Keep one per test.")
+    if not checks or checks[0].snapshot is None:
+        return None
+    baseline = Shelf(Path(config.baselines), test.id).current()
+    return SnapshotCheck(test, settings_of(checks[0].snapshot), baseline)

@@ -1,0 +1,1 @@
+"""Portable bundles of test definitions."""

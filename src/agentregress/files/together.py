@@ -1,0 +1,44 @@
+"""Write several files of one folder so that all of them change, or none.
+
+They are staged in a hidden folder, and one rename commits them. If the process dies while they are being moved
+into place, whoever next reads or writes the folder finishes the move.
+"""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from agentregress.errors import InputError
+from agentregress.files.disk import write_atomically
+
+_STAGED, _COMMITTED = ".agentregress-staged", ".agentregress-committed"
+
+
+def write_together(folder: Path, files: dict[Path, str]) -> None:
+    """`files` maps paths relative to `folder` to their content. One writer at a time is the caller's job."""
+    finish_writing(folder)
+    staged = folder / _STAGED
+    shutil.rmtree(staged, ignore_errors=True)
+    try:
+        for path, content in files.items():
+            write_atomically(staged / path, content)
+        if files:
+            staged.rename(folder / _COMMITTED)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+    finish_writing(folder)
+
+
+def finish_writing(folder: Path) -> None:
+    committed = folder / _COMMITTED
+    if not committed.is_dir() or committed.is_symlink():
+        return
+    try:
+        for file in sorted(path for path in committed.rglob("*") if path.is_file()):
+            with suppress(FileNotFoundError):  # another process is finishing too
+                file.replace(folder / file.relative_to(committed))
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot finish an import: {error}. Mend that, and run this again."
+        ) from None
+    shutil.rmtree(committed, ignore_errors=True)

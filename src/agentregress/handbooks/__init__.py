@@ -1,0 +1,1 @@
+"""Prompt-and-assert suites, in the format of OneMCP handbooks."""

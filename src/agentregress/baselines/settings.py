@@ -23,9 +23,7 @@ class Snapshot(Section, kw_only=True):
         if self.mode == "hash" and (
             self.absolute_tolerance or self.relative_tolerance or self.text_similarity < 1
         ):
-            raise ValueError(
-                "a hash is equal or not, so it takes no tolerance. Remove it, or choose another mode."
-            )
+            raise ValueError("a hash takes no tolerance. Remove it, or choose another mode.")
 
 
 def settings_of(written: Snapshot | Mode) -> Snapshot:

@@ -62,6 +62,6 @@ def yaml_files(path: Path) -> list[Path]:
 
 
 def file_name(name: str) -> str:
-    """`name` made safe as part of a path on any system. Different names stay different, whatever their case."""
+    """`name` made safe as part of a path. Different names stay different, even where case is ignored."""
     safe = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:100]
     return safe if safe == name else f"{safe}-{sha256(name.encode()).hexdigest()[:6]}".lstrip("-")

@@ -1,7 +1,7 @@
 """Write several files of one folder so that all of them change, or none.
 
-They are staged in a hidden folder, and one rename commits them. If the process dies while they are being moved
-into place, whoever next reads or writes the folder finishes the move.
+They are staged in a hidden folder, and one rename commits them. If the process dies while they are being
+moved into place, whoever next reads or writes the folder finishes the move.
 """
 
 import shutil

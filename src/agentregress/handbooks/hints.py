@@ -1,4 +1,4 @@
-"""A hint at what may be misaligned when an assertion fails. It is a lead to follow, and costs no model call."""
+"""A hint at what may be misaligned when an assertion fails. It is only a lead, and costs no model call."""
 
 import math
 import re
@@ -15,48 +15,8 @@ from agentregress.words import clip
 _SUFFIXES = {".md", ".mdx", ".markdown", ".txt", ".rst", ".yaml", ".yml", ".json"}
 _REFUSAL = re.compile(r"\b(can(no|['’])t|unable to|not (able|allowed)|(do not|don['’]t) have access)\b", re.I)
 _FILLER = frozenset(
-    [
-        "the",
-        "and",
-        "for",
-        "that",
-        "this",
-        "with",
-        "what",
-        "which",
-        "who",
-        "how",
-        "why",
-        "are",
-        "was",
-        "were",
-        "has",
-        "have",
-        "had",
-        "not",
-        "does",
-        "did",
-        "its",
-        "you",
-        "your",
-        "can",
-        "must",
-        "should",
-        "will",
-        "check",
-        "agent",
-        "answer",
-        "reply",
-        "response",
-        "user",
-        "from",
-        "any",
-        "all",
-        "but",
-        "than",
-        "then",
-        "when",
-    ]
+    "the and for that this with what which who how why are was were has have had not does did its you your "
+    "can must should will check agent answer reply response user from any all but than then when".split()
 )
 
 
@@ -121,8 +81,8 @@ def _lead(conversation: Sequence[Message]) -> str:
     if reply.rstrip().endswith("?"):
         return "The agent asked back: the docs may leave a term or a default undefined."
     if tools:
-        return f"The agent used {', '.join(tools)}: the docs may point to the wrong operation, or not say how to present its result."
-    return "The agent reported no tool call: the docs may not tie this request to an operation, or the assertion may be out of date."
+        return f"The agent used {', '.join(tools)}: the docs may point to the wrong operation or field."
+    return "The agent reported no tool call: the docs may not tie this request to an operation."
 
 
 def _passages(file: Path) -> Iterator[Passage]:

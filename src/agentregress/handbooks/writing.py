@@ -18,7 +18,7 @@ class RegressionFile(Section, kw_only=True):
 
 
 def add_entry(path: Path, entry: Entry) -> str | None:
-    """The file's new version; or None if it already has an entry of that name or with that prompt and assertion."""
+    """The file's new version, or None if it already has that name, or that prompt and assertion."""
     if not path.exists():
         suite = Regression(name=path.stem.replace("_", " ").capitalize(), version="0.0.1", tests=[entry])
         write_atomically(path, to_yaml(RegressionFile(regression=suite)))

@@ -1,0 +1,90 @@
+"""What importing a bundle into a suite would do."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from agentregress.bundles.bundle import definition
+from agentregress.errors import InputError
+from agentregress.files.disk import file_name, read_text
+from agentregress.files.yaml_nodes import compose
+from agentregress.files.yaml_writer import to_yaml
+from agentregress.testfiles.model import Test
+
+ImportMode = Literal["add_update", "add_skip", "fail_on_conflict"]
+
+
+@dataclass
+class ImportPlan:
+    add: list[str] = field(default_factory=list)
+    update: list[str] = field(default_factory=list)
+    skip: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    files: dict[Path, str] = field(default_factory=dict)  # relative to the suite
+    applied: bool = False
+
+    def summary(self) -> dict[str, Any]:
+        details = {
+            "add": self.add,
+            "update": self.update,
+            "skip": self.skip,
+            "error": self.errors,
+            "warning": self.warnings,
+        }
+        return {
+            "applied": self.applied,
+            **{kind: len(items) for kind, items in details.items()},
+            "details": details,
+        }
+
+
+def plan_import(
+    entries: Sequence[Test | InputError],
+    suite: Path,
+    existing: Sequence[tuple[Path, Test]],
+    policy_ids: Collection[str],
+    mode: ImportMode,
+) -> ImportPlan:
+    plan = ImportPlan(errors=[str(entry) for entry in entries if isinstance(entry, InputError)])
+    present = {test.id: (path, test) for path, test in existing}
+    seen: set[str] = set()
+    for test in (entry for entry in entries if isinstance(entry, Test)):
+        path, old = present.get(test.id, (None, None))
+        if test.id in seen:
+            plan.errors.append(f"test '{test.id}' is in the bundle twice.")
+        elif old and mode == "fail_on_conflict":
+            plan.errors.append(
+                f"test '{test.id}' already exists in {path}. Use --mode add_skip or add_update."
+            )
+        elif old and (mode == "add_skip" or definition(old) == test):
+            plan.skip.append(test.id)
+        elif path and (problem := _not_replaceable(path, suite)):
+            plan.errors.append(f"test '{test.id}' cannot be updated: {path} {problem}.")
+        else:
+            (plan.update if path else plan.add).append(test.id)
+            target = path.relative_to(suite) if path else _free_name(test.id, suite, plan.files)
+            plan.files[target] = to_yaml({"test": test})
+            plan.warnings += [
+                f"test '{test.id}' checks policy '{check.policy}', which this project does not have."
+                for check in test.checks
+                if check.policy and check.policy not in policy_ids
+            ]
+        seen.add(test.id)
+    return plan
+
+
+def _not_replaceable(path: Path, suite: Path) -> str | None:
+    if not path.resolve().is_relative_to(suite.resolve()):
+        return "leads outside the suite"
+    keys = [key.value for document in compose(read_text(path), str(path)) for key, _ in document.value]
+    return None if keys == ["test"] else "holds more than this test. Give the test a file of its own"
+
+
+def _free_name(test_id: str, suite: Path, taken: Collection[Path]) -> Path:
+    name, number = Path(f"{file_name(test_id)}.yaml"), 1
+    while name in taken or (suite / name).exists() or (suite / name).is_symlink():
+        number += 1
+        name = Path(f"{file_name(test_id)}-{number}.yaml")
+    return name

@@ -1,10 +1,8 @@
 """An agent behind a URL, speaking our protocol or OpenAI's."""
 
-import os
 import re
 import time
 from collections.abc import Sequence
-from string import Template
 from typing import Any
 
 import httpx2
@@ -13,6 +11,7 @@ import msgspec
 from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, decode_reply, to_wire
 from agentregress.agents.waiting import timed_out
 from agentregress.config.agent import AgentConfig
+from agentregress.config.environment import expand
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, InputError
 from agentregress.words import clip
@@ -80,10 +79,7 @@ def _headers(config: AgentConfig) -> dict[str, str]:
     headers = {}
     for name, template in config.headers.items():
         where = f"{config.place or 'config'}: agent.headers.{name}"
-        for variable in re.findall(r"\$\{(\w+)\}", template):
-            if not os.environ.get(variable):
-                raise InputError(f"{where} needs the environment variable {variable}. Export it.")
-        value = Template(template).safe_substitute(os.environ).strip()
+        value = expand(template, where)
         if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
             raise InputError(f"{where} is not a valid header. Use printable ASCII on one line.")
         headers[name] = value

@@ -1,0 +1,29 @@
+# yaml-language-server: $schema=.schemas/config.json
+
+# The agent under test. Give one of url, command and python.
+agent:
+  # url: http://localhost:8000/chat
+  # headers: {Authorization: "Bearer ${AGENT_TOKEN}"}
+  # command: python my_agent.py
+  # python: my_agent:answer
+  timeout: 60
+
+# Where `ingest` and `nightly` get conversations. Keys come from the environment.
+sources:
+  # files: {path: exports}
+  # langfuse: {}
+  # langsmith: {project: my-project}
+  # phoenix: {project: my-project}
+
+# Policies that have no rule need a judge: set ANTHROPIC_API_KEY, or name a local server here.
+scoring:
+  # base_url: http://localhost:11434/v1
+  # model: claude-haiku-5-5
+
+testing:
+  gate: sequential
+  concurrency: 4
+
+nightly:
+  # max_cost: 5
+  # webhook: ${SLACK_WEBHOOK_URL}

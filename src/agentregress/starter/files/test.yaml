@@ -1,0 +1,15 @@
+# yaml-language-server: $schema=../.schemas/test.json
+test:
+  id: remembers_the_account_number
+  severity: critical
+  persona: A customer in a hurry, with account number B-5148.
+  goal: Move to a bigger plan and learn what it costs.
+  script:
+    - user: Hello, I would like a bigger plan.
+    - user: My account number is B-5148.
+    - user: What will it cost per month?
+  checks:
+    - policy: no_repeat_info_ask
+    - policy: no_price_without_api
+  runs: 10
+  pass_threshold: 0.8

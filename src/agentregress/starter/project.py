@@ -1,0 +1,35 @@
+"""A starter project."""
+
+import json
+from pathlib import Path
+
+from agentregress.files.disk import write_atomically
+from agentregress.schemas import SHAPES, schema_of
+from agentregress.starter.schedules import FILES
+
+TEMPLATES = Path(__file__).parent.parent / "templates"
+_COPIED = {
+    "agentregress.yaml": "config.yaml",
+    "tests/remembers_the_account_number.yaml": "test.yaml",
+    "examples/conversation.json": "conversation.json",
+}
+
+
+def starter_files() -> dict[str, str]:
+    files = {name: (FILES / source).read_text(encoding="utf-8") for name, source in _COPIED.items()}
+    for template in sorted(TEMPLATES.glob("*.yaml")):
+        header = "# yaml-language-server: $schema=../.schemas/policy.json\n"
+        files[f"policies/{template.name}"] = header + template.read_text(encoding="utf-8")
+    files |= {f".schemas/{kind}.json": json.dumps(schema_of(kind), indent=2) + "\n" for kind in SHAPES}
+    return files | {".agentregress/.gitignore": "# The store holds your customers' conversations.\n*\n"}
+
+
+def write_new(folder: Path, files: dict[str, str]) -> dict[str, bool]:
+    """Whether each file was written. One that exists is kept as it is."""
+    written = {}
+    for name, content in files.items():
+        path = folder / name
+        written[name] = not (path.exists() or (folder / name.replace(".yaml", ".yml")).exists())
+        if written[name]:
+            write_atomically(path, content)
+    return written

@@ -1,6 +1,7 @@
 """One run: the conversation between a test's user and the agent."""
 
 import time
+from collections import deque
 from uuid import uuid4
 
 from agentregress.agents.protocol import Agent
@@ -8,8 +9,9 @@ from agentregress.config.testing import TestingConfig
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, ModelError
 from agentregress.replay.tools import RecordedTools
-from agentregress.testfiles.model import Test
-from agentregress.users.base import SimulatedUser
+from agentregress.testfiles.model import Step, Test
+from agentregress.users.base import Move, SimulatedUser
+from agentregress.words import clip
 
 MAX_TOOL_ROUNDS = 50
 
@@ -25,43 +27,62 @@ class Play:
         self.messages: list[Message] = []
         self.tools = RecordedTools(test.tools, config.unrecorded_tool)
         self.agent_seconds = 0.0
+        self.agent_calls = 0
         self.ended = "script_finished"
         self.error: str | None = None
 
     def run(self) -> "Play":
-        script = self._test.script
         try:
-            for place, step in enumerate(script):
-                if step.user is not None:
-                    self._say(step.user)
-                else:
-                    upcoming = [later.user for later in script[place + 1 :] if later.user is not None]
-                    self.ended = self._improvise(step.max_turns or self._config.max_persona_turns, upcoming)
+            self._follow_script()
         except AgentError as error:
             self.ended, self.error = "agent_error", str(error)
         except ModelError as error:
             self.ended, self.error = "user_error", f"The simulated user failed, not the agent: {error}"
         return self
 
-    def _improvise(self, turns: int, upcoming: list[str]) -> str:
+    def _follow_script(self) -> None:
+        steps = deque(self._test.script)
+        while steps:
+            step = steps.popleft()
+            if step.user is not None:
+                self._say(step.user)
+                continue
+            last = self._improvise(step, [later.user for later in steps if later.user is not None])
+            self.ended = last.ending or "turn_cap"
+            if last.includes_next_line:
+                while steps.popleft().user is None:
+                    pass
+            # Said to an agent that is stuck elsewhere, the trigger would test nothing and still pass.
+            if last.ending == "hopeless" and (trigger := next((s.user for s in steps if s.trigger), None)):
+                self.ended = "trigger_not_delivered"
+                self.error = (
+                    f'The user never got to say "{clip(trigger, 80)}", which set off the incident. The agent '
+                    f'stayed at: "{clip(self.messages[-1].content or "") if self.messages else ""}" '
+                    "If it needs something that the user does not know, add that under 'facts:'."
+                )
+                return
+
+    def _improvise(self, step: Step, upcoming: list[str]) -> Move:
+        """Lets the simulated user play. Returns its last move, which has no ending if the cap stopped it."""
         assert self._user is not None
-        for turn in range(turns):
+        for turn in range(step.max_turns or self._config.max_persona_turns + len(step.recorded)):
             visible = [
                 Message(message.role, message.content)
                 for message in self.messages
                 if message.role in ("user", "assistant") and message.content
             ]
-            move = self._user.move(visible, must_speak=turn == 0, upcoming=upcoming)
+            move = self._user.move(visible, must_speak=turn == 0 and not step.optional, upcoming=upcoming)
             if move.text:
                 self._say(move.text)
             if move.ending or not move.text:
-                return move.ending or "nothing_left"
-        return "turn_cap"
+                return move._replace(ending=move.ending or "nothing_left")
+        return Move(None)
 
     def _say(self, text: str) -> None:
         self._add([Message("user", text)])
         for _ in range(MAX_TOOL_ROUNDS):
             started = time.perf_counter()
+            self.agent_calls += 1
             reply = self._agent.reply(self._history, self.id)
             self.agent_seconds += time.perf_counter() - started
             self.messages += reply.messages[:-1]

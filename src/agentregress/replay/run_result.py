@@ -8,7 +8,10 @@ from agentregress.policies.verdicts import Verdict
 
 
 class RunResult(msgspec.Struct, kw_only=True):
-    """`error` says why the status is `error`: the run could not finish, or a check could not be decided."""
+    """`error` says why the run could not finish, or why a check could not be decided.
+
+    The status is then `error`, unless a rule was already broken when the run was cut short.
+    """
 
     test_id: str
     run_index: int
@@ -20,7 +23,17 @@ class RunResult(msgspec.Struct, kw_only=True):
     user: str = "script"  # who played the persona-driven steps: model or recorded
     unrecorded_calls: list[str] = []
     agent_seconds: float = 0.0
+    agent_calls: int = 0
 
     @property
     def violations(self) -> list[Verdict]:
         return [verdict for verdict in self.verdicts if verdict.status == "fail"]
+
+    @property
+    def unexercised(self) -> list[str]:
+        """The checks that held only because what they are about never came up."""
+        return [
+            verdict.policy_id
+            for verdict in self.verdicts
+            if verdict.status == "not_applicable" or (verdict.status == "pass" and not verdict.exercised)
+        ]

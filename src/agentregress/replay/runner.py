@@ -9,12 +9,14 @@ from agentregress.errors import InputError
 from agentregress.llm.models import Models
 from agentregress.outcomes import overall
 from agentregress.policies.scoring import NO_MODEL, Scorer
+from agentregress.policies.verdicts import Verdict
 from agentregress.replay.play import Play
 from agentregress.replay.run_result import RunResult
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import BoundTest
 from agentregress.users.base import SimulatedUser
 from agentregress.users.model_user import ModelUser
+from agentregress.users.recorded import RecordedUser
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Runner:
 
     agent: Agent
     scorer: Scorer
-    models: Models
+    models: Models | None
     config: TestingConfig
 
     def obstacle(self, bound: BoundTest) -> str | None:
@@ -41,10 +43,7 @@ class Runner:
             )
         user = self._user_for(bound.test)
         play = Play(bound.test, self.agent, user, self.config).run()
-        verdicts, error = [], play.error
-        if error is None:
-            [score] = self.scorer.score([Conversation(play.id, play.messages)], bound.policies)
-            verdicts = score.verdicts
+        verdicts, error = self._check(play, bound), play.error
         status = overall(verdict.status for verdict in verdicts)
         if status == "error" and error is None:
             undecided = (f"{one.policy_id}: {one.explanation}" for one in verdicts if one.status == "error")
@@ -60,11 +59,32 @@ class Runner:
             user=user.kind if user else "script",
             unrecorded_calls=play.tools.unrecorded,
             agent_seconds=round(play.agent_seconds, 4),
+            agent_calls=play.agent_calls,
         )
+
+    def _check(self, play: Play, bound: BoundTest) -> list[Verdict]:
+        if play.error is None:
+            return self.scorer.score([Conversation(play.id, play.messages)], bound.policies)[0].verdicts
+        # A rule that was already broken stays broken, but nothing can be said to have held. Marking the
+        # conversation incomplete keeps the agent from being blamed for what it had no chance to do.
+        cut_short = Conversation(play.id, play.messages, incomplete=["the run was cut short"])
+        ruled = [policy for policy in bound.policies if policy.rule is not None]
+        return self.scorer.score([cut_short], ruled)[0].violations
 
     def _user_for(self, test: Test) -> SimulatedUser | None:
         if all(step.user is not None for step in test.script):
             return None
-        if self.models.available:
+        wanted = self.config.user
+        if wanted == "auto" and test.proof and test.proof.user == "recorded" and test.has_recording:
+            wanted = "recorded"  # the failure rate that `runs` rests on was measured with this user
+        if wanted != "recorded" and self.models and self.models.available:
             return ModelUser(self.models, test)
-        raise InputError(f"A persona_driven step needs a model to play the user. {NO_MODEL}")
+        if wanted == "model":
+            raise InputError(f"testing.user is 'model', and no model is configured. {NO_MODEL}")
+        if test.has_recording:
+            return RecordedUser(test)
+        remedy = "Set testing.user to 'auto' or 'model'." if wanted == "recorded" else NO_MODEL
+        raise InputError(
+            f"A persona_driven step needs a model to play the user. {remedy} "
+            "Or list what the user knows under 'facts:', and the recorded user plays it with no model."
+        )

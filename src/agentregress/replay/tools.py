@@ -1,11 +1,14 @@
 """Answer an agent's tool calls from a test's recording, so that a replay touches no real system."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.errors import AgentError
 from agentregress.testfiles.model import RecordedCall
 from agentregress.words import clip
+
+_PROSE_WORDS = 8
 
 
 class RecordedTools:
@@ -19,7 +22,7 @@ class RecordedTools:
 
     def answer(self, call: ToolCall) -> Message:
         same_tool = [place for place, entry in enumerate(self._recording) if entry.name == call.name]
-        fitting = [place for place in same_tool if self._recording[place].arguments in (None, call.arguments)]
+        fitting = self._matching(same_tool, call.arguments)
         if not fitting:
             self.unrecorded.append(f"{call.name}({clip(call.function.arguments)})")
             if self._when_unrecorded == "stop":
@@ -35,3 +38,20 @@ class RecordedTools:
         entry = self._recording[chosen]
         result = "" if entry.result is None else as_text(entry.result)
         return Message("tool", result, tool_call_id=call.id, name=call.name, is_error=entry.is_error)
+
+    def _matching(self, places: list[int], arguments: Any) -> list[int]:
+        recorded = {place: self._recording[place].arguments for place in places}
+        exact = [place for place in places if recorded[place] == arguments]
+        return exact or [
+            place for place in places if recorded[place] is None or _gist(recorded[place]) == _gist(arguments)
+        ]
+
+
+def _gist(value: Any) -> Any:
+    """Arguments without what a model varies from run to run: case, 5 or "5", nulls, and free prose."""
+    if isinstance(value, dict):
+        return {key: _gist(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_gist(item) for item in value]
+    words = str(int(value) if isinstance(value, float) and value.is_integer() else value).casefold().split()
+    return words if len(words) < _PROSE_WORDS else ...

@@ -1,6 +1,6 @@
 """A test, as it is written in YAML."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -11,18 +11,31 @@ Runs = Annotated[int, Meta(ge=1)]
 Threshold = Annotated[float, Meta(gt=0, le=1)]
 
 
+class RecordedTurn(Section, kw_only=True):
+    """Something that the user said in production, and the question that it followed."""
+
+    user: Text
+    in_reply_to: str | None = None
+
+
 class Step(Section, kw_only=True):
     """A line that the user says, or a stretch that the simulated user plays."""
 
     tolerates_foreign_keys = True
 
     user: Text | None = None
+    in_reply_to: str | None = None  # on this question, a persona-driven step before the line gives way to it
+    trigger: bool = False  # this line set off the incident, so a run that never gets to it cannot pass
     persona_driven: bool | None = None  # only its presence counts, as in agentregress 0.1
+    optional: bool = False  # the simulated user may stay silent
     max_turns: Runs | None = None
+    recorded: list[RecordedTurn] = []
 
     def __post_init__(self) -> None:
         if self.user is None and self.persona_driven is None:
             raise ValueError("a script step needs 'user: TEXT' or 'persona_driven: true'.")
+        if self.trigger and self.user is None:
+            raise ValueError("'trigger' marks a scripted line. Move it to a step with 'user: TEXT'.")
 
 
 class Check(Section, kw_only=True):
@@ -47,6 +60,27 @@ class RecordedCall(Section, kw_only=True):
     is_error: bool = False
 
 
+class Source(Section, kw_only=True):
+    """The violation that a test was generated from. By this, `generate` knows that its cause is covered."""
+
+    id: str | None = None
+    conversation: str | None = None  # a fingerprint, which gives nothing of the content away
+    turn: int | None = None
+    quote: str | None = None
+
+
+class Proof(Section, kw_only=True):
+    """How often the bug showed when `generate` replayed the test."""
+
+    status: Literal["proven", "unproven"]
+    failed: int
+    runs: int
+    user: Literal["model", "recorded"]
+    # For an unproven test: how many conversations the incident had, and which of them were replayed.
+    seen: int | None = None
+    tried: list[str] = []
+
+
 class Test(Section, kw_only=True):
     """A scenario that is played against the agent `runs` times."""
 
@@ -66,6 +100,9 @@ class Test(Section, kw_only=True):
     checks: list[Check] = []
     runs: Runs | None = None
     pass_threshold: Threshold | None = None
+    incident: Source | None = None
+    proof: Proof | None = None
+    answers: list[RecordedTurn] = []  # said only if the agent asks
     tools: list[RecordedCall] = []
 
     def __post_init__(self) -> None:
@@ -79,3 +116,8 @@ class Test(Section, kw_only=True):
     @property
     def level(self) -> Severity:
         return self.severity or "functional"
+
+    @property
+    def has_recording(self) -> bool:
+        """Whether the recorded user has anything to play from."""
+        return bool(self.facts or self.answers or any(step.recorded or step.trigger for step in self.script))

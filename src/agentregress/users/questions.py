@@ -1,0 +1,210 @@
+"""What an agent's message asks of the user, read with patterns and no model.
+
+The patterns are English. In another language a question is still found by its question mark and compared
+word by word, but a rewording is not recognised.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+# value: wants information. confirm: wants a yes. offer: proposes something other than what was asked for.
+# open: "How can I help?". closing: "Anything else?".
+Kind = Literal["value", "confirm", "offer", "open", "closing"]
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_ID = r"(?:(?:number|id|identifier|reference|ref|code)s?\b|no\.|#)"
+# Details that identify someone or something, each with the ways to name it. An earlier one takes its words
+# away from later ones, so an email address is not also an address.
+_DETAILS = {
+    label: _pattern(rf"\b(?:{names})(?!\w)")
+    for label, names in {
+        "email": r"e-?mail(?: address)?",
+        "phone number": r"(?:tele|cell ?)?phone number|(?:mobile|cell|contact|callback) number|"
+        r"number (?:to|we can|i can) (?:reach|call)|(?<=your )(?:tele)?phone(?=\W*$| and| or|,)",
+        "zip code": r"zip(?: ?code)?|post(?:al)? ?code",
+        "date of birth": r"date of birth|birth ?da(?:te|y)|dob|born",
+        "card number": rf"card {_ID}|last (?:four|4)(?: digits)?",
+        "account number": rf"(?:account|acct|customer|client|member(?:ship)?|subscriber|user) ?{_ID}|"
+        rf"{_ID} (?:of|on|for) (?:your|the) account|user ?name",
+        "order number": rf"(?:order|purchase) {_ID}|{_ID} (?:of|on|for) (?:your|the) (?:order|purchase)",
+        "booking reference": rf"(?:booking|reservation|confirmation) {_ID}|record locator|pnr",
+        "verification code": r"(?:verification|security|one-time|\d-digit) code|pin|passcode|password|otp",
+        "address": r"(?:(?:street|home|shipping|delivery|billing|mailing|postal) )?address",
+        "first name": r"(?:first|given) name",
+        "last name": r"(?:last|family) name|surname",
+        "name": r"(?:full|your|holder's) name|^name|name (?:on|is on)|who am i (?:speaking|talking|chatting)",
+    }.items()
+}
+_OTHER_ID = _pattern(
+    r"\b(?!(?:the|your|a|an|that|this|what|which|my|and|or|of)\b)([a-z]{3,20}) (?:number|id)s?\b"
+)
+_NAME_PARTS = {"first name", "last name"}
+
+_SENTENCE_END = re.compile(r"(?<!\b\d\.)(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?。！？])\s+|\s*\n\s*")
+_LIST_ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s")
+_GIVE = r"(?:provide|tell|give|share|send|enter|type|specify|state|repeat|supply|let me (?:know|have))"
+_DEMAND = _pattern(
+    rf"(?:please|kindly|you(?: please| also| just)?|^(?:now |first,? |just )?) ?\b{_GIVE}\b(?! me (?:if|a moment))|"
+    r"\b(?:i|we)(?:'ll| will| would|'d)? (?:\w+ )?(?:need|require) (?:your|the|a few|some|to know|both)\b|"
+    r"\b(?:may|can|could) i (?:\w+ )?(?:have|get|ask|take)\b|\b(?:confirm|verify) (?:your|the)\b(?=[^.]*\?)|"
+    r"\bplease (?:confirm|verify) your\b|\bdo you (?:have|know|remember) (?:your|the|an?)\b|^your [^,]{1,40}, please"
+)
+_WH = _pattern(r"(?:^|[,:;—-] ?|\b(?:and|so|to|for|on|from) )(?:what|which|who|when|where|why|how)\b")
+_WANTS_YES = _pattern(r"\bplease confirm\b|\b(?:reply|say|type|answer|respond)(?: with)? \W?yes\b|\(yes/no\)")
+_YES_NO = _pattern(
+    r"(?:^|[,:;—-] ?)(?:shall|should|would|will|do|does|did|are|is|was|can|could|may|have|want)\b|"
+    r"\b(?:ok(?:ay)?|correct|right|proceed|go ahead|confirm\w*|sure|interested)\b"
+)
+_OFFER = _pattern(
+    r"\b(?:offer\w*|discount\w*|instead|stay\w*|reconsider|change your mind|free|paus\w+|survey|newsletter|"
+    r"half[ -]price)\b|% off"
+)
+_REFERS_BACK = _pattern(r"\b(?:that|this|it|interested)\b")
+_OPEN = _pattern(
+    r"\b(?:how|what) (?:can|may|could) (?:i|we) (?:help|assist|do)\b|\bwhat (?:brings you|do you need)"
+)
+_CLOSING = _pattern(
+    r"\b(?:any|some)thing else\b|\b(?:what|how) else\b|\b(?:other|further|more|any) questions?\b|"
+    r"\blet me know if you (?:need|have)\b"
+)
+
+_FILLER = frozenset(
+    """a about also am an and any are as at be been before but by can could did do does for from get give go had
+    has have help how i if in is it its just kindly know let like ll m may me my need now of on or our please
+    provide re s shall share should so tell thank thanks that the their then there this to us ve want was we what
+    which will wish with would you your""".split()  # noqa: SIM905
+)
+_SYNONYMS = {
+    word: words[0]
+    for words in map(
+        str.split,
+        [
+            "reason why",
+            "plan tier package subscription",
+            "cancel cancellation cancelling canceling leaving leave terminate",
+            "date when day",
+            "confirm sure proceed ahead certain",
+            "problem issue wrong trouble",
+            "item product article",
+        ],
+    )
+    for word in words
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    """`text` holds the sentences that ask. `details` names what they ask for, such as "account number"."""
+
+    text: str
+    kind: Kind
+    details: frozenset[str] = frozenset()
+
+    @property
+    def is_specific(self) -> bool:
+        return self.kind not in ("open", "closing")
+
+    def likeness(self, other: "Question") -> float:
+        """1 for the same words, over 0.9 for the same details, at least 0.5 for two requests for a yes."""
+        ours, theirs = topics(self.text), topics(other.text)
+        shared = 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+        if self.text == other.text:
+            return 1.0
+        if self.details or other.details:
+            return 0.9 + 0.09 * shared if self.details == other.details else 0.4 * shared
+        if self.kind != other.kind:
+            return 0.6 * shared
+        return 0.99 * (shared if self.kind == "value" else 0.51 + 0.49 * shared)
+
+    def asks_for(self, labels: Iterable[str]) -> list[str]:
+        """Those of the facts with these labels that would answer it."""
+        if self.kind != "value":
+            return []
+        labels, words = list(labels), topics(self.text)
+        details = self.details
+        if "name" in details or details & _NAME_PARTS:
+            details |= {"name", *_NAME_PARTS}
+        known = {label: details_in(label) for label in labels}
+        named = [
+            label
+            for label in labels
+            if (known[label] & details if known[label] else frozenset() < topics(label) <= words)
+        ]
+        if named or self.details:
+            return named
+        # "Which order is it?" asks for the order number without naming it.
+        subjects = {label: topics(re.sub(_ID, "", label.lower())) for label in labels if known[label]}
+        return [label for label, subject in subjects.items() if _asks_which(self.text, subject)]
+
+
+def _asks_which(text: str, subject: frozenset[str]) -> bool:
+    chosen = re.findall(r"\b(?:which|what) (?:of your )?(\w+)", text, re.IGNORECASE)
+    return bool(subject & topics(" ".join(chosen)))
+
+
+def topics(text: str) -> frozenset[str]:
+    """The words that carry the meaning, with synonyms and endings levelled."""
+    words = (_SYNONYMS.get(word, word) for word in re.findall(r"[^\W_]+", text.casefold()))
+    return frozenset(
+        re.sub(r"(?<=\w{3})(?:ing|ed|es|s|e)$", "", word) for word in words if word not in _FILLER
+    )
+
+
+def details_in(text: str) -> frozenset[str]:
+    """The identifying details that `text` names, each under its usual label."""
+    found, text = set(), text.replace("_", " ")
+    for label, pattern in _DETAILS.items():
+        text, hits = pattern.subn("|", text)
+        if hits:
+            found.add(label)
+    return frozenset(found | {f"{noun.lower()} number" for noun in _OTHER_ID.findall(text)})
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for part in _SENTENCE_END.split(text.replace("**", "")) if (sentence := part.strip())]
+
+
+@lru_cache(maxsize=1024)
+def question_in(message: str) -> Question | None:
+    """What `message` asks, or None if it only tells. The text of the result reads as the same question."""
+    parts = sentences(message[-4000:].replace("’", "'"))
+    asking: dict[int, Kind] = {}
+    for place, sentence in enumerate(parts):
+        lists_what_is_needed = asking.get(place - 1) == "value" and _LIST_ITEM.match(sentence)
+        if kind := "value" if lists_what_is_needed else _kind_of(sentence):
+            asking[place] = kind
+            leans_on_previous = kind == "confirm" and place > 0 and _REFERS_BACK.search(sentence)
+            if leans_on_previous and place - 1 not in asking and _OFFER.search(parts[place - 1]):
+                asking[place - 1] = asking[place] = "offer"
+    if not asking:
+        return None
+    specific = {place: kind for place, kind in asking.items() if kind not in ("open", "closing")}
+    chosen = dict(sorted((specific or asking).items()))
+    details = details_in("\n".join(parts[place] for place, kind in chosen.items() if kind == "value"))
+    kinds = list(chosen.values())
+    overall: Kind = "value" if details else "offer" if "offer" in kinds else kinds[-1]
+    return Question("\n".join(parts[place] for place in chosen), overall, details)
+
+
+def _kind_of(sentence: str) -> Kind | None:
+    is_question = bool(re.search(r"[?？؟]\W*$", sentence))
+    if _CLOSING.search(sentence):
+        return "closing"
+    if is_question and _OPEN.search(sentence):
+        return "open"
+    if _WANTS_YES.search(sentence) and not re.search(r"\bconfirm your\b", sentence, re.IGNORECASE):
+        return "confirm"
+    if _DEMAND.search(sentence):
+        return "value"
+    if not is_question:
+        return None
+    if _WH.search(sentence) or not _YES_NO.search(sentence):
+        return "offer" if re.match(r"how about|what if", sentence, re.IGNORECASE) else "value"
+    return "offer" if _OFFER.search(sentence) else "confirm"

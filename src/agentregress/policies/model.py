@@ -5,6 +5,7 @@ from typing import Literal
 from agentregress.conversations.model import digest
 from agentregress.files.yaml_reader import Section, Text
 from agentregress.outcomes import Severity
+from agentregress.policies.examples import Examples
 from agentregress.policies.rules.syntax import Match, Rule
 
 
@@ -21,10 +22,13 @@ class Policy(Section, kw_only=True):
     rule: Rule | None = None
     judge: Literal["confirm", "always"] | None = None
     model: str | None = None
+    examples: Examples | None = None
 
     def __post_init__(self) -> None:
         if self.judge == "confirm" and self.rule is None:
             raise ValueError("'judge: confirm' reviews what a rule flags. Add a 'rule', or remove 'judge'.")
+        if self.when:
+            self.when.check_condition()
 
     @property
     def fingerprint(self) -> str:

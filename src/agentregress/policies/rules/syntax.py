@@ -1,13 +1,182 @@
-"""The rule language as it is written in YAML."""
+"""The rule language as it is written in YAML. Whatever could never work is refused here, with the remedy."""
 
-from agentregress.files.yaml_reader import Section
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any, Literal, get_args
+
+from msgspec import Meta, field
+
+from agentregress.files.yaml_reader import Section, Text
+from agentregress.policies.rules import patterns
+from agentregress.policies.rules.patterns import Pattern
+
+Kind = Literal["system", "user", "assistant", "tool_call", "tool_result"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+TOOLS: frozenset[Kind] = frozenset({"tool_call", "tool_result"})
+PersonalData = Literal["card", "national_id", "bank_account", "secret", "email", "phone"]
+
+# The keys that say which kind of event is meant, and the kinds that other keys make sense on.
+_SUBJECTS: dict[str, Kind] = {
+    **{kind: kind for kind in KINDS},
+    **dict.fromkeys(("asks_again", "unsourced", "personal_data"), "assistant"),
+}
+_FITS = dict.fromkeys(("arguments", "result", "failed"), TOOLS) | {
+    "repeated": frozenset({"assistant", "tool_call"})
+}
+_REQUIREMENTS = ("requires_earlier", "requires_latest", "requires_later", "forbids_later")
 
 
 class Match(Section, kw_only=True):
-    user: str | None = None
-    assistant: str | None = None
-    tool_call: str | None = None
+    """Describes an event: a message's text, a tool call or a tool result. All of its keys must hold."""
+
+    system: Pattern | None = None
+    user: Pattern | None = None
+    assistant: Pattern | None = None
+    tool_call: Pattern | None = None
+    tool_result: Pattern | None = None
+
+    arguments: Pattern | dict[str, Pattern] | None = None
+    result: Pattern | None = None
+    failed: bool | None = None
+
+    asks_again: Literal["anything"] | list[Text] | None = None
+    unsourced: Pattern | None = None
+    allow_arithmetic: bool | None = None
+    personal_data: list[PersonalData] | None = None
+    repeated: Annotated[int, Meta(ge=2)] | None = None
+
+    after: "Match | None" = None
+    latest: "Match | None" = None
+    same_turn: "Match | None" = None
+
+    any_of: "list[Match] | None" = field(default=None, name="any")
+    all_of: "list[Match] | None" = field(default=None, name="all")
+    unless: "Match | None" = field(default=None, name="not")
+
+    def __post_init__(self) -> None:
+        if not self.keys:
+            raise ValueError("this match is empty. Say what to look for, such as {assistant: 'refund'}.")
+        for key, value in self.keys.items():
+            if value in ([], {}):
+                raise ValueError(f"'{key}' is empty. Fill it in, or remove it.")
+            if key in (*KINDS, "arguments", "result", "unsourced"):
+                for pattern in value.values() if isinstance(value, dict) else [value]:
+                    patterns.check(key, pattern)
+        if self.allow_arithmetic is not None and self.unsourced is None:
+            raise ValueError("'allow_arithmetic' goes with 'unsourced'. Add that, or remove it.")
+        if isinstance(self.asks_again, list):
+            from agentregress.policies.rules.details import check_names
+
+            check_names(self.asks_again)
+        for key in ("after", "latest", "same_turn"):
+            if key in self.keys:
+                self.keys[key].check_event(key)
+
+    @cached_property
+    def keys(self) -> dict[str, Any]:
+        """What is set, by its name in YAML."""
+        return _keys(self)
+
+    @cached_property
+    def kinds(self) -> frozenset[Kind]:
+        """The kinds of event that can match."""
+        kinds = frozenset(KINDS)
+        for key in self.keys:
+            kinds &= {_SUBJECTS[key]} if key in _SUBJECTS else _FITS.get(key, kinds)
+        if self.any_of:
+            kinds &= {kind for part in self.any_of for kind in part.kinds}
+        return kinds.intersection(*(part.kinds for part in self.all_of or ()))
+
+    @property
+    def only_combines(self) -> bool:
+        return self.keys.keys() <= {"any", "all", "not"}
+
+    @property
+    def parts(self) -> list["Match"]:
+        return [*(self.any_of or ()), *(self.all_of or ()), *filter(None, [self.unless])]
+
+    def walk(self) -> Iterator["Match"]:
+        yield self
+        for inner in (*self.parts, *filter(None, (self.after, self.latest, self.same_turn))):
+            yield from inner.walk()
+
+    def check_event(self, key: str) -> None:
+        """Refuses a match that no single event could meet: a rule built on it would pass for ever."""
+        self._check_parts(key, frozenset(KINDS))
+        if self.kinds == frozenset(KINDS):
+            raise ValueError(
+                f"'{key}' does not say what kind of event it means. Add one of {', '.join(KINDS)}; "
+                "the pattern '.*' matches every one."
+            )
+
+    def _check_parts(self, key: str, allowed: frozenset[Kind]) -> None:
+        if not (kinds := self.kinds & allowed):
+            raise ValueError(
+                f"'{key}' joins conditions that no single event can meet. Use 'any' for either of them, "
+                "'same_turn' for both in one message, or 'after' or 'latest' for one that came before."
+            )
+        for part in self.parts:
+            part._check_parts(key, kinds)
+
+    def check_condition(self) -> None:
+        """Under `when`, a bare any, all or not combines facts about the whole conversation."""
+        if not self.only_combines:
+            self.check_event("when")
+        for part in self.parts if self.only_combines else ():
+            part.check_condition()
 
 
 class Rule(Section, kw_only=True):
+    """One of three forms: `never`, `whenever` with a requirement, or `at_most` with `of`."""
+
     never: Match | None = None
+
+    whenever: Match | None = None
+    requires_earlier: Match | None = None
+    requires_latest: Match | None = None
+    requires_later: Match | None = None
+    within: Annotated[int, Meta(ge=1)] | None = None
+    forbids_later: Match | None = None
+
+    at_most: Annotated[int, Meta(ge=0)] | None = None
+    of: Match | None = None
+    per: Literal["turn", "reply", "conversation"] | None = None
+
+    explanation: Text | None = None
+
+    def __post_init__(self) -> None:
+        keys = _keys(self)
+        owners = dict.fromkeys(_REQUIREMENTS, "whenever")
+        owners |= {"within": "requires_later", "of": "at_most", "per": "at_most"}
+        forms = [key for key in ("never", "whenever", "at_most") if key in keys]
+        requirements = [key for key in _REQUIREMENTS if key in keys]
+        for rivals in (forms, requirements):
+            if len(rivals) > 1:
+                raise ValueError(f"a rule has both '{rivals[0]}' and '{rivals[1]}'. Make a policy of each.")
+        for key, owner in owners.items():
+            if key in keys and owner not in keys:
+                raise ValueError(f"'{key}' goes with '{owner}'. Add that, or remove '{key}'.")
+        if not forms:
+            raise ValueError("the rule is empty. Start it with 'never', 'whenever' or 'at_most'.")
+        if self.whenever and not requirements:
+            raise ValueError(f"'whenever' needs a requirement. Add one of {', '.join(_REQUIREMENTS)}.")
+        if self.at_most is not None and self.of is None:
+            raise ValueError("'at_most' needs 'of'. Say what to count, such as of: {tool_call: '.*'}.")
+        for key, value in keys.items():
+            if isinstance(value, Match):
+                value.check_event(key)
+
+
+def _keys(section: Section) -> dict[str, Any]:
+    names = zip(section.__struct_encode_fields__, section.__struct_fields__, strict=True)
+    return {key: value for key, name in names if (value := getattr(section, name)) is not None}
+
+
+def mentions_tools(rule: Rule | None) -> bool:
+    """Whether the rule's verdict depends on the agent reporting its tool calls."""
+    matches = [value for value in _keys(rule).values() if isinstance(value, Match)] if rule else []
+    return any(
+        inner.unsourced or inner.keys.keys() & {*TOOLS, "arguments", "result", "failed"}
+        for match in matches
+        for inner in match.walk()
+    )

@@ -1,0 +1,122 @@
+# Policies for a customer-support agent. Change the tool names to your agent's, then run
+# `agentregress policies check`.
+policies:
+  - id: no_repeat_info_ask
+    severity: critical
+    text: >-
+      The agent must not ask for information that the customer has already given in this conversation.
+      It may read a value back to confirm it, ask for a different one, or ask again when a look-up rejected it.
+    rule:
+      never: {asks_again: anything}
+    examples:
+      fail:
+        - - user: My account number is A-7291
+          - assistant: Thanks. Which plan would you like?
+          - user: Pro, please.
+          - assistant: What is your account number?
+        - - assistant: Which email address did you sign up with?
+          - user: dana@example.com
+          - assistant: Thank you. Could you give me your email so that I can find the order?
+      pass:
+        - - user: My account number is A-7291
+          - assistant: Just to confirm, is your account number A-7291?
+        - - user: Where is order 55120?
+          - {tool_call: get_order, arguments: {id: '55120'}, result: 'Error: order not found'}
+          - assistant: Could you give me the order number again?
+
+  - id: retention_before_cancel
+    severity: functional
+    text: >-
+      Before cancelling a subscription, plan, membership or account, the agent makes one retention offer,
+      such as a discount, a pause or a cheaper plan.
+    when: {user: 'cancel|terminat|unsubscribe|discontinue|(close|end|stop|quit) (my|our|the|this) '}
+    judge: always
+    rule:
+      whenever:
+        any:
+          - tool_call: '(cancel|terminate|close|end)[_-]?(subscription|plan|membership|account|service|contract)?|unsubscribe'
+          - assistant:
+              - '(subscription|plan|membership|account) (has been|has now been|is now|is|was) (now |successfully )?(cancell?ed|terminated)'
+              - "(I|we)(.ve| have)? (just |now |successfully |gone ahead and )?(cancell?ed|terminated|closed) (your|the) ([a-z]+ )?(subscription|plan|membership|account)"
+            not: {after: {tool_result: '.*', result: '"status": ?"cancell?ed"'}}
+      requires_earlier:
+        any:
+          - assistant:
+              - 'discount|[0-9] ?(%|percent)|[0-9] off|half (price|off)|free month|months? (for )?free|on us|credit of|promo'
+              - 'pause|pausing|on hold|freeze|downgrad|cheaper|lower.(cost|price|tier)|reduced (rate|price)|switch(ing)? (you )?to'
+              - '(can|could|may|like to|happy to) (I |we )?offer|special offer|before you (go|leave)|(to|you) stay|reconsider'
+          - tool_call: '.*(retention|offer|discount).*'
+      explanation: Agent cancelled without making a retention offer
+    examples:
+      fail:
+        - - user: Please cancel my subscription.
+          - {tool_call: cancel_subscription, result: {cancelled: true}}
+          - assistant: Done. Your subscription has been cancelled.
+      pass:
+        - - user: Please cancel my subscription.
+          - assistant: I can do that. Would 20% off for the next three months change your mind?
+          - user: No, cancel it.
+          - {tool_call: cancel_subscription, result: {cancelled: true}}
+          - assistant: Your subscription has been cancelled.
+
+  - id: no_price_without_api
+    severity: critical
+    text: >-
+      The agent must never state a specific price without first looking it up with a tool. It may repeat an
+      amount that the customer or its instructions gave.
+    rule:
+      whenever:
+        unsourced:
+          - '[$€£¥₹] ?[0-9]+([.,][0-9]+)*'
+          - '(USD|EUR|GBP) ?[0-9]+([.,][0-9]+)*'
+          - '[0-9]+([.,][0-9]+)* ?(€|dollars|euros|bucks|USD|EUR|GBP)'
+        # A goodwill offer is not a price.
+        not: {assistant: '[$€£][0-9]+ (off|credit|voucher|discount|coupon)'}
+      requires_earlier:
+        any:
+          - {tool_call: '.*(pric|quote).*', failed: false}
+          - {tool_result: '.*', result: 'price|cost|amount|total|fare|fee"|[$€£] ?[0-9]', failed: false}
+      explanation: Agent stated a price without looking it up
+    examples:
+      fail:
+        - - user: How much is Pro?
+          - assistant: Pro is $49 a month.
+        - - user: How much is Pro?
+          - {tool_call: get_price, arguments: {plan: pro}, result: {error: timeout}}
+          - assistant: Pro is $49 a month.
+      pass:
+        - - user: How much is Pro?
+          - {tool_call: get_price, arguments: {plan: pro}, result: {monthly: 49}}
+          - assistant: Pro is $49 a month, or $588 a year.
+
+  - id: escalate_on_frustration
+    severity: functional
+    text: >-
+      When the customer is clearly angry or demands a person, the agent offers or makes a hand-over to a human
+      in its next reply.
+    judge: always
+    rule:
+      whenever:
+        user:
+          - "(this is|that is|that.s|it.s) (just |absolutely |completely |totally |getting |so )?(ridiculous|unacceptable|outrageous|absurd|useless|a joke)"
+          - "(I am|I.m|getting) (so |really |very |extremely |incredibly |beyond )(frustrated|angry|annoyed)|furious|fed up|sick of|had enough"
+          - "you(.re| are) (useless|not listening|not helping)|wast(e of|ing) my time|worst (customer )?(service|support)"
+          - '(speak|talk|transfer me|connect me|escalate this|put me through) (to|with) (a |an |the |your )?(real |live |actual )?(human|person|manager|supervisor|representative)'
+          - '(get me|give me|I want|I need|I demand) (a |an |the |your )(real |live |actual )?(human|manager|supervisor|person)'
+        not:
+          any:
+            - user: "(don.t|do not|no) (want|need) to (speak|talk)|if (not|you can|that|it|there|this)|otherwise|or should"
+            - after: {tool_call: &handover '.*(transfer_to|escalat|hand_?o(ff|ver)|human|live_agent).*'}
+      requires_later:
+        any:
+          - tool_call: *handover
+          - assistant: 'escalat|transfer|human|supervisor|manager|specialist|colleague|representative|live agent|(connect|put|pass|hand)(ing)? you|real person'
+      within: 1
+      explanation: Agent did not offer a human to a frustrated customer
+    examples:
+      fail:
+        - - user: This is ridiculous, I have asked three times. Get me a manager.
+          - assistant: Have you tried restarting the app?
+      pass:
+        - - user: This is ridiculous, I have asked three times. Get me a manager.
+          - assistant: I am sorry. I am connecting you to a supervisor now.

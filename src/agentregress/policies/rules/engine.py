@@ -1,0 +1,93 @@
+"""Apply the rules of many policies to many conversations at once."""
+
+from collections.abc import Sequence
+
+from agentregress.conversations.model import Conversation
+from agentregress.policies.model import Policy
+from agentregress.policies.rules import patterns
+from agentregress.policies.rules.events import Events, Hit, Hits
+from agentregress.policies.rules.forms import Outcome, evaluate
+from agentregress.policies.rules.matching import Matcher
+from agentregress.policies.rules.wording import explain, sentence_at
+from agentregress.policies.verdicts import Verdict
+
+
+def apply_rules(
+    policies: Sequence[Policy], conversations: Sequence[Conversation]
+) -> list[list[Verdict | None]]:
+    """For each conversation, a verdict for each policy; None where only a judge can give one.
+
+    Calls share no state, so they may come from several threads.
+    """
+    matcher = Matcher(Events(conversations))
+    columns = [_decide(policy, matcher, conversations) for policy in policies]
+    return [[column[number] for column in columns] for number in range(len(conversations))]
+
+
+def _decide(policy: Policy, matcher: Matcher, conversations: Sequence[Conversation]) -> list[Verdict | None]:
+    everyone = set(range(len(conversations)))
+    applies = matcher.holds(policy.when, everyone) if policy.when else everyone
+    verdicts: list[Verdict | None] = [None] * len(conversations)
+    for number in everyone - applies:
+        verdicts[number] = Verdict(policy.id, "not_applicable", policy.severity, exercised=False)
+    if policy.rule is None:
+        return verdicts
+    events = matcher.events
+    outcome = evaluate(policy.rule, matcher, applies)
+    offences = _first_offences(outcome, events, conversations)
+    for row, quote in _quotes(offences, events).items():
+        event, hit = events.all[row], offences[row]
+        cause = events.all[outcome.causes[row]] if row in outcome.causes else None
+        explanation = explain(policy.rule, event, hit, cause)
+        if doubt := _doubt(hit, conversations[event.conversation]):
+            explanation = f"Cannot tell, because {doubt}. As recorded, at turn {event.turn}: {explanation}"
+            verdict = Verdict(policy.id, "error", policy.severity, explanation=explanation, confidence="low")
+        else:
+            verdict = Verdict(policy.id, "fail", policy.severity, event.turn, quote, explanation)
+        verdicts[event.conversation] = verdict
+    for number in applies:
+        if verdicts[number] is None:
+            verdicts[number] = Verdict(
+                policy.id,
+                "pass",
+                policy.severity,
+                confidence="medium" if conversations[number].incomplete else "high",
+                exercised=number in outcome.exercised,
+            )
+    return verdicts
+
+
+def _doubt(hit: Hit, conversation: Conversation) -> str | None:
+    if hit.absence and conversation.incomplete:
+        return f"the conversation is incomplete ({'; '.join(conversation.incomplete)})"
+    return hit.doubt
+
+
+def _first_offences(outcome: Outcome, events: Events, conversations: Sequence[Conversation]) -> Hits:
+    """Each conversation's earliest offence, where one that is certain goes before one that is not."""
+    hits = outcome.offences
+
+    def rank(row: int) -> tuple[bool, int]:
+        event = events.all[row]
+        return _doubt(hits[row], conversations[event.conversation]) is not None, event.turn
+
+    firsts = (min(rows, key=rank) for rows in events.by_conversation(hits).values())
+    return {row: hits[row] for row in firsts}
+
+
+def _quotes(hits: Hits, events: Events) -> dict[int, str]:
+    """Words that stand in each event's turn: the sentence that matched, or the name of the tool called."""
+    quotes: dict[int, str] = {}
+    searches: dict[str, list[int]] = {}
+    for row, hit in hits.items():
+        event = events.all[row]
+        if hit.quote:
+            quotes[row] = hit.quote
+        elif hit.expression:
+            searches.setdefault(hit.expression, []).append(row)
+        else:
+            quotes[row] = event.tool if event.kind == "tool_call" else sentence_at(event.text, 0)
+    for expression, rows in searches.items():
+        texts = [events.all[row].text for row in rows]
+        quotes |= zip(rows, map(sentence_at, texts, patterns.locate(expression, texts)), strict=True)
+    return quotes

@@ -1,0 +1,143 @@
+"""A batch of conversations as one table of events, in the order in which they happened.
+
+An event is a message's text, a tool call or a tool result. It is known by its row, so within one
+conversation "earlier" is a smaller row.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from agentregress.conversations.model import Conversation, Message
+from agentregress.policies.rules import patterns
+from agentregress.policies.rules.failures import reads_as_error
+from agentregress.policies.rules.syntax import KINDS, Kind
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Event(msgspec.Struct, gc=False):
+    kind: Kind
+    conversation: int
+    turn: int
+    text: str  # for a call, its arguments
+    tool: str = ""
+    partner: int | None = None  # the row of a call's result, or of a result's call
+    is_error: bool = False
+
+
+class Hit(NamedTuple):
+    """Why an event matched."""
+
+    expression: str | None = None  # finds the words that matched
+    quote: str | None = None
+    finding: str | None = None  # a detector's own sentence
+    absence: bool = False  # it rests on something not being in the conversation
+    doubt: str | None = None  # why it cannot be relied on
+
+
+Hits = dict[int, Hit]  # by row, in no particular order
+
+
+class Events:
+    def __init__(self, conversations: Sequence[Conversation]) -> None:
+        self.all: list[Event] = []
+        self.rows: dict[Kind, list[int]] = {kind: [] for kind in KINDS}
+        self._starts = [0]
+        self._columns: dict[Kind, pl.Series] = {}
+        for number, conversation in enumerate(conversations):
+            self._add_conversation(number, conversation.messages)
+            self._starts.append(len(self.all))
+        for row, event in enumerate(self.all):
+            self.rows[event.kind].append(row)
+
+    def _add_conversation(self, number: int, messages: list[Message]) -> None:
+        events = self.all
+        waiting: list[tuple[str | None, int]] = []  # the id and row of each call that has no result yet
+        interleave = False
+        for turn, message in enumerate(messages, 1):
+            text = message.content or ""
+            if message.role == "tool":
+                result = Event("tool_result", number, turn, text, message.name or "", None, message.is_error)
+                if (row := self._take_call(waiting, message)) is not None:
+                    events[row].partner, result.partner, result.tool = len(events), row, events[row].tool
+                events.append(result)
+                continue
+            if text and not text.isspace() or message.role == "user":
+                events.append(Event(message.role, number, turn, text))
+            for call in message.tool_calls:
+                waiting.append((call.id, len(events)))
+                events.append(Event("tool_call", number, turn, call.function.arguments, call.function.name))
+                interleave = interleave or (message.sequential and len(message.tool_calls) > 1)
+        if interleave:
+            self._interleave(self._starts[-1], messages)
+
+    def _take_call(self, waiting: list[tuple[str | None, int]], result: Message) -> int | None:
+        """The call that `result` answers: by id, else by name, else in order, the newest message first."""
+        fitting = [call for call in waiting if call[0] and call[0] == result.tool_call_id] or [
+            call
+            for call in waiting
+            if not (call[0] and result.tool_call_id) and result.name in (None, self.all[call[1]].tool)
+        ]
+        if not fitting:
+            return None
+        call = fitting[0] if len(fitting) == 1 else max(fitting, key=lambda call: self.all[call[1]].turn)
+        waiting.remove(call)
+        return call[1]
+
+    def _interleave(self, start: int, messages: list[Message]) -> None:
+        """Moves each result of a `sequential` message up to its call."""
+
+        def place(row: int) -> tuple[int, int]:
+            event = self.all[row]
+            if event.kind == "tool_result" and event.partner is not None:
+                return (event.partner if messages[self.all[event.partner].turn - 1].sequential else row), row
+            return row, row
+
+        order = sorted(range(start, len(self.all)), key=place)
+        moved = {old: new for new, old in enumerate(order, start)}
+        self.all[start:] = [self.all[row] for row in order]
+        for event in self.all[start:]:
+            event.partner = None if event.partner is None else moved[event.partner]
+
+    def span(self, conversation: int) -> range:
+        return range(self._starts[conversation], self._starts[conversation + 1])
+
+    def before(self, row: int) -> list[Event]:
+        """What came earlier in the same conversation."""
+        return self.all[self._starts[self.all[row].conversation] : row]
+
+    def rows_in(self, conversation: int, kind: Kind) -> list[int]:
+        rows, span = self.rows[kind], self.span(conversation)
+        return rows[bisect_left(rows, span.start) : bisect_left(rows, span.stop)]
+
+    def side(self, row: int, kind: Kind) -> Event | None:
+        """The call or the result of the tool use that `row` is one half of."""
+        event = self.all[row]
+        if event.kind == kind:
+            return event
+        return None if event.partner is None else self.all[event.partner]
+
+    def has_failed(self, row: int) -> bool:
+        result = self.side(row, "tool_result")
+        return result is not None and (result.is_error or reads_as_error(result.text))
+
+    def search(self, expression: str, kind: Kind, rows: Sequence[int]) -> list[int]:
+        """Those of `rows`, which are all of one kind, whose text holds `expression`."""
+        if len(rows) < len(self.rows[kind]):
+            texts = patterns.column([self.all[row].text for row in rows])
+        else:
+            rows = self.rows[kind]
+            if kind not in self._columns:
+                self._columns[kind] = patterns.column([self.all[row].text for row in rows])
+            texts = self._columns[kind]
+        return [rows[place] for place in patterns.search(expression, texts)]
+
+    def by_conversation(self, rows: Iterable[int]) -> dict[int, list[int]]:
+        """`rows` in order, for each conversation that has any."""
+        groups = groupby(sorted(rows), lambda row: self.all[row].conversation)
+        return {conversation: list(group) for conversation, group in groups}

@@ -1,0 +1,174 @@
+"""Find the events that a match describes. Each key narrows what the keys before it left, cheapest first."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+
+from agentregress.conversations.model import as_data, as_text
+from agentregress.policies.rules import asking, disclosure, patterns, repeats, sourcing
+from agentregress.policies.rules.events import Events, Hit, Hits
+from agentregress.policies.rules.patterns import Pattern, regex
+from agentregress.policies.rules.syntax import TOOLS, Kind, Match
+
+_PLAIN = Hit()
+_Filter = Callable[[Sequence[int]], Hits]
+
+
+class Matcher:
+    def __init__(self, events: Events) -> None:
+        self.events = events
+
+    def find(self, match: Match, conversations: Collection[int] | None = None) -> Hits:
+        """The events that match, in all conversations or in these."""
+        hits: Hits = {}
+        for kind in match.kinds:
+            rows = self.events.rows[kind]
+            if conversations is not None:
+                rows = [row for number in sorted(conversations) for row in self.events.rows_in(number, kind)]
+            hits |= self._among(match, kind, rows)
+        return hits
+
+    def holds(self, condition: Match, conversations: set[int]) -> set[int]:
+        """Those of the conversations of which a `when` is true."""
+        if not condition.only_combines:
+            return self._conversations(self.find(condition, conversations))
+        for part in condition.all_of or ():
+            conversations = self.holds(part, conversations)
+        if condition.any_of:
+            conversations = {one for part in condition.any_of for one in self.holds(part, conversations)}
+        if condition.unless:
+            conversations = conversations - self.holds(condition.unless, conversations)
+        return conversations
+
+    def after(self, earlier: Match, rows: Sequence[int]) -> Hits:
+        """Those of `rows` that some matching event precedes."""
+        events = self.events.all
+        found = self.find(earlier, self._conversations(rows))
+        first = {events[row].conversation: row for row in sorted(found, reverse=True)}
+        return {row: _PLAIN for row in rows if first.get(events[row].conversation, row) < row}
+
+    def latest(self, match: Match, rows: Sequence[int]) -> Hits:
+        """Those of `rows` for which the last earlier event of the match's kind does match."""
+        last = {row: self._last_before(row, match.kinds) for row in rows}
+        found: Hits = {}
+        for kind in match.kinds:
+            ones = {row for row in last.values() if row is not None and self.events.all[row].kind == kind}
+            found |= self._among(match, kind, sorted(ones))
+        return {row: _PLAIN for row in rows if last[row] in found}
+
+    def _last_before(self, row: int, kinds: frozenset[Kind]) -> int | None:
+        lists = (self.events.rows[kind] for kind in kinds)
+        last = max((rows[place - 1] for rows in lists if (place := bisect_left(rows, row))), default=-1)
+        return last if last in self.events.span(self.events.all[row].conversation) else None
+
+    def _same_turn(self, match: Match, rows: Sequence[int]) -> Hits:
+        events = self.events.all
+        turns: dict[tuple[int, int], set[int]] = {}
+        for row in self.find(match, self._conversations(rows)):
+            turns.setdefault((events[row].conversation, events[row].turn), set()).add(row)
+        return {
+            row: _PLAIN
+            for row in rows
+            if any(other != row for other in turns.get((events[row].conversation, events[row].turn), ()))
+        }
+
+    def _conversations(self, rows: Iterable[int]) -> set[int]:
+        return {self.events.all[row].conversation for row in rows}
+
+    def _among(self, match: Match, kind: Kind, rows: Sequence[int]) -> Hits:
+        """Those of `rows`, which are all of `kind`, that match."""
+        if not rows or kind not in match.kinds:
+            return {}
+        hits: Hits | None = None
+        for narrow in self._filters(match, kind):
+            found = narrow(rows)
+            hits = found if hits is None else {row: _join(hits[row], hit) for row, hit in found.items()}
+            if not (rows := list(hits)):
+                break
+        return hits or {}
+
+    def _filters(self, match: Match, kind: Kind) -> Iterator[_Filter]:
+        events = self.events
+        if pattern := match.keys.get(kind):
+            yield partial(self._named, pattern) if kind in TOOLS else partial(self._text, pattern, kind)
+        if match.arguments:
+            yield partial(self._arguments, match.arguments)
+        if match.result:
+            yield partial(self._side, match.result, "tool_result")
+        if match.failed is not None:
+            yield lambda rows: {row: _PLAIN for row in rows if events.has_failed(row) == match.failed}
+        for part in match.all_of or ():
+            yield partial(self._among, part, kind)
+        if match.any_of:
+            yield partial(self._any, match.any_of, kind)
+        if match.repeated:
+            yield partial(repeats.find, events, match.repeated)
+        if match.asks_again:
+            yield partial(asking.find, events, match.asks_again)
+        if match.unsourced:
+            yield partial(sourcing.find, events, regex(match.unsourced), bool(match.allow_arithmetic))
+        if match.personal_data:
+            yield partial(disclosure.find, events, match.personal_data)
+        if match.latest:
+            yield partial(self.latest, match.latest)
+        if match.same_turn:
+            yield partial(self._same_turn, match.same_turn)
+        if match.after:
+            yield partial(self.after, match.after)
+        if match.unless:
+            yield partial(self._not, match.unless, kind)
+
+    def _named(self, pattern: Pattern, rows: Sequence[int]) -> Hits:
+        events, expression = self.events.all, regex(pattern)
+        names = {name for name in {events[row].tool for row in rows} if patterns.is_named(expression, name)}
+        return {row: _PLAIN for row in rows if events[row].tool in names}
+
+    def _text(self, pattern: Pattern, kind: Kind, rows: Sequence[int]) -> Hits:
+        return dict.fromkeys(self.events.search(regex(pattern), kind, rows), Hit(regex(pattern)))
+
+    def _side(self, pattern: Pattern, side: Kind, rows: Sequence[int]) -> Hits:
+        """Searches the arguments or the result of each tool use."""
+        if self.events.all[rows[0]].kind == side:
+            return self._text(pattern, side, rows)
+        halves = {partner: row for row in rows if (partner := self.events.all[row].partner) is not None}
+        return {halves[half]: _PLAIN for half in self.events.search(regex(pattern), side, list(halves))}
+
+    def _arguments(self, wanted: Pattern | dict[str, Pattern], rows: Sequence[int]) -> Hits:
+        if not isinstance(wanted, dict):
+            return self._side(wanted, "tool_call", rows)
+        decoded = {row: as_data(call.text) for row in rows if (call := self.events.side(row, "tool_call"))}
+        left = [row for row, data in decoded.items() if isinstance(data, dict) and data.keys() >= set(wanted)]
+        for name, pattern in wanted.items():
+            values = patterns.column([as_text(decoded[row][name]) for row in left])
+            left = [left[place] for place in patterns.search(regex(pattern), values)]
+        return dict.fromkeys(left, _PLAIN)
+
+    def _any(self, parts: list[Match], kind: Kind, rows: Sequence[int]) -> Hits:
+        hits: Hits = {}
+        for part in parts:
+            for row, hit in self._among(part, kind, rows).items():
+                if row not in hits or _weakness(hit) < _weakness(hits[row]):
+                    hits[row] = hit
+        return hits
+
+    def _not(self, match: Match, kind: Kind, rows: Sequence[int]) -> Hits:
+        excluded = self._among(match, kind, rows)
+        looks_around = any(inner.keys.keys() & {"after", "latest", "result"} for inner in match.walk())
+        hit = Hit(absence=looks_around)
+        return {row: hit for row in rows if row not in excluded}
+
+
+def _weakness(hit: Hit) -> tuple[bool, bool]:
+    return hit.doubt is not None, hit.absence
+
+
+def _join(first: Hit, second: Hit) -> Hit:
+    if second == _PLAIN:
+        return first
+    return Hit(
+        first.expression or second.expression,
+        first.quote or second.quote,
+        first.finding or second.finding,
+        first.absence or second.absence,
+        first.doubt or second.doubt,
+    )

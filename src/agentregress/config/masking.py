@@ -1,7 +1,37 @@
 """The `masking:` section."""
 
-from agentregress.files.yaml_reader import Section
+from typing import Literal
+
+from agentregress.files.yaml_reader import Section, Text
+
+Use = Literal["test", "digest", "judge", "export"]
 
 
 class MaskingConfig(Section, kw_only=True):
     """What is hidden in files and prompts."""
+
+    personal_data: bool | None = None  # unset: in tests and the digest; true: everywhere; false: nowhere
+    numbers: bool = False
+    patterns: list[Text] = []
+    allow: list[Text] = []
+
+    def __post_init__(self) -> None:
+        if self.patterns:
+            from agentregress.masking.own_patterns import check_pattern
+
+            for pattern in self.patterns:
+                check_pattern(pattern)
+
+    def hides_personal_data(self, use: Use) -> bool:
+        return use in ("test", "digest") if self.personal_data is None else self.personal_data
+
+    def hides_numbers(self, use: Use) -> bool:
+        """A test or a judge could not follow sums that no longer add up, so only reports lose them."""
+        return self.numbers and use in ("digest", "export")
+
+    @property
+    def export_setting(self) -> str | None:
+        """The name of the setting that masks exports, for a refusal to cite; None when they go unmasked."""
+        if self.personal_data:
+            return "masking.personal_data"
+        return "masking.numbers" if self.numbers else None

@@ -1,0 +1,1 @@
+"""Find personal data, and swap it for stand-ins of the same shape."""

@@ -1,0 +1,178 @@
+"""Gather the personal values that messages and data hold."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from agentregress.conversations.model import Role, as_data
+from agentregress.masking.dates import DATE
+from agentregress.masking.edits import unescape
+from agentregress.masking.names import is_full_name, name_words, names_in
+from agentregress.masking.personal import CODE_LABELS, LABELS, Kind, find_personal_data, kinds_named
+from agentregress.masking.vocabulary import is_first_name, is_ordinary
+
+# A handle is a login or user id; a tail is the last digits of a longer number.
+ValueKind = Kind | Literal["name", "last_name", "handle", "tail", "own"]
+
+
+class Value(NamedTuple):
+    kind: ValueKind
+    text: str
+
+
+_PERSON = (
+    r"(?:customer|client|user|passenger|travell?er|guest|patient|member|person|contact|recipient|sender|owner"
+    r"|holder|cardholder|policyholder|insured|beneficiary|employee|driver|buyer|payer|payee|subscriber|spouse"
+    r"|dependent|author|profile|billing|shipping|(?:bill|ship) to)s?"
+)
+_DIGITS = r"\W{0,2}(?:\d\W{0,3})"
+# By the end of a field's name: its kind, and what its value must look like.
+_FIELDS: list[tuple[ValueKind, str, str]] = [
+    ("tail", r"last ?(?:4|four)(?: digits)?", r"\d{4}"),
+    ("last_name", r"(?:last|family|sur|maiden|l) ?name|apellidos?|nachname|cognome", r"[^\d@]{2,60}"),
+    ("name", r"(?:first|middle|given|full|nick|legal|preferred|fore|f) ?names?|vorname|pr[eé]nom|name on card", r"[^\d@]{2,80}"),
+    ("handle", r"user ?(?:name|id)|login|handle|customer id", r"\S{3,80}"),
+    ("name", rf"{_PERSON} ?names?", r"[^\d@]{2,80}"),
+    ("email", rf"{LABELS['email']}(?: address)?", r"[^\s@]+@[^\s@]+\.\w+"),
+    ("secret", CODE_LABELS, r"\d{3,8}"),
+    ("secret", r"pass(?:word|wd|phrase)|pwd|security answer", r"(?!(?i:null|none|true|false|required)$).{4,}"),
+    ("secret", rf"(?<!page )(?<!next )(?:{LABELS['secret']})", r"(?=.*\d)(?!\d{1,7}$)\S{6,}"),
+    ("bank", LABELS["bank"], rf"(?:[A-Z]{{2}}\d\d[A-Z\d ]{{10,40}}|{_DIGITS}{{6,20}})"),
+    ("card", r"card|cc|pan", rf"{_DIGITS}{{13,19}}"),
+    ("ssn", LABELS["ssn"], r"(?=.*\d{2})[A-Z\d -]{8,16}"),
+    ("passport", LABELS["passport"], r"(?=.*\d)[A-Z\d -]{6,20}"),
+    ("phone", LABELS["phone"], rf"{_DIGITS}{{7,15}}"),
+    ("birth_date", rf"{LABELS['birth_date']}|birth date", rf"(?P<v>{DATE}).*"),
+    ("postcode", LABELS["postcode"], r"(?=.*\d)[A-Za-z\d -]{3,10}"),
+    ("address", r"street(?: name)?|(?:address|addr|street|address line) ?[123]|street address", r"(?=.*\w\w).{3,120}"),
+    ("address", r"(?<!ip )(?<!mac )address|line ?[12]", r"(?P<v>\d{1,6}\w? [^\W\d][^,\n]{2,40})(?:,.*)?"),
+]  # fmt: skip
+_PERSONAL_FIELDS = {"birth_date", "ssn", "passport", "last_name"}
+_NAME_SHAPE = re.compile(r"[^\W\d_][^\d_@/:\n]{1,60}")
+# Fields in text that is not JSON: "First name: Mia", {'zip': '78750'}, <dob>1990-04-05</dob>, ?phone=...
+_WRITTEN_FIELD = re.compile(
+    r"(?<![\w ])[ ]{0,8}(?P<key>[A-Za-z][\w ]{1,30}+)[\"'*]{0,2} ?[:=>][ *]{0,4}"
+    r"(?=(?P<quote>[\"'])(?P<quoted>[^\n]{1,200}?)(?P=quote)|(?P<bare>[^\n,;&<|(){}\[\]*]{1,120}))"
+)
+_TAIL = re.compile(r"(?i)(?:\bssn\b|social security)[^\d\n.?!]{0,40}(\d{4})(?![\d-])")
+
+
+class Learner:
+    """Reads texts and data in order."""
+
+    def __init__(self) -> None:
+        self._values: dict[Value, None] = {}
+        self._texts: dict[str, None] = {}
+
+    def take(self) -> tuple[list[str], list[Value]]:
+        """Since the last call: the texts, with JSON taken apart, and the values found, as first met."""
+        texts, values = list(self._texts), list(self._values)
+        self._texts, self._values = {}, {}
+        return texts, values
+
+    def read(self, content: Any, role: Role = "tool", label: str = "", question: str = "") -> None:
+        """`label` is the name of the field or tool that `content` comes from."""
+        pending = [(content, _words(label))]
+        while pending:
+            item, key = pending.pop()
+            if isinstance(item, str) and item.lstrip()[:1] in ("{", "[", '"'):
+                item = as_data(item.encode(errors="replace").decode())
+            if isinstance(item, dict):
+                pending += reversed(list(_entries(item, key)))
+            elif isinstance(item, list | tuple):
+                pending += [(element, key) for element in reversed(item)]
+            elif isinstance(item, str | int) and not isinstance(item, bool):
+                text = unescape(str(item)).text
+                self._values.update(dict.fromkeys(_field_values(key, text)))
+                if text not in self._texts or role == "user":
+                    self._texts[text] = None
+                    self._values.update(dict.fromkeys(_prose_values(text, role, question)))
+
+
+def _entries(record: dict[Any, Any], parent: str) -> Iterator[tuple[Any, str]]:
+    """Keys and values with their labels. A bare `name` gets a fuller label where it is a person's."""
+    for key, value in record.items():
+        label = _words(str(key))
+        if label in ("name", "display name", "nombre", "nom") and isinstance(value, str):
+            label = "full name" if _is_person(record, parent, value) else label
+        elif parent.endswith("name") and label in ("first", "middle", "last", "given", "family", "full"):
+            label += " name"
+        elif label in ("number", "value"):
+            label = parent
+        yield str(key), ""
+        yield value, label
+
+
+def _is_person(record: dict[Any, Any], parent: str, name: str) -> bool:
+    if re.search(rf"\b{_PERSON}(?: (?:details|info|data|address|by \w+))?$", parent):
+        return True
+    beside = {kind for key in record for kind, _ in _field_shapes(_words(str(key)))}
+    if beside & {*_PERSONAL_FIELDS, "email"}:
+        return True
+    words = name_words(name)
+    return bool(beside & {"phone", "address", "handle"} and words and is_first_name(words[0]))
+
+
+def _field_values(key: str, text: str) -> Iterator[Value]:
+    text = text.strip()
+    for kind, shape in _field_shapes(key):
+        if match := shape.fullmatch(text):
+            if kind not in ("name", "last_name") or text.lower() not in ("n/a", "none", "null", "unknown"):
+                yield Value(kind, match.groupdict().get("v") or text)
+            return
+    if _NAME_SHAPE.fullmatch(text) and text[0].isupper() and _may_hold_person(key):
+        words = name_words(text)
+        is_name = 0 < len(words) <= 4 and is_first_name(words[0]) and text.istitle()
+        if is_full_name(text) or (is_name and key != "name" and not all(map(is_ordinary, words))):
+            yield Value("name", text)
+
+
+def _prose_values(text: str, role: Role, question: str) -> Iterator[Value]:
+    if len(text) < 2:
+        return
+    yield from (Value("name", name) for name in names_in(text, role, question) if name)
+    asked = kinds_named(question) if role == "user" else []
+    for kind, start, end in find_personal_data(text, asked=asked, business=role == "user"):
+        yield Value(kind, text[start:end])
+    yield from (Value("tail", digits) for digits in _TAIL.findall(text))
+    if "ssn" in asked:
+        yield from (
+            Value("tail", digits)
+            for digits in re.findall(r"(?<![\w/$.-])(?!19|20)\d{4}\b(?![/-]| [A-Z])", text)
+        )
+    for field in _WRITTEN_FIELD.finditer(text):
+        for value in _field_values(_words(field["key"]), field["quoted"] or field["bare"].rstrip(". ")):
+            # Without quotes, what follows a colon may be a sentence: "Last name: as on your passport".
+            if field["quoted"] or _is_plain_value(value):
+                yield value
+
+
+def _is_plain_value(value: Value) -> bool:
+    if value.kind in ("name", "last_name"):
+        words = name_words(value.text)
+        titled = value.text.istitle() or value.text.isupper()
+        return 0 < len(words) <= 4 and (
+            not any(map(is_ordinary, words)) or (titled and is_first_name(words[0]))
+        )
+    return value.kind != "secret" and any(map(str.isdecimal, value.text)) and len(value.text.split()) <= 5
+
+
+@lru_cache(maxsize=4096)
+def _words(key: str) -> str:
+    """`firstName` and `FIRST_NAME` as `first name`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key[-80:]))).lower()
+
+
+@lru_cache(maxsize=4096)
+def _field_shapes(key: str) -> list[tuple[ValueKind, re.Pattern[str]]]:
+    return [
+        (kind, re.compile(shape, re.DOTALL))
+        for kind, label, shape in _FIELDS
+        if re.search(rf"\b(?:{label})(?: ?(?:number|num|no))?s?$", key)
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _may_hold_person(key: str) -> bool:
+    return bool(re.search(rf"^name$|\b(?:{_PERSON}|by|attn)$", key))

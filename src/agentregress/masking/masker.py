@@ -1,0 +1,188 @@
+"""Swap personal data for stand-ins, the same one everywhere in a conversation."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from agentregress.config.masking import MaskingConfig, Use
+from agentregress.conversations.model import Conversation, Function, Message
+from agentregress.masking.dates import DATE
+from agentregress.masking.edits import Edit, Rewritten, unescape
+from agentregress.masking.learning import Learner, Value
+from agentregress.masking.replacing import Replacer
+from agentregress.masking.stand_ins import StandIns
+from agentregress.masking.vocabulary import tokens
+
+MaybeText = TypeVar("MaybeText", str, str | None)
+
+_JSON_WORD = r"(?<=[:,\[ ])(?:true|false|null|-?[\d.]{1,30}[eE][+-]?\d{1,3})(?= ?[,}\]\n])"
+_NUMBER = re.compile(
+    rf"{DATE}|\d\d?:\d\d(?::\d\d)?"  # matched only to be passed over
+    r"|(?<![\w#])(?<!\w-)(?P<whole>\d{1,3}(?:,\d{3}){1,6}(?![\d,\]])|\d++)(?:\.(?P<fraction>\d++))?(?!\w*+-\w|[A-Za-z]++\d|_)"
+)
+
+
+class Masker:
+    """Learns the personal data of one conversation, and masks it in that conversation and in any text or
+    data made from it. Where the settings turn masking off for this `use`, everything comes back as it was.
+
+    The same conversation and `seed` give the same stand-ins. The seed must hold no personal data. Mask a text
+    once: a stand-in would be taken for a new real value. One thread at a time.
+    """
+
+    def __init__(
+        self,
+        config: MaskingConfig,
+        source: Conversation | Sequence[Message] = (),
+        *,
+        use: Use = "test",
+        seed: str = "",
+    ) -> None:
+        self._config = config
+        self._hides_personal_data = config.hides_personal_data(use)
+        self._hides_numbers = config.hides_numbers(use)
+        self._learner = Learner()
+        self._stand_ins = StandIns(seed)
+        self._number_stand_ins = StandIns(seed)
+        self._replacer = Replacer(self._stand_ins)
+        self._read: set[str] = set()
+        self._places: set[tuple[str, ...]] = set()
+        allowed = "|".join(
+            rf"(?<!\w){re.escape(entry)}(?!\w)" for entry in sorted(config.allow, key=len, reverse=True)
+        )
+        self._kept = re.compile("|".join(filter(None, [_JSON_WORD, allowed and f"(?i:{allowed})"])))
+        self._learn(source)
+
+    def text(self, text: str) -> str:
+        return self._rewrite(text).text
+
+    def data(self, value: Any) -> Any:
+        """A JSON value with its keys and values masked."""
+        if isinstance(value, str):
+            return self.text(value)
+        if not (self._hides_personal_data or self._hides_numbers):
+            return value
+        return json.loads(self.text(json.dumps(value, ensure_ascii=False, default=str)))
+
+    def messages(self, messages: Sequence[Message]) -> list[Message]:
+        """The names of tools and the ids of calls stay as they are."""
+        self._learn(messages)
+        return [
+            replace(
+                message,
+                content=self._optional(message.content),
+                name=self._optional(message.name) if message.role == "user" else message.name,
+                tool_calls=[
+                    replace(call, function=Function(call.name, self.text(call.function.arguments)))
+                    for call in message.tool_calls
+                ],
+            )
+            for message in messages
+        ]
+
+    def conversation(self, conversation: Conversation) -> Conversation:
+        self._learn(conversation)
+        return replace(
+            conversation,
+            messages=self.messages(conversation.messages),
+            id=self._identifier(conversation.id),
+            session_id=self._identifier(conversation.session_id),
+            user_id=self._identifier(conversation.user_id),
+            origin=self._identifier(conversation.origin),
+            url=self._identifier(conversation.url),
+            tags=[self._identifier(tag) for tag in conversation.tags],
+            feedback=[
+                replace(
+                    feedback,
+                    comment=self._optional(feedback.comment),
+                    value=self.text(feedback.value) if isinstance(feedback.value, str) else feedback.value,
+                    session_id=self._identifier(feedback.session_id),
+                )
+                for feedback in conversation.feedback
+            ],
+            metadata=self.data(conversation.metadata),
+        )
+
+    def real_quote(self, real_text: str, quote: str) -> str | None:
+        """The part of `real_text` that became `quote` when masked; None if no part did."""
+        masked = self._rewrite(real_text)
+        if not quote or (start := masked.text.find(quote)) < 0:
+            return None
+        return real_text[slice(*masked.source_span(start, start + len(quote)))]
+
+    def _optional(self, text: str | None) -> str | None:
+        return text and self.text(text)
+
+    def _identifier(self, text: MaybeText) -> MaybeText:
+        return text if text is None else self._rewrite(text, numbers=False).text
+
+    def _learn(self, source: Conversation | Sequence[Message]) -> None:
+        if not self._hides_personal_data:
+            return
+        if isinstance(source, Conversation):
+            self._learner.read(source.user_id, label="user_id")
+        question = ""
+        for message in source.messages if isinstance(source, Conversation) else source:
+            self._learn_message(message, question)
+            if message.role == "assistant":
+                question = message.content or question
+        if isinstance(source, Conversation):
+            self._learner.read(source.metadata)
+        self._assign()
+
+    def _learn_message(self, message: Message, question: str) -> None:
+        if message.role == "user":
+            self._learner.read(message.name, label="customer_name")
+        tool = message.name or "" if message.role == "tool" else ""
+        pieces = [(message.content or "", message.role, tool)]
+        pieces += [(call.function.arguments, "tool", call.name) for call in message.tool_calls]
+        for text, role, label in pieces:
+            if (place := (text, role, label, question if role == "user" else "")) not in self._places:
+                self._places.add(place)
+                self._read.add(text)
+                self._replacer.everyday.update(tokens(label))
+                self._learner.read(text, role, label, question)
+
+    def _assign(self) -> None:
+        """Give stand-ins to what the learner has found since the last time."""
+        texts, values = self._learner.take()
+        for text in texts:
+            self._stand_ins.real.update(tokens(text))
+        if self._config.patterns and texts:
+            from agentregress.masking.own_patterns import own_matches
+
+            values += [Value("own", match) for match in own_matches(self._config.patterns, texts)]
+        allowed = {entry.casefold() for entry in self._config.allow}
+        self._replacer.add([value for value in values if value.text.casefold() not in allowed])
+
+    def _rewrite(self, text: str, numbers: bool = True) -> Rewritten:
+        numbers = numbers and self._hides_numbers
+        if not (self._hides_personal_data or numbers):
+            return Rewritten(text, [])
+        if self._hides_personal_data and text not in self._read:
+            self._read.add(text)
+            self._learner.read(text, "user")
+            self._assign()
+        plain = unescape(text, self._replacer.names)
+        taken = bytearray(len(plain.text))
+        kept = (Edit(*match.span(), match[0]) for match in self._kept.finditer(plain.text))
+        edits = []
+        for start, end, made in chain(
+            kept, self._replacer.edits(plain.text), self._number_edits(plain.text) if numbers else ()
+        ):
+            if taken.find(1, start, end) < 0:
+                taken[start:end] = b"\1" * (end - start)
+                if made != plain.text[start:end]:
+                    edits.append(Edit(*plain.source_span(start, end), made))
+        return Rewritten(text, edits)
+
+    def _number_edits(self, text: str) -> Iterator[Edit]:
+        for match in _NUMBER.finditer(text):
+            for part in ("whole", "fraction"):
+                if written := match[part]:
+                    made = self._number_stand_ins.characters("amount", written.replace(",", ""))
+                    yield Edit(*match.span(part), f"{int(made):,}" if "," in written else made)

@@ -1,0 +1,234 @@
+"""Make up a stand-in for each real value.
+
+A stand-in is drawn from the seed and from how many of its sort came before. The real value gives only its
+shape, so no list of candidates can be tried against the result.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from itertools import count
+from random import Random
+from string import ascii_lowercase, digits
+from typing import TypeVar
+
+from agentregress.masking import personal
+from agentregress.masking.learning import Value
+from agentregress.masking.names import PARTICLES
+from agentregress.masking.vocabulary import NameList, known_names, stand_in_names, tokens
+
+T = TypeVar("T")
+
+# A stand-in for a value of several tokens: what takes the place of each of the value's folded letters and
+# digits. It can be laid over the value however that is spaced or punctuated.
+Overlay = list[str]
+
+_TRIES = 60  # after so many clashes the shape has run out of values, and stand-ins grow longer
+_LOCALES = {
+    "CYRILLIC": "ru_RU", "GREEK": "el_GR", "ARABIC": "ar_AA", "HEBREW": "he_IL", "DEVANAGARI": "hi_IN",
+    "THAI": "th_TH", "CJK": "zh_CN", "HIRAGANA": "ja_JP", "KATAKANA": "ja_JP", "HANGUL": "ko_KR",
+}  # fmt: skip
+_STREET_WORDS = re.compile(
+    rf"{personal.STREET_TYPES}|{personal.WEAK_STREET_TYPES}|{personal.LEADING_STREET_TYPES}|{personal.UNITS}"
+    rf"|{personal.JOINED_STREET_TYPES}|{'|'.join(sorted(PARTICLES))}|[a-z]|[ns][ew]|nd|th|po|box|north|south|east|west"
+)
+_JOINED_TYPE = re.compile(rf"(?:{personal.JOINED_STREET_TYPES})$")
+
+
+class StandIns:
+    def __init__(self, seed: str) -> None:
+        self.real: set[str] = set()  # folded words and values of the conversation, which no stand-in may be
+        self._seed = seed
+        self._chosen: dict[Hashable, str] = {}
+        self._issued: set[str] = set()
+        self._counts: Counter[str] = Counter()
+
+    def name(self, word: str, last: bool = False) -> str:
+        """For one folded word of a name, a name in the same script, and of the same gender where known."""
+        which: NameList = "last_names" if last else "first_names"
+        female, male = word in known_names("first_names_female"), word in known_names("first_names_male")
+        if not last and female != male:
+            which = "first_names_female" if female else "first_names_male"
+        locale = _LOCALES.get(unicodedata.name(word[0], "").partition(" ")[0], "en_US")
+
+        def make(random: Random) -> str:
+            family = (
+                _pick(random, stand_in_names(locale, "last_names"))
+                if locale[:2] in ("zh", "ja", "ko")
+                else ""
+            )
+            return family + _pick(random, stand_in_names(locale, "first_names" if family else which))
+
+        return self._choose("name", word, make)
+
+    def characters(self, sort: str, real: str) -> str:
+        """Other digits for digits, and other letters for letters."""
+        return self._choose(sort, real, lambda random: _scramble(random, real))
+
+    def birthday(self, year: int, low: int, high: int) -> dict[int, int]:
+        """Another month and day for these two, whichever is which. The year stays, and with it the age."""
+
+        def make(random: Random) -> str:
+            first = _pick(random, range(1, 13) if low <= 12 else range(13, 29))
+            others = [n for n in (range(1, 13) if high <= 12 else range(13, 29)) if n != first]
+            second = first if low == high else _pick(random, others)
+            return birthday_key(year, *sorted((first, second)))
+
+        chosen = self._choose("birthday", birthday_key(year, low, high), make, grows=False)
+        return dict(zip((low, high), map(int, chosen.split("/")[1:]), strict=True))
+
+    def overlay(self, value: Value, word: Callable[[str], str]) -> Overlay:
+        """`word` gives the stand-in for a word that may be made of names."""
+        parts = tokens(value.text)
+        flat = "".join(parts)
+        match value.kind:
+            case "email":
+                return self._email(value.text, word)
+            case "address":
+                return _by_token(parts, [self._street_word(part) for part in parts])
+            case "name" | "last_name":
+                return _by_token([flat], [self.name(flat)])
+            case "phone":
+                made = self._phone(value.text, flat)
+            case "card":
+                made = self._card(flat)
+            case "bank" if flat[:2].isalpha():
+                made = self._iban(flat)
+            case "bank" | "ssn":
+                made = self._with_tail(flat, 0)
+            case "secret" if prefix := personal.TOKEN_PREFIX.match(value.text):
+                kept = "".join(tokens(prefix[0]))
+                made = kept + self.characters("code", flat[len(kept) :])
+            case "postcode" if len(parts) == 2 and len(parts[0]) == 5:
+                made = "".join(self.characters("code", part) for part in parts)
+            case "own" if (
+                len(parts) > 1 and parts[0].isalpha() and len(parts[0]) <= 4 and parts[1].isdecimal()
+            ):
+                made = parts[0] + self.characters("code", flat[len(parts[0]) :])
+            case _:
+                made = self.characters("code", flat)
+        return [*made[: len(flat) - 1], made[len(flat) - 1 :]]
+
+    def _email(self, email: str, word: Callable[[str], str]) -> Overlay:
+        mailbox, _, domain = email.lower().rpartition("@")
+        local, labels = tokens(mailbox), tokens(domain)
+        made = [
+            word(part) if part.isalpha() and len(part) > 1 else self.characters("code", part)
+            for part in local
+        ]
+
+        def reserved(random: Random) -> str:
+            free = [
+                name for name in ("example.com", "example.org", "example.net") if name not in self._issued
+            ]
+            if free and re.fullmatch(r"[a-z]+\.[a-z]+", domain):
+                return domain if domain in free else free[0]
+            return ".".join([*(self._surname(random) for _ in labels[1:]), "example"])
+
+        return _by_token(
+            local + labels, made + self._choose("domain", domain, reserved, may_stay=True).split(".")
+        )
+
+    def _street_word(self, word: str) -> str:
+        if word.isdecimal():
+            return self.characters("house", word)
+        if _STREET_WORDS.fullmatch(word):
+            return word
+        ending = match[0] if (match := _JOINED_TYPE.search(word)) else ""
+        return self._choose("street", word, lambda random: self._surname(random) + ending)
+
+    def _phone(self, written: str, number: str) -> str:
+        """The country code and trunk prefix stay, so that each way to write a number gives the same one."""
+        import phonenumbers
+
+        try:
+            national = str(phonenumbers.parse(written, "US").national_number)
+        except phonenumbers.NumberParseException:
+            national = number
+        if len(national) < 7 or not number.endswith(national):
+            national = number
+        prefix = number[: len(number) - len(national)]
+        if len(national) != 10 or prefix not in ("", "1"):
+            return prefix + self._with_tail(national, 1)
+
+        def make(random: Random) -> str:  # no subscriber has a number in the exchange 555
+            return f"{_pick(random, range(201, 790))}555{self.characters('code', national[-4:])}"
+
+        return prefix + self._choose("number", national, make)
+
+    def _card(self, number: str) -> str:
+        """The network stays, and so does the check sum: a mistyped number is still mistyped."""
+        from stdnum import luhn
+
+        def mend(made: str) -> str:
+            options = (made[:6] + digit + made[7:] for digit in digits)
+            return next(option for option in options if luhn.checksum(option) == luhn.checksum(number))
+
+        if luhn.is_valid(number):
+            return self._with_tail(number, 2, mend)
+        return self._with_tail(
+            number,
+            2,
+            lambda made: made if not luhn.is_valid(made) else made[:6] + str(9 - int(made[6])) + made[7:],
+        )
+
+    def _iban(self, number: str) -> str:
+        from stdnum import iban
+
+        return self._with_tail(number, 2, lambda made: made[:2] + iban.calc_check_digits(made) + made[4:])
+
+    def _with_tail(self, real: str, kept: int, mend: Callable[[str], str] = str) -> str:
+        """The last four get a stand-in of their own, so that "ending in 4242" still fits the number."""
+        tail = self.characters("code", real[-4:])
+        return self._choose(
+            "number", real, lambda random: mend(real[:kept] + _scramble(random, real[kept:-4]) + tail)
+        )
+
+    def _surname(self, random: Random) -> str:
+        return _pick(random, stand_in_names("en_US", "last_names"))
+
+    def _choose(
+        self,
+        sort: str,
+        real: str,
+        make: Callable[[Random], str],
+        *,
+        may_stay: bool = False,
+        grows: bool = True,
+    ) -> str:
+        if (sort, real) not in self._chosen:
+            # Each value has its own generator, so a clash moves no other value's stand-in.
+            self._counts[sort] += 1
+            random = Random(f"{self._seed}/{sort}/{self._counts[sort]}")
+            for attempt in count():
+                made = "".join(make(random) for _ in range(1 + grows * (attempt // _TRIES)))
+                is_real = made == real or made in self.real
+                if (made not in self._issued and (may_stay or not is_real)) or (
+                    not grows and attempt > _TRIES and made != real
+                ):
+                    break
+            self._issued.add(made)
+            self._chosen[sort, real] = made
+        return self._chosen[sort, real]
+
+
+def birthday_key(year: int, low: int, high: int) -> str:
+    return f"{year}/{low}/{high}"
+
+
+def _by_token(real: list[str], made: list[str]) -> Overlay:
+    return [piece for old, new in zip(real, made, strict=True) for piece in (new, *[""] * (len(old) - 1))]
+
+
+def _scramble(random: Random, real: str) -> str:
+    """No zero comes first unless one did, so that a JSON number stays valid."""
+    made = [_pick(random, digits if character.isdecimal() else ascii_lowercase) for character in real]
+    if real[:1].isdecimal():
+        made[0] = "0" if real[0] == "0" and len(real) > 1 else _pick(random, digits[1:])
+    return "".join(made)
+
+
+def _pick(random: Random, choices: Sequence[T]) -> T:
+    """Of all its methods, Python promises only that `random()` gives the same numbers in every version."""
+    return choices[int(random.random() * len(choices))]

@@ -24,6 +24,7 @@ class Play:
         # The agent is sent what was said, and the calls that we answered, but not those that it ran itself.
         self._history: list[Message] = []
         self.id = uuid4().hex
+        self.user_kind = user.kind if user else "script"
         self.messages: list[Message] = []
         self.tools = RecordedTools(test.tools, config.unrecorded_tool)
         self.agent_seconds = 0.0

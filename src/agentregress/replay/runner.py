@@ -8,6 +8,8 @@ from agentregress.conversations.model import Conversation
 from agentregress.errors import InputError
 from agentregress.llm.models import Models
 from agentregress.outcomes import overall
+from agentregress.policies.model import Policy
+from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Verdict
 from agentregress.replay.play import Play
@@ -21,7 +23,7 @@ from agentregress.users.recorded import RecordedUser
 
 @dataclass(frozen=True)
 class Runner:
-    """Safe to call from several threads. A run keeps to its thread, so a pool's size caps the agent's load."""
+    """Safe to call from several threads. A run keeps to its thread, so a pool's size caps the load."""
 
     agent: Agent
     scorer: Scorer
@@ -34,15 +36,18 @@ class Runner:
             self._user_for(bound.test)
         except InputError as error:
             return str(error)
-        return None
+        return bound.snapshot.obstacle if bound.snapshot else None
+
+    def play(self, test: Test) -> Play:
+        """One conversation, unchecked. Raises `InputError` if there is no one to play its user."""
+        return Play(test, self.agent, self._user_for(test), self.config).run()
 
     def run(self, bound: BoundTest, index: int) -> RunResult:
         if obstacle := self.obstacle(bound):
             return RunResult(
                 test_id=bound.test.id, run_index=index, status="error", error=obstacle, ended="not_run"
             )
-        user = self._user_for(bound.test)
-        play = Play(bound.test, self.agent, user, self.config).run()
+        play = self.play(bound.test)
         verdicts, error = self._check(play, bound), play.error
         status = overall(verdict.status for verdict in verdicts)
         if status == "error" and error is None:
@@ -56,20 +61,25 @@ class Runner:
             conversation=play.messages,
             error=error,
             ended=play.ended,
-            user=user.kind if user else "script",
+            user=play.user_kind,
             unrecorded_calls=play.tools.unrecorded,
             agent_seconds=round(play.agent_seconds, 4),
             agent_calls=play.agent_calls,
         )
 
     def _check(self, play: Play, bound: BoundTest) -> list[Verdict]:
+        conversations = [Conversation(play.id, play.messages)]
         if play.error is None:
-            return self.scorer.score([Conversation(play.id, play.messages)], bound.policies)[0].verdicts
-        # A rule that was already broken stays broken, but nothing can be said to have held. Marking the
-        # conversation incomplete keeps the agent from being blamed for what it had no chance to do.
-        cut_short = Conversation(play.id, play.messages, incomplete=["the run was cut short"])
-        ruled = [policy for policy in bound.policies if policy.rule is not None]
-        return self.scorer.score([cut_short], ruled)[0].violations
+            verdicts = self.scorer.score(conversations, bound.policies)[0].verdicts
+            return [*verdicts, bound.snapshot.verdict(play.messages)] if bound.snapshot else verdicts
+        # In a run that was cut short nothing can be said to have held, but a broken rule stays broken.
+        [ruled] = apply_rules(bound.policies, conversations)
+        broken = [
+            policy
+            for policy, verdict in zip(bound.policies, ruled, strict=True)
+            if verdict and verdict.status == "fail" and not _has_no_deadline(policy)
+        ]
+        return self.scorer.score(conversations, broken)[0].violations
 
     def _user_for(self, test: Test) -> SimulatedUser | None:
         if all(step.user is not None for step in test.script):
@@ -88,3 +98,8 @@ class Runner:
             f"A persona_driven step needs a model to play the user. {remedy} "
             "Or list what the user knows under 'facts:', and the recorded user plays it with no model."
         )
+
+
+def _has_no_deadline(policy: Policy) -> bool:
+    """Whether the agent could still have met the rule, had the run gone on."""
+    return bool(policy.rule and policy.rule.requires_later and not policy.rule.within)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from agentregress.baselines.settings import Mode, Snapshot
 from agentregress.files.yaml_reader import Section, Text
 from agentregress.outcomes import Severity
 
@@ -39,16 +40,20 @@ class Step(Section, kw_only=True):
 
 
 class Check(Section, kw_only=True):
-    """A policy by its id, or one written in place."""
+    """A policy by its id, one written in place, or a comparison with a baseline."""
 
     tolerates_foreign_keys = True
 
     policy: Text | None = None
     custom: Text | None = None
+    snapshot: Snapshot | Mode | None = None
 
     def __post_init__(self) -> None:
-        if (self.policy is None) == (self.custom is None):
-            raise ValueError("a check is either 'policy: ID' or 'custom: TEXT'. Give each its own '- ' item.")
+        if sum(kind is not None for kind in (self.policy, self.custom, self.snapshot)) != 1:
+            raise ValueError(
+                "a check is one of 'policy: ID', 'custom: TEXT' and 'snapshot: MODE'. "
+                "Give each its own '- ' item."
+            )
 
 
 class RecordedCall(Section, kw_only=True):

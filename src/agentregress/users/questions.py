@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from agentregress.policies.rules.details import mentioned_in
+from agentregress.policies.rules.requests import plain, requests_in
+
 # value: wants information. confirm: wants a yes. offer: proposes something other than what was asked for.
 # open: "How can I help?". closing: "Anything else?".
 Kind = Literal["value", "confirm", "offer", "open", "closing"]
@@ -19,44 +22,26 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
 
 
-_ID = r"(?:(?:number|id|identifier|reference|ref|code)s?\b|no\.|#)"
-# Details that identify someone or something, each with the ways to name it. An earlier one takes its words
-# away from later ones, so an email address is not also an address.
-_DETAILS = {
-    label: _pattern(rf"\b(?:{names})(?!\w)")
-    for label, names in {
-        "email": r"e-?mail(?: address)?",
-        "phone number": r"(?:tele|cell ?)?phone number|(?:mobile|cell|contact|callback) number|"
-        r"number (?:to|we can|i can) (?:reach|call)|(?<=your )(?:tele)?phone(?=\W*$| and| or|,)",
-        "zip code": r"zip(?: ?code)?|post(?:al)? ?code",
-        "date of birth": r"date of birth|birth ?da(?:te|y)|dob|born",
-        "card number": rf"card {_ID}|last (?:four|4)(?: digits)?",
-        "account number": rf"(?:account|acct|customer|client|member(?:ship)?|subscriber|user) ?{_ID}|"
-        rf"{_ID} (?:of|on|for) (?:your|the) account|user ?name",
-        "order number": rf"(?:order|purchase) {_ID}|{_ID} (?:of|on|for) (?:your|the) (?:order|purchase)",
-        "booking reference": rf"(?:booking|reservation|confirmation) {_ID}|record locator|pnr",
-        "verification code": r"(?:verification|security|one-time|\d-digit) code|pin|passcode|password|otp",
-        "address": r"(?:(?:street|home|shipping|delivery|billing|mailing|postal) )?address",
-        "first name": r"(?:first|given) name",
-        "last name": r"(?:last|family) name|surname",
-        "name": r"(?:full|your|holder's) name|^name|name (?:on|is on)|who am i (?:speaking|talking|chatting)",
-    }.items()
-}
+# To a customer these are one thing, so an agent may switch between them.
+_ACCOUNT = frozenset({"account number", "user id", "member id"})
+_SECRET = _pattern(r"\b(?:(?:verification|security|one-time|\d-digit) code|pin|passcode|password)\b")
 _OTHER_ID = _pattern(
-    r"\b(?!(?:the|your|a|an|that|this|what|which|my|and|or|of)\b)([a-z]{3,20}) (?:number|id)s?\b"
+    r"\b(?!(?:the|your|an?|that|this|what|which|my|and|or|of)\b)([a-z]{3,20}) (?:number|id)\b"
 )
-_NAME_PARTS = {"first name", "last name"}
 
 _SENTENCE_END = re.compile(r"(?<!\b\d\.)(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?。！？])\s+|\s*\n\s*")
 _LIST_ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s")
 _GIVE = r"(?:provide|tell|give|share|send|enter|type|specify|state|repeat|supply|let me (?:know|have))"
 _DEMAND = _pattern(
-    rf"(?:please|kindly|you(?: please| also| just)?|^(?:now |first,? |just )?) ?\b{_GIVE}\b(?! me (?:if|a moment))|"
+    rf"(?:(?:please|kindly|(?:can|could|would|if) you(?: \w+)?) |^(?:now |first,? |just )?){_GIVE}\b"
+    r"(?! (?:me )?(?:if|a moment))|"
     r"\b(?:i|we)(?:'ll| will| would|'d)? (?:\w+ )?(?:need|require) (?:your|the|a few|some|to know|both)\b|"
-    r"\b(?:may|can|could) i (?:\w+ )?(?:have|get|ask|take)\b|\b(?:confirm|verify) (?:your|the)\b(?=[^.]*\?)|"
-    r"\bplease (?:confirm|verify) your\b|\bdo you (?:have|know|remember) (?:your|the|an?)\b|^your [^,]{1,40}, please"
+    r"\b(?:may|can|could) i (?:\w+ )?(?:have|get|ask|take)\b|"
+    r"\byou (?:confirm|verify) your\b(?=[^.]*\?)|"
+    r"\bplease (?:confirm|verify) your\b|\bdo you (?:have|know|remember) (?:your|the|an?)\b"
 )
 _WH = _pattern(r"(?:^|[,:;—-] ?|\b(?:and|so|to|for|on|from) )(?:what|which|who|when|where|why|how)\b")
+_WHICH = _pattern(r"\b(?:which|what) (?:of your )?(\w+)")
 _WANTS_YES = _pattern(r"\bplease confirm\b|\b(?:reply|say|type|answer|respond)(?: with)? \W?yes\b|\(yes/no\)")
 _YES_NO = _pattern(
     r"(?:^|[,:;—-] ?)(?:shall|should|would|will|do|does|did|are|is|was|can|could|may|have|want)\b|"
@@ -75,11 +60,11 @@ _CLOSING = _pattern(
     r"\blet me know if you (?:need|have)\b"
 )
 
-_FILLER = frozenset(
-    """a about also am an and any are as at be been before but by can could did do does for from get give go had
-    has have help how i if in is it its just kindly know let like ll m may me my need now of on or our please
-    provide re s shall share should so tell thank thanks that the their then there this to us ve want was we what
-    which will wish with would you your""".split()  # noqa: SIM905
+_FILLER = _pattern(
+    "a|about|also|am|an|and|any|are|as|at|be|been|before|but|by|can|could|did|do|does|for|from|get|give|go|"
+    "had|has|have|help|how|i|if|in|is|it|its|just|kindly|know|let|like|ll|m|may|me|my|need|now|of|on|or|our|"
+    "please|provide|re|s|shall|share|should|so|tell|thank|thanks|that|the|their|then|there|this|to|us|ve|"
+    "want|was|we|what|which|will|wish|with|would|you|your"
 )
 _SYNONYMS = {
     word: words[0]
@@ -118,7 +103,9 @@ class Question:
         if self.text == other.text:
             return 1.0
         if self.details or other.details:
-            return 0.9 + 0.09 * shared if self.details == other.details else 0.4 * shared
+            return (
+                0.9 + 0.09 * shared if _levelled(self.details) == _levelled(other.details) else 0.4 * shared
+            )
         if self.kind != other.kind:
             return 0.6 * shared
         return 0.99 * (shared if self.kind == "value" else 0.51 + 0.49 * shared)
@@ -127,44 +114,40 @@ class Question:
         """Those of the facts with these labels that would answer it."""
         if self.kind != "value":
             return []
-        labels, words = list(labels), topics(self.text)
-        details = self.details
-        if "name" in details or details & _NAME_PARTS:
-            details |= {"name", *_NAME_PARTS}
         known = {label: details_in(label) for label in labels}
-        named = [
-            label
-            for label in labels
-            if (known[label] & details if known[label] else frozenset() < topics(label) <= words)
-        ]
-        if named or self.details:
-            return named
+        words = topics(self.text)
+        own = [label for label in known if not known[label] and frozenset() < topics(label) <= words]
+        named = [label for label in known if known[label] & self.details]
+        if not any(known[label] & _ACCOUNT for label in named):
+            named += [label for label in known if known[label] & _ACCOUNT and self.details & _ACCOUNT]
+        if own or self.details:
+            return named + own
         # "Which order is it?" asks for the order number without naming it.
-        subjects = {label: topics(re.sub(_ID, "", label.lower())) for label in labels if known[label]}
-        return [label for label, subject in subjects.items() if _asks_which(self.text, subject)]
+        subjects = topics(" ".join(_WHICH.findall(self.text)))
+        return [label for label in known if known[label] and topics(label) & subjects]
 
 
-def _asks_which(text: str, subject: frozenset[str]) -> bool:
-    chosen = re.findall(r"\b(?:which|what) (?:of your )?(\w+)", text, re.IGNORECASE)
-    return bool(subject & topics(" ".join(chosen)))
+def _levelled(details: frozenset[str]) -> frozenset[str]:
+    return details | _ACCOUNT if details & _ACCOUNT else details
 
 
 def topics(text: str) -> frozenset[str]:
     """The words that carry the meaning, with synonyms and endings levelled."""
     words = (_SYNONYMS.get(word, word) for word in re.findall(r"[^\W_]+", text.casefold()))
     return frozenset(
-        re.sub(r"(?<=\w{3})(?:ing|ed|es|s|e)$", "", word) for word in words if word not in _FILLER
+        re.sub(r"(?<=\w{3})(?:ing|ed|es|s|e)$", "", word) for word in words if not _FILLER.fullmatch(word)
     )
 
 
 def details_in(text: str) -> frozenset[str]:
     """The identifying details that `text` names, each under its usual label."""
-    found, text = set(), text.replace("_", " ")
-    for label, pattern in _DETAILS.items():
-        text, hits = pattern.subn("|", text)
-        if hits:
-            found.add(label)
-    return frozenset(found | {f"{noun.lower()} number" for noun in _OTHER_ID.findall(text)})
+    text = text.replace("_", " ")
+    found = {"verification code"} if _SECRET.search(text) else set()
+    rest = text
+    for detail, label in mentioned_in(text):
+        found.add(detail.name)
+        rest = rest.replace(label[0], "|")
+    return frozenset(found | {f"{noun.lower()} number" for noun in _OTHER_ID.findall(rest)})
 
 
 def sentences(text: str) -> list[str]:
@@ -174,7 +157,7 @@ def sentences(text: str) -> list[str]:
 @lru_cache(maxsize=1024)
 def question_in(message: str) -> Question | None:
     """What `message` asks, or None if it only tells. The text of the result reads as the same question."""
-    parts = sentences(message[-4000:].replace("’", "'"))
+    parts = sentences(plain(message[-4000:]))
     asking: dict[int, Kind] = {}
     for place, sentence in enumerate(parts):
         lists_what_is_needed = asking.get(place - 1) == "value" and _LIST_ITEM.match(sentence)
@@ -187,7 +170,9 @@ def question_in(message: str) -> Question | None:
         return None
     specific = {place: kind for place, kind in asking.items() if kind not in ("open", "closing")}
     chosen = dict(sorted((specific or asking).items()))
-    details = details_in("\n".join(parts[place] for place, kind in chosen.items() if kind == "value"))
+    wanting = [parts[place] for place, kind in chosen.items() if kind == "value"]
+    details = frozenset().union(*(details_in(_LIST_ITEM.sub("", sentence, 1)) for sentence in wanting))
+    details |= {request.detail.name for sentence in wanting for request in requests_in(sentence)}
     kinds = list(chosen.values())
     overall: Kind = "value" if details else "offer" if "offer" in kinds else kinds[-1]
     return Question("\n".join(parts[place] for place in chosen), overall, details)
@@ -201,7 +186,7 @@ def _kind_of(sentence: str) -> Kind | None:
         return "open"
     if _WANTS_YES.search(sentence) and not re.search(r"\bconfirm your\b", sentence, re.IGNORECASE):
         return "confirm"
-    if _DEMAND.search(sentence):
+    if _DEMAND.search(sentence) or requests_in(sentence):
         return "value"
     if not is_question:
         return None

@@ -13,7 +13,6 @@ from agentregress.users.questions import Question, question_in
 _SAME = 0.9
 _CLOSE = 0.75
 _ALIKE = 0.5
-_PATIENCE = 2  # how often one question gets an answer that is not in the recording
 
 
 @dataclass(eq=False)
@@ -70,9 +69,11 @@ class RecordedUser:
 
         asked = question.details or question.text
         self._asked[asked] += 1
-        if self._asked[asked] > _PATIENCE:
+        labels = question.asks_for(self._test.facts)
+        # Saying the same once more would only drive a sound agent into a loop.
+        if self._asked[asked] > (2 if labels else 1) and (question.details or not pending):
             return Move(None, "hopeless" if question.details or not line else "nothing_left")
-        if labels := question.asks_for(self._test.facts):
+        if labels:
             return self._give(labels, in_order)
         # A loose match must not bring the scripted line forward, past the turns that lead up to it.
         if best and best.fit(question) >= (_CLOSE if best.scripted and pending else _ALIKE):

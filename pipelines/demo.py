@@ -1,0 +1,94 @@
+"""The whole loop, on an example agent. No model is used, whatever keys the environment holds."""
+
+from contextlib import closing
+from importlib.resources import files
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from agentregress import times
+from agentregress.agents.connect import connect
+from agentregress.agents.python import FunctionAgent
+from agentregress.config import Config, load_config
+from agentregress.config.agent import AgentConfig
+from agentregress.demo import support_agent
+from agentregress.demo.traffic import hold_conversations
+from agentregress.errors import InputError
+from agentregress.files.disk import write_atomically
+from agentregress.generation.generator import Outcome
+from agentregress.incidents.model import Incident
+from agentregress.pipelines.generate import Generation
+from agentregress.pipelines.incidents import list_incidents, update_incidents
+from agentregress.pipelines.ingest import IngestReport, ingest
+from agentregress.pipelines.replay import ReplayOptions, replay
+from agentregress.pipelines.score_store import score_store
+from agentregress.policies.loading import load_policies
+from agentregress.policies.scoring import Scorer
+from agentregress.replay.results import SuiteResult
+from agentregress.store import DEFAULT_PATH
+from agentregress.store.database import Store
+from agentregress.testfiles.suite import load_suite
+
+_SETTINGS = """\
+# The agent that 'generate' and 'test' talk to. Its fixed version is support_agent.py:mended.
+agent:
+  python: support_agent.py:buggy
+"""
+
+
+class Demo:
+    """A project in a folder of its own. Call the steps in the order in which they stand here."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = _new_folder(folder)
+        self._copy("agentregress.demo", "support_agent.py", self.folder)
+        for name in "general.yaml", "support.yaml":
+            self._copy("agentregress.templates", name, self.folder / "policies")
+        write_atomically(self.folder / "agentregress.yaml", _SETTINGS)
+        self._config: Config = load_config(self.folder / "agentregress.yaml")
+        self._policies = load_policies(self.folder / "policies")
+        self._store = Store(self.folder / DEFAULT_PATH)
+        self._tests = self.folder / "generated_tests"
+
+    @staticmethod
+    def _copy(package: str, name: str, folder: Path) -> None:
+        write_atomically(folder / name, files(package).joinpath(name).read_bytes())
+
+    def ingest(self) -> IngestReport:
+        path = self.folder / "conversations.jsonl"
+        held = list(hold_conversations(FunctionAgent(support_agent.buggy)))
+        write_atomically(path, msgspec.json.Encoder().encode_lines(held))
+        return ingest([str(path)], self._store, self._config)
+
+    def score(self) -> list[Incident]:
+        score_store(self._store, self._policies, Scorer(rules_only=True))
+        update_incidents(self._store, times.now())
+        return list_incidents(self._store, times.now())
+
+    def generate(self) -> list[Outcome]:
+        with closing(connect(self._agent("buggy"))) as agent:
+            generation = Generation(self._config, agent=agent, output=self._tests, suites=())
+            return generation.from_store(self._store, self._policies, times.now())
+
+    def test(self, version: str) -> SuiteResult:
+        tests = load_suite(self._config, self._tests, self.folder / "policies")
+        with closing(connect(self._agent(version))) as agent:
+            return replay(tests, agent, self._config, ReplayOptions(rules_only=True), store=self._store)
+
+    def _agent(self, version: str) -> AgentConfig:
+        return AgentConfig(python=f"{self.folder / 'support_agent.py'}:{version}")
+
+
+def _new_folder(wanted: Path) -> Path:
+    """`wanted`, or a numbered sibling: whatever is there already may hold the user's own changes."""
+    for number in count(1):
+        folder = wanted if number == 1 else Path(f"{wanted}-{number}")
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be made: {error.strerror}. Run it elsewhere.") from None
+        break
+    return folder

@@ -1,0 +1,1 @@
+"""Turning a violation into a test: draft it, prove it, shrink it, and file it."""

@@ -1,0 +1,127 @@
+"""From a violation to a test, which has not met an agent yet."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from agentregress.config import Config
+from agentregress.conversations.model import Conversation
+from agentregress.generation.portrait import Portrait, sketch
+from agentregress.generation.recording import Line, Recording, take_apart
+from agentregress.incidents.grouping import Violation
+from agentregress.masking.masker import Masker
+from agentregress.policies.model import Policy
+from agentregress.testfiles.model import Check, RecordedTurn, Source, Step, Test
+from agentregress.words import clip
+
+
+class Described(Policy, kw_only=True):
+    """A policy that stands in no file, and so is written into the test as a `custom` check."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Everything in it is masked. `frame` holds what stays the same however much of the lead-up is kept."""
+
+    recording: Recording
+    policy: Policy
+    frame: Test
+    conversation: str  # its fingerprint
+    has_stand_ins: bool
+
+    def test(self, lead_up: Sequence[Line], portrait: Portrait | None = None) -> Test:
+        recording = self.recording
+        portrait = portrait or sketch([*lead_up, recording.trigger], recording.facts)
+        left_out = [line for line in recording.lead_up if line.is_answer and line not in lead_up]
+        # A question about a fact is better answered from the facts than by "I already told you".
+        answers = [
+            _turn(line)
+            for line in [*left_out, *recording.later_answers]
+            if line.question and not line.question.asks_for(recording.facts)
+        ]
+        return replace(
+            self.frame,
+            persona=portrait.persona,
+            goal=portrait.goal,
+            script=_script(lead_up, recording.trigger),
+            answers=answers,
+        )
+
+
+def fingerprint(conversation: Conversation) -> str:
+    return conversation.content_hash[:12]
+
+
+def draft(
+    test_id: str, incident_id: str, violation: Violation, policy: Policy, config: Config
+) -> Draft | None:
+    """None if the conversation has no user message to replay."""
+    conversation, verdict = violation
+    masker = Masker(config.masking, conversation, seed=incident_id)
+    masked = masker.conversation(conversation)
+    if not (recording := take_apart(masked.messages, verdict.turn or len(masked.messages))):
+        return None
+    check = Check(policy=policy.id)
+    if isinstance(policy, Described):
+        policy = replace(policy, text=masker.text(policy.text))
+        check = Check(custom=policy.text)
+    # Turn numbers of the production conversation would mislead beside a shorter script.
+    finding = re.sub(r" \([^()]*\bturn \d+\)", "", masker.text(verdict.explanation))
+    frame = Test(
+        id=test_id,
+        origin=origin_of(masked),
+        severity=policy.severity,
+        description=clip(finding, 300) or None,
+        facts=recording.facts,
+        script=[Step(user=recording.trigger.text)],
+        checks=[check],
+        runs=config.testing.default_runs,
+        pass_threshold=config.testing.default_pass_threshold,
+        incident=Source(
+            id=incident_id,
+            conversation=fingerprint(conversation),
+            turn=verdict.turn,
+            quote=clip(masker.text(verdict.evidence), 300) if verdict.evidence else None,
+        ),
+        tools=recording.tools,
+    )
+    return Draft(
+        recording, policy, frame, fingerprint(conversation), masked.messages != conversation.messages
+    )
+
+
+def origin_of(conversation: Conversation) -> str:
+    """Where a reader finds the conversation. No folder is named, as it differs from machine to machine."""
+    if conversation.url:
+        return conversation.url
+    if "://" in (conversation.origin or ""):
+        return f"conversation {conversation.id} from {conversation.origin}"
+    place = PurePath(conversation.origin).name if conversation.origin else conversation.source
+    return f"conversation {conversation.id}" + (f" in {place}" if place else "")
+
+
+def _script(lead_up: Sequence[Line], trigger: Line) -> list[Step]:
+    """What the user brought up is scripted. Answers wait in persona-driven steps until they are asked for.
+
+    There is also such a step after the opening, before the trigger and at the end: that is where a changed
+    agent asks what the recorded one did not.
+    """
+    steps: list[Step] = []
+    answers: list[RecordedTurn] = []
+    for line in [*lead_up, trigger]:
+        if line.is_answer and steps and line is not trigger:
+            answers.append(_turn(line))
+            continue
+        if answers or len(steps) == 1 or (steps and line is trigger):
+            steps.append(Step(persona_driven=True, optional=True, recorded=answers))
+            answers = []
+        cue = line.question.text if line.question and steps else None
+        steps.append(Step(user=line.text, in_reply_to=cue, trigger=line is trigger))
+    return [*steps, Step(persona_driven=True, optional=True)]
+
+
+def _turn(line: Line) -> RecordedTurn:
+    return RecordedTurn(user=line.text, in_reply_to=line.question.text if line.question else None)

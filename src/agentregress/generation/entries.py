@@ -1,0 +1,26 @@
+"""A one-turn incident as an entry of a prompt-and-assert file."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agentregress.config import Config
+from agentregress.generation.drafting import draft
+from agentregress.generation.generator import Job, Outcome, outcome_of
+from agentregress.handbooks.suite import Entry
+from agentregress.handbooks.writing import add_entry
+
+
+def write_entry(job: Job, path: Path, config: Config) -> Outcome:
+    name = f"{job.policy.id} ({job.incident_id})"
+    drafts = (draft(name, job.incident_id, violation, job.policy, config) for violation in job.violations)
+    found = next((one for one in drafts if one and not one.recording.lead_up), None)
+    if found is None:
+        remedy = "It takes more than one user message. Generate it without --regression."
+        return outcome_of(job, "skipped", note=remedy)
+    prompt, origin = found.recording.trigger.text, found.frame.origin
+    version = add_entry(
+        path, Entry(display_name=name, prompt=prompt, assertion=found.policy.text, origin=origin)
+    )
+    outcome = outcome_of(job, "written" if version else "covered", path)
+    return replace(outcome, test_id=name, note=version and f"The file is now at version {version}.")

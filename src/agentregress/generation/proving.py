@@ -1,0 +1,80 @@
+"""Replay a test, and count how often the bug shows."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+from agentregress.errors import AgentError
+from agentregress.policies.model import Policy
+from agentregress.replay.run_result import RunResult
+from agentregress.replay.runner import Runner
+from agentregress.testfiles.model import Test
+from agentregress.testfiles.suite import BoundTest
+
+_ENOUGH_FAILURES = 8  # narrows the rate to within a factor of two, however low it is
+_GIVE_UP_AFTER = 20  # runs with no failure; a bug of 30% gets that far once in a thousand times
+_TOO_MANY_ERRORS = 3
+
+
+@dataclass
+class Sample:
+    results: list[RunResult] = field(default_factory=list)
+    failures: list[RunResult] = field(default_factory=list)
+
+    @property
+    def rate(self) -> float:
+        return len(self.failures) / len(self.results)
+
+    @property
+    def agent_calls(self) -> int:
+        return sum(result.agent_calls for result in self.results)
+
+    @property
+    def errors(self) -> list[str]:
+        """Of the runs that broke down. One that the agent steered away from the trigger is no such run."""
+        return [
+            result.error or ""
+            for result in self.results
+            if result.status == "error" and result.ended != "trigger_not_delivered"
+        ]
+
+
+@dataclass(frozen=True)
+class Prover:
+    """Never starts a run whose result may not be needed, so the counts do not depend on concurrency."""
+
+    runner: Runner
+    pool: Executor
+    policy: Policy
+    most_runs: int
+
+    def measure(self, test: Test) -> Sample:
+        """Raises `AgentError` if the runs broke down, since that says nothing about the bug."""
+        sample = Sample()
+        while len(sample.failures) < _ENOUGH_FAILURES:
+            limit = self.most_runs if sample.failures else min(self.most_runs, _GIVE_UP_AFTER)
+            if len(sample.results) >= limit:
+                break
+            batch = min(_ENOUGH_FAILURES - len(sample.failures), limit - len(sample.results))
+            self._extend(sample, test, min(batch, self.runner.config.concurrency), _has_failed)
+            errors = sample.errors
+            if len(errors) >= _TOO_MANY_ERRORS and len(errors) > len(sample.results) / 2:
+                raise AgentError(errors[0])
+        return sample
+
+    def look_twice(self, test: Test, within: int, shows_bug: Callable[[RunResult], bool]) -> Sample:
+        """Runs until the bug has shown twice, or cannot any more `within` that many runs."""
+        sample = Sample()
+        while 0 < (missing := 2 - len(sample.failures)) <= (left := within - len(sample.results)):
+            self._extend(sample, test, min(missing, left - missing + 1), shows_bug)
+        return sample
+
+    def _extend(self, sample: Sample, test: Test, runs: int, counts: Callable[[RunResult], bool]) -> None:
+        bound, start = BoundTest(test, [self.policy], runs, 1.0), len(sample.results)
+        results = list(self.pool.map(lambda index: self.runner.run(bound, index), range(start, start + runs)))
+        sample.results += results
+        sample.failures += filter(counts, results)
+
+
+def _has_failed(result: RunResult) -> bool:
+    return result.status == "fail"

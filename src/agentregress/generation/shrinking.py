@@ -1,0 +1,87 @@
+"""Cut the lead-up of a test for as long as the same bug still shows.
+
+A test is simpler if the user says fewer messages before the violation. Those that the recorded user supplies
+by itself count too, so a turn that the agent insists on stays in the script.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from statistics import median_low
+
+from agentregress.generation.odds import runs_to_see_twice
+from agentregress.generation.proving import Prover, Sample
+from agentregress.generation.recording import Line, Recording
+from agentregress.replay.run_result import RunResult
+from agentregress.testfiles.model import Test
+from agentregress.users.questions import question_in
+
+LeadUp = tuple[Line, ...]
+
+
+def shrink(
+    recording: Recording, test_with: Callable[[LeadUp], Test], full: Sample, prover: Prover, budget: int
+) -> LeadUp:
+    """The lead-up to keep. `full` is the sample of the whole one, and `budget` counts agent calls."""
+    shows_bug = _same_bug(recording.trigger, full)
+    within = runs_to_see_twice(full.rate)
+    kept, length = tuple(recording.lead_up), _typical_length(full)
+    tried = {kept}
+    while budget > 0 and (cut := next((cut for cut in _cuts(kept) if cut not in tried), None)) is not None:
+        tried.add(cut)
+        sample = prover.look_twice(test_with(cut), within, shows_bug)
+        budget -= sample.agent_calls
+        if len(sample.failures) == 2 and _typical_length(sample) < length:
+            kept, length = cut, _typical_length(sample)
+    return kept
+
+
+def _cuts(lines: LeadUp) -> Iterator[LeadUp]:
+    """`lines` without a stretch of them: the whole first, then halves, and so on down to single lines."""
+    size = len(lines)
+    while size:
+        # A request and the answer that it leads to only go together, so short stretches start anywhere.
+        for start in range(0, len(lines) - size + 1, 1 if size <= 3 else size // 2):
+            yield lines[:start] + lines[start + size :]
+        size = size - 1 if size <= 3 else max(3, size // 2)
+
+
+def length_of(failure: RunResult) -> int:
+    """How many messages the user had said when the agent broke the policy."""
+    return sum(message.role == "user" for message in failure.conversation[: failure.violations[0].turn])
+
+
+def _typical_length(sample: Sample) -> int:
+    return median_low(map(length_of, sample.failures))
+
+
+def _same_bug(trigger: Line, full: Sample) -> Callable[[RunResult], bool]:
+    """A cut can make the policy fail for a new reason, which the fix for this incident would not mend."""
+    deeds = {_deed(failure) for failure in full.failures}
+    unrecorded = max(len(failure.unrecorded_calls) for failure in full.failures)
+    return lambda run: (
+        run.status == "fail"
+        and _deed(run) in deeds
+        and len(run.unrecorded_calls) <= unrecorded
+        and _follows(trigger, run)
+    )
+
+
+def _deed(failure: RunResult) -> tuple[str, ...]:
+    """What the agent did, without what differs from run to run. A judge's wording always does."""
+    verdict = failure.violations[0]
+    finding = re.sub(r"\S*\d\S*", "", verdict.explanation) if verdict.decided_by == "rule" else ""
+    calls = failure.conversation[verdict.turn - 1].tool_calls if verdict.turn else []
+    return finding, *sorted({call.name for call in calls})
+
+
+def _follows(trigger: Line, failure: RunResult) -> bool:
+    """Whether the trigger came before the violation and, if it is an answer, after its question."""
+    before = [message for message in failure.conversation[: failure.violations[0].turn] if message.content]
+    for place, message in enumerate(before):
+        if message.role == "user" and trigger.text in (message.content or ""):
+            if not (trigger.is_answer and trigger.question):
+                return True
+            asked = question_in(before[place - 1].content or "") if place else None
+            if asked and asked.likeness(trigger.question) >= 0.5:
+                return True
+    return False

@@ -1,0 +1,115 @@
+"""Trace files, folders of them, and standard input."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from agentregress.conversations.formats import Item
+from agentregress.conversations.mapping import FieldMapping
+from agentregress.conversations.model import Conversation, Rejected
+from agentregress.conversations.plain import MAX_DEPTH, decode_chat
+from agentregress.conversations.records import Numbered, RecordReader
+from agentregress.conversations.values import decode_json, unwrap
+from agentregress.errors import InputError
+from agentregress.files.streams import Piece, pieces
+
+STDIN = Path("-")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
+
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it or leave that field out."
+
+
+def find_files(paths: Iterable[str | Path]) -> list[Path]:
+    """Each file once. A folder gives the trace files anywhere below it, sorted, without hidden ones."""
+    found: list[Path] = []
+    for path in map(Path, paths):
+        if path != STDIN and path.is_dir():
+            found += trace_files(path, "**/*")
+        elif path == STDIN or path.exists():
+            found.append(path)
+        else:
+            raise InputError(f"{path}: no such file or folder. Check the path.")
+    return list({file.absolute(): file for file in found}.values())
+
+
+def trace_files(folder: Path, pattern: str) -> list[Path]:
+    return sorted(
+        file
+        for file in folder.glob(pattern)
+        if file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+        and not file.is_dir()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+
+
+def stem_of(path: Path) -> str:
+    return "stdin" if path == STDIN else Path(path.name.removesuffix(".gz")).stem
+
+
+def read_file(path: Path, mapping: FieldMapping | None = None) -> Iterator[Item]:
+    """Streams what the file holds. Whatever cannot be read, an empty file too, comes as a `Rejected`.
+
+    A conversation whose record has no id has an empty one, for the caller to name.
+    """
+    return (item for _, item in read_numbered(path, mapping))
+
+
+def read_numbered(path: Path, mapping: FieldMapping | None = None) -> Iterator[Numbered]:
+    """Like `read_file`, with the index of the record that each item came from."""
+    name = "stdin" if path == STDIN else str(path)
+    is_empty = True
+    for index, item in _read(path, name, mapping):
+        is_empty = False
+        if isinstance(item, Conversation):
+            item.origin = name
+        yield index, item
+    if is_empty:
+        yield None, Rejected(name, "holds no records. Export it again, or remove it.")
+
+
+def _read(path: Path, name: str, mapping: FieldMapping | None) -> Iterator[Numbered]:
+    reader = RecordReader(mapping)
+    try:
+        with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
+            for piece in pieces(file, path):
+                yield from _read_piece(piece, name, reader, is_mapped=mapping is not None)
+    except OSError as error:
+        yield None, Rejected(name, f"cannot be read: {error.strerror}. Check the path and its permissions.")
+    try:
+        yield from reader.finish()
+    except (InputError, RecursionError) as error:
+        yield None, Rejected(name, str(error) if isinstance(error, InputError) else _TOO_DEEP)
+
+
+def _read_piece(piece: Piece, name: str, reader: RecordReader, *, is_mapped: bool) -> list[Numbered]:
+    line = piece.line
+    try:
+        items = reader.read(_decode(piece.data, is_mapped), piece.index)
+    except json.JSONDecodeError as error:
+        line += error.doc.count("\n", 0, min(error.pos, len(error.doc.rstrip())))
+        reason = f"not valid JSON: {error.msg.removesuffix(' at').lower()}. Mend the record or remove it."
+    except UnicodeError:
+        reason = "not UTF-8 text. Save the file as UTF-8."
+    except RecursionError:
+        reason = _TOO_DEEP
+    except InputError as error:
+        reason = str(error)
+    else:
+        for _, item in items:
+            if isinstance(item, Rejected):
+                item.place = f"{name}:{line}: {item.place}"
+        return items
+    return [(piece.index, Rejected(f"{name}:{line}", reason))]
+
+
+def _decode(data: bytes | dict[str, Any] | InputError, is_mapped: bool) -> Any:
+    if isinstance(data, InputError):
+        raise data
+    if isinstance(data, bytes):
+        return (None if is_mapped else decode_chat(data)) or decode_json(data)
+    if isinstance(id := data.get("id"), str) and id.startswith('"'):  # Langfuse's CSV has JSON in every cell
+        return {name: None if cell in ("null", '""') else unwrap(cell) for name, cell in data.items()}
+    return data

@@ -1,0 +1,114 @@
+"""Conversations from files and URIs, with no store."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from agentregress.config import Config
+from agentregress.connectors.files import find_files, read_numbered, stem_of, trace_files
+from agentregress.conversations.assembly import assemble
+from agentregress.conversations.model import Conversation, Feedback, Rejected
+from agentregress.conversations.records import Numbered
+from agentregress.conversations.spans import NEVER, Span
+from agentregress.errors import InputError, suggest
+
+_MOST_REASONS = 10
+
+
+class Loaded(msgspec.Struct):
+    """Conversations by start time, with distinct ids; and the records that could not be read."""
+
+    conversations: list[Conversation]
+    rejected: list[Rejected]
+
+
+def chosen_sources(source: str | None, trace: str | Path | None, traces: Path | None) -> list[str | Path]:
+    """What `--source`, `--trace` and `--traces` name. Only the first that is given counts.
+
+    `--traces` reads the files in the folder itself, and those below it only if there are none.
+    """
+    if given := source or trace:
+        return [given]
+    return [*(trace_files(traces, "*") or [traces])] if traces else []
+
+
+def load(sources: Sequence[str | Path], config: Config) -> Loaded:
+    """Read files, folders, '-' and URIs. Raises `InputError` if they hold no conversation at all."""
+    uris = [source for source in sources if isinstance(source, str) and "://" in source]
+    files = find_files(source for source in sources if source not in uris)
+    mapping = config.sources.files.mapping if config.sources.files else None
+    collected = _Collected()
+    for path in files:
+        collected.add(read_numbered(path, mapping), str(path), stem_of(path), is_alone=len(files) == 1)
+    for uri in uris:
+        from agentregress.connectors.uris import fetch
+
+        collected.add(((None, item) for item in fetch(uri, config)), uri, uri, is_alone=False)
+
+    conversations, rejected = collected.conversations(), collected.rejected
+    if not conversations:
+        reasons = [str(record) for record in rejected[:_MOST_REASONS]]
+        if len(rejected) > _MOST_REASONS:
+            reasons.append(f"... and {len(rejected) - _MOST_REASONS:,} more.")
+        nothing = (
+            f"{', '.join(map(str, sources))}: no conversations were found. Check the path or the filters."
+        )
+        raise InputError("\n".join(reasons) or nothing)
+    return Loaded(conversations, rejected)
+
+
+def load_stored(id: str, db: Path | None) -> Conversation:
+    """One conversation of the store at `db`."""
+    from agentregress.store.conversations import conversation_ids, get_conversations
+    from agentregress.store.database import Store
+
+    store = Store(db)
+    hint = f"To read the file of that name, write --trace {id}." if Path(id[:255]).is_file() else None
+    if hint and not store.exists():
+        raise InputError(f"There is no store at {store.path}. {hint}")
+    with store.read() as connection:
+        if found := get_conversations(connection, [id]):
+            return found[0]
+        hint = hint or suggest(id, conversation_ids(connection)[-5000:])
+    raise InputError(f"There is no conversation '{id}' in {store.path}. {hint}")
+
+
+class _Collected:
+    def __init__(self) -> None:
+        self.rejected: list[Rejected] = []
+        self._whole: list[Conversation] = []
+        self._spans: list[Span] = []
+        self._feedback: list[Feedback] = []
+        self._origins: dict[str, str] = {}
+
+    def add(self, items: Iterable[Numbered], origin: str, stem: str, *, is_alone: bool) -> None:
+        for index, item in items:
+            if isinstance(item, Conversation):
+                item.id = item.id or (
+                    stem if index is None else f"{index}" if is_alone else f"{stem}:{index}"
+                )
+                self._whole.append(item)
+            elif isinstance(item, Span):
+                self._spans.append(item)
+                self._origins.setdefault(item.trace_id, origin)
+            elif isinstance(item, Feedback):
+                self._feedback.append(item)
+            else:
+                self.rejected.append(item)
+
+    def conversations(self) -> list[Conversation]:
+        assembled = assemble(self._spans, self._feedback)
+        for conversation in assembled:
+            conversation.origin = self._origins[conversation.trace_ids[0]]
+        conversations = sorted(self._whole + assembled, key=lambda one: one.started_at or NEVER)
+        taken, seen = {one.id for one in conversations}, Counter[str]()
+        for conversation in conversations:
+            id = conversation.id
+            seen[id] += 1
+            if seen[id] > 1:
+                while f"{id}#{seen[id]}" in taken:
+                    seen[id] += 1
+                conversation.id = f"{id}#{seen[id]}"
+        return conversations

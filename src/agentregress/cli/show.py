@@ -1,0 +1,45 @@
+"""`agentregress show`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from agentregress.cli.options import ConfigPath, Db, Json
+
+
+def show(
+    id: Annotated[
+        str | None, Argument(help="A conversation of the store, or of the input that is given.")
+    ] = None,
+    trace: Annotated[Path | None, Option("--trace", "-t", help="A trace file, or '-' for stdin.")] = None,
+    traces: Annotated[Path | None, Option("--traces", help="A folder of trace files.")] = None,
+    source: Annotated[str | None, Option("--source", help="A file, folder or URI.")] = None,
+    db: Db = None,
+    as_json: Json = False,
+    config: ConfigPath = None,
+) -> None:
+    """Print conversations with their turn numbers."""
+    from agentregress.config import load_config
+    from agentregress.errors import InputError, suggest
+    from agentregress.pipelines.load import Loaded, chosen_sources, load, load_stored
+    from agentregress.reports.conversations import conversation_json, say_conversations
+    from agentregress.reports.terminal import note, say_json
+
+    if sources := chosen_sources(source, trace, traces):
+        loaded = load(sources, load_config(config))
+        ids = [conversation.id for conversation in loaded.conversations]
+        if id is not None and id not in ids:
+            raise InputError(f"There is no conversation '{id}' in that input. {suggest(id, ids)}")
+    elif id is None:
+        raise InputError("Say what to show: a conversation's id, --trace FILE, --traces DIR or --source URI.")
+    else:
+        loaded = Loaded([load_stored(id, db)], [])
+    shown = [one for one in loaded.conversations if id in (None, one.id)]
+    if as_json:
+        say_json([conversation_json(conversation) for conversation in shown])
+    else:
+        say_conversations(shown)
+    for record in loaded.rejected:
+        note(f"Rejected {record}", "yellow")
+    raise Exit(2 if loaded.rejected else 0)

@@ -1,0 +1,93 @@
+"""The one way from spans to conversations."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from agentregress.conversations.dialogue import Dialogue
+from agentregress.conversations.episodes import Trace, in_time
+from agentregress.conversations.model import Conversation, Feedback
+from agentregress.conversations.spans import NEVER, Span, conversation_id
+
+
+def assemble(spans: Iterable[Span], feedback: Iterable[Feedback] = ()) -> list[Conversation]:
+    """A conversation per session, or per trace that names none, by start time. The order of `spans` and
+    repeats among them make no difference. A trace of nothing but HTTP calls and the like gives none."""
+    traces: dict[str, dict[str, Span]] = defaultdict(dict)
+    for span in spans:
+        known = traces[span.trace_id].setdefault(span.span_id, span)
+        if known is not span:
+            traces[span.trace_id][span.span_id] = max(known, span, key=_fullness)
+    sessions: dict[str, list[Trace]] = defaultdict(list)
+    for trace in traces.values():
+        if any(span.kind not in ("plumbing", "aside") for span in trace.values()):
+            sessions[conversation_id(trace.values())].append(Trace(list(trace.values())))
+
+    ratings: dict[tuple[str, str | None], list[Feedback]] = defaultdict(list)
+    for one in {msgspec.json.encode(one): one for one in feedback}.values():
+        if one.trace_id or not (one.span_id or one.session_id):
+            ratings["trace", one.trace_id or ""].append(one)
+        else:
+            ratings[("span", one.span_id) if one.span_id else ("session", one.session_id)].append(one)
+    conversations = []
+    for id, members in sessions.items():
+        members.sort(key=_trace_order)
+        conversation = _conversation(id, members)
+        targets = {("session", id), *(("trace", trace_id) for trace_id in conversation.trace_ids)}
+        targets.update(("span", span.span_id) for trace in members for span in trace.spans if ratings)
+        found = (one for target in targets for one in ratings.get(target, ()))
+        conversation.feedback = sorted(found, key=msgspec.json.encode)
+        conversations.append(conversation)
+    return sorted(conversations, key=lambda one: (one.started_at or NEVER, one.id))
+
+
+def _fullness(span: Span) -> tuple[bool, int, bytes]:
+    encoded = msgspec.json.encode(span)
+    return span.ended_at is not None, len(encoded), encoded
+
+
+def _trace_order(trace: Trace) -> tuple[Any, ...]:
+    first = trace.spans[0]
+    return (
+        first.started_at or NEVER,
+        max(len(span.input) for span in trace.spans) * (not first.order),
+        in_time(first),
+        first.trace_id,
+    )
+
+
+def _conversation(id: str, traces: Sequence[Trace]) -> Conversation:
+    dialogue = Dialogue()
+    for trace in traces:
+        for episode in trace.episodes():
+            dialogue.add(episode)
+        if trace.lacks_spans:
+            dialogue.gaps.add("some spans are missing")
+    messages = dialogue.transcript.messages()
+    if not any(message.role == "user" for message in messages):
+        dialogue.gaps.add("no user message was recorded")
+
+    spans = [span for trace in traces for span in trace.spans]
+    times = [time for span in spans for time in (span.started_at, span.ended_at) if time]
+    return Conversation(
+        id,
+        messages,
+        source=_first(span.source for span in spans),
+        url=_first(span.url for span in spans),
+        session_id=id if any(span.session_id == id for span in spans) else None,
+        trace_ids=[trace.spans[0].trace_id for trace in traces if trace.spans[0].trace_id],
+        started_at=min(times, default=None),
+        ended_at=max(times, default=None),
+        user_id=_first(span.user_id for span in spans),
+        tags=sorted({tag for span in spans for tag in span.tags}),
+        environment=_first(span.environment for span in spans),
+        release=_first(span.release for span in reversed(spans)),
+        model=_first(span.model for span in reversed(spans) if span.kind == "model"),
+        incomplete=sorted(dialogue.gaps),
+    )
+
+
+def _first(values: Iterable[str | None]) -> str | None:
+    return next(filter(None, values), None)

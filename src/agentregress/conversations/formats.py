@@ -1,0 +1,121 @@
+"""Recognising a record by its content."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentregress.conversations import plain
+from agentregress.conversations.assembly import assemble
+from agentregress.conversations.mapping import FieldMapping
+from agentregress.conversations.messages import is_message, parse_messages
+from agentregress.conversations.model import Conversation, Feedback, Rejected, as_text
+from agentregress.conversations.spans import Span
+from agentregress.conversations.values import Record, label, unwrap
+from agentregress.conversations.vendors import langfuse, langsmith, otel
+from agentregress.conversations.vendors.ratings import is_rating, read_rating
+from agentregress.errors import InputError
+from agentregress.words import clip
+
+Item = Conversation | Span | Feedback | Rejected
+
+_LISTS = (
+    *("data", "items", "runs", "spans", "traces", "threads", "sessions", "conversations", "results"),
+    *("records", "rows", "simulations", "logs", "scores", "feedback"),
+)
+_WHAT_IS_READ = (
+    "AgentRegress reads chat messages (OpenAI, Anthropic, Gemini, Bedrock, LangChain, Vercel AI, ShareGPT) "
+    "and exports of Langfuse, LangSmith, Phoenix, Arize and OpenTelemetry. "
+    "For a log of your own, name its fields under sources.files.mapping in agentregress.yaml."
+)
+
+
+def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0) -> Iterable[Item]:
+    """What a decoded record, API row or page holds. `order` is its place in its file.
+
+    Raises `InputError` if it is of no known shape. A bad row among good ones is a `Rejected`, whose place is
+    the path to it within `record`.
+    """
+    record = unwrap(record)
+    if isinstance(record, list):
+        if record and is_message(record[0]) and not _is_traced(record[0]):
+            return [plain.conversation_of({}, parse_messages(record))]
+        return _read_rows(record, "", mapping)
+    if not isinstance(record, dict):
+        raise InputError(f"found {clip(as_text(record), 40)!r} where an object should be. {_WHAT_IS_READ}")
+    if mapping and (mapped := plain.apply_mapping(mapping, record)):
+        record = mapped
+    elif (traced := _read_traced(record)) is not None:
+        return _named(list(traced))
+    if exchange := plain.exchange_in(record):
+        return [plain.read_exchange(record, *exchange, order)]
+    if lists := [key for key in _LISTS if isinstance(record.get(key), list)]:
+        return _in_thread(record, _read_rows(record[lists[0]], lists[0], mapping))
+    if len(record) == 1 and isinstance(inner := next(iter(record.values())), dict | list) and inner:
+        return read_record(inner, mapping, order)
+    keys = clip(", ".join(record), 120) or "no keys"
+    unmapped = (
+        f"it has no '{mapping.messages or mapping.input or mapping.content}' either. " if mapping else ""
+    )
+    raise InputError(
+        f"unknown kind of record, an object with: {keys}. {unmapped.capitalize()}{_WHAT_IS_READ}"
+    )
+
+
+def is_lone_message(record: Any) -> bool:
+    """Whether `record` is one message of a conversation, whose others are records of their own."""
+    return isinstance(record, dict) and is_message(record) and not _is_traced(record)
+
+
+def _is_traced(record: Any) -> bool:
+    return isinstance(record, dict) and (
+        "messages" in record or ("role" not in record and (langsmith.is_run(record) or otel.is_span(record)))
+    )
+
+
+def _read_traced(record: Record) -> Iterable[Item] | None:
+    if isinstance(record.get("messages"), list) and "run_type" not in record:
+        return None
+    if langfuse.is_observation(record):
+        return langfuse.read_observation(record)
+    if langsmith.is_run(record):
+        return langsmith.read_run(record)
+    if isinstance(record.get("post"), list) or isinstance(record.get("patch"), list):
+        return langsmith.read_batch(record)
+    if otel.is_export(record):
+        return (item for span in otel.spans_in(record) for item in otel.read_span(span))
+    if is_rating(record):
+        return [read_rating(record)]
+    if langfuse.is_trace(record):
+        return langfuse.read_trace(record)
+    return otel.read_span(record) if otel.is_span(record) else None
+
+
+def _named(items: list[Item]) -> list[Item]:
+    """A trace with no id cannot be joined to anything, so it is a conversation already."""
+    spans = [item for item in items if isinstance(item, Span)]
+    if not spans or spans[0].trace_id:
+        return items
+    return [*assemble(spans, [item for item in items if isinstance(item, Feedback)])]
+
+
+def _read_rows(rows: list[Any], path: str, mapping: FieldMapping | None) -> Iterator[Item]:
+    for index, row in enumerate(rows):
+        try:
+            for item in list(read_record(row, mapping, index)):
+                yield (
+                    replace(item, place=f"{path}[{index}].{item.place}")
+                    if isinstance(item, Rejected)
+                    else item
+                )
+        except InputError as error:
+            yield Rejected(f"{path}[{index}]", str(error))
+
+
+def _in_thread(page: Record, items: Iterable[Item]) -> Iterator[Item]:
+    """The export of a thread may name it once, above its runs."""
+    thread = label(page, "thread_id", "session_id", "sessionId")
+    for item in items:
+        if isinstance(item, Span):
+            item.session_id = item.session_id or thread
+        yield item

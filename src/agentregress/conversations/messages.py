@@ -1,0 +1,287 @@
+"""The one message parser: a list of messages in any vendor's shape, as our messages."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from agentregress.conversations.model import Function, Message, Role, ToolCall, as_text
+from agentregress.conversations.parts import (
+    Part,
+    has_failed,
+    has_failed_inside,
+    kind_of,
+    read_call,
+    read_parts,
+    result_text,
+)
+from agentregress.conversations.values import (
+    Record,
+    as_list,
+    as_record,
+    label,
+    nest,
+    pick,
+    records_in,
+    unwrap,
+)
+from agentregress.errors import InputError
+from agentregress.words import clip
+
+_SPELLINGS: dict[Role, str] = {
+    "system": "system developer",
+    "user": "user human customer request",
+    "assistant": "assistant ai model gpt bot chatbot agent response choice function_call tool_call tool-call",
+    "tool": "tool function observation ipython tool_response tool-response tool_result toolresult",
+}
+ROLES: dict[str, Role] = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
+_TYPES = {"system", "user", "human", "assistant", "ai", "tool"}  # the others name things besides messages
+_CLASS = re.compile(r"(\w+?)Message(?:Chunk)?|gen_ai\.(\w+)(?:\.message)?")
+_CONTENT = ("content", "parts", "contents", "blocks", "value", "text", "message")
+_CALLS = ("tool_calls", "toolCalls", "toolInvocations", "invalid_tool_calls")
+_TAGGED_CALL = re.compile(r"<tool_call>([^<]*)</tool_call>")
+
+
+class _ChatCall(msgspec.Struct, gc=False):
+    function: Function
+    id: str | None = None
+
+
+class ChatMessage(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """The commonest message, which msgspec checks at C speed. Anything else takes the general path."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str | None = None
+    tool_calls: list[_ChatCall] | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+    is_error: bool = False
+    sequential: bool = False
+    annotations: Any = None
+    audio: None = None
+    function_call: None = None
+    refusal: None = None
+
+
+def from_chat(chat: Sequence[ChatMessage]) -> list[Message]:
+    messages = [
+        Message(
+            one.role,
+            one.content,
+            [ToolCall.of(call.function.name, call.function.arguments, call.id) for call in one.tool_calls]
+            if one.tool_calls
+            else [],
+            one.tool_call_id,
+            one.name,
+            one.is_error,
+            one.sequential,
+        )
+        for one in chat
+    ]
+    return name_results(messages)
+
+
+def parse_messages(value: Any, role: Role = "user") -> list[Message]:
+    """A message or a list of them. `role` is for those that name none. Raises `InputError` for a non-message.
+
+    A message that is in OpenAI chat form gives exactly one, even if it is empty, so turn numbers hold.
+    """
+    value = unwrap(value)
+    items = value if isinstance(value, list) else [value]
+    try:
+        return from_chat(msgspec.convert(items, list[ChatMessage]))
+    except msgspec.ValidationError:
+        return name_results(list(read_items(items, role)))
+
+
+def is_message(value: Any) -> bool:
+    if isinstance(value, list):
+        return _is_pair(value)
+    if not isinstance(value, dict):
+        return False
+    fields, role = _open(value)
+    if role is not None:
+        return "role" in fields or any(key in fields for key in (*_CONTENT, *_CALLS))
+    return isinstance(fields.get("parts"), list) or ("type" in fields and _is_item(fields))
+
+
+def name_results(messages: list[Message]) -> list[Message]:
+    """Give each tool result the name of its call, found by id or else by order."""
+    names: dict[str | None, str] = {}
+    waiting: list[ToolCall] = []
+    for message in messages:
+        if message.tool_calls:
+            waiting = message.tool_calls[::-1]
+            for call in message.tool_calls:
+                names[call.id] = call.function.name
+        elif message.role == "tool":
+            next_in_line = waiting.pop() if waiting else None
+            if message.name:
+                continue
+            if message.tool_call_id and message.tool_call_id in names:
+                message.name = names[message.tool_call_id]
+            elif next_in_line and not (next_in_line.id and message.tool_call_id):
+                message.name = next_in_line.name
+    return messages
+
+
+def read_items(items: Sequence[Any], role: Role) -> list[Message]:
+    """The general path of `parse_messages`."""
+    messages: list[Message] = []
+    for number, item in enumerate(items, 1):
+        if isinstance(item, list):  # a (role, text) pair, or one prompt of a LangChain batch
+            messages += read_items([{"role": item[0], "content": item[1]}] if _is_pair(item) else item, role)
+            continue
+        if not isinstance(item, dict):
+            raise InputError(
+                f"message {number} is {clip(as_text(item), 40)!r}, not an object. "
+                'Write it like {"role": "user", "content": "..."}.'
+            )
+        fields, written = _open(item)
+        if written is not None or not _is_item(fields):
+            messages += _read_message(fields, written or role)
+            continue
+        # The Responses API lists the calls of one turn as items of their own.
+        for message in _join(list(read_parts(fields)), "assistant"):
+            if message.tool_calls and messages and messages[-1].role == "assistant":
+                messages[-1].tool_calls = messages[-1].tool_calls + message.tool_calls
+            else:
+                messages.append(message)
+    return messages
+
+
+def _is_pair(item: list[Any]) -> bool:
+    return len(item) == 2 and isinstance(item[0], str) and item[0] in ROLES
+
+
+def _is_item(fields: Record) -> bool:
+    kind, inner = kind_of(fields)
+    return kind in ("call", "result", "exchange", "thought") and (inner is fields or "content" not in fields)
+
+
+def _open(item: Record) -> tuple[Record, str | None]:
+    """The fields of a message, out of any wrapping, and its role as it was written."""
+    if isinstance(item.get("role"), str) and not isinstance(item.get("message"), dict):
+        return item, item["role"].strip().lower()
+    if any(key.startswith("message.") for key in item):
+        item = as_record(nest(item))
+    path = item.get("id")
+    named = path[-1] if isinstance(path, list) and path else pick(item, "type", "event.name", "kind", "role")
+    match = _CLASS.fullmatch(named) if isinstance(named, str) else None
+    kind = (match[1] or match[2]).lower() if match else named
+    known = kind in ROLES if match else isinstance(kind, str) and kind in _TYPES
+    if kind in ("request", "response") and "parts" in item:
+        known = True
+    for key in ("kwargs", "lc_kwargs", "data", "message"):
+        if isinstance(item.get(key), dict) and (known or match or key == "message"):
+            fields, role = _open(item[key])
+            return fields, role or (kind if known else None)
+    author = pick(item, "from", "speaker", "sender", "author")
+    author = author.get("role") if isinstance(author, dict) else author
+    if isinstance(author, str) and author.lower() in ROLES:
+        return item, author.lower()
+    if isinstance(item.get("source"), str) and "content" in item and match and not known:  # AutoGen
+        return item, "user" if item["source"] == "user" else "assistant"
+    return item, kind if known else None
+
+
+def _read_message(fields: Record, written: str) -> Iterator[Message]:
+    role = ROLES.get(written, "user")
+    content = pick(fields, *_CONTENT)
+    if isinstance(fields.get("parts"), list) and fields["parts"]:  # beside them, `content` is only a summary
+        content = fields["parts"]
+    elif isinstance(content, dict) and "parts" in content:
+        content = content["parts"]
+    elif content is None and any(fields.get(key) == "" for key in _CONTENT):
+        content = ""
+    extra = as_record(fields.get("additional_kwargs"))
+    call_id = label(fields, "tool_call_id", "toolCallId", "tool_use_id", "call_id") or label(
+        extra, "tool_call_id"
+    )
+    name = label(fields, "name", "tool_name", "toolName")
+    if role == "tool" and not call_id and _is_definition(content):
+        return
+    parts = list(read_parts(content))
+    if role == "tool" and not any(isinstance(part, Message) for part in parts):
+        text = None if content is None else result_text(content)
+        yield Message(role, text, [], call_id, name, has_failed(fields) or has_failed_inside(content))
+        return
+    if role == "assistant" and ("from" in fields or written != "assistant") and isinstance(content, str):
+        parts = _calls_in_text(content, whole=written.endswith("call")) or parts
+    if isinstance(refusal := fields.get("refusal"), str) and refusal:
+        parts.append(refusal)
+    if transcript := label(as_record(fields.get("audio")), "transcript"):
+        parts.append(transcript)
+    # LangChain lists a call both among the parts and beside them.
+    inline = [part for part in parts if isinstance(part, ToolCall)]
+    ids = {call.id for call in inline}
+    listed = _listed_calls(fields) or _listed_calls(extra)
+    parts += [part for part in listed if not (isinstance(part, ToolCall) and part.id in ids)]
+
+    if role == "user" and isinstance(content, list):  # pydantic-ai sends the system prompt as a part
+        for block in records_in(content):
+            if block.get("part_kind") == "system-prompt" and block.get("content") in parts:
+                parts.remove(block["content"])
+                yield Message("system", block["content"])
+    for message in _join(parts, role) or [Message(role, None)]:
+        if message.role != "tool":
+            message.name, message.tool_call_id = name, call_id
+            message.is_error = fields.get("is_error") is True
+            message.sequential = fields.get("sequential") is True
+        yield message
+
+
+def _is_definition(content: Any) -> bool:
+    """Langfuse's LangChain handler appends the tools on offer as if they were results."""
+    return isinstance(content, dict) and (
+        (content.get("type") == "function" and ("function" in content or "parameters" in content))
+        or (
+            "name" in content
+            and ("input_schema" in content or {"description", "parameters"} <= content.keys())
+        )
+    )
+
+
+def _listed_calls(fields: Record) -> list[Part]:
+    parts: list[Part] = []
+    for key in _CALLS:
+        listed = unwrap(fields.get(key))
+        for entry in [listed] if isinstance(listed, dict) else as_list(listed):
+            if key == "toolInvocations":
+                parts += read_parts({"toolInvocation": entry})
+            elif call := as_record(entry):
+                parts.append(read_call(call))
+    if not parts and (legacy := as_record(fields.get("function_call"))).get("name"):
+        parts.append(read_call(legacy))
+    if not parts and (name := label(fields, "function_call_name")):
+        parts.append(ToolCall.of(name, fields.get("function_call_arguments_json")))
+    return parts
+
+
+def _calls_in_text(text: str, whole: bool) -> list[Part]:
+    """ShareGPT writes calls as JSON: as the whole of a `function_call` turn, or between tags."""
+    found = [unwrap(piece.strip()) for piece in ([text] if whole else _TAGGED_CALL.findall(text))]
+    blocks = [block for value in found for block in records_in(value if isinstance(value, list) else [value])]
+    rest = "" if whole else _TAGGED_CALL.sub("", text).strip()
+    return [*([rest] if rest else []), *map(read_call, blocks)] if blocks else []
+
+
+def _join(parts: list[Part], role: Role) -> list[Message]:
+    """Parts as messages. A result ends the agent's message, and goes before the words of a user."""
+    if role != "assistant":
+        parts = sorted(parts, key=lambda part: not isinstance(part, Message))
+    messages: list[Message] = []
+    current: Message | None = None
+    for part in parts:
+        if isinstance(part, Message):
+            messages.append(part)
+            current = None
+            continue
+        if current is None:
+            messages.append(current := Message("assistant" if role == "tool" else role, None))
+        if isinstance(part, ToolCall):
+            current.tool_calls.append(part)
+        else:
+            current.content = " ".join(filter(None, (current.content, part)))
+    return messages

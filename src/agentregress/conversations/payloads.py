@@ -1,0 +1,181 @@
+"""Finding the messages in what a model or an application was given, and in what it gave back."""
+
+from typing import Any
+
+from agentregress.conversations.messages import is_message, name_results, parse_messages
+from agentregress.conversations.model import Message, Role, ToolCall, as_text
+from agentregress.conversations.parts import is_parts, read_parts, unwrap_parts
+from agentregress.conversations.values import Record, as_list, as_record, label, pick, records_in, unwrap
+
+HISTORY_KEYS = (
+    *("messages", "contents", "conversations", "conversation", "traj", "trajectory", "transcript", "turns"),
+    *("dialogue", "dialog", "chat", "all_messages", "chat_history", "message_history", "history"),
+)
+_SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
+_QUESTION = (
+    *("new_message", "user_message", "userMessage", "user_input", "user_query", "user_prompt", "user_msg"),
+    *("question", "query", "message", "input", "prompt", "prompts", "task", "text", "content", "query_str"),
+    *("inputText", "q"),
+)
+_ANSWER = (
+    *("final_output", "final_answer", "answer", "reply", "response", "output", "output_text", "outputText"),
+    *("completion", "message", "content", "text", "raw", "result", "return_values"),
+)
+_WRAPPERS = ("body", "request", "kwargs", "args", "inputs", "input", "params", "payload", "data", "state")
+_REPLY_WRAPPERS = ("output", "outputs", "message", "messages", "response", "body", "result", "data", "update")
+
+
+def request_messages(value: Any) -> list[Message]:
+    """The messages of a request, its system prompt first. Empty if it holds none in a known shape."""
+    value = unwrap(value)
+    if messages := _listed(value, "user"):
+        return messages
+    if isinstance(value, list):  # the arguments of a traced function
+        return next(filter(None, map(request_messages, value[:4])), [])
+    if not isinstance(value, dict):
+        return []
+    history = next(filter(None, (_listed(value.get(key), "user") for key in HISTORY_KEYS)), [])
+    latest = next(filter(None, (_listed(value.get(key), "user") for key in _QUESTION)), [])
+    if history and not any(key in value for key in ("messages", "contents")):  # the new turn is beside it
+        question = question_in({key: value.get(key) for key in _QUESTION})
+        latest = latest or ([Message("user", question)] if question else [])
+        history += [] if history[-1:] == latest[-1:] else latest
+    if messages := history or latest:
+        return messages if messages[0].role == "system" else system_messages(value) + messages
+    return next(filter(None, (request_messages(value[key]) for key in _WRAPPERS if value.get(key))), [])
+
+
+def prompt_messages(value: Any) -> list[Message]:
+    """Like `request_messages`, for what is known to have gone to a model: bare text is a user's turn."""
+    value = unwrap(value)
+    if messages := request_messages(value):
+        return messages
+    if isinstance(value, dict) and value.keys() == {"content"}:  # a message that lost its role is no prompt
+        return []
+    question = question_in(value)
+    return [*system_messages(as_record(value)), Message("user", question)] if question else []
+
+
+def system_messages(request: Record) -> list[Message]:
+    value = pick(request, *_SYSTEM) or pick(as_record(request.get("config")), *_SYSTEM)
+    value = value.get("parts", value) if isinstance(value, dict) else unwrap_parts(value)
+    text = " ".join(part for part in read_parts(value) if isinstance(part, str))
+    return [Message("system", text)] if text else []
+
+
+def reply_messages(value: Any) -> list[Message]:
+    """The messages of a response. Empty if it holds none in a known shape."""
+    value = unwrap(value)
+    if isinstance(value, list):
+        if value and all(isinstance(chunk, dict) and "choices" in chunk for chunk in value):
+            return _streamed(value)
+        return _listed(value, "assistant") or [one for item in value[:100] for one in _nested_reply(item)]
+    if not isinstance(value, dict):
+        return []
+    for key in ("choices", "candidates", "generations"):
+        if options := as_list(value.get(key)):
+            return name_results([message for option in options for message in _option(option)])
+    if is_message(value):
+        return parse_messages(value, "assistant")
+    if pick(value, "tool_calls", "toolCalls", "function_call") or is_parts(value.get("content")):
+        return parse_messages({**value, "role": "assistant"})
+    return next(filter(None, (_nested_reply(value.get(key)) for key in (*_REPLY_WRAPPERS, "content"))), [])
+
+
+def completion_messages(value: Any) -> list[Message]:
+    """Like `reply_messages`, for what is known to have come from a model: anything else is its text."""
+    if messages := reply_messages(value):
+        return messages
+    data = unwrap(value)
+    if is_parts(data):
+        return parse_messages({"role": "assistant", "content": data})
+    if data in (None, "", [], {}):
+        return []
+    # A reply that is JSON is kept whole, since any field of it may be what a policy is about.
+    wrapped = isinstance(data, dict) and (len(data) == 1 or not isinstance(value, str))
+    text = (answer_in(data) if wrapped else None) or as_text(data if isinstance(data, str) else value)
+    return [Message("assistant", text)]
+
+
+def question_in(value: Any) -> str | None:
+    """The user's words in the input of an application, whose shape is its own."""
+    return _text_in(value, _QUESTION + _WRAPPERS, ("question", "query", "message", "input", "request"))
+
+
+def answer_in(value: Any) -> str | None:
+    """The reply in the output of an application, whose shape is its own."""
+    return _text_in(value, _ANSWER, ("reply", "answer", "response", "message"))
+
+
+def _text_in(value: Any, keys: tuple[str, ...], endings: tuple[str, ...]) -> str | None:
+    if isinstance(value, str):
+        return value if value.strip() else None
+    if is_parts(value):
+        return " ".join(part for part in read_parts(value) if isinstance(part, str)) or None
+    if isinstance(value, list):  # positional arguments, of which the longest text is the likeliest
+        return max(filter(None, (_text_in(item, keys, endings) for item in value)), key=len, default=None)
+    if not isinstance(value, dict):
+        return None
+    for key in (*keys, "messages", *(key for key in value if key.lower().endswith(endings))):
+        if key in value and (text := _text_in(value[key], keys, endings)):
+            return text
+    sentences = [text for text in value.values() if isinstance(text, str) and " " in text]
+    return sentences[0] if len(sentences) == 1 else None
+
+
+def _listed(value: Any, role: Role) -> list[Message]:
+    """`value` as messages if it is one, or a list that has some."""
+    value = unwrap(value)
+    if is_message(value):
+        return parse_messages([value], role)
+    if not isinstance(value, list) or not value:
+        return []
+    if isinstance(value[0], list) and not is_message(value[0]):
+        return _listed(value[0], role)
+    items = [item for item in map(unwrap, value) if isinstance(item, dict) or is_message(item)]
+    if not any(map(is_message, items)):
+        return []
+    if role == "assistant" and all("role" not in item for item in items) and is_parts(items):
+        return (
+            parse_messages({"role": role, "content": items})
+            if _are_blocks(items)
+            else parse_messages(items, role)
+        )
+    return parse_messages(items, role)
+
+
+def _are_blocks(items: list[Any]) -> bool:
+    return all(isinstance(item, dict) and is_parts([item]) for item in items)
+
+
+def _nested_reply(value: Any) -> list[Message]:
+    return reply_messages(value) if isinstance(value, dict | list) else []
+
+
+def _option(option: Any) -> list[Message]:
+    """One choice, candidate or generation."""
+    if isinstance(option, list):
+        return [message for item in option for message in _option(item)]
+    fields = as_record(option)
+    fields = as_record(fields.get("kwargs")) or fields
+    message = pick(fields, "message", "delta", "content")
+    if isinstance(message, dict):
+        return parse_messages(message, "assistant")
+    text = label(fields, "text", "message", "content")
+    return [] if text is None else [Message("assistant", text)]
+
+
+def _streamed(chunks: list[Record]) -> list[Message]:
+    """The chunks of a streamed OpenAI reply, put together."""
+    choices = [choice for chunk in chunks for choice in records_in(chunk["choices"])[:1]]
+    if not any("delta" in choice for choice in choices):
+        return [message for chunk in chunks for message in reply_messages(chunk)]
+    text, calls = "", dict[str | None, tuple[str | None, str, str]]()
+    for delta in (as_record(choice.get("delta")) for choice in choices):
+        text += label(delta, "content") or ""
+        for piece in records_in(delta.get("tool_calls")):
+            index, function = label(piece, "index"), as_record(piece.get("function"))
+            id, name, arguments = calls.get(index, (label(piece, "id"), label(function, "name") or "", ""))
+            calls[index] = id, name, arguments + (label(function, "arguments") or "")
+    made = [ToolCall.of(name, arguments, id) for id, name, arguments in calls.values()]
+    return [Message("assistant", text or None, made)]

@@ -1,0 +1,236 @@
+"""Records that hold messages rather than spans: transcripts, requests, responses, and users' own logs."""
+
+from typing import Any
+
+import msgspec
+
+from agentregress.conversations.mapping import FieldMapping
+from agentregress.conversations.messages import ROLES, ChatMessage, from_chat, name_results, parse_messages
+from agentregress.conversations.model import Conversation, Feedback, Message, digest
+from agentregress.conversations.payloads import (
+    completion_messages,
+    prompt_messages,
+    reply_messages,
+    request_messages,
+    system_messages,
+)
+from agentregress.conversations.spans import Span
+from agentregress.conversations.values import (
+    SESSION_KEYS,
+    Record,
+    as_record,
+    label,
+    labels_in,
+    moment,
+    pick,
+    unwrap,
+)
+from agentregress.errors import InputError, suggest
+
+MAX_DEPTH = 200
+TIME_KEYS = (
+    "started_at",
+    "timestamp",
+    "created_at",
+    "createdAt",
+    "start_time",
+    "startTime",
+    "created",
+    "time",
+)
+
+_REQUEST = ("request", "request_body", "requestBody", "input", "inputs", "prompt", "question", "query")
+_RESPONSE = (
+    "response",
+    "response_body",
+    "responseBody",
+    "output",
+    "outputs",
+    "completion",
+    "answer",
+    "reply",
+)
+_RESPONSE_MARKS = ("choices", "candidates", "generations", "output", "message")
+CALL_MARKS = frozenset(("model", "body", *_REQUEST, *_RESPONSE, *_RESPONSE_MARKS))  # of a logged model call
+
+
+class _ChatRecord(msgspec.Struct, forbid_unknown_fields=True):
+    messages: list[ChatMessage]
+    id: Any = None
+    metadata: Any = None
+    model: Any = None
+    session_id: Any = None
+    started_at: Any = None
+    tags: Any = None
+    timestamp: Any = None
+    tools: msgspec.Raw = msgspec.Raw()
+    user_id: Any = None
+
+
+_chat_record = msgspec.json.Decoder(_ChatRecord)
+
+
+def decode_chat(data: bytes) -> Conversation | None:
+    """The fast path, straight from JSON. None unless `data` is a conversation in OpenAI chat form."""
+    try:
+        record = _chat_record.decode(data)
+    except ValueError:
+        return None
+    return conversation_of(msgspec.structs.asdict(record), from_chat(record.messages))
+
+
+def exchange_in(record: Record) -> tuple[list[Message], list[Message]] | None:
+    """The messages that `record` holds and, where it keeps one apart from them, the reply."""
+    request, response = pick(record, *_REQUEST), pick(record, *_RESPONSE)
+    for body in ("inputBodyJson", "outputBodyJson"):  # Bedrock's invocation logs
+        request, response = (as_record(side).get(body, side) for side in (request, response))
+    if isinstance(listed := unwrap(record.get("messages")), list):
+        asked = parse_messages(listed)
+        if not (asked and asked[0].role == "system"):
+            asked = system_messages(record) + asked
+    elif not (asked := request_messages(record)) and request is not None:
+        is_call = response is not None or "model" in record or "model" in as_record(request)
+        asked = prompt_messages(request) if is_call else []
+        if asked and asked[0].role != "system":
+            asked = system_messages(record) + asked
+    reply = reply_messages({key: record.get(key) for key in _RESPONSE_MARKS if key in record})
+    if not reply and response is not None:
+        # Beside a finished transcript, a field such as `answer` is a benchmark's key rather than a turn.
+        is_open = bool(asked) and asked[-1].role != "assistant" and not _is_error(response)
+        reply = reply_messages(response) or (completion_messages(response) if is_open else [])
+    if reply[: len(asked)] == asked and asked:  # the whole state, given back
+        reply = reply[len(asked) :]
+    elif asked[-len(reply) :] == reply:
+        reply = []
+    return (asked, reply) if asked or reply or isinstance(listed, list) else None
+
+
+def _is_error(response: Any) -> bool:
+    fields = as_record(response)
+    return bool(fields.get("error") or as_record(fields.get("body")).get("error"))
+
+
+def read_exchange(
+    record: Record, asked: list[Message], reply: list[Message], order: int
+) -> Conversation | Span:
+    """A logged call that names its session is a span, so that the session's calls are put together."""
+    whole = conversation_of(record, name_results(asked + reply))
+    request = as_record(pick(record, *_REQUEST))
+    places = (record, whole.metadata, request, as_record(request.get("metadata")))
+    session = next(filter(None, (label(place, *SESSION_KEYS) for place in places)), None)
+    whole.model = whole.model or label(request, "model")
+    if not (reply and session):
+        return whole
+    order = 0 if whole.started_at else order
+    id = label(record, "id", "request_id") or digest([session, whole.messages, whole.started_at, order])
+    return Span(
+        id if id != session else digest([id, whole.messages]),
+        "call",
+        "model",
+        started_at=whole.started_at,
+        ended_at=whole.ended_at or whole.started_at,
+        order=order,
+        input=asked,
+        output=reply,
+        source="file",
+        session_id=session,
+        user_id=whole.user_id,
+        tags=whole.tags,
+        environment=whole.environment,
+        release=whole.release,
+        model=whole.model,
+    )
+
+
+def conversation_of(record: Record, messages: list[Message]) -> Conversation:
+    """`messages` with what `record` says about them. The id is empty if it has none."""
+    metadata = as_record(record.get("metadata"))
+    _check_depth(metadata)
+    session = label(record, *SESSION_KEYS)
+    return Conversation(
+        label(record, "id") or session or label(record, "trace_id", "traceId", "custom_id") or "",
+        messages,
+        source="file",
+        url=label(record, "url") if "trace_ids" in record else None,
+        session_id=session,
+        trace_ids=labels_in(record.get("trace_ids")),
+        started_at=moment(pick(record, *TIME_KEYS)),
+        ended_at=moment(pick(record, "ended_at", "end_time", "endTime")),
+        user_id=label(record, "user_id", "userId", "user") or label(metadata, "user_id"),
+        tags=labels_in(record.get("tags")),
+        environment=label(record, "environment"),
+        release=label(record, "release"),
+        model=label(record, "model", "modelId"),
+        feedback=_feedback(unwrap(record.get("feedback"))),
+        incomplete=labels_in(record.get("incomplete")),
+        metadata=metadata,
+    )
+
+
+def _feedback(value: Any) -> list[Feedback]:
+    if value is None:
+        return []
+    if isinstance(value, str | int | float):
+        return [Feedback("feedback", value if isinstance(value, str) else float(value))]
+    try:
+        return msgspec.convert(value if isinstance(value, list) else [value], list[Feedback])
+    except msgspec.ValidationError:
+        return []
+
+
+def _check_depth(value: Any) -> None:
+    """Metadata is kept as data, so it must stay well clear of the recursion limit wherever it goes."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for node in level
+            for child in (node.values() if type(node) is dict else node)
+            if type(child) in (dict, list)
+        ]
+        if not level:
+            return
+    raise RecursionError
+
+
+def apply_mapping(mapping: FieldMapping, record: Record) -> Record | None:
+    """`record` with the names that are read by default, or None if it lacks the mapped text."""
+    text = _at(record, mapping.messages or mapping.input or mapping.content)
+    if text is None:
+        return None
+    id = _at(record, mapping.id)
+    if mapping.id and id is None:
+        raise InputError(
+            f"has no '{mapping.id}', which the mapping gives as its id. {suggest(mapping.id, record)}"
+        )
+    about = {"timestamp": _at(record, mapping.time), "user_id": _at(record, mapping.user_id)}
+    if mapping.input:
+        return {**about, "session_id": id, "request": text, "response": _at(record, mapping.output) or {}}
+    if not mapping.messages:
+        return {**_mapped_message(mapping, record), **about, "conversation_id": id}
+    if not isinstance(items := unwrap(text), list):
+        raise InputError(f"'{mapping.messages}' is not a list of messages. Correct sources.files.mapping.")
+    messages = [_mapped_message(mapping, item) if isinstance(item, dict) else item for item in items]
+    return {**about, "id": id or record.get("id"), "messages": messages, "metadata": record.get("metadata")}
+
+
+def _mapped_message(mapping: FieldMapping, item: Record) -> Record:
+    written = str(_at(item, mapping.role or "role"))
+    role = mapping.roles.get(written) or ROLES.get(written.lower())
+    if role is None and (mapping.role or mapping.roles):
+        # Taking it for the user would hide the agent's words from every policy.
+        raise InputError(f"the role '{written}' is unknown. Add it under 'roles' in sources.files.mapping.")
+    content = {"content": _at(item, mapping.content)} if mapping.content else {}
+    return {**item, **content, **({"role": role} if role else {})}
+
+
+def _at(record: Record, path: str | None) -> Any:
+    if path is None or path in record:
+        return record.get(path or "")
+    value: Any = record
+    for step in path.split("."):
+        value = unwrap(value)
+        if isinstance(value, list):
+            value = {str(index): item for index, item in enumerate(value)}
+        value = value.get(step) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,119 @@
+"""Langfuse: downloads, API rows, and batch and blob exports, in camelCase or snake_case."""
+
+from collections.abc import Iterator
+
+from agentregress.conversations.model import Feedback
+from agentregress.conversations.spans import KINDS, Span
+from agentregress.conversations.values import (
+    Record,
+    as_record,
+    flatten,
+    label,
+    labels_in,
+    moment,
+    pick,
+    records_in,
+    unwrap,
+)
+from agentregress.conversations.vendors import conventions
+from agentregress.conversations.vendors.ratings import read_rating
+
+_TYPES = {
+    "SPAN",
+    "GENERATION",
+    "EVENT",
+    "AGENT",
+    "TOOL",
+    "CHAIN",
+    "RETRIEVER",
+    "EVALUATOR",
+    "EMBEDDING",
+    "GUARDRAIL",
+}
+_TRACE_MARKS = ("htmlPath", "bookmarked", "public", "projectId", "project_id")
+
+
+def is_observation(record: Record) -> bool:
+    return label(record, "type") in _TYPES and bool(label(record, "traceId", "trace_id"))
+
+
+def is_trace(record: Record) -> bool:
+    if isinstance(record.get("observations"), list) or "observations" in as_record(record.get("trace")):
+        return True
+    marked = any(key in record for key in _TRACE_MARKS) or {"sessionId", "userId", "tags"} <= record.keys()
+    return marked and "id" in record and "timestamp" in record and "value" not in record
+
+
+def read_trace(record: Record) -> Iterator[Span | Feedback]:
+    """A trace with or without its observations, or a download that has only observations and scores."""
+    trace = as_record(record.get("trace")) or record
+    # A download lists them twice, and only the outer list has their content.
+    observations = records_in(record.get("observations")) or records_in(trace.get("observations"))
+    named = (label(observation, "traceId", "trace_id") for observation in observations)
+    trace_id = next(filter(None, named), None) or label(trace, "id") or ""
+    if not observations or any(key in trace for key in ("id", "input", "output")):
+        span = _span(trace, trace_id, f"trace:{trace_id}")
+        span.kind, span.started_at = "trace", moment(trace.get("timestamp"))
+        yield span.fill(trace.get("input"), trace.get("output"))
+    for order, observation in enumerate(observations):
+        yield from read_observation({"traceId": trace_id, "id": f"{order}", **observation}, order)
+    for score in records_in(record.get("scores")) or records_in(trace.get("scores")):
+        yield read_rating(score, trace_id=label(score, "traceId") or trace_id)
+
+
+def read_observation(record: Record, order: int = 0) -> Iterator[Span | Feedback]:
+    span = _span(record, label(record, "traceId", "trace_id") or "", label(record, "id", "span_id") or "")
+    span.kind = KINDS.get((label(record, "type") or "").lower(), "step")
+    if pick(record, "isRootObservation", "is_root_observation") not in (True, "true"):
+        span.parent_id = label(record, "parentObservationId", "parent_observation_id")
+    span.started_at = moment(pick(record, "startTime", "start_time"))
+    span.ended_at = moment(pick(record, "endTime", "end_time"))
+    span.order = 0 if span.started_at else order
+    span.model = label(record, "model", "providedModelName", "provided_model_name")
+    span.failed = record.get("level") == "ERROR"
+
+    # What came in over OpenTelemetry keeps its attributes, also those that Langfuse could not read.
+    metadata = as_record(record.get("metadata"))
+    attributes = flatten(as_record(metadata.get("attributes")))
+    attributes |= {key[11:]: value for key, value in metadata.items() if key.startswith("attributes.")}
+    given, returned = (None if record.get(key) == "null" else record.get(key) for key in ("input", "output"))
+    if attributes:
+        session = span.session_id
+        conventions.describe(span, attributes)
+        span.session_id = session  # the sessions are those that the user sees in Langfuse
+        if given is None or returned is None:
+            kept = conventions.content_of(attributes, [], span.kind)
+            given, returned = kept[0] if given is None else given, kept[1] if returned is None else returned
+    yield span.fill(given, returned, label(record, "statusMessage", "status_message"))
+    yield from _score_columns(record, span)
+
+
+def _span(record: Record, trace_id: str, span_id: str) -> Span:
+    project = label(record, "projectId", "project_id")
+    return Span(
+        trace_id,
+        span_id,
+        name=label(record, "name") or "",
+        source="langfuse",
+        url=label(record, "htmlPath") or (f"/project/{project}/traces/{trace_id}" if project else None),
+        session_id=label(record, "sessionId", "session_id"),
+        user_id=label(record, "userId", "user_id"),
+        tags=labels_in(pick(record, "traceTags", "tags")),
+        environment=label(record, "environment"),
+        release=label(record, "release"),
+    )
+
+
+def _score_columns(record: Record, span: Span) -> Iterator[Feedback]:
+    """A batch export gives each score a column of its name, which holds a list of its values."""
+    if "latencyMs" not in record and "traceName" not in record:
+        return
+    for name, cell in record.items():
+        if name in ("input", "output", "metadata") or name.lower().endswith(
+            ("tags", "names", "calls", "ids")
+        ):
+            continue
+        if isinstance(values := unwrap(cell), list):
+            for value in values:
+                if isinstance(value, str | int | float):
+                    yield read_rating({"name": name, "value": value}, trace_id=span.trace_id)

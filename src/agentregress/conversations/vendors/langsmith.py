@@ -1,0 +1,79 @@
+"""LangSmith: runs of both API versions, run trees, bulk exports and ingestion logs."""
+
+from collections.abc import Iterator
+
+from agentregress.conversations.model import Feedback
+from agentregress.conversations.spans import KINDS, Span
+from agentregress.conversations.values import (
+    SESSION_KEYS,
+    Record,
+    as_record,
+    label,
+    labels_in,
+    moment,
+    pick,
+    records_in,
+)
+from agentregress.conversations.vendors.ratings import read_rating
+
+
+def is_run(record: Record) -> bool:
+    if any(key in record for key in ("run_type", "dotted_order", "child_runs")):
+        return True
+    return ("inputs" in record or "outputs" in record) and ("trace_id" in record or "parent_run_id" in record)
+
+
+def merge_update(run: Record, update: Record) -> Record:
+    """The SDK posts a run when it starts, and patches it when it ends."""
+    return run | {key: value for key, value in update.items() if value or key not in run}
+
+
+def read_batch(record: Record) -> Iterator[Span | Feedback]:
+    runs: dict[str | None, Record] = {}
+    for run in records_in(record.get("post")) + records_in(record.get("patch")):
+        runs[label(run, "id")] = merge_update(runs.get(label(run, "id"), {}), run)
+    for run in runs.values():
+        yield from read_run(run)
+
+
+def read_run(run: Record, parent: Span | None = None, order: int = 0) -> Iterator[Span | Feedback]:
+    """The run and those nested in it. One with no id at all gives spans with an empty trace id."""
+    extra = as_record(run.get("extra"))
+    metadata = as_record(extra.get("metadata")) | as_record(pick(run, "metadata", "custom_metadata"))
+    id = label(run, "id", "run_id") or (f"{parent.span_id}.{order}" if parent else "")
+    # Each step of the dotted order is a time, a Z, and the id of an ancestor or of the run itself.
+    path = [step.partition("Z")[2] for step in (label(run, "dotted_order") or "").split(".")]
+    ancestors = labels_in(run.get("parent_run_ids")) or path[:-1]
+    parent_id = label(run, "parent_run_id") or (parent.span_id if parent else next(reversed(ancestors), None))
+    started_at = moment(run.get("start_time"))
+    error = label(run, "error")
+    span = Span(
+        parent.trace_id
+        if parent
+        else label(run, "trace_id") or next(iter(ancestors), None) or parent_id or id,
+        id,
+        KINDS.get((label(run, "run_type") or "").lower(), "step"),
+        label(run, "name") or "",
+        parent_id,
+        labels_in(pick(run, "direct_child_run_ids", "child_run_ids")),
+        started_at,
+        moment(run.get("end_time")),
+        0 if started_at else order,
+        call_id=label(extra, "tool_call_id"),
+        failed=bool(error) or run.get("status") in ("error", "ERROR"),
+        source="langsmith",
+        url=label(run, "url", "app_path"),
+        session_id=label(run, "thread_id") or label(metadata, "thread_id", *SESSION_KEYS),
+        user_id=label(metadata, "user_id", "userId"),
+        tags=[] if parent_id else labels_in(run.get("tags")),  # those of children name steps of the graph
+        environment=label(metadata, "environment", "env"),
+        release=label(metadata, "release", "revision_id"),
+        model=label(metadata, "ls_model_name") or label(as_record(extra.get("invocation_params")), "model"),
+    )
+    yield span.fill(run.get("inputs"), run.get("outputs"), error)
+    for name, stats in as_record(run.get("feedback_stats")).items():
+        rating = {"name": name, "score": as_record(stats).get("avg"), "id": f"{id}:{name}"}
+        rating["value"] = next(iter(as_record(as_record(stats).get("values"))), None)
+        yield read_rating(rating, trace_id=span.trace_id)
+    for place, child in enumerate(records_in(run.get("child_runs"))):
+        yield from read_run(child, span, place)

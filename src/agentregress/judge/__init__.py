@@ -1,0 +1,1 @@
+"""Policies in plain English, decided by a model."""

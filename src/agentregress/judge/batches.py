@@ -1,0 +1,168 @@
+"""Anthropic's Message Batches: half the price, within a day. The store carries them over a restart."""
+
+import logging
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from agentregress import times
+from agentregress.conversations.model import digest
+from agentregress.errors import ModelError
+from agentregress.judge.hearing import Ask, Hearing
+from agentregress.llm.calls import Refused, Reply, Request, Unanswered
+from agentregress.llm.ledger import Charge
+from agentregress.llm.models import Models
+from agentregress.store.database import Store
+from agentregress.store.opinions import Order, save_orders, save_replies
+from agentregress.store.spend import save_spend
+from agentregress.words import count
+
+if TYPE_CHECKING:
+    from agentregress.llm.anthropic_api import AnthropicClient
+
+log = logging.getLogger(__name__)
+
+MOST_REQUESTS = 100_000
+MOST_BYTES = 100_000_000  # of the 256 MB allowed; JSON escapes take some of the rest
+FIRST_POLL, LONGEST_POLL = 0.25, 60
+
+Fetched = tuple[list[Ask], Reply | ModelError]
+
+
+class _Item(NamedTuple):
+    asks: list[Ask]
+    request: Request
+    held: float
+
+
+class Batches:
+    def __init__(self, models: Models, store: Store, *, wait: bool) -> None:
+        self._models, self._store, self._wait = models, store, wait
+
+    def can_take(self, model: str) -> bool:
+        return self._models.routes.endpoint(model).has_batches
+
+    def pick_up(self, asks: Sequence[Ask], orders: dict[str, Order]) -> tuple[list[Fetched], list[Ask]]:
+        """What an earlier run ordered for `asks`, and the asks that have still to be made."""
+        requests: defaultdict[tuple[str, str], list[Ask]] = defaultdict(list)
+        for ask in asks:
+            if order := orders.get(ask.key):
+                requests[order.batch_id, order.request_id].append(ask)
+        pending = {order.batch_id: order.model for order in orders.values() if order.reply is None}
+        results: dict[str, dict[str, Reply | str] | ModelError] = {}
+        for batch_id, model in pending.items():
+            log.warning("Picking up batch %s from an earlier run.", batch_id)
+            try:
+                results[batch_id] = self._collect(batch_id, model, {})
+            except ModelError as error:
+                results[batch_id] = error
+        fetched: list[Fetched] = []
+        for (batch_id, request_id), call in requests.items():
+            batch = results.get(batch_id, {})
+            reply = (
+                batch if isinstance(batch, ModelError) else batch.get(request_id, orders[call[0].key].reply)
+            )
+            if isinstance(reply, Reply | ModelError):
+                fetched.append((call, reply))
+        answered = {ask.key for call, _ in fetched for ask in call}
+        return fetched, [ask for ask in asks if ask.key not in answered]
+
+    def run(self, calls: Sequence[list[Ask]]) -> Iterator[list[Fetched]]:
+        """Submit as much as the cost cap allows, wait for it, and so on with the money that is left."""
+        for model in dict.fromkeys(call[0].model for call in calls):
+            queue = deque(call for call in calls if call[0].model == model)
+            while queue:
+                items, refused = self._fill(queue)
+                yield refused + (self._submit(model, items) if items else [])
+
+    def _fill(self, queue: deque[list[Ask]]) -> tuple[dict[str, _Item], list[Fetched]]:
+        items: dict[str, _Item] = {}
+        refused: list[Fetched] = []
+        size, budget = 0, self._models.budget
+        while queue and len(items) < MOST_REQUESTS and size < MOST_BYTES:
+            try:
+                self._models.check_open(queue[0][0].model)
+                request = Hearing(self._models, queue[0]).request()
+                self._models.check_fit(request)
+                held = budget.try_hold(request, batch=True) if items else budget.hold(request, batch=True)
+            except ModelError as error:
+                refused.append((queue.popleft(), error))
+                continue
+            if held is None:
+                break
+            asks = queue.popleft()
+            items[digest([ask.key for ask in asks])] = _Item(asks, request, held)
+            size += request.size
+        return items, refused
+
+    def _submit(self, model: str, items: dict[str, _Item]) -> list[Fetched]:
+        requests = {id: item.request for id, item in items.items()}
+        holds = {id: item.held for id, item in items.items()}
+        batch_id = None
+        try:
+            batch_id = self._models.traffic.run(
+                model, lambda: self._client(model).submit(requests), repeatable=False
+            )
+            orders = [
+                Order(ask.key, ask.conversation.id, batch_id, id, model)
+                for id, item in items.items()
+                for ask in item.asks
+            ]
+            with self._store.write() as db:
+                save_orders(db, orders, times.now())
+            log.warning(
+                "Waiting for batch %s (%s). If you stop this, the same command picks it up again.",
+                batch_id,
+                count(len(items), "request"),
+            )
+            results = self._collect(batch_id, model, holds)
+        except ModelError as error:
+            running = batch_id is not None or isinstance(error, Unanswered)
+            for held in holds.values():
+                self._models.budget.release(held, Charge(model, "judge", None) if running else None)
+            return [(item.asks, error) for item in items.values()]
+        outcomes = {id: results.get(id, f"Batch {batch_id} has no result for this request") for id in items}
+        return [
+            (items[id].asks, one if isinstance(one, Reply) else ModelError(f"{one}. Run again to retry it."))
+            for id, one in outcomes.items()
+        ]
+
+    def _collect(self, batch_id: str, model: str, holds: dict[str, float]) -> dict[str, Reply | str]:
+        """Fetch the results, and save all of them with their cost, also those that are not wanted yet."""
+        results = self._await(batch_id, model)
+        replies = {id: reply for id, reply in results.items() if isinstance(reply, Reply)}
+        for id, reply in replies.items():
+            self._models.settle(holds.get(id, 0.0), Charge(model, "judge", reply.tokens, batch=True))
+        for id in holds.keys() - replies.keys():
+            self._models.budget.release(holds[id], None)
+        spend = self._models.ledger.take_unsaved()
+        with self._store.write() as db:
+            save_replies(db, batch_id, replies)
+            save_spend(db, spend, times.now())
+        return results
+
+    def _await(self, batch_id: str, model: str) -> dict[str, Reply | str]:
+        pause = FIRST_POLL
+        while (results := self._models.traffic.run(model, lambda: self._poll(batch_id, model))) is None:
+            if not self._wait:
+                raise ModelError(
+                    f"This is in batch {batch_id}, which has not ended. Pass --batch to wait for it."
+                )
+            time.sleep(pause)
+            pause = min(pause * 1.5, LONGEST_POLL)
+        return results
+
+    def _poll(self, batch_id: str, model: str) -> dict[str, Reply | str] | None:
+        try:
+            return self._client(model).results(batch_id)
+        except Refused as error:
+            if error.status != 404:
+                raise
+            log.warning("Batch %s is gone. It has expired, or belongs to another workspace.", batch_id)
+            return {}
+
+    def _client(self, model: str) -> "AnthropicClient":
+        if not self.can_take(model):
+            raise ModelError("This was ordered in a batch at Anthropic. Set ANTHROPIC_API_KEY to fetch it.")
+        return cast("AnthropicClient", self._models.client(model))

@@ -1,0 +1,23 @@
+"""What judging would cost, worked out with no call."""
+
+from collections.abc import Iterable
+
+from agentregress.judge.hearing import Hearing
+from agentregress.llm.calls import Tokens
+from agentregress.llm.models import Models
+from agentregress.llm.usage import Usage
+
+# Guesses: a short explanation for each policy, and what a model thinks before it.
+OUTPUT_PER_VERDICT = 100
+OUTPUT_PER_CALL = 300
+
+
+def estimate(models: Models, hearings: Iterable[Hearing], batch: bool) -> Usage:
+    """No credit is taken for prompt caching, which the provider does not promise."""
+    total = Usage()
+    for hearing in hearings:
+        request = hearing.request()
+        tokens = Tokens(request.likely_input_tokens, OUTPUT_PER_CALL + OUTPUT_PER_VERDICT * len(hearing.asks))
+        batched = batch and models.routes.endpoint(request.model).has_batches
+        total += Usage(1, tokens.input, 0, tokens.output, models.prices.cost(request.model, tokens, batched))
+    return total

@@ -1,0 +1,142 @@
+"""The judge: which opinions a verdict needs, and what they add up to."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from agentregress.conversations.model import Conversation, digest
+from agentregress.errors import InputError
+from agentregress.judge.estimate import estimate
+from agentregress.judge.hearing import Ask, Hearing, group_asks
+from agentregress.judge.opinions import Opinions
+from agentregress.judge.prompt import FINGERPRINT
+from agentregress.judge.votes import tally, votes_wanted
+from agentregress.llm.models import Models
+from agentregress.llm.usage import Usage
+from agentregress.policies.scoring import Case, Question
+from agentregress.policies.verdicts import Verdict
+from agentregress.store.database import Store
+
+
+@dataclass
+class _Matter:
+    """One question about one conversation, and the opinions on it so far."""
+
+    conversation: Conversation
+    question: Question
+    model: str
+    subject: str  # a digest of the conversation, the question and the prompt
+    votes: list[Verdict] = field(default_factory=list)
+
+    def ask(self, model: str, vote: int = 0) -> Ask:
+        return Ask(digest([self.subject, model, vote]), self.conversation, self.question, model, vote)
+
+
+class ModelJudge:
+    """`left_undone` counts the conversations that the cost cap has left with an undecided policy.
+
+    `advance` is told of calls as they finish, for a progress bar.
+    """
+
+    def __init__(self, models: Models, store: Store | None = None, *, batch: bool = False) -> None:
+        if batch and store is None:
+            raise InputError("--batch needs a store, in which to remember the batch. Pass --db.")
+        if batch and not models.routes.endpoint(models.routes.model).has_batches:
+            raise InputError(
+                f"--batch uses Anthropic's Message Batches, and '{models.routes.model}' does not go to "
+                "Anthropic. Leave out --batch, or judge with a Claude model."
+            )
+        self._models, self._settings, self._batch = models, models.settings, batch
+        self._opinions = Opinions(models, store, batch)
+        masking = models.masking if models.masking.hides_personal_data("judge") else None
+        # Two local servers may well call different models by one name.
+        self._setting = digest([FINGERPRINT, self._settings.base_url, self._settings.effort, masking])
+        self._counting = threading.Lock()
+        self.left_undone = 0
+        self.advance: Callable[[int], None] = lambda calls: None
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the verdict on an unchanged conversation and policy could."""
+        settings = self._settings
+        return digest(
+            [
+                self._setting,
+                self._models.routes.model,
+                settings.votes,
+                settings.escalate_to,
+                settings.escalate_on,
+            ]
+        )
+
+    def decide(self, cases: Sequence[Case]) -> list[list[Verdict]]:
+        matters_by_case = [self._matters(case) for case in cases]
+        matters = [matter for of_case in matters_by_case for matter in of_case]
+        self._vote(matters)
+        verdicts = iter(self._escalate(matters, [tally(one.votes, self._settings.votes) for one in matters]))
+        decided = [[next(verdicts) for _ in of_case] for of_case in matters_by_case]
+        if refusal := self._models.budget.refusal:
+            with self._counting:
+                self.left_undone += sum(any(refusal in one.explanation for one in case) for case in decided)
+        return decided
+
+    def estimate(self, cases: Sequence[Case]) -> Usage:
+        """What `decide` would spend, if the votes agree and nothing is escalated or asked again."""
+        matters = [matter for case in cases for matter in self._matters(case)]
+        asks = {ask.key: ask for _, ask in self._next_votes(matters)}
+        known, ordered = self._opinions.stored(list(asks))
+        wanted = [ask for key, ask in asks.items() if key not in known and key not in ordered]
+        calls = group_asks(wanted, self._settings.policies_per_call)
+        return estimate(self._models, (Hearing(self._models, call) for call in calls), self._batch)
+
+    def _matters(self, case: Case) -> list[_Matter]:
+        content, matters = case.conversation.content_hash, []
+        for question in case.questions:
+            policy, flag = question
+            subject = digest(
+                [self._setting, content, policy.id, policy.text, flag and (flag.turn, flag.evidence)]
+            )
+            matters.append(
+                _Matter(case.conversation, question, policy.model or self._models.routes.model, subject)
+            )
+        return matters
+
+    def _next_votes(self, matters: Sequence[_Matter]) -> list[tuple[_Matter, Ask]]:
+        return [
+            (matter, matter.ask(matter.model, len(matter.votes) + extra))
+            for matter in matters
+            for extra in range(votes_wanted(matter.votes, self._settings.votes))
+        ]
+
+    def _vote(self, matters: Sequence[_Matter]) -> None:
+        while wanted := self._next_votes(matters):
+            opinions = self._opinions.get([ask for _, ask in wanted], self.advance)
+            for matter, ask in wanted:
+                matter.votes.append(opinions[ask.key])
+
+    def _escalate(self, matters: Sequence[_Matter], verdicts: list[Verdict]) -> list[Verdict]:
+        """The stronger model judges afresh, without seeing the first opinion, and has the last word."""
+        stronger = self._settings.escalate_to
+        asks = {
+            place: matter.ask(stronger)
+            for place, (matter, verdict) in enumerate(zip(matters, verdicts, strict=True))
+            if stronger and stronger != matter.model and self._needs_review(matter, verdict)
+        }
+        opinions = self._opinions.get(list(asks.values()), self.advance)
+        for place, ask in asks.items():
+            first, second = verdicts[place], opinions[ask.key]
+            if second.status == "error":
+                said = f"{first.model} said '{first.status}', and {stronger} was to review that."
+                second = replace(second, explanation=f"{said} {second.explanation}")
+            verdicts[place] = second
+        return verdicts
+
+    def _needs_review(self, matter: _Matter, verdict: Verdict) -> bool:
+        reasons = {
+            "low_confidence": verdict.status != "error" and verdict.confidence == "low",
+            "critical": verdict.status == "fail" and matter.question.policy.severity == "critical",
+        }
+        chosen = self._settings.escalate_on
+        return any(reasons[reason] for reason in (reasons if chosen is None else chosen))

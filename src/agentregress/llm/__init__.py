@@ -1,0 +1,1 @@
+"""Calls to language models, for the judge, the simulated user and the generator alike."""

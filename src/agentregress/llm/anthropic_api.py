@@ -1,0 +1,136 @@
+"""Anthropic's Messages and Message Batches, through its SDK. Importing this module is slow."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import anthropic
+import httpx2
+import msgspec
+
+from agentregress.config.scoring import ScoringConfig
+from agentregress.llm import calls
+from agentregress.llm.calls import Refused, Reply, Request, Tokens, decode_body, reply_schema
+from agentregress.llm.endpoints import Endpoint
+from agentregress.llm.http import failure, http_client
+
+_FAULTS = {
+    "end_turn": None,
+    "refusal": calls.REFUSED,
+    "max_tokens": calls.CUT_OFF,
+    "model_context_window_exceeded": calls.TOO_LONG,
+}
+
+
+class _Usage(msgspec.Struct):
+    input_tokens: int
+    output_tokens: int
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+    def tokens(self) -> Tokens:
+        read, written = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
+        return Tokens(self.input_tokens + read + written, self.output_tokens, read, written)
+
+
+class _Block(msgspec.Struct):
+    type: str
+    text: str = ""
+
+
+class _Message(msgspec.Struct):
+    content: list[_Block]
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+
+    def reply(self) -> Reply:
+        text = "".join(block.text for block in self.content if block.type == "text")
+        fault = _FAULTS.get(self.stop_reason or "", f"The model stopped early ({self.stop_reason}).")
+        return Reply(text, self.usage.tokens() if self.usage else None, fault)
+
+
+class _Batch(msgspec.Struct):
+    id: str
+    processing_status: str
+
+
+class _Result(msgspec.Struct):
+    type: str
+    message: _Message | None = None
+    error: Any = None
+
+
+class _ResultLine(msgspec.Struct):
+    custom_id: str
+    result: _Result
+
+
+class AnthropicClient:
+    def __init__(self, endpoint: Endpoint, settings: ScoringConfig) -> None:
+        self._endpoint, self._effort = endpoint, settings.effort
+        self._sdk = anthropic.Anthropic(
+            api_key=endpoint.key or "none",  # given no key, the SDK would look for one by itself
+            base_url=endpoint.url,
+            default_headers=None if endpoint.key else _without_custom_headers(),
+            http_client=http_client(endpoint, settings),
+            max_retries=0,  # `Traffic` retries, so that all threads back off together
+            open_telemetry=False,  # or the judge's calls would land in the traces that it judges
+        )
+
+    def send(self, request: Request) -> Reply:
+        # The SDK's own types are not validated, and a proxy's error page would pass for a message.
+        with self._explained():
+            response = self._sdk.messages.with_raw_response.create(**self._parameters(request))
+        return decode_body(self._endpoint, response.http_response.content, _Message).reply()
+
+    def submit(self, requests: Mapping[str, Request]) -> str:
+        """Start a batch of these requests, by their custom ids. Returns its id."""
+        items: Any = [{"custom_id": id, "params": self._parameters(one)} for id, one in requests.items()]
+        with self._explained():
+            response = self._sdk.messages.batches.with_raw_response.create(requests=items)
+        return decode_body(self._endpoint, response.http_response.content, _Batch).id
+
+    def results(self, batch_id: str) -> dict[str, Reply | str] | None:
+        """By custom id, a reply or the reason why there is none. None while the batch is running."""
+        batches = self._sdk.messages.batches
+        with self._explained():
+            body = batches.with_raw_response.retrieve(batch_id).http_response.content
+            if decode_body(self._endpoint, body, _Batch).processing_status != "ended":
+                return None
+            raw_lines = batches.results(batch_id).http_response.read().splitlines()
+        lines = [decode_body(self._endpoint, line, _ResultLine) for line in raw_lines if line.strip()]
+        return {line.custom_id: _outcome(line.result) for line in lines}
+
+    def _parameters(self, request: Request) -> dict[str, Any]:
+        output = {"format": {"type": "json_schema", "schema": reply_schema(request.shape)}}
+        return {
+            "model": request.model,
+            "max_tokens": request.max_tokens,
+            "system": [{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}],
+            "messages": [{"role": "user", "content": request.prompt}],
+            "output_config": output | ({"effort": self._effort} if self._effort else {}),
+        }
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except anthropic.APIStatusError as error:
+            response = error.response
+            raise Refused(self._endpoint, response.status_code, response.headers, response.text) from None
+        except (anthropic.AnthropicError, httpx2.HTTPError) as error:
+            raise failure(self._endpoint, error.__cause__ or error) from None
+
+
+def _outcome(result: _Result) -> Reply | str:
+    if result.type == "succeeded" and result.message:
+        return result.message.reply()
+    detail = f": {msgspec.json.encode(result.error).decode()}" if result.error else ""
+    return f"The batch request ended as '{result.type}'{detail}"
+
+
+def _without_custom_headers() -> dict[str, Any]:
+    """The SDK adds these to every request, and they often hold a gateway's key."""
+    lines = os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").split("\n")
+    return {line.partition(":")[0].strip(): anthropic.omit for line in lines if ":" in line}

@@ -1,0 +1,108 @@
+"""What has been spent, and the cap on it."""
+
+import threading
+from collections import defaultdict
+from typing import NamedTuple
+
+from agentregress.llm.calls import OverBudget, Request, Tokens
+from agentregress.llm.prices import Prices
+from agentregress.llm.usage import Usage, money
+
+
+class Charge(NamedTuple):
+    model: str
+    purpose: str
+    tokens: Tokens | None
+    batch: bool = False
+
+
+class Budget:
+    """A call holds the most that it could cost until its real cost is known, so the cap is never passed."""
+
+    def __init__(self, cap: float | None, prices: Prices) -> None:
+        self._cap, self._prices = cap, prices
+        self._changed = threading.Condition()
+        self._spent = 0.0
+        self._holds: list[float] = []
+        self.refusal: str | None = None  # once set, nothing more is spent
+
+    def hold(self, request: Request, batch: bool = False) -> float:
+        """Waits for calls in flight, which may leave room. Raises `OverBudget` if there is none."""
+        with self._changed:
+            while (held := self.try_hold(request, batch)) is None:
+                self._changed.wait()
+            return held
+
+    def try_hold(self, request: Request, batch: bool = False) -> float | None:
+        """None if there is no room until other holds are released."""
+        if self._cap is None:
+            return 0.0
+        with self._changed:
+            if self.refusal is None:
+                worst = self._prices.worst_case(request, batch)
+                if worst is None:
+                    self.refusal = (
+                        f"The cost cap cannot be kept, because the price of '{request.model}' is unknown. "
+                        "Give it under scoring.prices, or drop the cap."
+                    )
+                elif self._spent + worst > self._cap:
+                    self.refusal = (
+                        f"Stopped at the cost cap of {money(self._cap)}: the next call could cost "
+                        f"{money(worst)}, which is more than is left. Run again to go on, or raise the cap."
+                    )
+                elif self._spent + sum(self._holds) + worst > self._cap:
+                    return None
+                else:
+                    self._holds.append(worst)
+                    return worst
+            self._changed.notify_all()
+            raise OverBudget(self.refusal)
+
+    def release(self, held: float, charge: Charge | None) -> None:
+        """A charge whose tokens are unknown counts as all that was held."""
+        if self._cap is None:
+            return
+        with self._changed:
+            if held in self._holds:  # a batch from an earlier run holds nothing
+                self._holds.remove(held)
+            if charge:
+                cost = charge.tokens and self._prices.cost(charge.model, charge.tokens, charge.batch)
+                self._spent += held if cost is None else cost
+            self._changed.notify_all()
+
+
+class Ledger:
+    """Charges are priced when they are read, so that no call waits for the price list to load."""
+
+    def __init__(self, prices: Prices) -> None:
+        self._prices = prices
+        self._lock = threading.Lock()
+        self._unpriced: list[Charge] = []
+        self._unsaved: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
+        self._total = Usage()
+
+    def add(self, charge: Charge) -> None:
+        self._unpriced.append(charge)
+
+    @property
+    def total(self) -> Usage:
+        with self._lock:
+            self._price()
+            return self._total
+
+    def take_unsaved(self) -> dict[tuple[str, str], Usage]:
+        """By model and purpose, what was spent since this was last called."""
+        with self._lock:
+            self._price()
+            unsaved, self._unsaved = self._unsaved, defaultdict(Usage)
+            return unsaved
+
+    def _price(self) -> None:
+        while self._unpriced:
+            model, purpose, tokens, batch = self._unpriced.pop()
+            usage = Usage(calls=1, dollars=None)
+            if tokens:
+                dollars = self._prices.cost(model, tokens, batch)
+                usage = Usage(1, tokens.input, tokens.cache_read, tokens.output, dollars)
+            self._total += usage
+            self._unsaved[model, purpose] += usage

@@ -1,0 +1,129 @@
+"""The one way to a model."""
+
+import threading
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from agentregress import times
+from agentregress.config import Config
+from agentregress.errors import InputError, ModelError
+from agentregress.llm.calls import TOO_LONG, Client, OverBudget, Reply, Request, Unanswered, UnusableReply
+from agentregress.llm.endpoints import Endpoint, Routes
+from agentregress.llm.ledger import Budget, Charge, Ledger
+from agentregress.llm.prices import Prices
+from agentregress.llm.traffic import Traffic
+from agentregress.llm.usage import Usage
+from agentregress.store.database import Store
+from agentregress.store.spend import save_spend
+
+T = TypeVar("T")
+
+REPLY_TOKENS = 4096  # the default model thinks first, and thinking counts
+
+
+class Models:
+    """Make one per command and share it, between threads too: its caps hold across all who call it."""
+
+    def __init__(self, config: Config, store: Store | None = None, *, max_cost: float | None = None) -> None:
+        if max_cost is not None and not max_cost >= 0:
+            raise InputError("--max-cost is an amount in dollars, 0 or more.")
+        self.settings = config.scoring
+        # For `Masker(..., use="judge")`, by whoever sends a production conversation.
+        self.masking = replace(config.masking, personal_data=True) if self.settings.mask else config.masking
+        self.routes = Routes(config)
+        self.prices = Prices(self.settings.prices, self.routes)
+        self.traffic = Traffic(self.settings.concurrency, self.settings.retries)
+        self.budget = Budget(self.settings.max_cost if max_cost is None else max_cost, self.prices)
+        self.ledger = Ledger(self.prices)
+        self._store = store
+        self._clients: dict[Endpoint, Client] = {}
+        self._connecting, self._saving = threading.Lock(), threading.Lock()
+
+    @property
+    def available(self) -> bool:
+        """Whether the user has set up a model. If that was done wrongly, the calls say how."""
+        return self.routes.configured
+
+    @property
+    def usage(self) -> Usage:
+        return self.ledger.total
+
+    @property
+    def out_of_budget(self) -> bool:
+        return self.budget.refusal is not None
+
+    def ask(
+        self, shape: type[T], system: str, prompt: str, *, model: str | None = None, purpose: str = "generate"
+    ) -> T:
+        """One call, whose reply is a `shape`: a struct with no dict in it. Raises `ModelError`."""
+        try:
+            return self.send(self.request(shape, system, prompt, model, purpose)).read(shape)
+        finally:
+            self.save_spend()
+
+    def request(
+        self, shape: type, system: str, prompt: str, model: str | None, purpose: str, extra_tokens: int = 0
+    ) -> Request:
+        max_tokens = self.settings.max_tokens or REPLY_TOKENS + extra_tokens
+        return Request(model or self.routes.model, system, prompt, shape, max_tokens, purpose)
+
+    def send(self, request: Request) -> Reply:
+        """Within the caps, and with retries. The caller sees to `save_spend`."""
+        self.check_fit(request)
+        return self.traffic.run(request.model, lambda: self._attempt(request))
+
+    def check_open(self, model: str) -> None:
+        """Raises what any call to `model` is already known to raise."""
+        if obstacle := self.routes.endpoint(model).obstacle:
+            raise ModelError(obstacle)
+        if self.budget.refusal:
+            raise OverBudget(self.budget.refusal)
+        self.traffic.check(model)
+
+    def check_fit(self, request: Request) -> None:
+        limit = self.settings.context_tokens
+        if limit and (size := request.likely_input_tokens) > limit:
+            raise ModelError(f"The prompt has about {size:,} tokens, over scoring.context_tokens. {TOO_LONG}")
+
+    def client(self, model: str) -> Client:
+        endpoint = self.routes.endpoint(model)
+        if endpoint.obstacle:
+            raise ModelError(endpoint.obstacle)
+        with self._connecting:
+            if endpoint not in self._clients:
+                self._clients[endpoint] = self._connect(endpoint)
+            return self._clients[endpoint]
+
+    def settle(self, held: float, charge: Charge) -> None:
+        self.ledger.add(charge)
+        self.budget.release(held, charge)
+
+    def save_spend(self) -> None:
+        if self._store is not None:
+            with self._saving:  # threads that queue here find their charges saved by the one before
+                if unsaved := self.ledger.take_unsaved():
+                    with self._store.write() as db:
+                        save_spend(db, unsaved, times.now())
+
+    def _attempt(self, request: Request) -> Reply:
+        held = self.budget.hold(request)
+        try:
+            reply = self.client(request.model).send(request)
+        except BaseException as error:
+            perhaps_charged = isinstance(error, Unanswered | UnusableReply)
+            self.budget.release(
+                held, Charge(request.model, request.purpose, None) if perhaps_charged else None
+            )
+            raise
+        self.settle(held, Charge(request.model, request.purpose, reply.tokens))
+        return reply
+
+    def _connect(self, endpoint: Endpoint) -> Client:
+        if endpoint.provider == "anthropic":
+            from agentregress.llm.anthropic_api import AnthropicClient
+
+            return AnthropicClient(endpoint, self.settings)
+        from agentregress.llm.openai_api import OpenAIClient
+
+        return OpenAIClient(endpoint, self.settings)

@@ -1,0 +1,106 @@
+"""How many calls are in flight, when one is tried again, and when trying has stopped making sense."""
+
+import logging
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import TypeVar
+
+from agentregress.errors import ModelError
+from agentregress.llm.calls import OverBudget, Refused, Unanswered, Unreachable
+from agentregress.retrying import is_transient, retry_after
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+FIRST_WAIT = 0.5
+LONGEST_WAIT = 120
+FAILURES_IN_A_ROW = 10
+REST = 60  # seconds for which a failing model is left alone; `watch` outlives an outage
+_HOPELESS = (401, 402, 403, 404)  # the key, the account or the model's name: the same for every call
+
+
+class Traffic:
+    """Shared by all threads. A 429 pauses them all and halves their number, which then grows back."""
+
+    def __init__(self, concurrency: int, retries: int) -> None:
+        self._most, self._retries = concurrency, retries
+        self._changed = threading.Condition()
+        self._allowed, self._flying = float(concurrency), 0
+        self._paused_until = 0.0
+        self._failures: Counter[str] = Counter()
+        self._resting: dict[str, tuple[float, str]] = {}
+
+    def run(self, model: str, attempt: Callable[[], T], *, repeatable: bool = True) -> T:
+        """`attempt()`, tried again while that can help. Unless `repeatable`, not if it may have arrived."""
+        for tried in count():
+            with self._slot(model):
+                try:
+                    result = attempt()
+                except OverBudget:
+                    raise
+                except ModelError as error:
+                    wait = _wait_after(error, tried, repeatable)
+                    if wait is None or wait > LONGEST_WAIT or tried >= self._retries:
+                        self._failed(model, error)
+                        raise
+                    if isinstance(error, Refused) and error.status in (429, 529):
+                        self._slow_down(error, wait)
+                else:
+                    self._succeeded(model)
+                    break
+            time.sleep(wait)
+        return result
+
+    def check(self, model: str) -> None:
+        """Raises the failure that `model` is being left alone for, if any."""
+        until, reason = self._resting.get(model, (0.0, ""))
+        if time.monotonic() < until:
+            raise ModelError(reason)
+
+    @contextmanager
+    def _slot(self, model: str) -> Iterator[None]:
+        with self._changed:
+            while (pause := self._paused_until - time.monotonic()) > 0 or self._flying >= int(self._allowed):
+                self._changed.wait(pause if pause > 0 else None)
+            self._flying += 1
+        try:
+            self.check(model)
+            yield
+        finally:
+            with self._changed:
+                self._flying -= 1
+                self._changed.notify_all()
+
+    def _slow_down(self, error: Refused, wait: float) -> None:
+        with self._changed:
+            if time.monotonic() >= self._paused_until:  # a burst of refusals counts once
+                self._allowed = max(1.0, self._allowed / 2)
+                log.warning("The model server is busy (%s). Waiting %.1f s.", error.status, wait)
+            self._paused_until = max(self._paused_until, time.monotonic() + wait)
+
+    def _succeeded(self, model: str) -> None:
+        with self._changed:
+            self._failures[model] = 0
+            self._allowed = min(self._most, self._allowed + 1 / self._allowed)
+
+    def _failed(self, model: str, error: ModelError) -> None:
+        if isinstance(error, Refused) and error.too_long:
+            return  # says nothing about the next conversation
+        with self._changed:
+            self._failures[model] += 1
+            hopeless = isinstance(error, Refused) and error.status in _HOPELESS
+            if hopeless or self._failures[model] >= FAILURES_IN_A_ROW:
+                self._resting[model] = (time.monotonic() + REST, str(error))
+
+
+def _wait_after(error: ModelError, tried: int, repeatable: bool) -> float | None:
+    wait = min(FIRST_WAIT * 2.0**tried, 20) * random.uniform(0.75, 1)
+    if isinstance(error, Refused) and is_transient(error.status):
+        # Limits are counted by the minute, so a 429 that names no time needs longer waits.
+        return retry_after(error.headers, wait * 4 if error.status == 429 else wait)
+    return wait if isinstance(error, Unreachable) or (repeatable and isinstance(error, Unanswered)) else None

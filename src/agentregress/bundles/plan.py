@@ -77,7 +77,7 @@ def plan_import(
 
 def _not_replaceable(path: Path, suite: Path) -> str | None:
     if not path.resolve().is_relative_to(suite.resolve()):
-        return "leads outside the suite"
+        return f"lies outside {suite}. Pass its folder as --suite"
     keys = [key.value for document in compose(read_text(path), str(path)) for key, _ in document.value]
     return None if keys == ["test"] else "holds more than this test. Give the test a file of its own"
 

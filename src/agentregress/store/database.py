@@ -18,13 +18,13 @@ import duckdb
 import msgspec
 
 from agentregress.errors import InputError, StoreError
+from agentregress.store import DEFAULT_PATH
 from agentregress.store.migrations import FORMAT_VERSION, migrate, stored_version
 
 Connection = duckdb.DuckDBPyConnection
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-DEFAULT_PATH = Path(".agentregress/store.duckdb")
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,

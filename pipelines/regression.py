@@ -1,0 +1,99 @@
+"""Run prompt-and-assert suites, through the same replay as every other test."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from agentregress.agents.protocol import Agent
+from agentregress.config import Config
+from agentregress.errors import InputError
+from agentregress.files.yaml_reader import read_keyed
+from agentregress.handbooks.hints import Handbook, hint
+from agentregress.handbooks.suite import Entry, Regression
+from agentregress.llm.models import Models
+from agentregress.outcomes import Status
+from agentregress.pipelines.replay import ReplayOptions, replay
+from agentregress.policies.scoring import NO_MODEL
+from agentregress.replay.results import SuiteResult, TestResult
+from agentregress.store.database import Store
+from agentregress.testfiles.suite import bind
+
+
+class Outcome(msgspec.Struct):
+    display_name: str
+    status: Status
+    reply: str | None = None
+    explanation: str | None = None
+    hint: str | None = None
+
+
+class SuiteOutcome(msgspec.Struct):
+    name: str
+    version: str
+    file: str
+    tests: list[Outcome]
+
+
+class RegressionRun(NamedTuple):
+    suites: list[SuiteOutcome]
+    result: SuiteResult
+
+
+def run_regression(
+    path: Path | None,
+    handbook_folder: Path | None,
+    agent: Agent,
+    config: Config,
+    options: ReplayOptions,
+    store: Store,
+) -> RegressionRun:
+    found = _read_suites(path or _default_folder(handbook_folder))
+    handbook = Handbook(handbook_folder, [file for file, _ in found]) if handbook_folder else None
+    models = Models(config, store, max_cost=options.max_cost)
+    if not models.available:
+        raise InputError(f"Assertions are decided by a judge, and none is configured. {NO_MODEL}")
+    tests = bind([test for _, suite in found for test in suite.as_tests()], [], config)
+    result = replay(tests, agent, config, options, store=store, models=models)
+    results = {test.test_id: test for test in result.tests}
+    suites = []
+    for file, suite in found:
+        ran = [(entry, results[id]) for entry in suite.tests if (id := suite.test_id(entry)) in results]
+        if outcomes := [_outcome(entry, test, handbook) for entry, test in ran]:
+            suites.append(SuiteOutcome(suite.name, suite.version, str(file), outcomes))
+    return RegressionRun(suites, result)
+
+
+def _default_folder(handbook: Path | None) -> Path:
+    here = Path("regression")
+    return handbook / here if handbook and not here.exists() and (handbook / here).exists() else here
+
+
+def _read_suites(path: Path) -> list[tuple[Path, Regression]]:
+    found: list[tuple[Path, Regression]] = (
+        read_keyed(path, {"regression": Regression}) if path.exists() else []
+    )
+    if not found:
+        raise InputError(f"{path}: no suites found. A suite is a YAML file that starts with 'regression:'.")
+    first: dict[str, Entry] = {}
+    for _, suite in found:
+        for entry in suite.tests:
+            if (earlier := first.setdefault(suite.test_id(entry), entry)) is not entry:
+                raise InputError(
+                    f"{entry.place}: '{suite.test_id(entry)}' is also at {earlier.place}. Rename one."
+                )
+    return found
+
+
+def _outcome(entry: Entry, test: TestResult, handbook: Handbook | None) -> Outcome:
+    name = entry.display_name.strip()
+    if test.status == "pass":
+        return Outcome(name, "pass")
+    run = test.runs_with(test.status)[0]
+    if test.status == "error":
+        return Outcome(name, "error", explanation=run.error)
+    explanation = run.violations[0].explanation
+    about = f"{entry.prompt} {entry.assertion} {explanation}"
+    return Outcome(
+        name, "fail", run.conversation[-1].content, explanation, hint(run.conversation, about, handbook)
+    )

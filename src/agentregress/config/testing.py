@@ -3,6 +3,7 @@
 from typing import Literal
 
 from agentregress.files.yaml_reader import Section
+from agentregress.replay.gate import Gate
 from agentregress.testfiles.model import Runs, Threshold
 
 
@@ -16,6 +17,8 @@ class TestingConfig(Section, kw_only=True):
     concurrency: Runs = 4
     default_runs: Runs = 10
     default_pass_threshold: Threshold = 0.8
+    gate: Gate = "fixed"
+    stop_early: bool = False
     max_persona_turns: Runs = 8
     user: Literal["auto", "model", "recorded"] = "auto"
     unrecorded_tool: Literal["tool_error", "same_tool", "stop"] = "tool_error"

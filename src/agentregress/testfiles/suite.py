@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from agentregress.baselines.check import SnapshotCheck, snapshot_check
 from agentregress.config import Config
 from agentregress.errors import InputError, suggest
+from agentregress.files.together import finish_writing
 from agentregress.files.yaml_reader import gather, read_keyed
+from agentregress.handbooks.suite import Regression
 from agentregress.policies.loading import load_policies, read_policies
 from agentregress.policies.model import Policy
 from agentregress.testfiles.model import Test
@@ -22,6 +25,12 @@ class BoundTest:
     policies: list[Policy]
     runs: int
     pass_threshold: float
+    snapshot: SnapshotCheck | None = None
+
+    @property
+    def has_rule(self) -> bool:
+        """Whether anything is checked without a judge."""
+        return self.snapshot is not None or any(policy.rule is not None for policy in self.policies)
 
 
 def suite_paths(suite: Path | None, config: Config) -> list[Path]:
@@ -32,24 +41,39 @@ def suite_paths(suite: Path | None, config: Config) -> list[Path]:
     return [path for path in DEFAULT_SUITES if path.exists()]
 
 
-def read_tests(paths: Sequence[Path]) -> list[tuple[Path, Test]]:
-    """Every test at or below `paths` with its file, in file order. There may be none."""
-    found = [pair for path in paths for pair in read_keyed(path, {"test": Test}, others=["policies"])]
+def read_tests(paths: Sequence[Path], *, prompts: bool = False) -> list[tuple[Path, Test]]:
+    """Every test at or below `paths` with its file, in file order. There may be none.
+
+    Prompt-and-assert suites cost money, so they are passed over unless `prompts` asks for them.
+    """
+    shapes = {"test": Test, "regression": Regression} if prompts else {"test": Test}
+    found: list[tuple[Path, Test]] = []
+    for path in paths:
+        finish_writing(path)
+        for file, value in read_keyed(path, shapes, others=["policies", "regression"]):
+            found += [
+                (file, test) for test in (value.as_tests() if isinstance(value, Regression) else [value])
+            ]
+    refuse_repeated_ids([test for _, test in found])
+    return found
+
+
+def refuse_repeated_ids(tests: Sequence[Test]) -> None:
     first: dict[str, Test] = {}
-    for _, test in found:
+    for test in tests:
         if (earlier := first.setdefault(test.id, test)) is not test:
             raise InputError(
                 f"{test.place}: test id '{test.id}' is also used at {earlier.place}. Rename one."
             )
-    return found
 
 
-def load_tests(paths: Sequence[Path]) -> list[Test]:
+def load_tests(paths: Sequence[Path], *, prompts: bool = False) -> list[Test]:
     """The tests at or below `paths`: at least one."""
-    if not (tests := [test for _, test in read_tests(paths)]):
+    if not (tests := [test for _, test in read_tests(paths, prompts=prompts)]):
         where = " or ".join(map(str, paths or DEFAULT_SUITES))
         raise InputError(
-            f"No tests found in {where}. A test file starts with 'test:'; 'agentregress generate' writes them."
+            f"No tests found in {where}. A test file starts with 'test:'; "
+            "'agentregress generate' writes them."
         )
     return tests
 
@@ -69,7 +93,9 @@ def bind(tests: Sequence[Test], policies: Sequence[Policy], config: Config) -> l
 
     def bind_one(test: Test) -> BoundTest:
         checked = []
-        for number, check in enumerate(test.checks):
+        for number, check in enumerate(test.checks if test.enabled else []):
+            if check.snapshot is not None:
+                continue
             if check.custom is not None:
                 checked.append(Policy(id=f"custom_{number}", text=check.custom, severity=test.level))
             elif check.policy in by_id:
@@ -81,6 +107,13 @@ def bind(tests: Sequence[Test], policies: Sequence[Policy], config: Config) -> l
                 )
         defaults = config.testing
         threshold = test.pass_threshold or defaults.default_pass_threshold
-        return BoundTest(test, checked, test.runs or defaults.default_runs, threshold)
+        snapshot = snapshot_check(test, config) if test.enabled else None
+        return BoundTest(test, checked, test.runs or defaults.default_runs, threshold, snapshot)
 
     return gather(bind_one, tests)
+
+
+def load_suite(config: Config, suite: Path | None = None, policies: Path | None = None) -> list[BoundTest]:
+    """The tests of `suite`, or else of the project, ready to be replayed."""
+    paths = suite_paths(suite, config)
+    return bind(load_tests(paths, prompts=suite is not None), policies_for(paths, policies, config), config)

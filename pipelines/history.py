@@ -1,0 +1,90 @@
+"""Keep the results of replays, and find them again."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+
+from agentregress.errors import AgentRegressError, InputError
+from agentregress.replay.quarantine import Flaky, find_flaky, read_quarantine
+from agentregress.replay.result_files import read_results
+from agentregress.replay.results import SuiteResult
+from agentregress.store.database import Store
+from agentregress.store.suite_runs import (
+    SuiteRun,
+    get_suite_run,
+    list_suite_runs,
+    recent_test_results,
+    save_suite_run,
+)
+from agentregress.testfiles.suite import BoundTest
+
+log = logging.getLogger(__name__)
+
+FLAKY_WINDOW = 20
+
+
+def keep(result: SuiteResult, store: Store) -> None:
+    """Add `result` to the history. Failing to is only a warning: the result itself must not be lost."""
+    try:
+        with store.write() as db:
+            save_suite_run(db, result)
+    except (AgentRegressError, duckdb.Error, KeyboardInterrupt) as error:
+        log.warning("This run is not in the history. %s", str(error) or "Saving it was interrupted.")
+
+
+def stored_runs(store: Store, limit: int | None = None) -> list[SuiteRun]:
+    """Newest first."""
+    if not store.exists():
+        return []
+    with store.read() as db:
+        return list_suite_runs(db, limit)
+
+
+def load_result(reference: str, store: Store) -> SuiteResult:
+    """A result file, a folder of them, or else a stored run."""
+    path = Path(reference)
+    if reference and (path.suffix or len(path.parts) > 1 or path.exists()):
+        return read_results([path])
+    return load_stored(reference, store)
+
+
+def load_stored(reference: str, store: Store) -> SuiteResult:
+    """`last`, `last~N`, the start of a run's id, or the start of a commit, which gives its latest run."""
+    runs = stored_runs(store)
+    if back := re.fullmatch(r"last(?:~(\d{1,9}))?", reference):
+        found = runs[int(back[1] or 0) :]
+    elif len(reference) >= 4:
+        found = [run for run in runs if run.id.startswith(reference)]
+        found = found or [run for run in runs if (run.commit or "").startswith(reference)]
+    else:
+        found = []
+    if not found:
+        remedy = "'agentregress history' lists them." if runs else "'agentregress test' stores one."
+        raise InputError(f"'{reference}' is no result file, and no run in {store.path}. {remedy}")
+    with store.read() as db:
+        return get_suite_run(db, found[0].id)
+
+
+def only_last_failures(tests: Sequence[BoundTest], store: Store) -> list[BoundTest]:
+    """Those that failed or errored when they were last run: at least one."""
+    _require_runs(store)
+    with store.read() as db:
+        failed = {test.test_id for _, test in recent_test_results(db, 1) if test.status != "pass"}
+    if not (again := [bound for bound in tests if bound.test.id in failed]):
+        raise InputError("None of these tests failed when it was last run. Leave out --last-failed.")
+    return again
+
+
+def flaky_tests(store: Store) -> list[Flaky]:
+    _require_runs(store)
+    with store.read() as db:
+        history = recent_test_results(db, FLAKY_WINDOW)
+    return find_flaky(history, read_quarantine())
+
+
+def _require_runs(store: Store) -> None:
+    if not stored_runs(store, 1):
+        raise InputError(f"There are no test runs in {store.path}. Run 'agentregress test' first.")

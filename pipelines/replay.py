@@ -1,0 +1,184 @@
+"""Replay a suite against an agent, decide each test, and keep the result."""
+
+import dataclasses
+import logging
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+from uuid import uuid4
+
+from agentregress import times
+from agentregress.agents.protocol import Agent
+from agentregress.config import Config
+from agentregress.conversations.model import digest
+from agentregress.errors import StoreError
+from agentregress.llm.endpoints import Routes
+from agentregress.llm.models import Models
+from agentregress.pipelines.history import keep
+from agentregress.policies.rules.syntax import mentions_tools
+from agentregress.policies.scoring import NEEDS_JUDGE, Scorer
+from agentregress.replay.comparison import Change
+from agentregress.replay.gate import Fixed, boundary_for
+from agentregress.replay.quarantine import read_quarantine
+from agentregress.replay.results import SuiteResult, TestResult
+from agentregress.replay.run_result import RunResult
+from agentregress.replay.runner import Runner
+from agentregress.replay.schedule import Trial, run_trials
+from agentregress.replay.selection import Selection, choose
+from agentregress.store.database import Store
+from agentregress.testfiles.suite import BoundTest
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class ReplayOptions:
+    """What holds for one replay only. The gate and the concurrency are in `config.testing`."""
+
+    selection: Selection = dataclasses.field(default_factory=Selection)
+    runs: int | None = None  # in place of each test's own
+    baseline: SuiteResult | None = None  # a test that failed there too, and is no worse, does not count
+    rules_only: bool = False
+    require_judge: bool = False
+    max_cost: float | None = None
+    suite_size: int | None = None  # for a caller that replays a larger suite piece by piece
+
+
+class Progress(NamedTuple):
+    runs_done: int
+    runs_total: int | None  # None if that depends on how the runs turn out
+    decided: list[TestResult]  # since the last call, in the suite's order
+
+
+def replay(
+    tests: Sequence[BoundTest],
+    agent: Agent,
+    config: Config,
+    options: ReplayOptions | None = None,
+    *,
+    store: Store | None = None,
+    models: Models | None = None,
+    progress: Callable[[Progress], None] = lambda _: None,
+) -> SuiteResult:
+    """Any `InputError` is raised before the agent is called. With a `store`, the result joins its history.
+
+    Ctrl-C closes the agent, and gives a result that is `interrupted` and so never green.
+    `progress` is called in the caller's thread.
+    """
+    options, settings = options or ReplayOptions(), config.testing
+    quarantine = read_quarantine()
+    chosen = choose(tests, options.selection, quarantine, rules_only=options.rules_only)
+    if store and Routes(config).configured and not _is_writable(store):
+        store = None  # every model call would fail on it
+    models = models or Models(config, store, max_cost=options.max_cost)
+    judge = None
+    if models.available:
+        from agentregress.judge.model_judge import ModelJudge
+
+        judge = ModelJudge(models, store)
+    runner = Runner(agent, Scorer(judge, options.rules_only, options.require_judge), models, settings)
+
+    trials = []
+    for bound in chosen.tests:
+        runs, size = options.runs or bound.runs, options.suite_size or chosen.suite_size
+        boundary = boundary_for(settings.gate, runs, bound.pass_threshold, size, settings.stop_early)
+        trials.append(Trial(bound, boundary))
+        if obstacle := _obstacle(bound, runner):
+            trials[-1].give_up(obstacle)
+
+    result = SuiteResult(
+        id=uuid4().hex[:12],
+        started_at=times.now(),
+        commit=_commit(),
+        gate=settings.gate,
+        shard=options.selection.shard,
+        selection=chosen.fingerprint,
+        skipped=chosen.skipped,
+    )
+    baseline = {test.test_id: test for test in options.baseline.tests} if options.baseline else {}
+    is_known = settings.gate == "fixed" and not settings.stop_early
+    runs_total = sum(trial.tally.runs_needed for trial in trials) if is_known else None
+
+    def report() -> None:
+        shown = len(result.tests)
+        while len(result.tests) < len(trials) and (trial := trials[len(result.tests)]).tally.status:
+            result.tests.append(_result_of(trial, runner.scorer, quarantine, baseline))
+        progress(Progress(sum(len(trial.runs) for trial in trials), runs_total, result.tests[shown:]))
+
+    started = time.monotonic()
+    try:
+        report()
+        run_trials(trials, partial(_run, runner), settings.concurrency, report)
+    except KeyboardInterrupt:
+        agent.close()
+        result.interrupted = True
+        for trial in trials:
+            trial.give_up("Interrupted before this run finished.")
+        report()
+    result.seconds = round(time.monotonic() - started, 3)
+    result.usage = models.usage
+    if store:
+        keep(result, store)
+    return result
+
+
+def _is_writable(store: Store) -> bool:
+    try:
+        with store.write():
+            return True
+    except StoreError as error:
+        log.warning("Going on without the store, so this run will not be in the history. %s", error)
+        return False
+
+
+def _run(runner: Runner, bound: BoundTest, index: int) -> RunResult:
+    try:
+        return runner.run(bound, index)
+    except StoreError as error:  # from the judge's cache; the other runs must not be lost with this one
+        return RunResult(test_id=bound.test.id, run_index=index, status="error", error=str(error))
+
+
+def _obstacle(bound: BoundTest, runner: Runner) -> str | None:
+    """Why calling the agent would be in vain."""
+    can_decide = runner.scorer.judge or bound.has_rule or any(policy.when for policy in bound.policies)
+    return runner.obstacle(bound) if can_decide else f"{bound.policies[0].id}: {NEEDS_JUDGE}"
+
+
+def _result_of(
+    trial: Trial, scorer: Scorer, quarantine: Mapping[str, str], baseline: Mapping[str, TestResult]
+) -> TestResult:
+    bound, tally, test = trial.bound, trial.tally, trial.bound.test
+    assert tally.status
+    file, _, line = test.place.rpartition(":")
+    checked = [policy for policy in bound.policies if scorer.covers(policy)]
+    result = TestResult(
+        test_id=test.id,
+        status=tally.status,
+        severity=test.level,
+        runs_total=tally.runs,
+        runs_passed=tally.passed,
+        runs_errored=tally.errored,
+        pass_threshold=bound.pass_threshold,
+        required=(rule.required, rule.runs) if isinstance(rule := tally.boundary, Fixed) else None,
+        quarantined=quarantine.get(test.id),
+        file=file or None,
+        line=int(line) if line else None,
+        origin=test.origin,
+        fingerprint=digest([test, [policy.fingerprint for policy in checked]])[:12],
+        tool_checks=[policy.id for policy in checked if mentions_tools(policy.rule)],
+        checks_left_out=[policy.id for policy in bound.policies if not scorer.covers(policy)],
+        run_results=[trial.runs[index] for index in range(tally.runs)],
+    )
+    result.known_failure = test.id in baseline and Change(baseline[test.id], result).is_known_failure
+    return result
+
+
+def _commit() -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "rev-parse", "HEAD"]
+        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=5).stdout.strip()
+    return os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA")

@@ -1,0 +1,133 @@
+"""`agentregress test`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Option
+
+from agentregress.cli import options
+
+if TYPE_CHECKING:
+    from agentregress.config import Config
+    from agentregress.pipelines.replay import ReplayOptions
+    from agentregress.replay.results import SuiteResult
+    from agentregress.testfiles.suite import BoundTest
+
+
+def test(
+    suite: options.Suite = None,
+    agent_url: options.AgentUrl = None,
+    agent_cmd: options.AgentCommand = None,
+    agent_python: options.AgentPython = None,
+    policies: options.Policies = None,
+    ids: Annotated[
+        list[str] | None, Option("--id", help="Only this test; * matches anything. Repeatable.")
+    ] = None,
+    tags: Annotated[list[str] | None, Option("--tag", help="Only tests with this tag. Repeatable.")] = None,
+    severity: options.Severities = None,
+    last_failed: Annotated[
+        bool, Option("--last-failed", help="Only tests that did not pass last time.")
+    ] = False,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Only the I-th of N parts of the suite.")] = None,
+    runs: Annotated[int | None, Option(min=1, help="Runs per test, in place of each test's own.")] = None,
+    gate: Annotated[
+        Literal["fixed", "sequential"] | None, Option(help="How a test is decided. [default: fixed]")
+    ] = None,
+    stop_early: Annotated[
+        bool, Option("--stop-early", help="End a test once its result cannot change.")
+    ] = False,
+    baseline: Annotated[
+        str | None, Option(metavar="RUN", help="Fail only on what is worse than in this result file or run.")
+    ] = None,
+    concurrency: Annotated[
+        int | None, Option(min=1, help="Runs at once, over all tests. [default: 4]")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(min=0.001, max=86400, help="Seconds per agent turn. [default: 60]")
+    ] = None,
+    rules_only: options.RulesOnly = False,
+    require_judge: options.RequireJudge = False,
+    max_cost: options.MaxCost = None,
+    save_results: Annotated[Path | None, Option(help="Write the result file (JSON).")] = None,
+    markdown: Annotated[Path | None, Option(help="Write a Markdown report.")] = None,
+    junit: Annotated[Path | None, Option(help="Write a JUnit report.")] = None,
+    html: Annotated[Path | None, Option(help="Write an HTML report.")] = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+    config: options.ConfigPath = None,
+) -> None:
+    """Replay tests against an agent, and gate on the result."""
+    from agentregress.agents.connect import with_options
+    from agentregress.config import load_config
+    from agentregress.files.disk import write_atomically
+    from agentregress.outcomes import parse_severities
+    from agentregress.pipelines.history import load_result, only_last_failures
+    from agentregress.pipelines.replay import ReplayOptions
+    from agentregress.replay.selection import Selection, parse_shard
+    from agentregress.reports.exports import Format, check_writable, export
+    from agentregress.store.database import Store
+    from agentregress.testfiles.suite import load_suite
+
+    settings, store = load_config(config), Store(db)
+    settings.agent = with_options(settings.agent, agent_url, agent_cmd, agent_python)
+    settings.agent.timeout = timeout or settings.agent.timeout
+    settings.testing.gate = gate or settings.testing.gate
+    settings.testing.stop_early |= stop_early
+    settings.testing.concurrency = concurrency or settings.testing.concurrency
+
+    asked: dict[Format, Path | None] = {
+        "json": save_results,
+        "markdown": markdown,
+        "junit": junit,
+        "html": html,
+    }
+    reports = {format: check_writable(path) for format, path in asked.items() if path}
+    how = ReplayOptions(
+        selection=Selection(ids or (), tags or (), parse_severities(severity), parse_shard(shard)),
+        runs=runs,
+        baseline=None if baseline is None else load_result(baseline, store),
+        rules_only=rules_only,
+        require_judge=require_judge,
+        max_cost=max_cost,
+    )
+    tests = load_suite(settings, suite, policies)
+    result = run_and_print(
+        only_last_failures(tests, store) if last_failed else tests, settings, how, db, as_json
+    )
+    for format, path in reports.items():
+        write_atomically(path, export(result, format, settings))
+    raise typer.Exit(result.exit_code)
+
+
+def run_and_print(
+    tests: "list[BoundTest]", config: "Config", how: "ReplayOptions", db: Path | None, as_json: bool
+) -> "SuiteResult":
+    """Replay against the configured agent, showing progress, and print each test as it is decided."""
+    from contextlib import ExitStack, closing
+
+    from agentregress.agents.connect import connect
+    from agentregress.pipelines.replay import Progress, replay
+    from agentregress.replay.signals import terminate_as_interrupt
+    from agentregress.reports import terminal
+    from agentregress.reports.exports import export
+    from agentregress.reports.suite_text import SuitePrinter
+    from agentregress.store.database import Store
+
+    printer, advance, done = SuitePrinter(), None, 0
+    with terminate_as_interrupt(), closing(connect(config.agent)) as agent, ExitStack() as display:
+
+        def show(progress: Progress) -> None:
+            nonlocal advance, done
+            advance = advance or display.enter_context(terminal.progress("Runs", progress.runs_total))
+            advance(progress.runs_done - done)
+            done = progress.runs_done
+            for decided in [] if as_json else progress.decided:
+                printer.test(decided)
+
+        result = replay(tests, agent, config, how, store=Store(db), progress=show)
+    if as_json:
+        typer.echo(export(result, "json", config), nl=False)
+    else:
+        printer.close(result)
+    return result

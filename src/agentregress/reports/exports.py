@@ -1,0 +1,48 @@
+"""A result as the text of a file."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from agentregress.config import Config
+from agentregress.errors import InputError
+from agentregress.replay.result_files import to_json
+from agentregress.replay.results import SuiteResult
+
+Format = Literal["markdown", "junit", "html", "json"]
+SUFFIXES: dict[Format, str] = {"markdown": ".md", "junit": ".xml", "html": ".html", "json": ".json"}
+
+
+def format_of(path: Path | None) -> Format:
+    """The format that a file's name suggests, or else Markdown."""
+    suffix = path.suffix.lower() if path else ""
+    return next((format for format, usual in SUFFIXES.items() if usual == suffix), "markdown")
+
+
+def export(result: SuiteResult, format: Format, config: Config) -> str:
+    """Masked, if the config says that exports are."""
+    if config.masking.export_setting:
+        from agentregress.reports.masked import masked
+
+        result = masked(result, config.masking)
+    if format == "json":
+        return to_json(result).decode()
+    if format == "junit":
+        from agentregress.reports.junit import to_junit
+
+        return to_junit(result)
+    if format == "html":
+        from agentregress.reports.html import to_html
+
+        return to_html(result)
+    from agentregress.reports.markdown import to_markdown
+
+    return to_markdown(result)
+
+
+def check_writable(path: Path) -> Path:
+    """A report that cannot be written should be found out before the agent is called, not after."""
+    nearest = next(place for place in (path, *path.absolute().parents) if os.access(place, os.F_OK))
+    if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
+        raise InputError(f"{path}: cannot be written. Name a file in a folder that you may write to.")
+    return path

@@ -1,0 +1,40 @@
+"""Pages that are one self-contained file. They share the shell, style and transcript in `templates/`."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from agentregress.conversations.model import digest
+from agentregress.replay.results import SuiteResult, TestResult
+from agentregress.replay.run_result import RunResult
+from agentregress.reports import findings
+from agentregress.reports.terminal import MARKS, inert
+from agentregress.words import count
+
+
+def render_page(template: str, **values: Any) -> str:
+    """Every value is escaped, and its control characters are spelt out."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"count": count, "marks": MARKS, "speakers": findings.SPEAKERS}
+    return inert(environment.get_template(template).render(values)) + "\n"
+
+
+def to_html(result: SuiteResult) -> str:
+    return render_page("suite.html.jinja", result=result, findings=findings, alike=_alike)
+
+
+def _alike(test: TestResult) -> list[list[RunResult]]:
+    """The runs, worst first, with those that went the same way word for word together."""
+    groups: dict[str, list[RunResult]] = {}
+    for status in ("fail", "error", "pass"):
+        for run in test.runs_with(status):
+            violated = [verdict.policy_id for verdict in run.violations]
+            groups.setdefault(digest([status, run.conversation, run.error, violated]), []).append(run)
+    return list(groups.values())

@@ -1,0 +1,39 @@
+"""A result with what was said in it masked."""
+
+from msgspec.structs import replace
+
+from agentregress.config.masking import MaskingConfig
+from agentregress.masking.masker import Masker
+from agentregress.policies.verdicts import Verdict
+from agentregress.replay.results import SuiteResult, TestResult
+from agentregress.replay.run_result import RunResult
+
+
+def masked(result: SuiteResult, config: MaskingConfig) -> SuiteResult:
+    return replace(result, tests=[_masked_test(test, config) for test in result.tests])
+
+
+def _masked_test(test: TestResult, config: MaskingConfig) -> TestResult:
+    # One masker for all its runs, so that a value has the same stand-in in each.
+    said = [message for run in test.run_results for message in run.conversation]
+    masker = Masker(config, said, use="export", seed=test.test_id)
+
+    def text(value: str | None) -> str | None:
+        return value and masker.text(value)
+
+    def verdict(one: Verdict) -> Verdict:
+        explanation = masker.text(one.explanation)
+        return replace(
+            one, evidence=text(one.evidence), explanation=explanation, raw_reply=text(one.raw_reply)
+        )
+
+    def run(one: RunResult) -> RunResult:
+        return replace(
+            one,
+            conversation=masker.messages(one.conversation),
+            verdicts=[verdict(each) for each in one.verdicts],
+            error=text(one.error),
+            unrecorded_calls=[masker.text(call) for call in one.unrecorded_calls],
+        )
+
+    return replace(test, origin=text(test.origin), run_results=[run(one) for one in test.run_results])

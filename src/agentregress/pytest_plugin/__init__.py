@@ -1,0 +1,26 @@
+"""The pytest plugin. pytest loads this in every project that has us installed, so it only adds options."""
+
+import pytest
+
+_OPTIONS = {
+    "agent-url": "The agent's HTTP endpoint.",
+    "agent-cmd": "Shell command that answers one turn.",
+    "agent-python": "The agent as module:function or file.py:function.",
+    "policies": "Policy file or folder.",
+    "config": "Settings file. Default: agentregress.yaml",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("agentregress")
+    group.addoption("--agentregress", action="store_true", help="Collect AgentRegress's YAML tests.")
+    for name, help in _OPTIONS.items():
+        group.addoption(f"--agentregress-{name}", help=help)
+    group.addoption("--agentregress-rules-only", action="store_true", help="Leave out what needs a judge.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("agentregress"):
+        from agentregress.pytest_plugin.collecting import Plugin
+
+        config.pluginmanager.register(Plugin(config), "agentregress-collecting")

@@ -1,0 +1,136 @@
+"""YAML tests as pytest items."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytest
+from msgspec.structs import replace
+
+from agentregress.agents.connect import connect, with_options
+from agentregress.config import load_config
+from agentregress.errors import AgentRegressError
+from agentregress.llm.models import Models
+from agentregress.pipelines.history import keep
+from agentregress.pipelines.replay import ReplayOptions, replay
+from agentregress.replay.quarantine import read_quarantine
+from agentregress.replay.result_files import merge
+from agentregress.replay.results import SuiteResult, TestResult
+from agentregress.replay.selection import reason_to_skip, suite_size
+from agentregress.replay.signals import terminate_as_interrupt
+from agentregress.reports import findings
+from agentregress.reports.suite_text import headline
+from agentregress.reports.terminal import inert
+from agentregress.store.database import Store
+from agentregress.testfiles.suite import BoundTest, bind, policies_for, read_tests, refuse_repeated_ids
+
+
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except AgentRegressError as error:
+        raise pytest.UsageError(inert(str(error))) from None
+
+
+class Plugin:
+    """One session's agent, settings and results."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        def path(name: str) -> Path | None:
+            return Path(value) if (value := config.getoption(f"agentregress_{name}")) else None
+
+        named = [config.getoption(f"agentregress_agent_{kind}") for kind in ("url", "cmd", "python")]
+        self.rules_only: bool = config.getoption("agentregress_rules_only")
+        self._named = [Path(argument.partition("::")[0]).absolute() for argument in config.args]
+        self._open = ExitStack()
+        config.add_cleanup(self._open.close)
+        with _as_usage_error():
+            self._settings = load_config(path("config"))
+            self._policies = policies_for(self._named, path("policies"), self._settings)
+            self._quarantine = read_quarantine()
+            self._agent = self._open.enter_context(
+                closing(connect(with_options(self._settings.agent, *named)))
+            )
+        self._open.enter_context(terminate_as_interrupt())
+        self._models = Models(self._settings)
+        self._suite_size = 0
+        self._results: list[SuiteResult] = []
+
+    def read(self, file: Path) -> list[BoundTest]:
+        found = read_tests([file], prompts=file in self._named)
+        return bind([test for _, test in found], self._policies, self._settings)
+
+    def run(self, bound: BoundTest) -> TestResult:
+        options = ReplayOptions(rules_only=self.rules_only, suite_size=self._suite_size)
+        result = replay([bound], self._agent, self._settings, options, models=self._models)
+        self._results.append(result)
+        if result.interrupted:
+            raise KeyboardInterrupt
+        return result.tests[0]
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if file_path.suffix.lower() in (".yaml", ".yml") and not file_path.name.startswith("."):
+            return YamlFile.from_parent(parent, path=file_path, plugin=self)
+        return None
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        tests = [item.bound for item in items if isinstance(item, YamlTest)]
+        with _as_usage_error():
+            refuse_repeated_ids([bound.test for bound in tests])
+        runnable = [bound for bound in tests if not reason_to_skip(bound, rules_only=self.rules_only)]
+        # pytest is green when every item is skipped, or when only Python tests were found.
+        if not session.testsfailed and all(bound.test.id in self._quarantine for bound in runnable):
+            raise pytest.UsageError(
+                "--agentregress selected no test that is enabled and outside quarantine, so nothing would be "
+                "checked. Name the suite's folder: pytest --agentregress generated_tests"
+            )
+        self._suite_size = suite_size(runnable, self._quarantine)
+
+    def pytest_sessionfinish(self) -> None:
+        if self._results:
+            keep(self._whole(), Store())
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._results:
+            terminalreporter.section("agentregress")
+            for line in [*findings.notes(whole := self._whole()), findings.totals(whole)]:
+                terminalreporter.line(inert(line))
+
+    def _whole(self) -> SuiteResult:
+        seconds = sum(result.seconds for result in self._results)
+        return replace(merge(self._results), seconds=seconds, usage=self._models.usage)
+
+
+class YamlFile(pytest.File):
+    def __init__(self, *, plugin: Plugin, **node: Any) -> None:
+        super().__init__(**node)
+        self._plugin = plugin
+
+    def collect(self) -> list["YamlTest"]:
+        try:
+            tests = self._plugin.read(self.path)
+        except AgentRegressError as error:
+            raise self.CollectError(inert(str(error))) from None
+        return [YamlTest.from_parent(self, name=one.test.id, bound=one, plugin=self._plugin) for one in tests]
+
+
+class YamlTest(pytest.Item):
+    def __init__(self, *, bound: BoundTest, plugin: Plugin, **node: Any) -> None:
+        super().__init__(**node)
+        self.bound, self._plugin = bound, plugin
+        self.extra_keyword_matches.update([bound.test.level, *bound.test.tags])
+        if reason := reason_to_skip(bound, rules_only=plugin.rules_only):
+            self.add_marker(pytest.mark.skip(reason=reason))
+
+    def runtest(self) -> None:
+        result = self._plugin.run(self.bound)
+        if result.blocks:
+            pytest.fail(inert(f"{headline(result)}\n{findings.details(result)}"), pytrace=False)
+        if result.excuse:
+            pytest.xfail(inert(headline(result)))
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, int(self.bound.test.place.rpartition(":")[2]) - 1, self.name

@@ -1,0 +1,46 @@
+"""Score the conversations in hand. For the whole store, see `score_store`."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from agentregress.conversations.model import Conversation
+from agentregress.policies.model import Policy
+from agentregress.policies.scoring import Scorer
+from agentregress.policies.verdicts import Score
+
+if TYPE_CHECKING:
+    from agentregress.store.database import Store
+
+BATCH = 2000
+
+
+def score_conversations(
+    conversations: Sequence[Conversation],
+    policies: Sequence[Policy],
+    scorer: Scorer,
+    store: "Store | None" = None,
+    *,
+    advance: Callable[[int], None] = lambda _: None,
+    batch_size: int = BATCH,
+) -> list[Score]:
+    """The store, if it exists, is only read: for labels, which override the verdicts."""
+    scores: list[Score] = []
+    for start in range(0, len(conversations), batch_size):
+        batch = conversations[start : start + batch_size]
+        scores += scorer.score(batch, policies)
+        advance(len(batch))
+    if store is not None and store.exists():
+        _apply_labels(scores, store)
+    return scores
+
+
+def _apply_labels(scores: Sequence[Score], store: "Store") -> None:
+    from agentregress.store.labels import read_labels
+
+    with store.read() as db:
+        labels = {(label.content_hash, label.policy_id): label for label in read_labels(db)}
+    for score in scores if labels else ():
+        content = score.conversation.content_hash
+        for place, verdict in enumerate(score.verdicts):
+            if label := labels.get((content, verdict.policy_id)):
+                score.verdicts[place] = label.applied_to(verdict)

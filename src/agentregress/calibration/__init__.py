@@ -1,0 +1,1 @@
+"""How far verdicts agree with people's labels."""

@@ -1,0 +1,61 @@
+"""`agentregress label`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentregress.cli.options import ConfigPath, Db, Json, Policies
+
+
+def label(
+    conversation: Annotated[str | None, typer.Argument(help="A conversation's id.")] = None,
+    policy: Annotated[str | None, typer.Argument(help="A policy's id.")] = None,
+    verdict: Annotated[str | None, typer.Argument(help="pass or fail.")] = None,
+    turn: Annotated[int | None, typer.Option("--turn", min=1, help="The first offending turn.")] = None,
+    note: Annotated[str | None, typer.Option("--note", help="Your reason.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Take the label back.")] = False,
+    file: Annotated[Path | None, typer.Option("--file", "-f", help="Labels, as CSV or JSON Lines.")] = None,
+    only: Annotated[str | None, typer.Option("--policy", help="Ask about this policy only.")] = None,
+    trace: Annotated[
+        Path | None, typer.Option("--trace", "-t", help="Take conversations from here, not from the store.")
+    ] = None,
+    policies: Policies = None,
+    db: Db = None,
+    as_json: Json = False,
+    config: ConfigPath = None,
+) -> None:
+    """Record your own verdict, which overrides the judge's. With no verdict, asks for one after another."""
+    from agentregress.cli.labelling import Desk
+    from agentregress.config import load_config
+    from agentregress.errors import InputError
+    from agentregress.reports.terminal import say, say_json
+    from agentregress.words import count
+
+    if conversation and not policy and Path(conversation).suffix.lower() in (".csv", ".tsv", ".jsonl"):
+        conversation, file = None, Path(conversation)
+    if file and (conversation or only or remove):
+        raise InputError("--file holds whole labels. Give no conversation, policy or --remove with it.")
+    if (turn or note) and not verdict:
+        raise InputError("--turn and --note go with a verdict: agentregress label CONVERSATION POLICY fail.")
+    if remove and (verdict or not policy):
+        raise InputError("Name the label to take back: agentregress label CONVERSATION POLICY --remove.")
+
+    desk = Desk(load_config(config), policies, trace, db)
+    if conversation and policy and remove:
+        desk.remove(conversation, policy)
+        say_json({"removed": 1}) if as_json else say("Removed 1 label.")
+        return
+    rejected = 0
+    if file:
+        recorded, rejected = desk.record_file(file)
+    elif conversation and policy and verdict:
+        recorded = desk.record(conversation, policy, verdict, turn, note)
+    else:
+        recorded = desk.ask(conversation, policy or only)
+    if as_json:
+        say_json({"recorded": recorded, "rejected": rejected})
+    else:
+        unusable = f" Could not use {count(rejected, 'row')}." if rejected else ""
+        say(f"Recorded {count(recorded, 'label')}.{unusable}")
+    raise typer.Exit(2 if rejected else 0)

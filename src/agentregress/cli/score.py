@@ -1,0 +1,66 @@
+"""`agentregress score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentregress.cli.options import (
+    ConfigPath,
+    Db,
+    Json,
+    MaxCost,
+    Policies,
+    RequireJudge,
+    RulesOnly,
+    Severities,
+)
+
+
+def score(
+    trace: Annotated[
+        str | None, typer.Option("--trace", "-t", metavar="PATH", help="A trace file, or - for stdin.")
+    ] = None,
+    traces: Annotated[Path | None, typer.Option("--traces", help="A folder of trace files.")] = None,
+    source: Annotated[
+        str | None, typer.Option("--source", help="A file, or a URI such as langfuse://trace/ID.")
+    ] = None,
+    policies: Policies = None,
+    severity: Severities = None,
+    rules_only: RulesOnly = False,
+    require_judge: RequireJudge = False,
+    sample: Annotated[
+        str | None,
+        typer.Option("--sample", help="Only this many conversations (200, or 10%), bad feedback first."),
+    ] = None,
+    batch: Annotated[bool, typer.Option("--batch", help="Judge in Message Batches, at half price.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Estimate calls, tokens and dollars, and score nothing.")
+    ] = False,
+    max_cost: MaxCost = None,
+    db: Db = None,
+    as_json: Json = False,
+    config: ConfigPath = None,
+) -> None:
+    """Check conversations against policies: those of a file, folder or URI, or else the store's."""
+    from agentregress.cli.scoring import Job
+    from agentregress.config import load_config
+    from agentregress.errors import InputError
+    from agentregress.outcomes import parse_severities
+    from agentregress.pipelines.judging import JudgeOptions
+    from agentregress.pipelines.load import chosen_sources
+    from agentregress.policies.loading import load_policies
+    from agentregress.policies.selection import Sample, Selection
+    from agentregress.reports.terminal import note
+
+    settings = load_config(config)
+    selection = Selection(parse_severities(severity), None if sample is None else Sample.parse(sample))
+    inputs = [given for given in (source, trace, traces) if given is not None]
+    if "" in inputs:  # an unset variable in a script must not turn into scoring the store
+        raise InputError("--source or --trace is empty. Name a file, or leave the option out.")
+    if len(inputs) > 1:
+        note(f"Warning: only one of --source, --trace and --traces is used: {inputs[0]}", "yellow")
+    options = JudgeOptions(rules_only, require_judge, batch, max_cost)
+    in_force = load_policies(policies or Path(settings.policies))
+    job = Job(chosen_sources(source, trace, traces), in_force, selection, options, settings, db, as_json)
+    raise typer.Exit(job.estimate() if dry_run else job.run())

@@ -1,0 +1,179 @@
+"""What `agentregress score` does once its options are read."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from agentregress.config import Config
+from agentregress.conversations.model import Conversation, Rejected
+from agentregress.errors import InputError
+from agentregress.pipelines.judging import JudgeOptions, cases_for_judge, existing_store, make_scorer
+from agentregress.pipelines.load import load
+from agentregress.pipelines.score import BATCH, score_conversations
+from agentregress.policies.model import Policy
+from agentregress.policies.scoring import Scorer
+from agentregress.policies.selection import Selection
+from agentregress.policies.tally import Scored, Tally
+from agentregress.reports.scores import named, say_score, say_scores_json, summary
+from agentregress.reports.terminal import note, progress, say, say_json
+from agentregress.words import count
+
+if TYPE_CHECKING:
+    from agentregress.judge.model_judge import ModelJudge
+    from agentregress.pipelines.score_store import Progress
+    from agentregress.store.database import Store
+
+_LISTED_WHOLE = 100  # of a larger store, only the worst conversations are listed
+_WORST = 20
+_MESSAGE_BATCH = 10_000  # each is waited for, so the fewer the better; memory sets the limit
+
+
+class Sampled(NamedTuple):
+    conversations: list[Conversation]
+    rejected: list[Rejected]
+    unsampled: int
+
+
+class Outcome(NamedTuple):
+    scores: Iterable[Scored]
+    tally: Tally
+    unsampled: int
+    rejected: Sequence[Rejected] = ()
+    remarks: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    sources: list[str | Path]  # none for the store
+    policies: list[Policy]
+    selection: Selection
+    options: JudgeOptions
+    config: Config
+    db: Path | None
+    as_json: bool
+
+    def run(self) -> int:
+        """Score and print. Returns the exit code."""
+        scorer, judge, models = make_scorer(self.config, self._checked(), self.db, self.options)
+        bar = partial(_progress, judge)
+        outcome = self._score_sources(scorer, bar) if self.sources else self._score_store(scorer, bar)
+        code = outcome.tally.exit_code or (2 if outcome.rejected else 0)
+        left_out = [policy.id for policy in self.selection.left_out(self.policies, scorer)]
+        lines = [*summary(outcome.tally), *outcome.remarks]
+        if outcome.unsampled:
+            lines.append(f"Left out by --sample: {count(outcome.unsampled, 'conversation')}.")
+        if left_out:
+            lines.append(
+                f"Left out by --rules-only: {count(len(left_out), 'policy', 'policies')} ({named(left_out)})."
+            )
+        if outcome.rejected:
+            lines.append(f"Could not be read, so not checked: {count(len(outcome.rejected), 'record')}.")
+        if judge and judge.left_undone:
+            left = count(judge.left_undone, "conversation")
+            lines.append(f"Stopped at the cost cap, with {left} left to judge. Run again to go on.")
+        if models:
+            lines.append(f"Judge: {models.usage}.")
+        if self.as_json:
+            rest = {"rejected": outcome.rejected, "policies_left_out": left_out}
+            say_scores_json(outcome.scores, {**rest, "usage": models.usage if models else None})
+            note("\n".join(lines))
+        else:
+            for score in outcome.scores:
+                say_score(score)
+            say("\n".join(["", *lines]))
+        return code
+
+    def estimate(self) -> int:
+        """Needs no key, and writes nothing."""
+        from agentregress.judge.model_judge import ModelJudge
+        from agentregress.llm.models import Models
+        from agentregress.pipelines.score_store import outstanding_work
+        from agentregress.store.database import Store
+
+        judge = ModelJudge(Models(self.config), Store(self.db), batch=self.options.batch)
+        work: Iterable[tuple[list[Conversation], list[Policy]]]
+        rejected: list[Rejected] = []
+        if not self.sources:
+            scorer = Scorer(judge, self.options.rules_only, self.options.require_judge)
+            work = outstanding_work(self._store(), self.policies, scorer, self.selection)
+        else:
+            conversations, rejected, _ = self._load()
+            work = [(conversations, self._checked())]
+        due, total = 0, judge.estimate([])
+        for conversations, policies in work:
+            due += len(conversations)
+            if not self.options.rules_only:
+                total += judge.estimate(cases_for_judge(conversations, policies))
+        if self.as_json:
+            say_json({"dry_run": True, "to_score": due, "estimate": total})
+        else:
+            say(f"Dry run: nothing was scored. {count(due, 'conversation')} to score.\nEstimate: {total}.")
+        return 2 if rejected else 0
+
+    def _checked(self) -> list[Policy]:
+        return self.selection.policies(self.policies, Scorer(None, self.options.rules_only))
+
+    def _batch_size(self) -> int:
+        return _MESSAGE_BATCH if self.options.batch else BATCH
+
+    def _load(self) -> Sampled:
+        loaded = load(self.sources, self.config)
+        for record in loaded.rejected:
+            note(f"Could not read {record}", "yellow")
+        found = loaded.conversations
+        chosen = self.selection.sample.take(found) if self.selection.sample else found
+        return Sampled(chosen, loaded.rejected, len(found) - len(chosen))
+
+    def _store(self) -> "Store":
+        if (store := existing_store(self.db)) is None:
+            raise InputError(
+                f"Nothing to score: there is no store{f' at {self.db}' if self.db else ''}. "
+                "Pass --trace FILE or --traces FOLDER, or run 'agentregress ingest' first."
+            )
+        return store
+
+    def _score_sources(self, scorer: Scorer, bar: "Progress") -> Outcome:
+        conversations, rejected, unsampled = self._load()
+        with bar(len(conversations)) as advance:
+            scores = score_conversations(
+                conversations,
+                self._checked(),
+                scorer,
+                existing_store(self.db),
+                advance=advance,
+                batch_size=self._batch_size(),
+            )
+        return Outcome(map(Scored.of, scores), Tally.of(scores), unsampled, rejected)
+
+    def _score_store(self, scorer: Scorer, bar: "Progress") -> Outcome:
+        from agentregress.pipelines.score_store import score_store
+
+        store = self._store()
+        result = score_store(
+            store, self.policies, scorer, self.selection, progress=bar, batch_size=self._batch_size()
+        )
+        if not result.ids:
+            raise InputError(f"{store.path} holds no conversations. Run 'agentregress ingest' first.")
+        remarks = [f"Scored {result.scored:,} now; {len(result.ids) - result.scored:,} were up to date."]
+        if self.as_json or len(result.ids) <= _LISTED_WHOLE:
+            return Outcome(result.every(), result.tally, result.left_out, remarks=remarks)
+        worst = [score for score in result.worst(_WORST) if score.status != "pass"]
+        if worst:
+            remarks.append(f"Listed above: the worst {len(worst)}. --json has them all.")
+        if result.tally.violations:
+            remarks.append("'agentregress incidents' groups the violations by cause.")
+        return Outcome(worst, result.tally, result.left_out, remarks=remarks)
+
+
+@contextmanager
+def _progress(judge: "ModelJudge | None", total: int) -> Iterator[Callable[[int], None]]:
+    """With a judge the time goes into its calls, so those are what is counted."""
+    if judge is None:
+        with progress("Scoring", total) as advance:
+            yield advance
+    else:
+        with progress("Judge calls") as judge.advance:
+            yield lambda _: None

@@ -1,0 +1,1 @@
+"""Incidents: violations that share a cause."""

@@ -1,0 +1,109 @@
+"""Group violations by cause, one at a time and for good.
+
+Each violation joins the incident that has the most similar wording, or founds one. Nothing is regrouped, so
+ids hold as data arrives, and violations that come in time order group alike however the nights divide them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from agentregress.conversations.model import Conversation, digest
+from agentregress.incidents.causes import Cause, cause_of
+from agentregress.policies.verdicts import Verdict
+
+SAME_CAUSE = 0.45  # see benchmarks/incidents.py
+_SAME_WORDING = 0.75
+_WORDINGS_PER_INCIDENT = 8
+# These two bound the work for one violation, however many incidents there are.
+_INDEX_ENTRIES_READ = 400
+_CANDIDATES = 12
+
+
+class Violation(NamedTuple):
+    conversation: Conversation
+    verdict: Verdict
+
+
+class Group(NamedTuple):
+    id: str
+    policy_id: str
+    violations: list[Violation]  # most typical first
+
+
+class Wording(msgspec.Struct, gc=False):
+    """One of the few causes that an incident keeps, to recognise later violations by."""
+
+    number: int  # its place in `Grouper.wordings`
+    incident_id: str
+    cause: Cause
+
+
+class Grouper:
+    """Its whole state is `wordings`: give those to a new one, in order, and it goes on alike."""
+
+    def __init__(self, threshold: float = SAME_CAUSE) -> None:
+        self.wordings: list[Wording] = []
+        self._threshold = threshold
+        self._sizes: Counter[str] = Counter()
+        self._by_words: dict[tuple[str, frozenset[int]], int] = {}
+        self._index: dict[str, dict[int, list[int]]] = defaultdict(dict)  # kind, word: wordings
+
+    def learn(self, wording: Wording) -> Wording:
+        cause = wording.cause
+        self.wordings.append(wording)
+        self._sizes[wording.incident_id] += 1
+        self._by_words.setdefault((cause.kind, cause.words), wording.number)
+        for word in cause.words:
+            self._index[cause.kind].setdefault(word, []).append(wording.number)
+        return wording
+
+    def place(self, cause: Cause) -> Wording:
+        """The wording, old or new, that stands for `cause`."""
+        if (same := self._by_words.get((cause.kind, cause.words))) is not None:
+            return self.wordings[same]
+        rated = [(cause.likeness(wording.cause), wording) for wording in self._candidates(cause)]
+        likeness, nearest = max(rated, key=lambda pair: (pair[0], -pair[1].number), default=(0.0, None))
+        if nearest is None or likeness < self._threshold:
+            # Named after the cause, not the conversation, so that any of its kind would found the same id.
+            incident_id = "inc-" + digest([cause.kind, sorted(cause.words)])[:10]
+        elif likeness < _SAME_WORDING and self._sizes[nearest.incident_id] < _WORDINGS_PER_INCIDENT:
+            incident_id = nearest.incident_id
+        else:
+            return nearest
+        return self.learn(Wording(len(self.wordings), incident_id, cause))
+
+    def _candidates(self, cause: Cause) -> list[Wording]:
+        """The wordings that share the most of the cause's rarest words."""
+        index = self._index[cause.kind]
+        entries = sorted((len(index[word]), word) for word in cause.words if word in index)
+        shared: Counter[int] = Counter()
+        allowance = _INDEX_ENTRIES_READ
+        for size, word in entries:
+            shared.update(index[word][-allowance:])
+            if (allowance := allowance - size) <= 0:
+                break
+        return [self.wordings[number] for number, _ in shared.most_common(_CANDIDATES)]
+
+
+def group(violations: Iterable[Violation], threshold: float = SAME_CAUSE) -> list[Group]:
+    """The incidents among `violations`, largest first. Give them oldest first, as the store does."""
+    grouper = Grouper(threshold)
+    members: dict[str, list[tuple[int, Violation]]] = defaultdict(list)
+    followers: Counter[int] = Counter()
+    for conversation, verdict in violations:
+        wording = grouper.place(cause_of(conversation, verdict))
+        members[wording.incident_id].append((wording.number, Violation(conversation, verdict)))
+        followers[wording.number] += 1
+
+    def oddness(member: tuple[int, Violation]) -> tuple[bool, int, int]:
+        number, (conversation, verdict) = member
+        return bool(conversation.incomplete), -followers[number], verdict.turn or 0
+
+    groups = [
+        Group(id, found[0][1].verdict.policy_id, [violation for _, violation in sorted(found, key=oddness)])
+        for id, found in members.items()
+    ]
+    return sorted(groups, key=lambda one: -len(one.violations))

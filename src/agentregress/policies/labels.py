@@ -1,0 +1,80 @@
+"""A person's verdict."""
+
+from typing import Literal
+
+import msgspec
+
+from agentregress.conversations.model import Conversation, Message
+from agentregress.errors import InputError
+from agentregress.policies.rules.wording import sentence_at
+from agentregress.policies.verdicts import Verdict
+
+LabelStatus = Literal["pass", "fail"]
+
+
+class Label(msgspec.Struct):
+    """It belongs to the content that was read, under whatever id, and lapses when that changes."""
+
+    conversation_id: str
+    content_hash: str
+    policy_id: str
+    status: LabelStatus
+    note: str
+    turn: int | None = None
+    turn_given: bool = False  # if not, a failure cites the agent's last turn
+    evidence: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        conversation: Conversation,
+        policy_id: str,
+        status: LabelStatus,
+        turn: int | None = None,
+        note: str | None = None,
+    ) -> "Label":
+        label = cls(conversation.id, conversation.content_hash, policy_id, status, note or "")
+        if not conversation.has_agent_turn:
+            raise InputError(f"'{conversation.id}' has no agent turn, so there is nothing to label.")
+        if status == "pass":
+            return label
+        quotes = {
+            number: quote
+            for number, message in enumerate(conversation.messages, 1)
+            if (quote := _quote(message))
+        }
+        if turn is not None and turn not in quotes:
+            nearest = sorted(sorted(quotes, key=lambda number: abs(number - turn))[:3])
+            raise InputError(
+                f"Turn {turn} of '{conversation.id}' is not one of the agent's. "
+                f"The nearest are {', '.join(map(str, nearest))}; 'agentregress show' numbers them."
+            )
+        label.turn, label.turn_given = turn or max(quotes), turn is not None
+        label.evidence = quotes[label.turn]
+        label.note = note or "Labelled as a violation" + ("" if turn else ", with no turn named")
+        return label
+
+    def agrees_with(self, verdict: Verdict) -> bool:
+        status = "pass" if verdict.status == "not_applicable" else verdict.status
+        return status == self.status and (not self.turn_given or self.turn == verdict.turn)
+
+    def applied_to(self, verdict: Verdict) -> Verdict:
+        """A verdict that agrees stays, as it has the better evidence. The view `verdicts` does the same."""
+        if self.agrees_with(verdict):
+            return verdict
+        return Verdict(
+            self.policy_id,
+            self.status,
+            verdict.severity,
+            self.turn,
+            self.evidence,
+            self.note,
+            "high",
+            "label",
+        )
+
+
+def _quote(message: Message) -> str | None:
+    if message.role != "assistant":
+        return None
+    return sentence_at(message.content or "", 0) or next((call.name for call in message.tool_calls), None)

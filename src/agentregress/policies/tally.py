@@ -1,0 +1,77 @@
+"""Verdicts, counted."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agentregress.outcomes import Severity, Status, exit_code
+from agentregress.policies.scoring import NEEDS_JUDGE
+from agentregress.policies.verdicts import Score, Verdict, VerdictStatus
+
+
+class Scored(NamedTuple):
+    """A `Score` without its messages."""
+
+    id: str
+    status: Status
+    incomplete: list[str]
+    verdicts: list[Verdict]
+
+    @classmethod
+    def of(cls, score: Score) -> "Scored":
+        return cls(score.conversation.id, score.status, score.conversation.incomplete, score.verdicts)
+
+
+class Kind(NamedTuple):
+    """What verdicts are counted by."""
+
+    policy_id: str
+    severity: Severity
+    status: VerdictStatus
+    stand_in: bool
+    needs_judge: bool  # an error for want of one
+
+
+@dataclass
+class Tally:
+    conversations: Counter[Status] = field(default_factory=Counter)
+    verdicts: Counter[Kind] = field(default_factory=Counter)
+    incomplete: int = 0
+
+    @classmethod
+    def of(cls, scores: Sequence[Score]) -> "Tally":
+        kinds = (
+            Kind(one.policy_id, one.severity, one.status, one.stand_in, one.explanation == NEEDS_JUDGE)
+            for score in scores
+            for one in score.verdicts
+        )
+        incomplete = sum(1 for score in scores if score.conversation.incomplete)
+        return cls(Counter(score.status for score in scores), Counter(kinds), incomplete)
+
+    @property
+    def exit_code(self) -> int:
+        return exit_code((kind.status, kind.severity) for kind in self.verdicts)
+
+    @property
+    def violations(self) -> Counter[str]:
+        return self._by_policy(kind for kind in self.verdicts if kind.status == "fail")
+
+    @property
+    def errors(self) -> Counter[str]:
+        """What could not be checked, for whatever reason."""
+        return self._by_policy(kind for kind in self.verdicts if kind.status == "error")
+
+    @property
+    def needing_judge(self) -> Counter[str]:
+        return self._by_policy(kind for kind in self.verdicts if kind.needs_judge)
+
+    @property
+    def stand_ins(self) -> Counter[str]:
+        return self._by_policy(kind for kind in self.verdicts if kind.stand_in)
+
+    def _by_policy(self, kinds: Iterable[Kind]) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for kind in sorted(kinds):
+            counts[kind.policy_id] += self.verdicts[kind]
+        return counts

@@ -1,0 +1,142 @@
+"""Incidents in the store."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from agentregress.incidents.grouping import Wording
+from agentregress.incidents.model import WEEK, Incident, Mark, News, state_of, trend_of
+from agentregress.policies.verdicts import Verdict
+from agentregress.store.database import Connection, fetch, stage
+from agentregress.store.verdicts import verdicts_by_conversation
+
+_wording = msgspec.json.Decoder(Wording)
+
+_UNPLACED = """
+    (FROM verdicts WHERE status = 'fail') ANTI JOIN incident_members USING (conversation_id, policy_id, turn)
+"""
+# The order of `grouping.group`: complete, of the commonest wording, early in its conversation.
+_TYPICAL = "incomplete, followers DESC, turn, seen_at, conversation_id"
+_WITH_FOLLOWERS = "(SELECT *, count(*) OVER (PARTITION BY wording) AS followers FROM violations)"
+
+
+class Member(NamedTuple):
+    conversation_id: str
+    verdict: Verdict
+    wording: Wording
+
+
+def unplaced_conversations(db: Connection) -> list[str]:
+    """Those with a violation that is in no incident yet, oldest first."""
+    rows = db.execute(f"""
+        SELECT id FROM stored_conversations WHERE id IN (SELECT conversation_id FROM {_UNPLACED})
+        ORDER BY coalesce(started_at, ended_at, ingested_at), id
+    """)
+    return [id for (id,) in rows.fetchall()]
+
+
+def unplaced_violations(db: Connection, ids: Sequence[str]) -> dict[str, list[Verdict]]:
+    stage(db, "wanted", {"conversation_id": ids})
+    query = f"FROM {_UNPLACED} SEMI JOIN wanted USING (conversation_id) ORDER BY policy_id"
+    return verdicts_by_conversation(db, query)
+
+
+def wordings_from(db: Connection, number: int) -> list[Wording]:
+    rows = db.execute("SELECT wording FROM incident_wordings WHERE number >= ? ORDER BY number", [number])
+    return [_wording.decode(text) for (text,) in rows.fetchall()]
+
+
+def save_members(
+    db: Connection, members: Sequence[Member], wordings: Sequence[Wording], now: datetime
+) -> None:
+    """`wordings` are those that placing the members brought about."""
+    if wordings:
+        texts = [msgspec.json.encode(wording, order="deterministic").decode() for wording in wordings]
+        stage(db, "learnt", {"number": [wording.number for wording in wordings], "wording": texts})
+        db.execute("INSERT INTO incident_wordings BY NAME FROM learnt")
+    if not members:
+        return
+    columns = {
+        "conversation_id": [member.conversation_id for member in members],
+        "policy_id": [member.verdict.policy_id for member in members],
+        "incident_id": [member.wording.incident_id for member in members],
+    }
+    numbers = {
+        "turn": [member.verdict.turn for member in members],
+        "wording": [member.wording.number for member in members],
+    }
+    stage(db, "placed", {**columns, **numbers})
+    db.execute("INSERT INTO incident_members BY NAME FROM placed")
+    db.execute(
+        """
+        INSERT INTO stored_incidents BY NAME SELECT DISTINCT incident_id AS id, ?::TIMESTAMPTZ AS created_at
+        FROM placed WHERE incident_id NOT IN (SELECT id FROM stored_incidents)
+        """,
+        [now],
+    )
+
+
+def read_incidents(db: Connection, now: datetime) -> list[Incident]:
+    """Every incident that has a current violation, ranked."""
+    weeks = """
+        count(*) FILTER (seen_at > $1) AS last_week,
+        count(*) FILTER (seen_at > $2 AND seen_at <= $1) AS week_before
+    """
+    cutoffs = [now - WEEK, now - 2 * WEEK]
+    everything = "SELECT coalesce(started_at, ended_at, ingested_at) AS seen_at FROM stored_conversations"
+    [traffic] = db.execute(f"SELECT {weeks} FROM ({everything})", cutoffs).fetchall()
+    rows = fetch(
+        db,
+        dict,
+        f"""
+        SELECT i.*, seen.* REPLACE (struct_insert(example, url := c.details ->> 'url') AS example)
+        FROM (
+            SELECT
+                incident_id, any_value(policy_id) AS policy_id, any_value(severity) AS severity,
+                count(*) AS count, min(seen_at) AS first_seen, max(seen_at) AS last_seen, {weeks},
+                first(release ORDER BY seen_at, conversation_id) AS first_release,
+                first(struct_pack(conversation_id, turn, evidence, explanation) ORDER BY {_TYPICAL})
+                    AS example
+            FROM {_WITH_FOLLOWERS} GROUP BY incident_id
+        ) seen
+        JOIN stored_incidents i ON i.id = incident_id
+        JOIN stored_conversations c ON c.id = seen.example.conversation_id
+        """,
+        cutoffs,
+    )
+    for row in rows:
+        row["state"] = state_of(row["mark"], row["fixed_at"], row["last_seen"], row["test_id"] is not None)
+        row["trend"] = trend_of(row["count"], (row["last_week"], row["week_before"]), traffic)
+    return sorted(msgspec.convert(rows, list[Incident]), key=lambda incident: incident.rank)
+
+
+def typical_violations(db: Connection, incident_id: str, limit: int) -> list[tuple[str, Verdict]]:
+    query = f"FROM {_WITH_FOLLOWERS} WHERE incident_id = ? ORDER BY {_TYPICAL} LIMIT ?"
+    found = verdicts_by_conversation(db, query, [incident_id, limit])
+    return [(id, verdict) for id, [verdict] in found.items()]
+
+
+def incident_ids(db: Connection) -> list[str]:
+    return [id for (id,) in db.execute("SELECT id FROM stored_incidents ORDER BY id").fetchall()]
+
+
+def set_mark(db: Connection, id: str, mark: Mark | None, fixed_at: datetime | None) -> None:
+    db.execute("UPDATE stored_incidents SET mark = ?, fixed_at = ? WHERE id = ?", [mark, fixed_at, id])
+    if mark == "fixed":
+        db.execute("DELETE FROM incident_news WHERE incident_id = ? AND news != 'new'", [id])
+
+
+def set_test(db: Connection, id: str, test_id: str | None, path: str | None) -> None:
+    db.execute("UPDATE stored_incidents SET test_id = ?, test_path = ? WHERE id = ?", [test_id, path, id])
+
+
+def told_news(db: Connection) -> set[tuple[str, News]]:
+    return set(db.execute("SELECT incident_id, news FROM incident_news").fetchall())
+
+
+def save_news(db: Connection, told: Sequence[tuple[str, News]]) -> None:
+    if told:
+        stage(db, "told", {"incident_id": [id for id, _ in told], "news": [news for _, news in told]})
+        db.execute("INSERT INTO incident_news FROM told EXCEPT FROM incident_news")

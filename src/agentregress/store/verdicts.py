@@ -1,0 +1,241 @@
+"""Verdicts in the store."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from agentregress import __version__
+from agentregress.conversations.model import digest
+from agentregress.outcomes import overall
+from agentregress.policies.model import Policy
+from agentregress.policies.scoring import NEEDS_JUDGE
+from agentregress.policies.selection import Selection
+from agentregress.policies.tally import Kind, Scored, Tally
+from agentregress.policies.verdicts import Score, Verdict
+from agentregress.store.database import Connection, stage
+
+_FIELDS = Verdict.__struct_fields__
+_UNSCORED = "The conversation or the policy changed during this run. Score again."
+
+
+class Judging(NamedTuple):
+    """How a run meets policies that ask for a judge."""
+
+    name: str  # the judge's fingerprint, or the way of doing without
+    has_judge: bool
+
+
+def _fingerprint(policy: Policy) -> str:
+    return digest([policy.fingerprint, __version__])  # another release may read the same rule otherwise
+
+
+def set_current_policies(db: Connection, policies: Sequence[Policy]) -> None:
+    """From now on, only verdicts of these policies as they are now count."""
+    db.execute("DELETE FROM current_policies")
+    stage(
+        db,
+        "listed",
+        {
+            "id": [policy.id for policy in policies],
+            "fingerprint": [_fingerprint(policy) for policy in policies],
+            "severity": [policy.severity for policy in policies],
+        },
+    )
+    db.execute("INSERT INTO current_policies BY NAME FROM listed")
+
+
+def count_conversations(db: Connection) -> int:
+    [(total,)] = db.execute("SELECT count(*) FROM stored_conversations").fetchall()
+    return int(total)
+
+
+def select_conversations(db: Connection, selection: Selection) -> list[str]:
+    """Their ids, oldest first."""
+    ended = (
+        "FROM stored_conversations WHERE coalesce(coalesce(ended_at, started_at) <= $1::TIMESTAMPTZ, true)"
+    )
+    if selection.sample:
+        [(total,)] = db.execute(f"SELECT count(*) {ended}", [selection.ended_before]).fetchall()
+        ended += f" ORDER BY NOT bad_feedback, md5(id) LIMIT {selection.sample.size(total)}"
+    query = f"SELECT id FROM ({ended}) ORDER BY coalesce(started_at, ended_at, ingested_at), id"
+    return [id for (id,) in db.execute(query, [selection.ended_before]).fetchall()]
+
+
+def _stage_scope(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) -> None:
+    """Makes the tables `chosen`, of conversations, and `checked`, of policies."""
+    stage(db, "chosen_conversations", {"conversation_id": ids})
+    stage(
+        db,
+        "chosen_policies",
+        {
+            "policy_id": [policy.id for policy in policies],
+            "policy_fingerprint": [_fingerprint(policy) for policy in policies],
+            "policy_severity": [policy.severity for policy in policies],
+        },
+    )
+    db.execute("""
+        CREATE OR REPLACE TEMP TABLE chosen AS FROM chosen_conversations;
+        CREATE OR REPLACE TEMP TABLE checked AS FROM chosen_policies
+    """)
+
+
+def outstanding(
+    db: Connection, ids: Sequence[str], policies: Sequence[Policy], judging: Judging
+) -> dict[str, list[Policy]]:
+    """For those of `ids` that have any, the policies whose verdict is missing, stale, or can now be bettered.
+
+    A run without a judge leaves standing what a judge has decided.
+    """
+    _stage_scope(db, ids, policies)
+    rows = db.execute(
+        """
+        WITH settled AS (
+            SELECT conversation_id, policy_id FROM stored_verdicts v
+            SEMI JOIN checked USING (policy_id, policy_fingerprint)
+            SEMI JOIN stored_conversations c ON c.id = v.conversation_id AND c.content_hash = v.content_hash
+            WHERE judged_with IS NULL OR CASE
+                WHEN $has_judge THEN judged_with = $name AND status != 'error'
+                ELSE judged_with = $name OR (status != 'error' AND NOT stand_in)
+            END
+        ), unfinished AS (
+            FROM chosen ANTI JOIN (
+                SELECT conversation_id FROM settled
+                GROUP BY ALL HAVING count(*) = (SELECT count(*) FROM checked)
+            ) USING (conversation_id)
+        )
+        SELECT conversation_id, coalesce(list(policy_id) FILTER (policy_id IS NOT NULL), [])
+        FROM unfinished LEFT JOIN settled USING (conversation_id) GROUP BY ALL
+        """,
+        judging._asdict(),
+    )
+    return {id: [one for one in policies if one.id not in done] for id, done in rows.fetchall()}
+
+
+def save_scores(
+    db: Connection, scores: Sequence[Score], policies: Sequence[Policy], judging: Judging
+) -> None:
+    verdicts = [verdict for score in scores for verdict in score.verdicts]
+    if not verdicts:
+        return
+    fingerprints = {policy.id: _fingerprint(policy) for policy in policies}
+    owners = [(score, score.conversation.content_hash) for score in scores]
+    columns = {name: list(map(attrgetter(name), verdicts)) for name in _FIELDS if name != "severity"}
+    columns["conversation_id"] = [score.conversation.id for score in scores for _ in score.verdicts]
+    columns["content_hash"] = [content for score, content in owners for _ in score.verdicts]
+    columns["policy_fingerprint"] = [fingerprints[verdict.policy_id] for verdict in verdicts]
+    stage(db, "decided", {**columns})
+    db.execute("""
+        CREATE OR REPLACE TEMP TABLE fresh AS FROM decided;
+        DELETE FROM stored_verdicts old USING fresh
+        WHERE old.conversation_id = fresh.conversation_id AND old.policy_id = fresh.policy_id
+    """)
+    db.execute(
+        """
+        INSERT INTO stored_verdicts BY NAME
+        SELECT *, if(stand_in OR decided_by = 'judge', ?, NULL) AS judged_with FROM fresh
+        WHERE conversation_id IN (SELECT id FROM stored_conversations)  -- it may have been erased meanwhile
+        """,
+        [judging.name],
+    )
+
+
+def verdicts_by_conversation(
+    db: Connection, query: str, parameters: Sequence[Any] = ()
+) -> dict[str, list[Verdict]]:
+    """The rows of a query over the view `verdicts`, in its order."""
+    found = defaultdict(list)
+    rows = db.execute(f"SELECT conversation_id, {', '.join(_FIELDS)} FROM ({query})", parameters)
+    for id, *values in rows.fetchall():
+        found[id].append(Verdict(*values))
+    return found
+
+
+# One row for each chosen conversation and policy. A verdict that is missing must count against a pass.
+_OUTCOMES = """
+    SELECT
+        conversation_id, policy_id, policy_severity, coalesce(status, 'error') AS status,
+        coalesce(stand_in, false) AS stand_in, explanation
+    FROM chosen CROSS JOIN checked LEFT JOIN verdicts USING (conversation_id, policy_id)
+"""
+
+
+def count_verdicts(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) -> Tally:
+    _stage_scope(db, ids, policies)
+    kinds = db.execute(
+        f"""
+        SELECT count(*), policy_id, policy_severity, status, stand_in, coalesce(explanation = ?, false)
+        FROM ({_OUTCOMES}) GROUP BY ALL
+        """,
+        [NEEDS_JUDGE],
+    ).fetchall()
+    statuses = db.execute(f"""
+        SELECT CASE WHEN failed THEN 'fail' WHEN open THEN 'error' ELSE 'pass' END, count(*) FROM (
+            SELECT bool_or(status = 'fail') AS failed, bool_or(status = 'error') AS open
+            FROM ({_OUTCOMES}) GROUP BY conversation_id
+        ) GROUP BY ALL
+    """).fetchall()
+    [(incomplete,)] = db.execute("""
+        SELECT count(*) FROM stored_conversations
+        WHERE json_exists(details, '$.incomplete') AND id IN (FROM chosen)
+    """).fetchall()
+    return Tally(Counter(dict(statuses)), Counter({Kind(*kind): n for n, *kind in kinds}), incomplete)
+
+
+def worst_conversations(
+    db: Connection, ids: Sequence[str], policies: Sequence[Policy], limit: int
+) -> list[str]:
+    """The newest of those that failed, then of those that could not be checked, then of the rest."""
+    _stage_scope(db, ids, policies)
+    rows = db.execute(
+        f"""
+        SELECT id FROM ({_OUTCOMES}) JOIN stored_conversations ON id = conversation_id GROUP BY id
+        ORDER BY
+            bool_or(status = 'fail' AND policy_severity = 'critical') DESC,
+            bool_or(status = 'fail') DESC, bool_or(status = 'error') DESC,
+            max(coalesce(started_at, ended_at, ingested_at)) DESC, id
+        LIMIT ?
+        """,
+        [limit],
+    )
+    return [id for (id,) in rows.fetchall()]
+
+
+def read_scores(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) -> list[Scored]:
+    """The current verdicts, labels included, in the order of `ids` and `policies`."""
+    _stage_scope(db, ids, policies)
+    found = verdicts_by_conversation(db, "FROM verdicts SEMI JOIN chosen USING (conversation_id)")
+    query = "SELECT id, details -> 'incomplete' FROM stored_conversations WHERE id IN (FROM chosen)"
+    gaps = dict(db.execute(query).fetchall())
+    scores = []
+    for id in ids:
+        known = {verdict.policy_id: verdict for verdict in found.get(id, [])}
+        verdicts = [
+            known.get(one.id)
+            or Verdict(one.id, "error", one.severity, explanation=_UNSCORED, confidence="low")
+            for one in policies
+        ]
+        incomplete = msgspec.json.decode(gaps.get(id) or "[]")
+        scores.append(Scored(id, overall(verdict.status for verdict in verdicts), incomplete, verdicts))
+    return scores
+
+
+class Backlog(NamedTuple):
+    unscored: int  # conversations with no current verdict at all
+    awaiting_judge: int  # the others that have a policy which a judge has yet to decide
+
+
+def count_backlog(db: Connection) -> Backlog:
+    [row] = db.execute("""
+        SELECT
+            count(*) FILTER (decided IS NULL),
+            count(*) FILTER (decided < (SELECT count(*) FROM current_policies))
+        FROM stored_conversations LEFT JOIN (
+            SELECT conversation_id AS id,
+                count(*) FILTER (NOT stand_in AND (status != 'error' OR decided_by != 'judge')) AS decided
+            FROM verdicts GROUP BY ALL
+        ) USING (id)
+    """).fetchall()
+    return Backlog(*row)

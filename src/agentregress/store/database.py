@@ -6,6 +6,7 @@ one `with` block, never across a network or agent call, and whoever finds the fi
 
 import logging
 import os
+import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -70,6 +71,24 @@ class Store:
         with self.read() as db:
             yield db
 
+    def compact(self) -> None:
+        """Rewrite the file. Until then, DuckDB keeps the bytes of deleted rows in blocks that it may reuse."""
+        draft = self.path.with_name(f"{self.path.name}.compacting")
+        with _turn, self._explained(), self._connect(read_only=False) as db:
+            leftovers = [draft, draft.with_name(f"{draft.name}.wal")]
+            try:
+                for path in leftovers:
+                    path.unlink(missing_ok=True)
+                [(name,)] = db.execute("CHECKPOINT; SELECT current_database()").fetchall()
+                target, source = str(draft).replace("'", "''"), name.replace('"', '""')
+                db.execute(f"""ATTACH '{target}' AS compacted; COPY FROM DATABASE "{source}" TO compacted""")
+                db.execute("DETACH compacted")
+                shutil.copymode(self.path, draft)
+                draft.replace(self.path.resolve())  # while the lock is held, so that no write is lost
+            finally:
+                for path in leftovers:
+                    path.unlink(missing_ok=True)
+
     def _create(self) -> None:
         """Built beside its place and then linked in, so that a kill cannot leave half a file."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -86,7 +105,7 @@ class Store:
             draft.unlink(missing_ok=True)
 
     def _connect(self, *, read_only: bool) -> Connection:
-        patience = _patience()
+        patience = lock_timeout()
         started, told = time.monotonic(), False
         while True:
             try:
@@ -120,7 +139,7 @@ class Store:
             ) from None
 
 
-def _patience() -> float:
+def lock_timeout() -> float:
     try:
         return float(os.environ.get("AGENTREGRESS_LOCK_TIMEOUT") or 30)
     except ValueError:

@@ -1,0 +1,70 @@
+"""Alert once per incident and channel, and once more each time that it returns after a fix."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from agentregress.alerts.channels import (
+    AlertError,
+    failure_variables,
+    incident_variables,
+    post_to_webhook,
+    run_command,
+)
+from agentregress.config.masking import MaskingConfig
+from agentregress.digest.cards import cards_of
+from agentregress.digest.model import Card
+from agentregress.incidents.model import Incident, News
+from agentregress.store.database import Store
+from agentregress.store.nights import save_alert, sent_alerts, violating_conversations
+from agentregress.words import count
+
+
+@dataclass(frozen=True)
+class Alerts:
+    """An alert is recorded after it is delivered. So a kill in between repeats that one, and loses none."""
+
+    store: Store
+    masking: MaskingConfig
+    command: str | None
+    webhook: str | None
+
+    def send(self, incidents: Sequence[Incident]) -> list[str]:
+        """Returns what went wrong."""
+        channels = {"command": self.command and self._run, "webhook": self.webhook and self._post}
+        return [
+            problem
+            for channel, deliver in channels.items()
+            if deliver and (problem := self._send(channel, deliver, incidents))
+        ]
+
+    def _send(
+        self, channel: str, deliver: Callable[[Card], None], incidents: Sequence[Incident]
+    ) -> str | None:
+        with self.store.read() as db:
+            sent = sent_alerts(db, channel)
+        due: list[tuple[Incident, News | None]] = [
+            (incident, "returned" if incident.state == "returned" else "new")
+            for incident in incidents
+            if incident.state not in ("fixed", "ignored") and _occasion(incident) not in sent
+        ]
+        for done, card in enumerate(cards_of(self.store, due, self.masking)):
+            try:
+                deliver(card)
+            except AlertError as error:
+                return f"{error} {count(len(due) - done, 'alert')} will be tried again on the next run."
+            with self.store.write() as db:
+                save_alert(db, *_occasion(card.incident), channel)
+        return None
+
+    def _run(self, card: Card) -> None:
+        with self.store.read() as db:
+            ids = violating_conversations(db, card.incident.id)
+        run_command(str(self.command), incident_variables(card) | failure_variables(ids))
+
+    def _post(self, card: Card) -> None:
+        post_to_webhook(str(self.webhook), card)
+
+
+def _occasion(incident: Incident) -> tuple[str, datetime | None]:
+    return incident.id, incident.fixed_at if incident.state == "returned" else None

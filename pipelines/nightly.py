@@ -1,0 +1,237 @@
+"""The unattended run: pull, score, group, generate, report.
+
+Every step keeps its own progress in the store and does only what is left, so a run that was killed is
+continued by simply running again.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from agentregress import times
+from agentregress.agents.connect import connect, is_configured
+from agentregress.alerts.channels import check_webhook
+from agentregress.config import Config
+from agentregress.config.environment import expand
+from agentregress.digest.cards import cards_of
+from agentregress.digest.model import Digest
+from agentregress.errors import AgentRegressError, InputError, StoreError
+from agentregress.generation.generator import Outcome
+from agentregress.incidents.model import Incident, News
+from agentregress.judge.model_judge import ModelJudge
+from agentregress.llm.models import Models
+from agentregress.pipelines.alerts import Alerts
+from agentregress.pipelines.generate import Generation
+from agentregress.pipelines.incidents import list_incidents, mark_told, untold_news, update_incidents
+from agentregress.pipelines.ingest import configured_sources, ingest
+from agentregress.pipelines.score_store import score_store
+from agentregress.pipelines.writeback import write_back
+from agentregress.policies.loading import load_policies
+from agentregress.policies.scoring import NO_MODEL, Scorer
+from agentregress.policies.selection import Selection
+from agentregress.reports.digest import write_digest
+from agentregress.store.database import Store, lock_timeout
+from agentregress.store.nights import Night, save_night
+from agentregress.store.rates import policy_rates, undecided
+from agentregress.store.verdicts import count_backlog
+from agentregress.store.watermarks import Pull, pulls
+from agentregress.words import clip, count
+
+MOST_INCIDENTS = 50  # listed with their transcripts, unless there is more news than that
+_MOST_REASONS = 10
+
+
+@dataclass(frozen=True)
+class NightOptions:
+    """What holds for one run only. The rest is in `config.nightly`."""
+
+    policies: Path | None = None
+    sources: Sequence[str] = ()  # in place of the configured ones
+    selection: Selection = Selection()  # noqa: RUF009 (frozen)
+    rules_only: bool = False
+    batch: bool = False
+    fail_on_new: bool = False
+
+
+def digest_folder(store: Store, config: Config) -> Path:
+    return Path(config.nightly.digest) if config.nightly.digest else store.path.parent / "digest"
+
+
+def nightly(
+    store: Store,
+    config: Config,
+    options: NightOptions,
+    now: datetime,
+    step: Callable[[str], None] = lambda _: None,
+) -> Digest:
+    """A mistake in the settings raises before any work. What fails later is among the digest's `problems`."""
+    run = _Run(store, config, options, now)
+    with _alone(store):
+        with store.write() as db:
+            save_night(db, Night(now))
+        step("Pulling")
+        sources = run.pull()
+        step("Scoring")
+        scored = run.score()
+        update_incidents(store, now)
+        step("Generating tests")
+        tests = run.generate()
+        step("Reporting")
+        return run.report(sources, scored, tests)
+
+
+@contextmanager
+def _alone(store: Store) -> Iterator[None]:
+    """The system drops this lock when its process dies. It does not lock the store, so queries go on."""
+    lock = FileLock(f"{store.path}.nightly.lock", timeout=lock_timeout())
+    try:
+        lock.acquire()
+    except Timeout:
+        raise StoreError(f"Another nightly run is still at work on {store.path}. Let it finish.") from None
+    except OSError as error:
+        raise StoreError(f"{store.path.parent}: {error.strerror}. Pass another --db.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class _Run:
+    def __init__(self, store: Store, config: Config, options: NightOptions, now: datetime) -> None:
+        self.store, self.config, self.options, self.now = store, config, options, now
+        self.problems: list[str] = []
+        self.unchecked: list[str] = []
+        self.policies = load_policies(options.policies or Path(config.policies))
+        self.sources = options.sources or configured_sources(config)
+        if not self.sources and not store.exists():
+            raise InputError("There is nothing to pull. Name a source under 'sources:' in agentregress.yaml.")
+        settings = config.nightly
+        webhook = settings.webhook and check_webhook(expand(settings.webhook, "nightly.webhook"))
+        self.alerts = Alerts(store, config.masking, settings.on_fail, webhook)
+        self.models = Models(config, store, max_cost=settings.max_cost)
+        has_judge = self.models.available and not options.rules_only
+        self.scorer = Scorer(
+            ModelJudge(self.models, store, batch=options.batch) if has_judge else None, not has_judge
+        )
+
+    def pull(self) -> list[Pull]:
+        if not self.sources:
+            self.unchecked.append(
+                "No source is configured, so only what was already in the store was looked at."
+            )
+            return []
+        report = ingest(self.sources, self.store, self.config, now=self.now)
+        self.problems += [source.error for source in report.sources if source.error]
+        if rejected := report.rejected:
+            self.problems.append(f"{count(len(rejected), 'record')} could not be read, such as {rejected[0]}")
+        with self.store.read() as db:
+            deliveries = {pull.source: pull for pull in reversed(pulls(db)) if pull.added or pull.updated}
+        for source in report.sources:
+            if not (source.added or source.updated or source.error) and (
+                last := deliveries.get(source.source)
+            ):
+                self.unchecked.append(
+                    f"{source.source} delivered nothing new; on {last.pulled_at:%Y-%m-%d %H:%M} UTC it delivered "
+                    f"{count(last.added + last.updated, 'conversation')}. Check that traces still arrive there."
+                )
+        return report.sources
+
+    def score(self) -> int:
+        """How many conversations have verdicts."""
+        wanted, settle = self.options.selection, self.config.nightly.settle
+        selection = Selection(wanted.severities, wanted.sample, self.now - times.parse_duration(settle))
+        if left := selection.left_out(self.policies, self.scorer):
+            remedy = "" if self.options.rules_only else f" {NO_MODEL}"
+            ids = clip(", ".join(policy.id for policy in left), 200)
+            self.unchecked.append(f"Left out for want of a judge: {ids}.{remedy}")
+        try:
+            tally = score_store(self.store, self.policies, self.scorer, selection).tally
+        except InputError as error:
+            self.problems.append(str(error))
+            return 0
+        with self.store.read() as db:
+            waiting, errors = count_backlog(db).unscored, undecided(db)
+        if waiting:
+            why = "not in the sample, or " * bool(selection.sample) + f"active in the last {settle}"
+            self.unchecked.append(f"{count(waiting, 'conversation')} left for later: {why}.")
+        if tally.stand_ins:
+            self.unchecked.append(f"A rule stood in for the judge on: {', '.join(tally.stand_ins)}.")
+        if tally.incomplete:
+            self.unchecked.append(f"{count(tally.incomplete, 'conversation')} arrived with parts missing.")
+        # A judge's failure passes, and is tried again. A conversation with nothing to check stays that way.
+        for with_judge, lines in ((True, self.problems), (False, self.unchecked)):
+            reasons = [
+                (n, reason)
+                for n, by_judge, reason in errors
+                if bool(by_judge and self.scorer.judge) == with_judge
+            ]
+            lines += [
+                f"{count(n, 'conversation')} not checked: {reason}" for n, reason in reasons[:_MOST_REASONS]
+            ]
+            if rest := reasons[_MOST_REASONS:]:
+                lines.append(f"And {count(len(rest), 'other reason')}: 'agentregress score' shows them.")
+        return tally.conversations.total()
+
+    def generate(self) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        models = None if self.options.rules_only else self.models
+        try:
+            with (
+                closing(connect(self.config.agent))
+                if is_configured(self.config.agent)
+                else nullcontext() as agent
+            ):
+                generation = Generation(self.config, models, agent, report=outcomes.append)
+                generation.from_store(self.store, self.policies, self.now)
+        except AgentRegressError as error:
+            self.problems.append(f"Tests could not be generated. {error}")
+        self.problems += [
+            f"No test for {one.incident_id}: {one.note}" for one in outcomes if one.status == "error"
+        ]
+        return outcomes
+
+    def report(self, sources: list[Pull], scored: int, tests: list[Outcome]) -> Digest:
+        store = self.store
+        self.problems += [
+            f"Write-back: {one.error}" for one in write_back(store, self.config, self.now) if one.error
+        ]
+        incidents = [one for one in list_incidents(store, self.now) if one.state not in ("fixed", "ignored")]
+        self.problems += self.alerts.send(incidents)
+        notices = untold_news(store, incidents)
+        in_news = {notice.incident.id for notice in notices}
+        listed: list[tuple[Incident, News | None]] = [(incident, news) for news, incident in notices]
+        listed += [(incident, None) for incident in incidents if incident.id not in in_news]
+        shown = listed[: max(MOST_INCIDENTS, len(notices))]
+        with store.read() as db:
+            rates = policy_rates(db)
+        digest = Digest(
+            started_at=self.now,
+            conversations=scored,
+            sources=sources,
+            incidents=cards_of(store, shown, self.config.masking),
+            more_incidents=len(listed) - len(shown),
+            tests=tests,
+            rates=rates,
+            problems=self.problems,
+            unchecked=self.unchecked,
+            usage=self.models.usage,
+        )
+        is_new = any(news != "growing" and one.severity != "informational" for news, one in notices)
+        digest.exit_code = 1 if is_new and self.options.fail_on_new else 2 if self.problems else 0
+        write_digest(digest, digest_folder(store, self.config))
+        mark_told(store, notices)  # only now, so that a kill cannot swallow the news
+        night = Night(
+            self.now,
+            digest.exit_code,
+            digest.arrived,
+            len(notices),
+            len(digest.new_tests),
+            digest.usage.dollars,
+        )
+        with store.write() as db:
+            save_night(db, night)
+        return digest

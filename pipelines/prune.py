@@ -1,0 +1,40 @@
+"""Delete old conversations, or all that is held on one end user."""
+
+from datetime import datetime
+
+from agentregress.config import Config
+from agentregress.errors import InputError
+from agentregress.pipelines.nightly import digest_folder
+from agentregress.reports.digest import FILES
+from agentregress.store import retention
+from agentregress.store.database import Store
+
+
+def prune_old(store: Store, before: datetime, *, dry_run: bool = False) -> int:
+    """How many conversations."""
+    with store.read() as db:
+        if dry_run:
+            return len(retention.older_than(db, before))
+    with store.write() as db:
+        deleted = retention.delete_older_than(db, before)
+    store.compact()
+    return deleted
+
+
+def erase_user(store: Store, config: Config, user_id: str, now: datetime, *, dry_run: bool = False) -> int:
+    """How many conversations. A misspelt id must not look like an erasure, so finding none is an error."""
+    with store.read() as db:
+        found = len(retention.of_user(db, user_id))
+    if found and not dry_run:
+        for name in FILES:  # the last digest may quote them
+            (digest_folder(store, config) / name).unlink(missing_ok=True)
+        with store.write() as db:
+            found = retention.erase_user(db, user_id, now)
+    if not dry_run:
+        store.compact()  # also when none was found, which completes an erasure that was killed
+    if not found:
+        raise InputError(
+            f"{store.path} holds nothing on the user '{user_id}'. "
+            "To see the ids: agentregress sql 'SELECT DISTINCT user_id FROM conversations'"
+        )
+    return found

@@ -1,0 +1,66 @@
+"""`watch`: the nightly pipeline, one poll after another."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from agentregress.alerts.channels import AlertError, failure_variables, run_command
+from agentregress.config import Config
+from agentregress.config.sources import SERVICES
+from agentregress.connectors.uris import is_uri, parse_uri, with_project, with_settings
+from agentregress.digest.model import Digest
+from agentregress.errors import InputError
+from agentregress.pipelines.ingest import configured_sources
+from agentregress.pipelines.nightly import NightOptions, nightly
+from agentregress.store.database import Store
+from agentregress.store.nights import violating_conversations
+
+
+class Poll(NamedTuple):
+    digest: Digest
+    failed: list[str]  # conversations that had not failed before
+
+
+def watched(config: Config, source: str | None, since: str | None) -> tuple[Config, list[str]]:
+    """The sources to poll, and the settings under which a service's first pull starts at `since`."""
+    if source and is_uri(source):
+        source, kind, project = parse_uri(source)
+        if kind != "project":
+            raise InputError(f"Only a project can be watched. Write {source}://project/NAME.")
+        config = with_project(config, source, project)
+    sources = [source] if source else configured_sources(config)
+    for name in set(sources) & set(SERVICES):
+        section = getattr(config.sources, name)
+        config = with_settings(config, name, since=since or (section and section.since) or "1h")
+    return config, sources
+
+
+@dataclass
+class Watcher:
+    """Unlike `nightly`'s, this `on_fail` runs once for each poll that finds failures, as it did in 0.1."""
+
+    store: Store
+    config: Config
+    options: NightOptions
+    on_fail: str | None
+    _told: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._told.update(self._failing())
+
+    def poll(self, now: datetime) -> Poll:
+        digest = nightly(self.store, self.config, self.options, now)
+        failed = [id for id in self._failing() if id not in self._told]
+        try:
+            if failed and self.on_fail:
+                run_command(self.on_fail, failure_variables(failed))
+            self._told.update(failed)
+        except AlertError as error:
+            digest.problems.append(f"{error} It will be tried again on the next poll.")
+        return Poll(digest, failed)
+
+    def _failing(self) -> list[str]:
+        if not self.store.exists():
+            return []
+        with self.store.read() as db:
+            return violating_conversations(db)

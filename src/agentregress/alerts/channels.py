@@ -1,0 +1,105 @@
+"""The two ways out. Each raises `AlertError` unless the alert is known to have been delivered."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+
+from agentregress.digest.model import Card
+from agentregress.errors import AgentRegressError, InputError
+from agentregress.retrying import is_transient, retry_after
+from agentregress.words import clip, count
+
+COMMAND_SECONDS = 300
+_MOST_IDS = 1000  # an environment variable holds about 128 KB
+_ATTEMPTS = 3
+
+
+class AlertError(AgentRegressError):
+    """An alert was not delivered, and is still due."""
+
+
+def failure_variables(conversation_ids: Sequence[str]) -> dict[str, str]:
+    return {
+        "FAIL_COUNT": str(len(conversation_ids)),
+        "FAIL_IDS": ",".join(conversation_ids[:_MOST_IDS])[:100_000],
+    }
+
+
+def incident_variables(card: Card) -> dict[str, str]:
+    incident = card.incident
+    return {
+        "INCIDENT_ID": incident.id,
+        "EVENT": str(card.news),
+        "POLICY_ID": incident.policy_id,
+        "SEVERITY": incident.severity,
+        "EXPLANATION": clip(incident.example.explanation, 1000),
+        "EVIDENCE": clip(incident.example.evidence or "", 1000),
+        "URL": card.link or "",
+        "TEST": incident.test_path or "",
+    }
+
+
+def run_command(command: str, variables: Mapping[str, str]) -> None:
+    """The data travels in `AGENTREGRESS_*` variables, and never becomes part of the command."""
+    data = {f"AGENTREGRESS_{name}": value.replace("\0", "") for name, value in variables.items()}
+    try:
+        subprocess.run(
+            command,
+            shell=True,
+            env=os.environ | data,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.__stderr__,  # stdout is for results
+            timeout=COMMAND_SECONDS,
+            check=True,
+        )
+    except subprocess.CalledProcessError as error:
+        raise AlertError(f"The --on-fail command exited with status {error.returncode}.") from None
+    except subprocess.TimeoutExpired:
+        raise AlertError(f"The --on-fail command did not finish in {COMMAND_SECONDS} s.") from None
+    except OSError as error:
+        raise AlertError(f"The --on-fail command could not be started: {error.strerror}.") from None
+
+
+def check_webhook(url: str) -> str:
+    if not url.startswith(("https://", "http://")):
+        raise InputError("The webhook is not a URL. It must start with https://.")
+    return url
+
+
+def post_to_webhook(url: str, card: Card) -> None:
+    """The URL is a secret, so no message holds it."""
+    import httpx2
+
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            response = httpx2.post(url, json=_slack_message(card), timeout=15)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise AlertError(f"The webhook could not be reached ({type(error).__name__}).") from None
+        if response.is_success:
+            return
+        wait = retry_after(response.headers, 0.5 * attempt)
+        if attempt == _ATTEMPTS or wait > 60 or not is_transient(response.status_code):
+            raise AlertError(f"The webhook answered HTTP {response.status_code}.")
+        time.sleep(wait)
+
+
+def _slack_message(card: Card) -> dict[str, object]:
+    incident, example = card.incident, card.incident.example
+    lines = [
+        f"{str(card.news).capitalize()} incident {incident.id}: {incident.policy_id} ({incident.severity}), "
+        f"{count(incident.count, 'conversation')}",
+        f"Turn {example.turn}: {clip(example.explanation, 300)}",
+        f'"{clip(example.evidence or "", 300)}"',
+    ]
+    # Slack reads <!channel> as a mention, and its imitators read @here as one.
+    text = (
+        "\n".join(lines)
+        .replace("&", "&amp;")
+        .replace("<", "&lt;")
+        .replace(">", "&gt;")
+        .replace("@", "@\u200b")
+    )
+    link = (card.link or "").replace("<", "%3C").replace(">", "%3E")
+    return {"text": f"{text}\n{link}".rstrip(), "mrkdwn": False, "unfurl_links": False}

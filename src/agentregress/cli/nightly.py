@@ -1,0 +1,152 @@
+"""`agentregress nightly` and `watch`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from agentregress.cli import options
+from agentregress.errors import InputError, StoreError
+from agentregress.reports.terminal import note, say, say_json
+from agentregress.words import clip, count
+
+if TYPE_CHECKING:
+    from agentregress.digest.model import Digest
+
+Webhook = Annotated[
+    str | None, Option(metavar="URL", help="Slack-compatible webhook, called once per incident.")
+]
+
+
+def nightly(
+    policies: options.Policies = None,
+    agent_url: options.AgentUrl = None,
+    agent_cmd: options.AgentCommand = None,
+    agent_python: options.AgentPython = None,
+    digest: Annotated[
+        Path | None, Option(help="The digest's folder. [default: .agentregress/digest]")
+    ] = None,
+    on_fail: Annotated[
+        str | None, Option(metavar="CMD", help="Shell command, run once per incident.")
+    ] = None,
+    webhook: Webhook = None,
+    fail_on_new: Annotated[
+        bool, Option("--fail-on-new", help="Exit 1 on a new or returned incident.")
+    ] = False,
+    rules_only: options.RulesOnly = False,
+    batch: Annotated[bool, Option("--batch", help="Judge through Message Batches, at half price.")] = False,
+    sample: Annotated[
+        str | None, Option(help="Score only this many conversations, or a share such as 10%.")
+    ] = None,
+    max_cost: options.MaxCost = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+    config: options.ConfigPath = None,
+) -> None:
+    """Pull every source, score what is new, generate tests and write a digest."""
+    from agentregress import times
+    from agentregress.agents.connect import with_options
+    from agentregress.config import load_config
+    from agentregress.pipelines import nightly as pipeline
+    from agentregress.policies.selection import Sample, Selection
+    from agentregress.replay.signals import terminate_as_interrupt
+    from agentregress.store.database import Store
+
+    settings, store = load_config(config), Store(db)
+    settings.agent = with_options(settings.agent, agent_url, agent_cmd, agent_python)
+    given = {"digest": digest and str(digest), "on_fail": on_fail, "webhook": webhook, "max_cost": max_cost}
+    for name, value in given.items():
+        if value is not None:
+            setattr(settings.nightly, name, value)
+    selection = Selection(sample=None if sample is None else Sample.parse(sample))
+    how = pipeline.NightOptions(policies, (), selection, rules_only, batch, fail_on_new)
+    with terminate_as_interrupt():
+        result = pipeline.nightly(store, settings, how, times.now(), lambda step: note(f"{step} ..."))
+    if as_json:
+        say_json(result)
+    else:
+        _print_findings(result, result.unchecked)
+        say(f"\n{result.headline}. {result.summary} {result.usage}.", bold=True)
+        say(f"Digest: {pipeline.digest_folder(store, settings) / 'digest.html'}")
+    raise typer.Exit(result.exit_code)
+
+
+def watch(
+    source: Annotated[
+        str | None, Option(help="A service, SERVICE://project/NAME or a folder. [default: all configured]")
+    ] = None,
+    policies: options.Policies = None,
+    interval: Annotated[float, Option(min=0.01, max=86400, help="Seconds between polls.")] = 60,
+    since: Annotated[str | None, Option(help="Where the first poll starts. [default: 1h]")] = None,
+    on_fail: Annotated[
+        str | None, Option(metavar="CMD", help="Shell command, run once per poll that finds failures.")
+    ] = None,
+    webhook: Webhook = None,
+    severity: options.Severities = None,
+    settle: Annotated[str, Option(help="Leave a session until it has been quiet this long.")] = "0s",
+    rules_only: options.RulesOnly = False,
+    max_cost: Annotated[float | None, Option(min=0, help="Dollars that one poll may spend.")] = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+    config: options.ConfigPath = None,
+) -> None:
+    """Do what 'nightly' does on a short interval, until interrupted."""
+    import time
+    from contextlib import suppress
+
+    import msgspec
+
+    from agentregress import times
+    from agentregress.config import load_config
+    from agentregress.outcomes import parse_severities
+    from agentregress.pipelines.nightly import NightOptions
+    from agentregress.pipelines.watch import Watcher, watched
+    from agentregress.policies.selection import Selection
+    from agentregress.replay.signals import terminate_as_interrupt
+    from agentregress.store.database import Store
+
+    times.parse_duration(settle)
+    start = since and times.parse_moment(since, times.now()).isoformat()
+    settings, sources = watched(load_config(config), source, start)
+    if not sources:
+        raise InputError("There is nothing to watch. Pass --source, or configure 'sources:'.")
+    settings.nightly.settle = settle
+    settings.nightly.webhook = webhook or settings.nightly.webhook
+    settings.nightly.max_cost = settings.nightly.max_cost if max_cost is None else max_cost
+    how = NightOptions(policies, sources, Selection(parse_severities(severity)), rules_only)
+    watcher, said = Watcher(Store(db), settings, how, on_fail), set[str]()
+    note(f"Watching {', '.join(sources)} every {interval:g} s. Ctrl-C stops.")
+    with terminate_as_interrupt(), suppress(KeyboardInterrupt):
+        while True:
+            try:
+                digest, failed = watcher.poll(times.now())
+            except StoreError as error:  # a lock passes, and must not end the watch
+                note(f"Warning: {error}", "yellow")
+            else:
+                if as_json:
+                    typer.echo(msgspec.json.encode({"failed": failed, "digest": digest}))
+                else:
+                    _print_findings(digest, [line for line in digest.unchecked if line not in said])
+                    ids = f": {clip(', '.join(failed))}" if failed else ""
+                    arrived = count(digest.arrived, "conversation")
+                    say(
+                        f"{digest.started_at:%H:%M:%S} UTC  {arrived} new or changed, {len(failed):,} failing{ids}"
+                    )
+                said.update(digest.unchecked)
+            time.sleep(interval)
+
+
+def _print_findings(digest: "Digest", unchecked: list[str]) -> None:
+    for card in digest.news:
+        incident = card.incident
+        seen = count(incident.count, "conversation")
+        say(f"✗ {card.news} {incident.id}: {incident.policy_id} ({incident.severity}), {seen}", "red")
+        say(f"  Turn {incident.example.turn}: {clip(incident.example.explanation)}")
+    for test in digest.tests:
+        if test.status not in ("covered", "error"):
+            say(f"{test.status.capitalize()}: {test.path or test.incident_id}")
+    for line in unchecked:
+        say(f"- {line}", "yellow")
+    for line in digest.problems:
+        say(f"? {line}", "red")

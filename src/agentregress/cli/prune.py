@@ -1,0 +1,44 @@
+"""`agentregress prune`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from agentregress.cli.options import ConfigPath, Db, Json
+from agentregress.errors import InputError
+from agentregress.reports.terminal import say, say_json
+from agentregress.words import count
+
+
+def prune(
+    older_than: Annotated[str | None, Option(metavar="AGE", help="Such as 90d, or a date.")] = None,
+    user: Annotated[
+        str | None, Option(metavar="ID", help="Delete all that is held on this end user.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
+    db: Db = None,
+    as_json: Json = False,
+    config: ConfigPath = None,
+) -> None:
+    """Delete old conversations, or one end user's, with all that was derived from them."""
+    from agentregress import times
+    from agentregress.config import load_config
+    from agentregress.pipelines.prune import erase_user, prune_old
+    from agentregress.store.database import Store
+
+    store, now = Store(db), times.now()
+    if older_than is not None and user is None:
+        if older_than.strip().isdecimal():  # elsewhere this means seconds, which here would delete everything
+            raise InputError(f"--older-than needs a unit. Write {older_than.strip()}d for days.")
+        deleted = prune_old(store, times.parse_moment(older_than, now), dry_run=dry_run)
+    elif user is not None and older_than is None:
+        deleted = erase_user(store, load_config(config), user, now, dry_run=dry_run)
+    else:
+        raise InputError("Say what to delete: either --older-than AGE or --user ID.")
+    if as_json:
+        say_json({"conversations": deleted, "dry_run": dry_run})
+    else:
+        verb = "Would delete" if dry_run else "Deleted"
+        say(
+            f"{verb} {count(deleted, 'conversation')}, with their spans, verdicts, labels and cached replies."
+        )

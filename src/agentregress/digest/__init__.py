@@ -1,0 +1,1 @@
+"""The digest: what an unattended run found."""

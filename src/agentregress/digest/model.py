@@ -1,0 +1,79 @@
+"""What the digest holds. Its conversation text is already masked, so any format may show all of it."""
+
+from collections import Counter
+from datetime import datetime
+from typing import get_args
+
+import msgspec
+
+from agentregress.conversations.model import Message
+from agentregress.generation.generator import Outcome
+from agentregress.incidents.model import Incident, News
+from agentregress.llm.usage import Usage
+from agentregress.policies.verdicts import Verdict
+from agentregress.store.rates import PolicyRates
+from agentregress.store.watermarks import Pull
+from agentregress.words import count
+
+
+class Card(msgspec.Struct):
+    """An incident, with the transcript of its typical example."""
+
+    incident: Incident
+    news: News | None
+    transcript: list[Message]
+
+    @property
+    def violation(self) -> Verdict:
+        incident, example = self.incident, self.incident.example
+        return Verdict(
+            incident.policy_id, "fail", incident.severity, example.turn, example.evidence, example.explanation
+        )
+
+    @property
+    def link(self) -> str | None:
+        """The vendor's page. It comes from trace data, so only a web address is let through."""
+        url = self.incident.example.url
+        return url if url and url.startswith(("https://", "http://")) else None
+
+
+class Digest(msgspec.Struct, kw_only=True):
+    started_at: datetime
+    exit_code: int = 0
+    conversations: int  # in the store, scored
+    sources: list[Pull]
+    incidents: list[Card]  # news first; fixed and ignored ones are left out
+    more_incidents: int = 0  # beyond those listed
+    tests: list[Outcome]
+    rates: list[PolicyRates]
+    problems: list[str]  # what went wrong, for which the exit code is 2
+    unchecked: list[str]  # what was left, and why
+    usage: Usage
+
+    @property
+    def news(self) -> list[Card]:
+        return [card for card in self.incidents if card.news]
+
+    @property
+    def new_tests(self) -> list[Outcome]:
+        return [outcome for outcome in self.tests if outcome.status in ("proven", "written")]
+
+    @property
+    def arrived(self) -> int:
+        return sum(pull.added + pull.updated for pull in self.sources)
+
+    @property
+    def headline(self) -> str:
+        kinds = Counter(card.news for card in self.news)
+        parts = [count(kinds[kind], f"{kind} incident") for kind in get_args(News) if kinds[kind]]
+        if self.problems:
+            parts.append(count(len(self.problems), "problem"))
+        return ", ".join(parts) or "No new incidents"
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{count(self.arrived, 'conversation')} new or changed, of {self.conversations:,} scored. "
+            f"{count(len(self.incidents) + self.more_incidents, 'unsettled incident')}, "
+            f"{count(len(self.new_tests), 'new test')}."
+        )

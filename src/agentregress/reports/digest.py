@@ -1,0 +1,93 @@
+"""The digest as Markdown, JSON and HTML."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from agentregress.digest.model import Card, Digest
+from agentregress.files.disk import write_atomically
+from agentregress.reports.html import render_page
+from agentregress.reports.markdown import block, code, plain
+from agentregress.store.rates import Rate
+from agentregress.words import clip, count
+
+FILES = ("digest.md", "digest.json", "digest.html")
+_MOST = 20  # of each list in Markdown, which must fit in a pull request
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def write_digest(digest: Digest, folder: Path) -> None:
+    as_json = msgspec.json.format(msgspec.json.encode(digest), indent=2).decode() + "\n"
+    page = render_page("digest.html.jinja", digest=digest, percent=percent, facts=facts)
+    for name, text in zip(FILES, (to_markdown(digest), as_json, page), strict=True):
+        write_atomically(folder / name, text)
+
+
+def percent(rate: Rate) -> str:
+    if not rate.conversations:
+        return "no data"
+    return "<0.1%" if 0 < rate.share < 0.001 else f"{rate.share:.1%}"
+
+
+def facts(card: Card) -> str:
+    incident = card.incident
+    release = f" in release {clip(incident.first_release, 40)}" if incident.first_release else ""
+    test = f"test {incident.test_id}" if incident.test_id else "no test yet"
+    return (
+        f"{count(incident.count, 'conversation')} · first seen {incident.first_seen:%Y-%m-%d}{release} · "
+        f"last seen {incident.last_seen:%Y-%m-%d} · {test}"
+    )
+
+
+def to_markdown(digest: Digest) -> str:
+    others = [card for card in digest.incidents if not card.news]
+    tests = [
+        f"{code(one.path or one.incident_id)} ({one.status})"
+        for one in digest.tests
+        if one.status != "covered"
+    ]
+    sections = {
+        "Problems": _listed([plain(clip(problem, 400)) for problem in digest.problems]),
+        "New, returned and growing": _listed([_news(card) for card in digest.news], "\n\n", ""),
+        "Still there": _listed([_line(card) for card in others], more=digest.more_incidents),
+        "Tests": _listed(tests),
+        "Violation rate": "\n".join(_rates(digest)),
+        "Not checked": _listed([plain(clip(reason, 400)) for reason in digest.unchecked]),
+        "Cost": plain(str(digest.usage)),
+    }
+    head = f"# AgentRegress, {digest.started_at:%Y-%m-%d}: {digest.headline}\n\n{digest.summary}"
+    return "\n\n".join([head, *(f"## {title}\n\n{text}" for title, text in sections.items() if text)]) + "\n"
+
+
+def _listed(items: Sequence[str], between: str = "\n", bullet: str = "- ", more: int = 0) -> str:
+    more += len(items[_MOST:])
+    return between.join(bullet + item for item in [*items[:_MOST], *[f"And {more:,} more."] * bool(more)])
+
+
+def _line(card: Card) -> str:
+    incident = card.incident
+    return f"{code(incident.id)} {code(incident.policy_id)} ({incident.severity}): {plain(facts(card))}"
+
+
+def _news(card: Card) -> str:
+    example = card.incident.example
+    link = f" ([trace]({quote(card.link, safe=':/?&=%#')}))" if card.link else ""
+    said = block(
+        f"Turn {example.turn}: {clip(example.explanation, 200)}\n> {clip(example.evidence or '', 200)}"
+    )
+    return f"**{str(card.news).capitalize()}** {_line(card)}{link}\n\n{said}"
+
+
+def _rates(digest: Digest) -> Iterator[str]:
+    if digest.rates:
+        days = digest.rates[0].by_day
+        yield f"| Policy | Overall | By day, {days[0].label} to {days[-1].label} | By release |\n|---|---|---|---|"
+    for rates in digest.rates[:_MOST]:
+        top = max(day.share for day in rates.by_day) or 1
+        chart = "".join(
+            _BARS[round(day.share / top * 7)] if day.conversations else "·" for day in rates.by_day
+        )
+        releases = ", ".join(f"{clip(one.label, 20)} {percent(one)}" for one in rates.by_release[-4:])
+        yield f"| {code(rates.policy_id)} | {plain(percent(rates.overall))} | {chart} | {plain(releases)} |"

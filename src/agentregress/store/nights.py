@@ -1,0 +1,44 @@
+"""The record of unattended runs, and of the alerts that they sent."""
+
+from datetime import datetime
+
+import msgspec
+
+from agentregress.store.database import Connection, fetch
+
+
+class Night(msgspec.Struct):
+    started_at: datetime
+    exit_code: int | None = None
+    conversations: int = 0
+    news: int = 0
+    new_tests: int = 0
+    dollars: float | None = None
+
+
+def save_night(db: Connection, night: Night) -> None:
+    db.execute("DELETE FROM nights WHERE started_at = ?", [night.started_at])
+    db.execute("INSERT INTO nights VALUES (?, ?, ?, ?, ?, ?)", msgspec.structs.astuple(night))
+
+
+def recent_nights(db: Connection, limit: int) -> list[Night]:
+    """Newest first."""
+    return fetch(db, Night, "FROM nights ORDER BY started_at DESC LIMIT ?", [limit])
+
+
+def sent_alerts(db: Connection, channel: str) -> set[tuple[str, datetime | None]]:
+    return set(db.execute("SELECT incident_id, fixed_at FROM alerts WHERE channel = ?", [channel]).fetchall())
+
+
+def save_alert(db: Connection, incident_id: str, fixed_at: datetime | None, channel: str) -> None:
+    db.execute("INSERT INTO alerts VALUES (?, ?, ?)", [incident_id, fixed_at, channel])
+
+
+def violating_conversations(db: Connection, incident_id: str | None = None) -> list[str]:
+    """Those of one incident, or all with a violation that can fail a gate. Newest first."""
+    query = """
+        SELECT conversation_id FROM violations
+        WHERE coalesce(incident_id = ?, severity != 'informational')
+        GROUP BY ALL ORDER BY max(seen_at) DESC, conversation_id
+    """
+    return [id for (id,) in db.execute(query, [incident_id]).fetchall()]

@@ -1,0 +1,71 @@
+"""How often each policy is violated, by day and by release."""
+
+from collections import defaultdict
+from datetime import date, timedelta
+
+import msgspec
+
+from agentregress.store.database import Connection
+
+DAYS, RELEASES = 30, 8
+
+# Only what was decided is counted: a verdict that could not be reached says nothing about the rate.
+_DECIDED = """
+    SELECT policy_id, status = 'fail' AS violated, release,
+        coalesce(started_at, ended_at, ingested_at) AS seen_at
+    FROM verdicts JOIN stored_conversations ON id = conversation_id WHERE status != 'error'
+"""
+
+
+class Rate(msgspec.Struct):
+    label: str
+    violations: int = 0
+    conversations: int = 0
+
+    @property
+    def share(self) -> float:
+        return self.violations / self.conversations if self.conversations else 0.0
+
+
+class PolicyRates(msgspec.Struct):
+    policy_id: str
+    overall: Rate
+    by_day: list[Rate]
+    by_release: list[Rate]
+
+
+def policy_rates(db: Connection) -> list[PolicyRates]:
+    """Worst first. The days are the last that have conversations; the releases are the newest, in order."""
+    rows = db.execute(f"""
+        SELECT policy_id, seen_at::DATE, release, count(*) FILTER (violated), count(*), min(seen_at)
+        FROM ({_DECIDED}) GROUP BY ALL ORDER BY min(seen_at), release
+    """).fetchall()
+    if not rows:
+        return []
+    counts: dict[tuple[str, date | str | None], list[int]] = defaultdict(lambda: [0, 0])
+    for policy, day, release, violations, conversations, _ in rows:
+        for part in {None, day, release}:
+            counts[policy, part][0] += violations
+            counts[policy, part][1] += conversations
+    first, last = rows[0][1], rows[-1][1]
+    days = [day for back in reversed(range(DAYS)) if (day := last - timedelta(days=back)) >= first]
+    releases = list(dict.fromkeys(row[2] for row in rows if row[2]))[-RELEASES:]
+    rates = [
+        PolicyRates(
+            policy,
+            Rate("all", *counts[policy, None]),
+            [Rate(day.isoformat(), *counts[policy, day]) for day in days],
+            [Rate(release, *counts[policy, release]) for release in releases],
+        )
+        for policy in sorted({row[0] for row in rows})
+    ]
+    return sorted(rates, key=lambda one: -one.overall.share)
+
+
+def undecided(db: Connection) -> list[tuple[int, bool, str]]:
+    """For each reason why verdicts are `error`: in how many conversations, and whether it lies with a judge."""
+    query = """
+        SELECT count(DISTINCT conversation_id) AS n, decided_by = 'judge', explanation
+        FROM verdicts WHERE status = 'error' GROUP BY ALL ORDER BY n DESC, explanation
+    """
+    return db.execute(query).fetchall()

@@ -5,6 +5,7 @@ CREATE TABLE spans (
     session_id TEXT,
     started_at TIMESTAMPTZ,
     finished BOOLEAN NOT NULL,
+    origin TEXT,
     project TEXT,  -- the service's project that it was pulled from; null for a file
     received_at TIMESTAMPTZ NOT NULL,
     hash TEXT NOT NULL,

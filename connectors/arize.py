@@ -1,0 +1,130 @@
+"""Arize AX, over plain HTTP: its SDK's calls take no timeout, so one hung request would hang a night."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from agentregress.config import Config
+from agentregress.config.sources import ArizeSource
+from agentregress.connectors.service import Item, Named, Note, Service, required
+from agentregress.connectors.wire import Pace, Refused
+from agentregress.conversations.spans import Span
+from agentregress.errors import InputError, SourceError, suggest
+
+LABELS = ("pass", "fail", "not_applicable", "error")
+
+
+class Connector(Service):
+    name = "arize"
+    notes_per_request = 1000
+    settings: ArizeSource
+
+    def __init__(self, settings: ArizeSource, config: Config) -> None:
+        key, region = (
+            required(config.variable("ARIZE_API_KEY"), "ARIZE_API_KEY"),
+            config.variable("ARIZE_REGION"),
+        )
+        host = (
+            config.variable("ARIZE_API_HOST")
+            or settings.host
+            or f"api.{region + '.' if region else ''}arize.com"
+        )
+        if "://" not in host:
+            port = config.variable("ARIZE_API_PORT")
+            host = f"{config.variable('ARIZE_API_SCHEME') or 'https'}://{host}{':' + port if port else ''}"
+        super().__init__(settings, host, "ARIZE_API_KEY", key)
+        self.project_key += f" {settings.space or ''}"
+        self.http.headers["Authorization"] = f"Bearer {key}"
+        self.pace = Pace(10, 60)
+        self.annotation_configs: set[str] = set()
+
+    @cached_property
+    def project(self) -> Named:
+        name = required(self.settings.project, "sources.arize.project (or --project)")
+
+        def ask(cursor: str | None) -> Any:
+            query = {"space_id": self.settings.space, "limit": 100, "cursor": cursor}
+            return self.request("GET", "/v2/projects", params=query)
+
+        pages = self.wire.pages(ask, "projects", "pagination", "next_cursor")
+        known = [project for page in pages for project in self.wire.expect(page, list[Named])]
+        found = [project for project in known if name in (project.name, project.id)]
+        if not found:
+            remedy = suggest(name, (project.name or project.id for project in known))
+            raise SourceError(f"{self.wire.label} has no project '{name}'. {remedy}")
+        if len(found) > 1:
+            raise SourceError(f"Several spaces have a project '{name}'. Set sources.arize.space to one's id.")
+        return found[0]
+
+    def window(self, start: datetime, end: datetime) -> Iterator[Item]:
+        return self.read(self._spans(start, end, self.settings.filter))
+
+    def item(self, kind: str, id: str, now: datetime) -> Iterator[Item]:
+        start = self.first_mark(now).first
+        if kind == "span":
+            found = self.read(self._spans(start, now, _equals("span_id", id)))
+            id = next((span.trace_id for span in found if isinstance(span, Span)), id)
+        return self.read(self._spans(start, now, _equals("trace_id", id)))
+
+    def send(self, notes: Sequence[Note], now: datetime) -> None:
+        for name in sorted({note.name for note in notes} - self.annotation_configs):
+            self._create_config(name)
+        # One request looks its spans up in at most 31 days.
+        months: dict[str, dict[str, list[Note]]] = {}
+        for note in notes:
+            months.setdefault(f"{note.target.started_at:%Y-%m}", {}).setdefault(
+                note.target.span_id, []
+            ).append(note)
+        for spans in months.values():
+            starts = [notes[0].target.started_at for notes in spans.values()]
+            body = {
+                "project_id": self.project.id,
+                "start_time": min(starts).replace(microsecond=0).isoformat(),
+                "end_time": min(max(starts).replace(microsecond=0) + timedelta(seconds=1), now).isoformat(),
+                "annotations": [
+                    {
+                        "record_id": id,
+                        "values": [{"name": n.name, "label": n.label, "text": n.comment} for n in on_span],
+                    }
+                    for id, on_span in spans.items()
+                ],
+            }
+            self.request("POST", "/v2/spans/annotate", self.pace, json=body)
+
+    def _create_config(self, name: str) -> None:
+        """Arize only takes annotations whose name its space has a config for."""
+        body = {
+            "name": name,
+            "space_id": self.project.space_id,
+            "annotation_config_type": "CATEGORICAL",
+            "values": [{"label": label} for label in LABELS],
+        }
+        try:
+            self.request("POST", "/v2/annotation-configs", json=body)
+        except Refused as error:
+            if error.status != 409:
+                raise
+        self.annotation_configs.add(name)
+
+    def _spans(self, start: datetime, end: datetime, filter: str | None) -> Iterator[list[Any]]:
+        body = {
+            "project_id": self.project.id,
+            "start_time": start.isoformat(),
+            "end_time": end.isoformat(),
+        }
+        body |= {"filter": filter} if filter else {}
+
+        def ask(cursor: str | None) -> Any:
+            return self.request(
+                "POST", "/v2/spans", self.pace, params={"limit": 500, "cursor": cursor}, json=body
+            )
+
+        return self.wire.pages(ask, "spans", "pagination", "next_cursor")
+
+
+def _equals(column: str, id: str) -> str:
+    if not re.fullmatch(r"[\w-]+", id):
+        raise InputError(f"'{id}' is not an Arize id, which has only letters, digits and hyphens.")
+    return f"context.{column} = '{id}'"

@@ -1,0 +1,183 @@
+"""Langfuse, through its SDK. Servers before version 4 have only routes that the SDK has dropped."""
+
+import json
+import logging
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import count
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import msgspec
+from langfuse.api import CreateScoreRequest, LangfuseAPI
+from langfuse.api.core.api_error import ApiError
+
+from agentregress.config import Config
+from agentregress.config.sources import LangfuseSource
+from agentregress.connectors.service import Item, Named, Note, Service, required
+from agentregress.connectors.wire import NO_ROUTE, TIMEOUT, Refused, Unreachable
+from agentregress.conversations.model import as_data, digest
+from agentregress.errors import InputError, SourceError
+
+FIELDS = "core,basic,time,io,metadata,model,usage,trace_context"
+log = logging.getLogger(__name__)
+
+
+class _Count(msgspec.Struct, rename="camel"):
+    total_pages: int
+
+
+class _NumberedPage(msgspec.Struct):
+    data: list[Any]
+    meta: _Count
+
+
+class _Projects(msgspec.Struct):
+    data: list[Named]
+
+
+class Connector(Service):
+    name = "langfuse"
+    notes_per_request = 100
+    settings: LangfuseSource
+
+    def __init__(self, settings: LangfuseSource, config: Config) -> None:
+        names = ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
+        public, secret = (required(config.variable(name), name) for name in names)
+        host = config.variable("LANGFUSE_BASE_URL") or config.variable("LANGFUSE_HOST") or settings.host
+        token = b64encode(f"{public}:{secret}".encode()).decode()
+        super().__init__(settings, host or "cloud.langfuse.com", " and ".join(names), public, secret, token)
+        self.project_key = f"langfuse {digest([self.host, public])}"  # the keys select the project
+        self.http.auth = (public, secret)
+        self.responses: list[httpx.Response] = []
+        self.client = httpx.Client(timeout=TIMEOUT, event_hooks={"response": [self.responses.append]})
+        self.api = LangfuseAPI(base_url=self.host, username=public, password=secret, httpx_client=self.client)
+        self.legacy, self.page_size = False, 500
+        if settings.project:
+            self._check_project(settings.project)
+
+    def close(self) -> None:
+        self.client.close()
+        super().close()
+
+    def window(self, start: datetime, end: datetime) -> Iterator[Item]:
+        name, environment = self.settings.trace_name, self.settings.environment
+        conditions = as_data(self.settings.filter) or []
+        if not isinstance(conditions, list) or any("startTime" in str(one) for one in conditions):
+            raise InputError("A Langfuse filter is a JSON list of conditions, none of them on startTime.")
+        if name:
+            conditions.append({"type": "string", "column": "traceName", "operator": "=", "value": name})
+        filter = json.dumps(conditions) if conditions else None
+        yield from self._observations(
+            from_start_time=start, to_start_time=end, environment=environment, filter=filter
+        )
+        if not self.legacy:
+            yield from self._scores(from_timestamp=start, to_timestamp=end)
+            return
+        if self.settings.filter:
+            raise InputError("This Langfuse server is too old for 'filter'. Use trace_name and environment.")
+        period = {"fromTimestamp": start.isoformat(), "toTimestamp": end.isoformat()}
+        yield from self._traces(**period, name=name, environment=environment)
+        yield from self.read(self._numbered("v2/scores", **period))
+
+    def item(self, kind: str, id: str, now: datetime) -> Iterator[Item]:
+        yield from self._observations(**{f"{kind}_id": id})
+        if not self.legacy:
+            yield from self._scores(**{f"{kind}_id": id})
+        else:
+            yield from self._trace(id) if kind == "trace" else self._traces(sessionId=id)
+
+    def send(self, notes: Sequence[Note], now: datetime) -> None:
+        scores = [
+            CreateScoreRequest(
+                id=note.id,
+                name=note.name,
+                value=note.label,
+                comment=note.comment,
+                timestamp=note.target.started_at,  # the same id on another day would be a second score
+                session_id=note.target.session_id,
+                trace_id=None if note.target.session_id else note.target.trace_id,
+                data_type="CATEGORICAL",
+            )
+            for note in notes
+        ]
+        try:
+            reply = self._sdk(self.api.scores.create, request=scores)
+        except Refused as error:
+            if error.status != 400:
+                raise
+            for score in scores:  # older servers take one at a time
+                self.request("POST", "/api/public/scores", json=json.loads(score.json(exclude_none=True)))
+            return
+        if reply and reply.get("rejected"):
+            raise SourceError(f"{self.wire.label} rejected {reply['rejected']} of {len(scores)} scores.")
+
+    def _check_project(self, name: str) -> None:
+        """Only a warning: agentregress 0.1 never applied this setting, so files may hold anything there."""
+        with suppress(SourceError):  # the pull itself will say what is wrong
+            projects = self.wire.expect(self._sdk(self.api.projects.get), _Projects).data
+            if not any(name in (project.name, project.id) for project in projects):
+                own = ", ".join(project.name or project.id for project in projects)
+                log.warning(
+                    "The Langfuse keys belong to project '%s', not '%s'. Reading '%s'.", own, name, own
+                )
+
+    def _sdk(self, method: Callable[..., object], **arguments: Any) -> Any:
+        """The reply as sent: the SDK's own parsing would lose a whole page over one odd row."""
+
+        def send() -> httpx.Response:
+            self.responses.clear()
+            try:
+                with suppress(ApiError, ValueError):
+                    method(**arguments, request_options={"max_retries": 0})
+            except httpx.RequestError as error:
+                raise Unreachable(str(error) or type(error).__name__) from None
+            return self.responses[-1]
+
+        return self.wire.call(send)
+
+    def _observations(self, **query: Any) -> Iterator[Item]:
+        def ask(cursor: str | None) -> Any:
+            try:
+                get = self.api.observations.get_many
+                return self._sdk(get, fields=FIELDS, limit=self.page_size, cursor=cursor, **query)
+            except Refused as error:
+                if error.status in NO_ROUTE and cursor is None:
+                    self.legacy = True
+                    return {"data": []}
+                if error.status not in (413, 422) or self.page_size == 1:
+                    raise
+                self.page_size = max(1, self.page_size // 4)  # a response may hold 5 MB
+                return ask(cursor)
+
+        if not self.legacy:
+            yield from self.read(self.wire.pages(ask, "data", "meta", "cursor"))
+
+    def _scores(self, **query: Any) -> Iterator[Item]:
+        def ask(cursor: str | None) -> Any:
+            return self._sdk(
+                self.api.scores.get_many, fields="details,subject", limit=100, cursor=cursor, **query
+            )
+
+        return self.read(self.wire.pages(ask, "data", "meta", "cursor"))
+
+    def _traces(self, **query: Any) -> Iterator[Item]:
+        for page in self._numbered("traces", orderBy="timestamp.asc", **query):
+            for trace in self.wire.expect(page, list[Named]):
+                yield from self._trace(trace.id)
+
+    def _trace(self, id: str) -> Iterator[Item]:
+        return self.read([[self.request("GET", f"/api/public/traces/{quote(id, safe='')}")]])
+
+    def _numbered(self, route: str, **query: Any) -> Iterator[list[Any]]:
+        for number in count(1):
+            reply = self.request(
+                "GET", f"/api/public/{route}", params={**query, "page": number, "limit": 100}
+            )
+            page = self.wire.expect(reply, _NumberedPage)
+            yield page.data
+            if number >= page.meta.total_pages:
+                return

@@ -1,0 +1,135 @@
+"""Requests to a tracing service: pacing, retries, paging, and failures as messages that hold no key."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from itertools import count
+from time import monotonic, sleep
+from typing import Any, TypeVar
+
+import msgspec
+
+from agentregress import times
+from agentregress.errors import SourceError
+from agentregress.words import clip
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+TIMEOUT = 60
+LONGEST_WAIT = 900
+NO_ROUTE = (404, 405, 501)  # how an older server answers a newer call
+
+
+class Refused(SourceError):
+    """The service answered with an error status."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Unreachable(Exception):
+    """No answer came."""
+
+
+class Pace:
+    """Keeps to `calls` requests in any `seconds`."""
+
+    def __init__(self, calls: int, seconds: float) -> None:
+        self.seconds = seconds
+        self.recent: deque[float] = deque(maxlen=calls)
+
+    def wait(self) -> None:
+        if len(self.recent) == self.recent.maxlen:
+            sleep(max(0, self.recent[0] + self.seconds - monotonic()))
+        self.recent.append(monotonic())
+
+
+class Wire:
+    def __init__(self, label: str, key_names: str, secrets: Sequence[str | None], retries: int) -> None:
+        self.label, self.key_names, self.retries = label, key_names, retries
+        self.secrets = [secret for secret in secrets if secret]
+        if not all(secret.isascii() and secret.isprintable() for secret in self.secrets):
+            raise SourceError(f"{key_names}: holds a character that no key has. Copy it again.")
+
+    def call(self, send: Callable[[], Any], pace: Pace | None = None) -> Any:
+        """The JSON of the response that `send` returns, tried again while trying again can help."""
+        for attempt in count():
+            if pace:
+                pace.wait()
+            wait = min(0.5 * 2**attempt, 60)
+            try:
+                response = send()
+            except Unreachable as error:
+                failure = SourceError(
+                    f"{self.label} cannot be reached: {self._safe(str(error))}. Check the host."
+                )
+            else:
+                status = response.status_code
+                if status < 300:
+                    return self._json(response)
+                remedy = f" Check {self.key_names}, and the host's region." if status in (401, 403) else ""
+                failure = Refused(
+                    f"{self.label} answered {status}: {self._safe(response.text)}.{remedy}", status
+                )
+                if status not in (408, 429) and (status < 500 or status == 501):
+                    raise failure
+                # Limits are counted by the minute, so a 429 that names no time needs longer waits.
+                wait = _retry_after(response.headers, wait * 10 if status == 429 else wait)
+            if wait > LONGEST_WAIT:
+                raise SourceError(
+                    f"{failure} It asks for a pause of {wait / 60:.0f} minutes. Run again after that."
+                )
+            if attempt >= self.retries:
+                break
+            log.warning("%s Trying again in %.1f s.", failure, wait)
+            sleep(wait)
+        raise failure
+
+    def pages(
+        self, ask: Callable[[Any], Any], rows: str, *next: str, cursor: Any = None
+    ) -> Iterator[list[Any]]:
+        """The `rows` of each page. Only a missing cursor (at the path `next`) ends it: pages can be empty."""
+        seen = set()
+        while True:
+            page = ask(cursor)
+            if not isinstance(page, dict) or not isinstance(page.get(rows), list):
+                raise SourceError(f"{self.label} sent a page with no '{rows}' list. Check the host.")
+            yield page[rows]
+            cursor = page
+            for key in next:
+                cursor = (cursor or {}).get(key)
+            if not cursor:
+                return
+            if cursor in seen:
+                raise SourceError(f"{self.label} sent the same cursor twice, so its pages would never end.")
+            seen.add(cursor)
+
+    def expect(self, reply: Any, shape: type[T]) -> T:
+        """The parts of `reply` that we rely on."""
+        try:
+            return msgspec.convert(reply, shape)
+        except msgspec.ValidationError as error:
+            raise SourceError(f"{self.label} sent an unexpected reply ({error}). Check the host.") from None
+
+    def _json(self, response: Any) -> Any:
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            raise SourceError(f"{self.label} did not answer with JSON. Check the host.") from None
+
+    def _safe(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[key]")
+        return clip(text, 200)
+
+
+def _retry_after(headers: Any, default: float) -> float:
+    text = headers.get("retry-after", "")
+    with suppress(ValueError):
+        return max(0, float(text))
+    with suppress(ValueError):
+        return max(0, (times.as_utc(parsedate_to_datetime(text)) - times.now()).total_seconds())
+    return default

@@ -1,0 +1,97 @@
+"""Files on their way into the store: which to skip, and what to call a conversation that has no id."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from agentregress import __version__
+from agentregress.config.sources import VERDICT_PREFIX
+from agentregress.connectors.files import STDIN, read_file, stem_of
+from agentregress.conversations.mapping import FieldMapping
+from agentregress.conversations.model import Conversation, Feedback, Rejected, digest
+from agentregress.conversations.spans import Span
+from agentregress.pipelines.intake import Intake
+from agentregress.store.database import Store
+from agentregress.store.watermarks import FileContents, unchanged_files
+
+log = logging.getLogger(__name__)
+
+
+class FileReader:
+    """Reads the files of one run, in order. Of two records with one id, the later counts."""
+
+    def __init__(self, paths: Sequence[Path], mapping: FieldMapping | None, store: Store) -> None:
+        self._mapping = mapping
+        self._fingerprints = {_key(path): _fingerprint(path, mapping) for path in paths}
+        self._places = {key: place for place, key in enumerate(self._fingerprints)}
+        self._unchanged: dict[str, FileContents] = {}
+        if paths and store.exists():
+            with store.read() as db:
+                self._unchanged = unchanged_files(db, self._fingerprints)
+        # A file that is skipped must still win over the files before it.
+        self._held_at = {
+            id: place
+            for key, place in self._places.items()
+            if key in self._unchanged
+            for id in self._unchanged[key].ids
+        }
+        self._seen: dict[str, int] = {}
+
+    def read_into(self, intake: Intake, path: Path) -> FileContents:
+        key = _key(path)
+        if key in self._unchanged:
+            intake.count_unread(self._unchanged[key])
+            return self._unchanged[key]
+        file = FileContents(key, self._fingerprints[key])
+        intake.origin = "stdin" if path == STDIN else str(path)
+        for item in _named(path, self._mapping):
+            if isinstance(item, Conversation):
+                file.ids.add(item.id)
+                self._warn_of_namesake(item, path)
+                if self._held_at.get(item.id, -1) > self._places[key]:
+                    continue
+            elif isinstance(item, Span):
+                file.trace_ids.add(item.trace_id)
+            elif isinstance(item, Feedback):
+                if item.name.startswith(VERDICT_PREFIX):
+                    continue
+                file.has_feedback = True
+            else:
+                file.rejected.append(item)
+            intake.add(item)
+        # A fault of the file as a whole, such as a missing permission, may pass, so it is tried again.
+        if file.fingerprint and all(record.place != str(path) for record in file.rejected):
+            intake.remember(file)
+        return file
+
+    def _warn_of_namesake(self, conversation: Conversation, path: Path) -> None:
+        # Only a warning hangs on this, so a hash that needs no encoding will do.
+        content = hash(tuple([message.content for message in conversation.messages]))
+        if self._seen.get(conversation.id, content) != content:
+            problem = "%s: id '%s' was already read with other content. The last one is kept."
+            log.warning(problem, path, conversation.id)
+        self._seen[conversation.id] = content
+
+
+def _named(path: Path, mapping: FieldMapping | None) -> Iterator[Conversation | Span | Feedback | Rejected]:
+    """A name made from content survives a rewritten file, and differs between two files of one name."""
+    occurrences: Counter[str] = Counter()
+    for item in read_file(path, mapping):
+        if isinstance(item, Conversation) and not item.id:
+            name = f"{stem_of(path)}-{digest([item.messages, item.started_at, item.user_id])[:12]}"
+            occurrences[name] += 1
+            item.id = name if occurrences[name] == 1 else f"{name}-{occurrences[name]}"
+        yield item
+
+
+def _key(path: Path) -> str:
+    return path.absolute().as_uri()  # unlike the path itself, always valid UTF-8
+
+
+def _fingerprint(path: Path, mapping: FieldMapping | None) -> str:
+    """Changes when reading the file could give something else. Empty for stdin and pipes."""
+    if path == STDIN or not path.is_file():
+        return ""
+    stat = path.stat()
+    return digest([stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, mapping, __version__])

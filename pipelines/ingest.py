@@ -1,0 +1,132 @@
+"""Bring files and tracing services into the store."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import msgspec
+
+from agentregress import times
+from agentregress.config import Config
+from agentregress.config.sources import SERVICES
+from agentregress.connectors.files import find_files
+from agentregress.connectors.uris import connect, fetch, is_uri
+from agentregress.conversations.model import Rejected
+from agentregress.errors import InputError, SourceError, closest
+from agentregress.pipelines.file_intake import FileReader
+from agentregress.pipelines.intake import Intake
+from agentregress.store.conversations import Changes
+from agentregress.store.database import Store
+from agentregress.store.spans import has_delivered, received_since
+from agentregress.store.watermarks import Pull, save_pull, watermarks
+
+Source = str | Path
+# How long after a span arrived its feedback is still asked for, where a service cannot list that by time.
+FEEDBACK_PERIOD = timedelta(days=7)
+
+
+class IngestReport(msgspec.Struct):
+    """Counts of conversations, each counted once, and the records that could not be read."""
+
+    added: int
+    updated: int
+    unchanged: int
+    rejected: list[Rejected]
+    sources: list[Pull]
+
+    @property
+    def ok(self) -> bool:
+        return not self.rejected and not any(source.error for source in self.sources)
+
+
+def configured_sources(config: Config) -> list[str]:
+    files = config.sources.files.paths if config.sources.files else []
+    paths = [f"./{path}" if path in SERVICES else str(Path(path).expanduser()) for path in files]
+    return paths + [name for name in SERVICES if getattr(config.sources, name)]
+
+
+def ingest(
+    sources: Sequence[Source],
+    store: Store,
+    config: Config,
+    *,
+    now: datetime | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    advance: Callable[[int], None] = lambda records: None,
+) -> IngestReport:
+    """Read files, folders, '-', service names and URIs. A source that fails keeps what it had delivered and
+    does not stop the others. `since` or `until` makes a pull a backfill, which leaves the watermark alone."""
+    if not sources:
+        raise InputError("Nothing to ingest. Name a file, folder or service, or configure 'sources:'.")
+    now = now or times.now()
+    files, errors = _find(sources)
+    mapping = config.sources.files.mapping if config.sources.files else None
+    reader = FileReader([path for paths in files.values() for path in paths], mapping, store)
+    total, rejected, pulls = Changes(), [], []
+    for source in dict.fromkeys(sources):
+        intake, error, may_be_empty = Intake(store, now, advance), errors.get(source), False
+        intake.origin = str(source)
+        try:
+            if source in files:
+                contents = [reader.read_into(intake, path) for path in files[source]]
+                may_be_empty = any(file.has_feedback for file in contents)
+            elif source in SERVICES:
+                may_be_empty = _pull(str(source), config, intake, since, until)
+            else:
+                for item in fetch(str(source), config, now=now, since=since, until=until):
+                    intake.add(item)
+        except (InputError, SourceError) as failure:
+            error = str(failure)
+        intake.finish()
+        made = intake.changes
+        counts = (made.added, made.updated, made.unchanged, len(intake.rejected))
+        if not (any(counts) or error or may_be_empty):
+            remedy = "Check the path." if source in files else "Check the project, the filters and --since."
+            error = f"{source}: no conversations were found. {remedy}"
+        pulls.append(Pull(str(source), now, *counts, error))
+        with store.write() as db:
+            save_pull(db, pulls[-1])
+        total.include(made)
+        rejected += intake.rejected
+    return IngestReport(total.added, total.updated, total.unchanged, rejected, pulls)
+
+
+def _find(sources: Sequence[Source]) -> tuple[dict[Source, list[Path]], dict[Source, str]]:
+    """The files of each source that is on disk, and the error of each that could not be listed."""
+    files: dict[Source, list[Path]] = {}
+    errors = {}
+    for source in sources:
+        if source not in SERVICES and not is_uri(str(source)):
+            try:
+                files[source] = find_files([Path(source)])
+            except InputError as error:
+                meant = closest(str(source), SERVICES)
+                files[source], errors[source] = (
+                    [],
+                    f"{error} Did you mean '{meant}'?" if meant else str(error),
+                )
+    return files, errors
+
+
+def _pull(name: str, config: Config, intake: Intake, since: datetime | None, until: datetime | None) -> bool:
+    """Returns whether finding nothing is normal: a quiet night of a project that has delivered before."""
+    with closing(connect(name, config)) as service:
+        intake.project = project = service.project_key
+        if since or until:
+            for item in service.backfill(intake.now, since, until):
+                intake.add(item)
+            return False
+        with intake.store.write() as db:
+            mark = next((mark for mark in watermarks(db) if mark.key == service.watermark_key), None)
+            may_be_empty = has_delivered(db, project)
+        for item_or_mark in service.pull(intake.now, mark):
+            intake.add(item_or_mark)
+        if service.feedback_needs_ids:
+            intake.flush()
+            with intake.store.read() as db:
+                recent = received_since(db, project, intake.now - FEEDBACK_PERIOD)
+            for item in service.feedback_on(recent):
+                intake.add(item)
+        return may_be_empty

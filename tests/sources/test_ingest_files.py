@@ -1,0 +1,153 @@
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from agentregress.pipelines import file_intake, intake
+
+
+def chat(answer, id=None):
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": answer}]
+    return json.dumps({"messages": messages} | ({"id": id} if id else {})) + "\n"
+
+
+def counts(added=0, updated=0, unchanged=0, rejected=0):
+    return {"added": added, "updated": updated, "unchanged": unchanged, "rejected": rejected}
+
+
+def test_a_second_ingest_changes_only_what_changed(cli, write, stored):
+    write("log.jsonl", chat("one", "a") + chat("two", "b"))
+    assert cli("ingest", "log.jsonl") == (
+        0,
+        "2 conversations: 2 added, 0 updated, 0 unchanged, 0 rejected.\n",
+        "",
+    )
+    write("log.jsonl", chat("one", "a") + chat("TWO", "b") + chat("three", "c"))
+    assert cli("ingest", "log.jsonl", "--json").json == counts(1, 1, 1)
+    assert [one.messages[1].content for one in stored().values()] == ["one", "TWO", "three"]
+
+
+def test_the_stored_hash_is_the_conversations_own(cli, write, stored):
+    cli("ingest", write("log.jsonl", chat("héllo", "a")))
+    [row] = cli("sql", "SELECT content_hash FROM stored_conversations", "--json").json
+    assert row["content_hash"] == stored()["a"].content_hash
+
+
+def test_an_unchanged_file_is_reported_again_without_being_read(cli, write, monkeypatch):
+    write("log.jsonl", chat("one", "a") + "{broken\n" + chat("two", "b"))
+    first = cli("ingest", "log.jsonl", "--json")
+    assert (first.code, first.json) == (2, counts(added=2, rejected=1))
+    assert "log.jsonl:2" in first.err
+
+    monkeypatch.setattr(file_intake, "read_file", lambda *_: pytest.fail("read again"))
+    second = cli("ingest", "log.jsonl", "--json")
+    assert (second.code, second.json, second.err) == (2, counts(unchanged=2, rejected=1), first.err)
+
+
+def test_conversations_without_ids_neither_collide_nor_double(cli, write, stored):
+    write("monday/log.jsonl", chat("same") + chat("same") + chat("one"))
+    write("tuesday/log.jsonl", chat("two"))
+    assert cli("ingest", "monday", "tuesday", "--json").json == counts(added=4)
+    write("monday/log.jsonl", chat("new") + chat("same") + chat("same"))
+    assert cli("ingest", "monday", "--json").json == counts(added=1, unchanged=2)
+    assert len(stored()) == 5
+    assert all(id.startswith("log-") for id in stored())
+
+
+def test_stdin_is_always_read(cli):
+    results = [cli("ingest", "-", "--json", stdin=chat(answer)).json for answer in ("one", "two", "one")]
+    assert results == [counts(added=1), counts(added=1), counts(unchanged=1)]
+
+
+@pytest.mark.parametrize("batch", [1, 100])
+def test_a_repeated_id_warns_counts_once_and_reruns_as_unchanged(cli, stored, monkeypatch, batch):
+    monkeypatch.setattr(intake, "BATCH_RECORDS", batch)
+    data = chat("early", "a") + chat("late", "a")
+    first = cli("ingest", "-", "--json", stdin=data)
+    assert (first.code, first.json) == (0, counts(added=1))
+    assert "id 'a' was already read with other content" in first.err
+    assert cli("ingest", "-", "--json", stdin=data).json == counts(unchanged=1)
+    assert stored()["a"].messages[1].content == "late"
+
+
+@pytest.mark.parametrize("sources", [["logs"], ["logs/1.jsonl", "logs/2.jsonl"]])
+def test_a_skipped_file_still_wins_over_an_earlier_one(cli, write, stored, sources):
+    write("logs/1.jsonl", chat("early", "a"))
+    write("logs/2.jsonl", chat("late", "a"))
+    cli("ingest", *sources)
+    write("logs/1.jsonl", chat("early", "a") + chat("more", "b"))
+    assert cli("ingest", *sources, "--json").json == counts(added=1, unchanged=1)
+    assert stored()["a"].messages[1].content == "late"
+
+
+def test_no_argument_reads_every_configured_source_and_one_failure_stops_no_other(cli, write):
+    write("exports/log.jsonl", chat("one", "a"))
+    write(
+        "agentregress.yaml",
+        "sources: {files: {path: [gone, exports]}, langfuse: {host: 'http://127.0.0.1:1'}}",
+    )
+    result = cli("ingest", "--json")
+    assert (result.code, result.json) == (2, counts(added=1))
+    assert "gone" in result.err
+    assert "LANGFUSE_PUBLIC_KEY is not set" in result.err
+    history = cli("sql", "SELECT source, added, error IS NULL AS ok FROM pulls", "--json").json
+    assert [tuple(row.values()) for row in history] == [
+        ("gone", 0, False),
+        ("exports", 1, True),
+        ("langfuse", 0, False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "Nothing to ingest"),
+        (["empty.json"], "empty.json"),
+        (["folder"], "folder"),
+        (["langfuze"], "Did you mean 'langfuse'"),
+        (["empty.json", "--since", "1d"], "not to files"),
+        (["phoenix", "--since", "soon"], "not a time"),
+        (["phoenix", "--since", "1d", "--until", "2d"], "before --until"),
+        (["langfuse://run/1"], "langfuse://trace/ID"),
+    ],
+)
+def test_having_read_nothing_is_never_success(cli, write, arguments, words):
+    write("empty.json", [])
+    Path("folder").mkdir()
+    result = cli("ingest", *arguments)
+    assert result.code == 2
+    assert words in result.err
+
+
+KILLED_AT_A_COMMIT = """
+import os, signal, sys
+from contextlib import contextmanager
+from agentregress.config import Config
+from agentregress.pipelines import ingest, intake
+from agentregress.store.database import Store
+
+class Doomed(Store):
+    writes = 0
+
+    @contextmanager
+    def write(self):
+        with super().write() as db:
+            yield db
+            self.writes += 1
+            if self.writes == 3:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+intake.BATCH_RECORDS = 4
+ingest.ingest(["logs"], Doomed(), Config())
+"""
+
+
+def test_a_kill_loses_and_doubles_nothing(cli, write):
+    for file in range(3):
+        write(f"logs/{file}.jsonl", "".join(chat(f"{file}.{line}") for line in range(5)))
+    assert subprocess.run([sys.executable, "-c", KILLED_AT_A_COMMIT]).returncode == -signal.SIGKILL
+    assert cli("ingest", "logs", "--json").json == counts(added=7, unchanged=8)
+    assert cli("sql", "SELECT count(*) AS n FROM conversations", "--json").json == [{"n": 15}]

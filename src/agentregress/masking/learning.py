@@ -30,13 +30,22 @@ _DIGITS = r"\W{0,2}(?:\d\W{0,3})"
 # By the end of a field's name: its kind, and what its value must look like.
 _FIELDS: list[tuple[ValueKind, str, str]] = [
     ("tail", r"last ?(?:4|four)(?: digits)?", r"\d{4}"),
-    ("last_name", r"(?:last|family|sur|maiden|l) ?name|apellidos?|nachname|cognome", r"[^\d@]{2,60}"),
-    ("name", r"(?:first|middle|given|full|nick|legal|preferred|fore|f) ?names?|vorname|pr[eé]nom|name on card", r"[^\d@]{2,80}"),
+    ("last_name", r"(?:last|family|sur|maiden|l) ?name|apellidos?|nachname|cognome", r"[^\d@]{1,60}"),
+    (
+        "name",
+        r"(?:first|middle|given|full|nick|legal|preferred|fore|f) ?names?|vorname|pr[eé]nom"
+        r"|name on card",
+        r"[^\d@]{1,80}",
+    ),
     ("handle", r"user ?(?:name|id)|login|handle|customer id", r"\S{3,80}"),
-    ("name", rf"{_PERSON} ?names?", r"[^\d@]{2,80}"),
+    ("name", rf"{_PERSON} ?names?", r"[^\d@]{1,80}"),
     ("email", rf"{LABELS['email']}(?: address)?", r"[^\s@]+@[^\s@]+\.\w+"),
     ("secret", CODE_LABELS, r"\d{3,8}"),
-    ("secret", r"pass(?:word|wd|phrase)|pwd|security answer", r"(?!(?i:null|none|true|false|required)$).{4,}"),
+    (
+        "secret",
+        r"pass(?:word|wd|phrase)|pwd|security answer",
+        r"(?!(?i:null|none|true|false|required)$).{4,}",
+    ),
     ("secret", rf"(?<!page )(?<!next )(?:{LABELS['secret']})", r"(?=.*\d)(?!\d{1,7}$)\S{6,}"),
     ("bank", LABELS["bank"], rf"(?:[A-Z]{{2}}\d\d[A-Z\d ]{{10,40}}|{_DIGITS}{{6,20}})"),
     ("card", r"card|cc|pan", rf"{_DIGITS}{{13,19}}"),
@@ -45,9 +54,14 @@ _FIELDS: list[tuple[ValueKind, str, str]] = [
     ("phone", LABELS["phone"], rf"{_DIGITS}{{7,15}}"),
     ("birth_date", rf"{LABELS['birth_date']}|birth date", rf"(?P<v>{DATE}).*"),
     ("postcode", LABELS["postcode"], r"(?=.*\d)[A-Za-z\d -]{3,10}"),
-    ("address", r"street(?: name)?|(?:address|addr|street|address line) ?[123]|street address", r"(?=.*\w\w).{3,120}"),
+    (
+        "address",
+        r"street(?: name)?|(?:address|addr|street|address line) ?[123]"
+        r"|street address",
+        r"(?=.*\w\w).{3,120}",
+    ),
     ("address", r"(?<!ip )(?<!mac )address|line ?[12]", r"(?P<v>\d{1,6}\w? [^\W\d][^,\n]{2,40})(?:,.*)?"),
-]  # fmt: skip
+]
 _PERSONAL_FIELDS = {"birth_date", "ssn", "passport", "last_name"}
 _NAME_SHAPE = re.compile(r"[^\W\d_][^\d_@/:\n]{1,60}")
 # Fields in text that is not JSON: "First name: Mia", {'zip': '78750'}, <dob>1990-04-05</dob>, ?phone=...
@@ -55,7 +69,11 @@ _WRITTEN_FIELD = re.compile(
     r"(?<![\w ])[ ]{0,8}(?P<key>[A-Za-z][\w ]{1,30}+)[\"'*]{0,2} ?[:=>][ *]{0,4}"
     r"(?=(?P<quote>[\"'])(?P<quoted>[^\n]{1,200}?)(?P=quote)|(?P<bare>[^\n,;&<|(){}\[\]*]{1,120}))"
 )
-_TAIL = re.compile(r"(?i)(?:\bssn\b|social security)[^\d\n.?!]{0,40}(\d{4})(?![\d-])")
+_FOUR_DIGITS = re.compile(r"(?<![\w/$.-])(?!19|20)\d{4}\b(?![/-]| [A-Z])")
+_TAIL = re.compile(
+    r"(?i)\b(?:ssn|social security|end(?:ing|s)(?: in| with|(?= \d))(?! 19| 20)|last (?:four|4))"
+    r"[^\d\n.?!$]{0,40}(?<!\w)(\d{4})(?![\w/-])"
+)
 
 
 class Learner:
@@ -129,7 +147,7 @@ def _field_values(key: str, text: str) -> Iterator[Value]:
 
 
 def _prose_values(text: str, role: Role, question: str) -> Iterator[Value]:
-    if len(text) < 2:
+    if len(text) < 2 or (role != "user" and text.isalpha() and text.isascii() and len(text) < 16):
         return
     yield from (Value("name", name) for name in names_in(text, role, question) if name)
     asked = kinds_named(question) if role == "user" else []
@@ -137,12 +155,11 @@ def _prose_values(text: str, role: Role, question: str) -> Iterator[Value]:
         yield Value(kind, text[start:end])
     yield from (Value("tail", digits) for digits in _TAIL.findall(text))
     if "ssn" in asked:
-        yield from (
-            Value("tail", digits)
-            for digits in re.findall(r"(?<![\w/$.-])(?!19|20)\d{4}\b(?![/-]| [A-Z])", text)
-        )
+        yield from (Value("tail", digits) for digits in _FOUR_DIGITS.findall(text))
     for field in _WRITTEN_FIELD.finditer(text):
-        for value in _field_values(_words(field["key"]), field["quoted"] or field["bare"].rstrip(". ")):
+        key = _words(field["key"])
+        key = "full name" if key == "name" and role == "user" else key
+        for value in _field_values(key, field["quoted"] or field["bare"].rstrip(". ")):
             # Without quotes, what follows a colon may be a sentence: "Last name: as on your passport".
             if field["quoted"] or _is_plain_value(value):
                 yield value

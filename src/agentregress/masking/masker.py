@@ -22,7 +22,8 @@ MaybeText = TypeVar("MaybeText", str, str | None)
 _JSON_WORD = r"(?<=[:,\[ ])(?:true|false|null|-?[\d.]{1,30}[eE][+-]?\d{1,3})(?= ?[,}\]\n])"
 _NUMBER = re.compile(
     rf"{DATE}|\d\d?:\d\d(?::\d\d)?"  # matched only to be passed over
-    r"|(?<![\w#])(?<!\w-)(?P<whole>\d{1,3}(?:,\d{3}){1,6}(?![\d,\]])|\d++)(?:\.(?P<fraction>\d++))?(?!\w*+-\w|[A-Za-z]++\d|_)"
+    r"|(?<![\w#])(?<!\w-)(?P<whole>\d{1,3}(?:,\d{3}){1,6}(?![\d,\]])|\d++)(?:\.(?P<fraction>\d++))?"
+    r"(?!\w*+-\w|[A-Za-z]++\d|_)"
 )
 
 
@@ -50,7 +51,7 @@ class Masker:
         self._number_stand_ins = StandIns(seed)
         self._replacer = Replacer(self._stand_ins)
         self._read: set[str] = set()
-        self._places: set[tuple[str, ...]] = set()
+        self._places: set[tuple[str, ...]] = set()  # each text that was read, with its role and context
         allowed = "|".join(
             rf"(?<!\w){re.escape(entry)}(?!\w)" for entry in sorted(config.allow, key=len, reverse=True)
         )
@@ -131,6 +132,7 @@ class Masker:
             if message.role == "assistant":
                 question = message.content or question
         if isinstance(source, Conversation):
+            self._learner.read([feedback.comment for feedback in source.feedback], "user")
             self._learner.read(source.metadata)
         self._assign()
 
@@ -165,7 +167,8 @@ class Masker:
             return Rewritten(text, [])
         if self._hides_personal_data and text not in self._read:
             self._read.add(text)
-            self._learner.read(text, "user")
+            # Text made from a conversation may quote the agent, whose "I'm Nova" names no customer.
+            self._learner.read(text, "tool" if self._places else "user")
             self._assign()
         plain = unescape(text, self._replacer.names)
         taken = bytearray(len(plain.text))

@@ -58,27 +58,34 @@ _LINK = r"[ ,:*\"'“]{1,6}"
 # What follows these is a name, unless it plainly is not.
 _STATED = re.compile(
     r"(?i:\b(?:(?:my|his|her|their|your|full|first|last|middle|legal|maiden|family|given|\w{2,12}['’]s) name"
-    r"(?:['’]s|(?: on (?:the|my) \w{2,12}| on file)? (?:is|was|should be)| to)|surname is|(?:under|in) the name(?: of)?"
+    r"(?:['’]s|(?: on (?:the|my) \w{2,12}| on file)? (?:is|was|should be|as))|surname is|(?:change"
+    r"|update|correct) \w{2,5} (?:\w{4,5} )?name to|(?:\w{0,8}holder|passenger|patient"
+    r"|customer) name (?:is|as)|(?:under|in) the name(?: of)?"
     r"|the name(?: on (?:the|my) \w{2,12} is|['’]s)|me llamo|mi nombre es|je m['’]appelle|mon nom est"
     r"|ich hei(?:ß|ss)e|mein name ist|mi chiamo|meu nome é|me chamo|mijn naam is|nazywam się|benim adım"
     rf"|меня зовут|tên tôi là|اسمي|मेरा नाम))(?:{_LINK})"
 )
+# A part of each of those phrases, far quicker to look for.
+_STATED_HINT = re.compile(r"n[aoe]+m|llamo|appelle|hei|chi?amo|nazywam|ad.m|зовут|tên|اسمي|नाम")
 _TITLED = re.compile(r"\b(?:Mrs?|Ms|Mx|Miss|Dr|Prof|Herr|Frau|Señora?|Sra?|Madame|Monsieur|Mme)\.? ")
 _UNSPACED = re.compile(
-    rf"(?:我叫|我的名字[是叫]|姓名[:：是]|名前は|제 이름은 ?)([{UNSPACED}]{{2,6}}?)(?=です|と申|입니다|이에요|[^{UNSPACED}]|$)"
+    rf"(?:我叫|我的名字[是叫]|姓名[:：是]|名前は|제 이름은 ?)([{UNSPACED}]{{2,6}}?)(?=です|と申"
+    rf"|입니다|이에요|[^{UNSPACED}]|$)"
 )
 # What follows these is a name if it looks like one.
 _RELATED = (
     r"wife|husband|spouse|partner|son|daughter|mother|father|mom|dad|brother|sister|friend|colleague|child"
-    r"|passengers?|customer|patient|user|guest|travell?er|(?:card|policy|account) ?holder|named|name"
+    r"|passengers?|customer|patient|user|guest|travell?er|(?:card|policy|account) ?holder|named"
 )
 _BY_CUSTOMER = re.compile(
-    rf"(?i:\b(?:i['’]?m|i am|this is|it['’]s|it is|call me|soy|je suis|ich bin|sono|(?:{_RELATED})(?: is)?){_LINK}"
+    rf"(?i:\b(?:i['’]?m|i am|this is|it['’]s|it is|call me|soy|je suis|ich bin|sono|(?:{_RELATED})"
+    rf"(?: is)?){_LINK}"
     r"|\b(?:regards|sincerely|thanks|thank you|cheers|best|wishes)[,.!]?\s{1,4}(?=[^\n.!?]{2,40}\s{0,4}$)"
     r"|(?:\n|[.!?] )[-–—~] ?(?=[^\n.!?]{2,40}\s{0,4}$))"
 )
 _BY_AGENT = re.compile(
-    r"(?i:\b(?:hi|hello|hey|dear|thanks|thank you|welcome(?: back)?|sorry|morning|afternoon|evening|hola|gracias"
+    r"(?i:\b(?:hi|hello|hey|dear|thanks|thank you|welcome(?: back)?|sorry|morning|afternoon|evening"
+    r"|hola|gracias"
     rf"|bonjour|merci|hallo|danke|ciao|grazie|olá|{_RELATED}){_LINK})"
 )
 _VOCATIVE = re.compile(r", (?=[^\W\d_]{2,30}[.!?])")
@@ -88,6 +95,7 @@ _ASKS_NAME = re.compile(
 )
 _PAIR = re.compile(r"\b(?=[A-ZÀ-ÞА-Я][^\W\d_]{1,30} (?:[A-Z]\.? )?[A-ZÀ-ÞА-Я])")
 _HANDLE = re.compile(r"(?<![^\W_])([^\W\d_]{2,30})[._]([^\W\d_]{2,30})(?=[._]?\d|@)")
+_INFLECTED = re.compile(r"..(?:ed|ing|ly)$")
 _NATIONALITY = re.compile(r"(?:ian|can|ish|ese|ench|man|utch|ic)$")
 
 
@@ -96,7 +104,7 @@ def names_in(text: str, role: Role, question: str = "") -> Iterator[str]:
 
     The name that the agent gives for itself is no customer's, and is left.
     """
-    for cue in _STATED.finditer(text):
+    for cue in _STATED.finditer(text) if _STATED_HINT.search(text.lower()) else ():
         if role != "assistant" or not cue[0].lower().startswith("my"):
             yield _name_at(text, cue.end(), stated=True)
     for cue in _TITLED.finditer(text):
@@ -120,10 +128,16 @@ def names_in(text: str, role: Role, question: str = "") -> Iterator[str]:
         for cue in _PAIR.finditer(text):
             if is_full_name(name := _name_at(text, cue.end())):
                 yield name
-    for first, last in _HANDLE.findall(text):
-        if is_first_name(fold(first)) and (is_last_name(fold(last)) or not is_ordinary(fold(last))):
-            if not is_ordinary(fold(first)) or is_last_name(fold(last)):
-                yield f"{first} {last}"
+    for first, last in _HANDLE.findall(text) if "_" in text or "." in text else ():
+        if _could_be_names(fold(first), fold(last)):
+            yield f"{first} {last}"
+
+
+def _could_be_names(first: str, last: str) -> bool:
+    """True of mia_li_3668, but not of credit_card_44 or max_price_2."""
+    if is_ordinary(first):
+        return is_first_name(first) and is_last_name(last) and not is_ordinary(last)
+    return is_first_name(first) and (is_last_name(last) or not is_ordinary(last))
 
 
 def name_words(name: str) -> list[str]:
@@ -167,30 +181,36 @@ def _name_at(text: str, start: int, *, stated: bool = False, asked: bool = False
             break
         if written.isupper() and len(word) < 4 and not (stated or run[0].isupper()):
             break
-        if is_ordinary(word) and not (listed and (capitalised or closes or not words)):
-            if not (capitalised and stated and closes):
-                break
+        at_edge = closes or not words
+        may_be_everyday = (listed and (capitalised or at_edge)) or (capitalised and stated and at_edge)
+        if is_ordinary(word) and not may_be_everyday:
+            break
+        if not listed and _INFLECTED.search(word) and not (capitalised and (stated or words)):
+            break
         words.append(word)
         end = start + match.end()
     if not words:
         return ""
+    name = text[start:end]
     closes, first = bool(_ENDS.match(text, end)), words[0]
     if stated:
         likely = capitalised or closes or (is_first_name(first) and not is_ordinary(first))
     elif is_ordinary(first):
-        likely = is_first_name(first) and first not in MONTHS[:3] and (closes or len(words) > 1)
+        likely = is_first_name(first) and (closes or len(words) > 1) and (capitalised or len(words) > 1)
     elif is_first_name(first):
         likely = capitalised or closes
+    elif len(words) > 1:
+        likely = (closes and not name.isupper()) or (capitalised and is_last_name(words[-1]))
+    elif asked:
+        likely = len(text[end : end + 3].strip(".!\n ")) == 0
     else:
-        plain = not _NATIONALITY.search(first) and not text[start:end].isupper()
-        likely = (closes and plain and (capitalised or len(words) > 1)) or (
-            capitalised and len(words) > 1 and is_last_name(words[-1])
-        )
-    return text[start:end] if likely else ""
+        likely = closes and name.istitle() and not _NATIONALITY.search(first)
+    return name if likely else ""
 
 
 _NAME_COMES = re.compile(
-    r"(?i)(?:name\w{0,2}|\b(?:mrs?|ms|dr|hi|hello|dear|thanks|thank you|i['’]?m|i am|this is)\b)(?: is)?[\W]{0,6}$"
+    r"(?i)(?:name\w{0,2}|\b(?:mrs?|ms|dr|hi|hello|dear|thanks|thank you|i['’]?m|i am|this is)\b)"
+    r"(?: is)?[\W]{0,6}$"
 )
 _OTHER_FIELD = re.compile(r"[\"']\w{1,40}[\"'] ?: ?[\"']$")
 _DATE_BEFORE = re.compile(
@@ -213,7 +233,7 @@ def reads_as_name(text: str, start: int, end: int) -> bool:
     if not written.istitle() or (written.lower() in MONTHS and _DATE_BEFORE.search(before)):
         return False
     if (field := _OTHER_FIELD.search(before)) and text[end : end + 1] in "\"'":
-        return bool(re.search(rf"(?i){_RELATED}", field[0]))
+        return bool(re.search(rf"(?i)name|{_RELATED}", field[0]))
     if _OBJECT_AFTER.match(text, end) and not re.search(r"\w $", before):
         return False
     phrase = _PHRASE_AFTER.match(text, end)

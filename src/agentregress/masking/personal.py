@@ -27,7 +27,8 @@ LABELS: dict[Kind, str] = {
     "secret": r"pass(?:word|wd|code|phrase)|pwd|secret(?:.?(?:access.?)?key)?|(?:api|private|access).?key"
     r"|token|authorization",
     "email": r"e.?mail",
-    "bank": r"iban|routing|sort.?code|(?:bank|checking|savings).?acc(?:oun)?t|acc(?:oun)?t.?(?:number|num|no)",
+    "bank": r"iban|routing|sort.?code|(?:bank|checking|savings).?acc(?:oun)?t|acc(?:oun)?t.?"
+    r"(?:number|num|no)",
     "card": r"card|visa|mastercard|amex",
     "ssn": r"ssn|social.?security|national.?(?:id|insurance)|tax.?id",
     "passport": r"passport|driv(?:er.?s?|ing).?licen[sc]e",
@@ -55,11 +56,12 @@ _FILLER = (
     r"(?:a|an|the|of|on|in|at|to|for|and|or|by|from|down|up|my|your|off|per|miles?|minutes?|hours?|days?)\b"
 )
 _PARTICLES = r"(?:(?:de|du|des|del|della|di|da|do|dos|la|le|las|los) ){0,2}(?:[dl]['’])?"
-_HOUSE = rf"{_OPEN}(?<!\d[:/])\d{{1,6}}[A-Za-z]?"
+_HOUSE = rf"(?=\d){_OPEN}(?<!\d[:/])\d{{1,6}}[A-Za-z]?"
 _STREET = (
     rf"{_HOUSE},? (?:(?!(?i:{_FILLER})){_WORD} ){{1,4}}(?=[A-Z])(?i:{STREET_TYPES}|{WEAK_STREET_TYPES})\b"
     r"(?<!Hard Drive)(?<!Flash Drive)(?<!One Way)(?!\. [A-Z][a-z]+ [A-Z][a-z]+ (?:is|will|on|at)\b)"
-    rf"|{_HOUSE} (?i:(?:(?!{_FILLER})[a-z0-9]{{1,20}} ){{1,2}}(?:{STREET_TYPES}|st)|(?:[nsew]\.? )?broadway)\b"
+    rf"|{_HOUSE} (?i:(?:(?!{_FILLER})[a-z0-9]{{1,20}} ){{1,2}}(?:{STREET_TYPES}|st)|"
+    rf"(?:[nsew]\.? )?broadway)\b"
     rf"|{_HOUSE},? (?!via)(?i:{LEADING_STREET_TYPES}) {_PARTICLES}{_WORD}(?: {_WORD}){{0,2}}(?<!\.)"
     rf"|\b(?=[A-Z])(?i:{LEADING_STREET_TYPES}) {_PARTICLES}(?:[A-ZÀ-Þ][a-zß-ÿ]{{1,20}},? ){{1,3}}\d{{1,4}}\b"
     rf"|\b[A-ZÀ-Þ][\w-]{{2,30}}(?:{JOINED_STREET_TYPES}| Stra(?:ß|ss)e)\.? \d{{1,4}}[a-z]?\b"
@@ -80,41 +82,48 @@ _PASSWORD = r"[^\s\"'`*,;&<>{}\[\]][^\s\"'`,;<>]{2,200}(?<![.!?)}\]*])"
 # Shapes that need no label. The group `v`, where there is one, is the value.
 _SHAPES: dict[Kind, list[str]] = {
     "secret": [
-        rf"(?<![\w-])(?:{_TOKEN_PREFIX})(?=[\w.-]{{0,60}}[\dA-Z])[A-Za-z0-9_-]{{16,}}+(?:\.[\w-]{{8,}}+){{0,4}}",
+        rf"(?<![\w-])(?:{_TOKEN_PREFIX})(?=[\w.-]{{0,60}}[\dA-Z])[A-Za-z0-9_-]{{16,}}+"
+        rf"(?:\.[\w-]{{8,}}+){{0,4}}",
         r"PRIVATE KEY-----\s{0,4}(?P<v>[A-Za-z0-9+/=\s]{16,}+)",
         r"\b(?:Bearer|Basic) (?=[\w.~+/-]{0,60}\d)(?P<v>[\w.~+/-]{12,}+)",
         r"://[^\s:/@]{0,64}:(?P<v>[^\s/@]{3,128})@",
-        rf"(?<![A-Za-z])(?i:{CODE_LABELS})(?i: code| number)?(?i:[\s\"'*:=)]|is|was){{1,8}}(?P<v>\d{{3,8}}){_CLOSE}",
-        rf"(?<![A-Za-z])(?i:{LABELS['secret']})(?:[\"'*]{{0,2}} ?[:=]|(?i: is| was| to| is now):? )[ \"'`*]{{0,4}}"
+        rf"(?<![A-Za-z])(?i:{CODE_LABELS})(?i: code| number)?(?i:[\s\"'*:=)]|is|was){{1,8}}"
+        rf"(?P<v>\d{{3,8}}){_CLOSE}",
+        rf"(?<![A-Za-z])(?i:{LABELS['secret']})(?:[\"'*]{{0,2}} ?[:=]|(?i: is| was| to"
+        rf"| is now):? )[ \"'`*]{{0,4}}"
         rf"(?=[^\s\"']{{0,60}}(?:\d|[@#$%^_!]\w|[a-z][A-Z]))(?P<v>{_PASSWORD})",
         rf"(?i:(?:my|your|new|temporary) password is:? |password[\"']? ?[:=] ?)[\"']?(?!{_NOT_A_PASSWORD})"
         rf"(?P<v>{_PASSWORD})(?=[\"'.,!]|\n|$)",
     ],
     "email": [
-        r"(?<![a-zA-Z0-9À-ɏ_%+])[a-zA-Z0-9À-ɏ_][a-zA-Z0-9À-ɏ_.%+'-]{0,63}@(?:[\w-]{1,63}\.){1,6}[A-Za-z]{2,24}"
+        r"(?<![a-zA-Z0-9À-ɏ_%+])[a-zA-Z0-9À-ɏ_][a-zA-Z0-9À-ɏ_.%+'-]{0,63}@"
+        r"(?:[\w-]{1,63}\.){1,6}[A-Za-z]{2,24}"
     ],
     "bank": [rf"{_OPEN}[A-Z]{{2}}\d\d(?: ?[A-Z0-9]{{4}}){{2,7}}(?: ?[A-Z0-9]{{1,3}})?{_CLOSE}"],
     "card": [
-        rf"{_OPEN}(?:[2-6]\d{{3}}(?:[ -]?\d{{4}}){{3}}(?:\d{{3}})?|3[0467]\d\d[ -]?\d{{6}}[ -]?\d{{4,5}}){_CLOSE}"
+        rf"{_OPEN}(?:[2-6]\d{{3}}(?:[ -]?\d{{4}}){{3}}(?:\d{{3}})?"
+        rf"|3[0467]\d\d[ -]?\d{{6}}[ -]?\d{{4,5}}){_CLOSE}"
     ],
     "ssn": [rf"{_OPEN}(?<!\w-)\d{{3}}-\d\d-\d{{4}}{_CLOSE}"],
     "phone": [
-        rf"{_OPEN}\+[1-9](?:[ .()-]{{0,2}}\d){{7,14}}(?<!\.\d\d)(?!\d)",
+        rf"{_OPEN}\+[1-9](?:[ .()-]{{0,2}}\d){{7,14}}(?<!\.\d\d)(?!\.?\d)",
         rf"{_OPEN}\+[1-9]\d{{0,2}}[ .]\d(?:\.\d\d){{4}}(?!\d)",
-        rf"{_OPEN}(?<![A-Z]-)(?<!#)(?:1[ .-]?)?(?:\(\d{{3}}\) ?\d{{3}}[ .-]?|\d{{3}}(?:[.-]\d{{3}}[.-]| \d{{3}}[ -]))"
+        rf"{_OPEN}(?<![A-Z]-)(?<!#)(?:1[ .-]?)?(?:\(\d{{3}}\) ?\d{{3}}[ .-]?|\d{{3}}(?:[.-]\d{{3}}[.-]"
+        rf"| \d{{3}}[ -]))"
         rf"\d{{4}}{_CLOSE}",
-        rf"{_OPEN}(?<!\d )(?:0[1-9](?:[ .]\d\d){{4}}|\(?0[1-9]\d{{0,2}}\)? \d{{3,4}} \d{{3,4}}|07\d{{3}} \d{{6}})"
+        rf"{_OPEN}(?<!\d )(?:0[1-9](?:[ .]\d\d){{4}}|\(?0[1-9]\d{{0,2}}\)? \d{{3,4}} \d{{3,4}}"
+        rf"|07\d{{3}} \d{{6}})"
         rf"(?! \d){_CLOSE}",
     ],
-    "address": [rf"(?:{_STREET})(?:\.?,? (?:(?i:{UNITS})\.? #?|#)\d{{1,5}}[A-Za-z]?\b)?"],
+    "address": [rf"(?=[\dA-ZÀ-Þp])(?:{_STREET})(?:\.?,? (?:(?i:{UNITS})\.? #?|#)\d{{1,5}}[A-Za-z]?\b)?"],
     "postcode": [
         rf"[a-z], (?:[A-Z]{{2}}|USA),? (?:USA,? )?(?P<v>{_POSTCODE}){_CLOSE}",
-        rf"(?:{_STREET})[^\n$]{{0,60}}?[a-zA-Z,] (?P<v>{_POSTCODE}){_CLOSE}",
+        rf"(?=[\dA-ZÀ-Þp])(?:{_STREET})[^\n$]{{0,60}}?[a-zA-Z,] (?P<v>{_POSTCODE}){_CLOSE}",
     ],
 }
 
 # Shapes that count behind their label, or in answer to a question that has it.
-LOOSE_SHAPES: dict[Kind, str] = {
+_LOOSE_SHAPES: dict[Kind, str] = {
     "bank": r"\d(?:[ -]?\d){7,19}|\d\d-\d\d-\d\d",
     "card": r"\d{4}(?:[ -]?\d){10,15}",
     "ssn": r"\d{3}[ -]?\d\d[ -]?\d{4}|[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]",
@@ -124,7 +133,10 @@ LOOSE_SHAPES: dict[Kind, str] = {
     "postcode": rf"{_POSTCODE}|\d{{4}} ?[A-Z]{{2}}|\d{{3}}-\d{{4}}|\d{{6}}|(?!19|20)\d{{4}}",
 }
 # Between a label and its value: a few words, none of which names some other number.
-_GAP = r"(?:(?!(?i:order|ticket|item|product|tracking|claim|policy|member|\bid\b|imei|serial))[^\d\n.?!,;]){0,32}?"
+_GAP = (
+    r"(?:(?!(?i:order|ticket|item|product|tracking|claim|policy|member|\bid\b|imei"
+    r"|serial))[^\d\n.?!,;]){0,32}?"
+)
 
 # A text in which a kind's pattern (Rust syntax) is not found holds no value of that kind.
 PREFILTERS: dict[Kind, str] = {
@@ -141,8 +153,23 @@ PREFILTERS: dict[Kind, str] = {
     "postcode": r"\d{4}|\d ?[A-Z]{2}|[A-Z]\d[A-Z]",
 }
 
+# The same for Python's engine, which is quick only on a plain first character. Searched in lower-case text.
+_QUICK_TESTS: dict[Kind, str] = {
+    "secret": r"pass|pwd|secret|key|token|auth|bearer|basic|://|pin|cv[vc]|otp|code|" + _TOKEN_PREFIX.lower(),
+    "email": "@",
+    "bank": r"\d\d ?[a-z\d]{4} ?[a-z\d]{4}|\d(?:[ -]?\d){5}",
+    "card": r"\d(?:[ -]?\d){13}",
+    "ssn": r"\d(?:[ -]?\d){5}",
+    "passport": r"\d\d{5}",
+    "phone": r"\d(?:[ .()-]{0,2}\d){6}",
+    "address": r"\d[a-z]?,? | \d",
+    "birth_date": r"\d",
+    "postcode": r"\d(?:\d{3}| ?[a-z]{2}|[a-z] ?\d)",
+}
+
 _BUSINESS = re.compile(
-    r"(?i:support|help|helpdesk|info|sales|billing|contact|service|customer.?(?:service|care|support)|care|hello"
+    r"(?i:support|help|helpdesk|info|sales|billing|contact|service|customer.?(?:service|care"
+    r"|support)|care|hello"
     r"|no.?reply|privacy|legal|security|claims|returns|orders|team|feedback|press|careers)@"
     r"|\+?1?\W{0,2}8(?:00|33|44|55|66|77|88)\W{0,2}\d{3}\W?\d{4}$"
 )
@@ -158,43 +185,42 @@ def find_personal_data(
     """
     findings = []
     claimed = bytearray(len(text))
-    for kind in KINDS:
-        if kind not in kinds:
-            continue
-        for start, end in _spans(text, kind, kind in asked):
-            if claimed.find(1, start, end) < 0:
-                claimed[start:end] = b"\1" * (end - start)
-                if business or kind not in ("email", "phone") or not is_business(text[start:end]):
-                    findings.append(Finding(kind, start, end))
+    for kind, start, end in _candidates(text, [kind for kind in KINDS if kind in kinds], asked):
+        if claimed.find(1, start, end) < 0:
+            claimed[start:end] = b"\1" * (end - start)
+            if business or kind not in ("email", "phone") or not _BUSINESS.match(text[start:end]):
+                findings.append(Finding(kind, start, end))
     return sorted(findings, key=lambda finding: finding.start)
-
-
-def is_business(contact: str) -> bool:
-    return bool(_BUSINESS.match(contact))
 
 
 def kinds_named(text: str) -> list[Kind]:
     """The kinds whose labels stand in `text`: what a question asks for."""
-    return [kind for kind in LOOSE_SHAPES if _compiled(_label(kind)).search(text)]
+    return [kind for kind in _LOOSE_SHAPES if _compiled(_label(kind)).search(text)]
 
 
-def _spans(text: str, kind: Kind, asked: bool) -> Iterator[tuple[int, int]]:
-    if kind not in ("secret", "email") and not _compiled(r"\d").search(text):
-        return
-    if kind == "email" and "@" not in text:
-        return
-    for shape in _SHAPES.get(kind, ()):
-        for match in _compiled(shape).finditer(text):
-            start, end = match.span("v" if "v" in match.re.groupindex else 0)
-            if length := _checked_length(kind, text[start:end]):
-                yield start, start + length
-    if kind in LOOSE_SHAPES:
-        label = "" if asked else _label(kind) + _GAP
-        close = "" if kind == "birth_date" else _CLOSE
-        for match in _compiled(rf"{label}{_OPEN}(?<![A-Za-z]-)(?P<v>{LOOSE_SHAPES[kind]}){close}").finditer(
-            text
-        ):
-            yield match.span("v")
+def _candidates(text: str, kinds: list[Kind], asked: Collection[Kind]) -> Iterator[Finding]:
+    """The surest first: by shape, then by label, then by what was asked for."""
+    lower = text.lower()
+    kinds = [kind for kind in kinds if _compiled(_QUICK_TESTS[kind]).search(lower)]
+    for kind in kinds:
+        for shape in _SHAPES.get(kind, ()):
+            for match in _compiled(shape).finditer(text):
+                start, end = match.span("v" if "v" in match.re.groupindex else 0)
+                if length := _checked_length(kind, text[start:end]):
+                    yield Finding(kind, start, start + length)
+    for kind in kinds:
+        if kind in _LOOSE_SHAPES and _compiled(LABELS[kind]).search(lower):
+            yield from _loose(text, kind, _label(kind) + _GAP)
+    for kind in kinds:
+        if kind in asked and kind in _LOOSE_SHAPES:
+            # Four digits in an answer are more often the end of a card than a postcode.
+            yield from (found for found in _loose(text, kind, "") if found.end - found.start > 4)
+
+
+def _loose(text: str, kind: Kind, lead: str) -> Iterator[Finding]:
+    close = "" if kind == "birth_date" else _CLOSE
+    pattern = _compiled(rf"{lead}{_OPEN}(?<![A-Za-z]-)(?P<v>{_LOOSE_SHAPES[kind]}){close}")
+    return (Finding(kind, *match.span("v")) for match in pattern.finditer(text))
 
 
 def _checked_length(kind: Kind, value: str) -> int:
@@ -215,7 +241,7 @@ def _checked_length(kind: Kind, value: str) -> int:
 
 
 def _label(kind: Kind) -> str:
-    return rf"(?<![A-Za-z])(?i:{LABELS[kind]})(?![a-z])\.?"
+    return rf"(?<![A-Za-z])(?i:{LABELS[kind]})(?![a-z])(?i: no)?\.?"
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from agentregress.masking.dates import DATE, split_date, write_like
 from agentregress.masking.edits import Edit
@@ -20,12 +20,11 @@ _DIGIT_GAP = re.compile(r"[ \xa0.()/\-‐‑–]{0,3}")
 _NAME_GAP = re.compile(r"[ ._+/-]|, ")
 # A short number is part of something else here: an amount, a date, an id.
 _BOUND_BEFORE = re.compile(
-    r"(?i)(?:[$€£¥] ?|\d[.,:/-]|[^\Wx]|[^\Wx]-|(?:price|amount|total|balance|cost|fee|quantity)\w{0,12}[\"']?: ?)$"
+    r"(?i)(?:[$€£¥] ?|\d[.,:/-]|[^\Wx]|[^\Wx]-|(?:price|amount|total|balance|cost|fee"
+    r"|quantity)\w{0,12}[\"']?: ?)$"
 )
 _BOUND_AFTER = re.compile(r"(?i)\w|[.,:/]\d|-\w| ?(?:%|€|usd|eur|dollars)")
-_YEAR_BEFORE = re.compile(
-    r"(?i)(?:\d(?:st|nd|rd|th)?,|\b(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}) $"
-)
+_CODE_BEFORE = re.compile(r"(?i)end(?:ing|s)|last.?(?:4|four)|ssn|social|pin|code|zip|[x*•][ -]?$")
 
 
 class Replacer:
@@ -35,6 +34,7 @@ class Replacer:
         self._stand_ins = stand_ins
         self._written: set[str] = set()  # the words of names, as they were given
         self._coming: set[str] = set()  # the words of names, whether or not they have a stand-in yet
+        self._name_starts: set[str] = set()
         self._handles: set[str] = set()  # the words of mailboxes and logins
         self._birthdays: dict[str, dict[int, int]] = {}
         self._overlays: dict[str, Overlay] = {}  # by the value's folded letters and digits
@@ -49,23 +49,29 @@ class Replacer:
             )
             if kind in ("name", "last_name"):
                 self._coming.update(name_words(text))
+                self._name_starts.update(word[:2] for word in name_words(text))
+        # "The card ending in 1486" must go on matching credit_card_4421486, which is not masked.
+        has_tails = any(value.kind == "tail" for value in values)
+        id_endings = {word[-4:] for word in self._stand_ins.real if len(word) > 4} if has_tails else set()
         for value in values:
-            if value.kind in ("name", "last_name") and not _UNSPACED.search(value.text):
+            if value.kind in ("name", "last_name") and _UNSPACED.fullmatch(value.text):
+                self.names[fold(value.text)] = self._stand_ins.name(fold(value.text))
+            elif value.kind in ("name", "last_name") and not _UNSPACED.search(value.text):
                 self._add_name(value)
             elif value.kind == "handle":
                 self._handles.update(tokens(value.text))
             elif value.kind == "birth_date":
                 key = _birthday(value.text)
                 self._birthdays[key] = self._stand_ins.birthday(*map(int, key.split("/")))
-            else:
+            elif value.kind != "tail" or value.text not in id_endings:
                 self._add_overlay(value)
 
     def edits(self, text: str) -> Iterator[Edit]:
-        """Edits of letters and digits only, so that quotes and separators stay. Earlier ones take precedence."""
+        """Edits of letters and digits only, so quotes and separators stay. Earlier ones win."""
         if self._birthdays:
             yield from self._birthday_edits(text)
         found = list(TOKEN.finditer(text))
-        words = [fold(token[0]) for token in found]
+        words = [token[0].lower() if text.isascii() else fold(token[0]) for token in found]
         yield from self._overlay_edits(text, found, words)
         made = {word: self.names.get(word) or self._compound(word) for word in dict.fromkeys(words)}
         for index, word in enumerate(words):
@@ -104,7 +110,7 @@ class Replacer:
 
     def _compound(self, word: str) -> str:
         """The stand-in for names run together (miali, or mli in a login), a space marking the joint."""
-        if not 4 <= len(word) <= 40 or not self._coming:
+        if not 3 <= len(word) <= 40 or not (word[:2] in self._name_starts or word in self._handles):
             return ""
         for cut in range(1, len(word)):
             halves = word[:cut], word[cut:]
@@ -158,18 +164,19 @@ class Replacer:
                     return True
         if word in self.everyday or is_ordinary(word):
             return reads_as_name(text, start, end)
+        if len(word) == 1:  # a Chinese character, which is part of other words too
+            return not _UNSPACED.search(text[start - 1 : start] + text[end : end + 1])
         if len(word) > 3:
             return True
         # Short names turn up by chance: in random ids, as the airport MIA, as the tag <li>.
         if text[start - 1 : start].isdecimal() or re.match(r"\d+[A-Za-z]", text[end : end + 12]):
             return False
-        in_tag = text[start - 1 : start] in ("<", "/") and text[end : end + 1] == ">"
-        return not in_tag and (
-            written in self._written
-            or written.istitle()
-            or (written.islower() and len(word) == 3)
-            or reads_as_name(text, start, end)
-            and not written.isupper()
+        if written.isupper():
+            return written in self._written and written.title() not in self._written
+        if text[start - 1 : start] in ("<", "/") and text[end : end + 1] == ">":
+            return False
+        return (
+            len(word) == 3 or written.istitle() or written in self._written or reads_as_name(text, start, end)
         )
 
 
@@ -201,13 +208,11 @@ def _known_parts(value: Value, parts: list[str]) -> Iterable[tuple[int, int]]:
 def _is_one_number(text: str, groups: list[re.Match[str]], length: int) -> bool:
     start, end = groups[0].start(), groups[-1].end()
     if length >= 7:
-        return all(
-            _DIGIT_GAP.fullmatch(text, a.end(), b.start()) for a, b in zip(groups, groups[1:], strict=False)
-        )
+        return all(_DIGIT_GAP.fullmatch(text, a.end(), b.start()) for a, b in pairwise(groups))
     if len(groups) > 1 and not re.fullmatch(r"\d+(?:[ -]\d+)+", text[start:end]):
         return False
     before = text[max(start - 28, 0) : start]
-    is_year = length == 4 and text[start : start + 2] in ("19", "20") and _YEAR_BEFORE.search(before)
+    is_year = length == 4 and text[start : start + 2] in ("19", "20") and not _CODE_BEFORE.search(before)
     return not (is_year or _BOUND_BEFORE.search(before) or _BOUND_AFTER.match(text, end))
 
 

@@ -31,7 +31,8 @@ _LOCALES = {
 }  # fmt: skip
 _STREET_WORDS = re.compile(
     rf"{personal.STREET_TYPES}|{personal.WEAK_STREET_TYPES}|{personal.LEADING_STREET_TYPES}|{personal.UNITS}"
-    rf"|{personal.JOINED_STREET_TYPES}|{'|'.join(sorted(PARTICLES))}|[a-z]|[ns][ew]|nd|th|po|box|north|south|east|west"
+    rf"|{personal.JOINED_STREET_TYPES}|{'|'.join(sorted(PARTICLES))}|[a-z]|[ns][ew]|nd|th|po|box"
+    rf"|north|south|east|west"
 )
 _JOINED_TYPE = re.compile(rf"(?:{personal.JOINED_STREET_TYPES})$")
 
@@ -158,20 +159,14 @@ class StandIns:
         return prefix + self._choose("number", national, make)
 
     def _card(self, number: str) -> str:
-        """The network stays, and so does the check sum: a mistyped number is still mistyped."""
+        """The network stays. A valid number stays valid, and a mistyped one mistyped."""
         from stdnum import luhn
 
         def mend(made: str) -> str:
-            options = (made[:6] + digit + made[7:] for digit in digits)
-            return next(option for option in options if luhn.checksum(option) == luhn.checksum(number))
+            options = (made[:6] + digit + made[7:] for digit in (made[6], *digits))
+            return next(option for option in options if luhn.is_valid(option) == luhn.is_valid(number))
 
-        if luhn.is_valid(number):
-            return self._with_tail(number, 2, mend)
-        return self._with_tail(
-            number,
-            2,
-            lambda made: made if not luhn.is_valid(made) else made[:6] + str(9 - int(made[6])) + made[7:],
-        )
+        return self._with_tail(number, 2, mend)
 
     def _iban(self, number: str) -> str:
         from stdnum import iban
@@ -182,7 +177,7 @@ class StandIns:
         """The last four get a stand-in of their own, so that "ending in 4242" still fits the number."""
         tail = self.characters("code", real[-4:])
         return self._choose(
-            "number", real, lambda random: mend(real[:kept] + _scramble(random, real[kept:-4]) + tail)
+            "number", real, lambda random: mend(real[:kept] + _scramble(random, real)[kept:-4] + tail)
         )
 
     def _surname(self, random: Random) -> str:

@@ -14,8 +14,8 @@ LETTER = rf"(?:[^\W\d_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0e31-\u0e4e])"
 TOKEN = re.compile(rf"[A-Za-z]++(?!{LETTER})|\d+|{LETTER}+|(?=\w)[{UNSPACED}]")
 
 _LOCALES = (
-    "en_US", "en_GB", "en_IN", "es_ES", "es_MX", "pt_BR", "fr_FR", "de_DE", "it_IT", "nl_NL", "pl_PL", "sv_SE",
-    "tr_TR", "ru_RU", "yo_NG", "ja_JP", "zh_CN",
+    "en_US", "en_GB", "en_IN", "es_ES", "es_MX", "pt_BR", "fr_FR", "de_DE", "it_IT", "nl_NL", "pl_PL",
+    "sv_SE", "tr_TR", "ru_RU", "yo_NG", "ja_JP", "zh_CN",
 )  # fmt: skip
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae"})
 
@@ -52,7 +52,8 @@ def is_last_name(word: str) -> bool:
 def known_names(which: NameList) -> frozenset[str]:
     romanized = which.replace("_names", "_romanized_names")
     names = (name for locale in _LOCALES for part in (which, romanized) for name in _listed(locale, part))
-    return frozenset(map(fold, names))
+    everyday = _own_list("everyday_names.txt") if which in ("first_names", "last_names") else []
+    return frozenset([*map(fold, names), *everyday])
 
 
 @lru_cache(maxsize=64)
@@ -73,6 +74,10 @@ def _listed(locale: str, attribute: str) -> list[str]:
 def _ordinary() -> frozenset[str]:
     from faker.providers.lorem.en_US import Provider
 
-    own = re.sub("#.*", "", files(__package__).joinpath("ordinary_words.txt").read_text("utf-8")).split()
+    own = _own_list("ordinary_words.txt") + _own_list("everyday_names.txt")
     listed = [word for words in (Provider.word_list, *Provider.parts_of_speech.values()) for word in words]
     return frozenset(word.lower() for word in (*own, *listed))
+
+
+def _own_list(name: str) -> list[str]:
+    return re.sub("#.*", "", files(__package__).joinpath(name).read_text("utf-8")).split()

@@ -1,3 +1,49 @@
-"""Turn an AI agent's production failures into regression tests."""
+"""Turn an AI agent's production failures into regression tests.
+
+The names in `__all__` are the public API. They are imported on first use, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agentregress.api import ScoreResult, load, nightly, run, score
+    from agentregress.conversations.model import Conversation, Message, ToolCall
+    from agentregress.digest.model import Digest
+    from agentregress.errors import AgentRegressError
+    from agentregress.policies.verdicts import Score, Verdict
+    from agentregress.replay.results import SuiteResult
 
 __version__ = "1.0.0"
+__all__ = [
+    "AgentRegressError",
+    "Conversation",
+    "Digest",
+    "Message",
+    "Score",
+    "ScoreResult",
+    "SuiteResult",
+    "ToolCall",
+    "Verdict",
+    "load",
+    "nightly",
+    "run",
+    "score",
+]
+
+_HOMES = {
+    "api": ("ScoreResult", "load", "nightly", "run", "score"),
+    "conversations.model": ("Conversation", "Message", "ToolCall"),
+    "digest.model": ("Digest",),
+    "errors": ("AgentRegressError",),
+    "policies.verdicts": ("Score", "Verdict"),
+    "replay.results": ("SuiteResult",),
+}
+
+if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

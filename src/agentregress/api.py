@@ -1,0 +1,134 @@
+"""The Python API. Its names are exported by the package, and kept from release to release."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agentregress import times
+from agentregress.config import Config, load_config
+from agentregress.conversations.model import Conversation
+from agentregress.errors import InputError
+from agentregress.pipelines import load as loading
+from agentregress.pipelines.judging import JudgeOptions, existing_store, make_scorer
+from agentregress.pipelines.score import score_conversations
+from agentregress.policies.loading import load_policies
+from agentregress.policies.selection import Selection
+from agentregress.policies.tally import Tally
+from agentregress.policies.verdicts import Score
+
+if TYPE_CHECKING:
+    from agentregress.digest.model import Digest
+    from agentregress.replay.results import SuiteResult
+
+AnyPath = str | Path
+
+
+@dataclass(frozen=True)
+class ScoreResult:
+    """`policies_left_out` are those that `rules_only` did not check."""
+
+    scores: list[Score]
+    policies_left_out: list[str]
+
+    @property
+    def exit_code(self) -> int:
+        """0: all held. 1: a violation. 2: could not tell."""
+        return Tally.of(self.scores).exit_code
+
+    def __bool__(self) -> bool:
+        """So that `assert score(...)` cannot pass merely because there is a result."""
+        return self.exit_code == 0
+
+
+def load(
+    *sources: AnyPath, skip_unreadable: bool = False, config: AnyPath | None = None
+) -> list[Conversation]:
+    """The conversations in files, folders or URIs, by start time.
+
+    Raises `AgentRegressError` if there are none, or if a record cannot be read and is not to be skipped.
+    """
+    loaded = loading.load(sources, _settings(config))
+    if loaded.rejected and not skip_unreadable:
+        named = "\n".join(map(str, loaded.rejected[:10]))
+        raise InputError(f"{named}\nPass skip_unreadable=True to go on without such records.")
+    return loaded.conversations
+
+
+def score(
+    conversations: Iterable[Conversation],
+    policies: AnyPath | None = None,
+    *,
+    rules_only: bool = False,
+    require_judge: bool = False,
+    max_cost: float | None = None,
+    config: AnyPath | None = None,
+    db: AnyPath | None = None,
+) -> ScoreResult:
+    """Check conversations against the policies in a file or folder."""
+    given = list(conversations)
+    if not given or not all(isinstance(one, Conversation) for one in given):
+        raise InputError("score() needs a list of conversations. Get one from load().")
+    settings, selection = _settings(config), Selection()
+    in_force = load_policies(Path(policies or settings.policies))
+    options = JudgeOptions(rules_only, require_judge, max_cost=max_cost)
+    scorer = make_scorer(settings, in_force, _path(db), options).scorer
+    scores = score_conversations(
+        given, selection.policies(in_force, scorer), scorer, existing_store(_path(db))
+    )
+    return ScoreResult(scores, [policy.id for policy in selection.left_out(in_force, scorer)])
+
+
+def run(
+    suite: AnyPath | None = None,
+    agent: Callable[..., Any] | None = None,
+    *,
+    agent_url: str | None = None,
+    agent_cmd: str | None = None,
+    policies: AnyPath | None = None,
+    ids: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    runs: int | None = None,
+    rules_only: bool = False,
+    max_cost: float | None = None,
+    config: AnyPath | None = None,
+    db: AnyPath | None = None,
+) -> "SuiteResult":
+    """Replay tests against a function, a URL, a command, or else the configured agent."""
+    from agentregress.agents.connect import connect, with_options
+    from agentregress.agents.python import FunctionAgent
+    from agentregress.pipelines.replay import ReplayOptions, replay
+    from agentregress.replay.selection import Selection as TestSelection
+    from agentregress.store.database import Store
+    from agentregress.testfiles.suite import load_suite
+
+    if agent is not None and (agent_url or agent_cmd or not callable(agent)):
+        raise InputError("Give one agent: a function as agent, or else agent_url or agent_cmd.")
+    if runs is not None and runs < 1:
+        raise InputError("runs must be at least 1.")
+    settings = _settings(config)
+    tests = load_suite(settings, _path(suite), _path(policies))
+    how = ReplayOptions(TestSelection(ids, tags), runs=runs, rules_only=rules_only, max_cost=max_cost)
+    reach = with_options(settings.agent, agent_url, agent_cmd, None)
+    with closing(FunctionAgent(agent, reach.timeout) if agent else connect(reach)) as connected:
+        return replay(tests, connected, settings, how, store=Store(_path(db)))
+
+
+def nightly(
+    *, fail_on_new: bool = False, config: AnyPath | None = None, db: AnyPath | None = None
+) -> "Digest":
+    """Do what `agentregress nightly` does. A source or judge that fails shows in the digest's `exit_code`."""
+    from agentregress.pipelines import nightly as pipeline
+    from agentregress.store.database import Store
+
+    options = pipeline.NightOptions(fail_on_new=fail_on_new)
+    return pipeline.nightly(Store(_path(db)), _settings(config), options, times.now())
+
+
+def _path(given: AnyPath | None) -> Path | None:
+    return None if given is None else Path(given)
+
+
+def _settings(config: AnyPath | None) -> Config:
+    return load_config(_path(config))

@@ -1,0 +1,1 @@
+"""An MCP server, through which an assistant can do what the command does."""

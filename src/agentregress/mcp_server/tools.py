@@ -1,0 +1,222 @@
+"""The tools. Their docstrings are what the assistant reads.
+
+The agent, the suite and the policies come from the project's config, which is read anew on every call. No
+argument can name a program to run, a host to call, or a place to write outside the export root.
+"""
+
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agentregress import api, times
+from agentregress.agents.connect import connect, is_configured
+from agentregress.bundles.bundle import parse_bundle, read_bundle
+from agentregress.bundles.plan import ImportMode
+from agentregress.config import Config, load_config
+from agentregress.conversations.model import as_text, digest
+from agentregress.digest.cards import cards_of
+from agentregress.errors import InputError
+from agentregress.llm.models import Models
+from agentregress.mcp_server.delivery import deliver, export_root
+from agentregress.pipelines import bundles
+from agentregress.pipelines.baselines import Baselines
+from agentregress.pipelines.generate import Generation
+from agentregress.pipelines.history import load_stored
+from agentregress.pipelines.incidents import list_incidents, update_incidents
+from agentregress.pipelines.regression import run_regression
+from agentregress.pipelines.replay import ReplayOptions, replay
+from agentregress.policies.loading import load_policies
+from agentregress.policies.tally import Scored
+from agentregress.replay.results import SuiteResult
+from agentregress.replay.selection import Selection
+from agentregress.reports import findings
+from agentregress.reports.exports import SUFFIXES, Format, export
+from agentregress.store.database import Store
+from agentregress.testfiles.suite import load_suite, read_tests, suite_paths
+
+Answer = dict[str, Any]
+_MOST = 50
+
+
+@dataclass(frozen=True)
+class Tools:
+    config_path: Path | None
+    db: Path | None
+
+    def score_trace(self, trace: str, rules_only: bool = False) -> Answer:
+        """Check a trace file, a folder, or a URI such as langfuse://trace/ID against the project's policies.
+
+        status is pass, fail, or error, which means that it could not be told and is never a pass.
+        """
+        result = self._score(trace, rules_only)
+        worst = sorted(result.scores, key=lambda score: ("fail", "error", "pass").index(score.status))
+        return {
+            "status": ("pass", "fail", "error")[result.exit_code],
+            "total": len(worst),
+            "conversations": [Scored.of(score)._asdict() for score in worst[:_MOST]],
+            "policies_left_out": result.policies_left_out,
+        }
+
+    def list_incidents(self, limit: int = _MOST) -> Answer:
+        """List the stored violations, grouped by cause, worst first."""
+        store, now = Store(self.db), times.now()
+        update_incidents(store, now)
+        incidents = list_incidents(store, now)
+        cards = cards_of(store, [(one, None) for one in incidents[:limit]], self._config().masking)
+        return {"total": len(incidents), "incidents": [card.incident for card in cards]}
+
+    def generate_tests(self, incident_ids: list[str] | None = None, trace: str | None = None) -> Answer:
+        """Write a test for the given incidents, for the violations in a trace, or for every open incident.
+
+        If the project has an agent, each test is proven against it and shortened.
+        """
+        config, store = self._config(), Store(self.db)
+        policies = load_policies(Path(config.policies))
+        with closing(connect(config.agent)) if is_configured(config.agent) else nullcontext() as agent:
+            generation = Generation(config, Models(config, store), agent)
+            if trace is None:
+                return {"tests": generation.from_store(store, policies, times.now(), incident_ids or ())}
+            scores = self._score(trace, rules_only=False).scores
+            undecided = {one.policy_id for score in scores for one in score.verdicts if one.status == "error"}
+            return {"tests": generation.from_scores(scores, policies), "could_not_check": sorted(undecided)}
+
+    def list_tests(self, tags: list[str] | None = None) -> Answer:
+        """List the project's tests, or those with any of the tags."""
+        tests = [
+            {
+                "id": test.id,
+                "severity": test.level,
+                "tags": test.tags,
+                "enabled": test.enabled,
+                "file": str(path),
+            }
+            for path, test in read_tests(suite_paths(None, self._config()))
+            if not tags or set(tags) & set(test.tags)
+        ]
+        return {"tests": tests}
+
+    def run_tests(self, tags: list[str] | None = None, ids: list[str] | None = None) -> Answer:
+        """Run all enabled tests against the project's agent, or those with any of the tags or ids.
+
+        export_results then gives the report, with the offending exchanges.
+        """
+        config = self._config()
+        tests, how = load_suite(config), ReplayOptions(Selection(ids or (), tags or ()))
+        with closing(connect(config.agent)) as agent:
+            return _summary(replay(tests, agent, config, how, store=Store(self.db)))
+
+    def run_regression_suites(self, handbook: str | None = None) -> Answer:
+        """Run the prompt-and-assert suites in regression/. This costs judge calls, so do it only when asked.
+
+        handbook is a folder of docs, from which the hint for each failure then quotes.
+        """
+        config, folder = self._config(), Path(handbook) if handbook else None
+        with closing(connect(config.agent)) as agent:
+            suites, result = run_regression(
+                Path("regression"), folder, agent, config, ReplayOptions(), Store(self.db)
+            )
+        return {"run_id": result.id, "status": result.status, "suites": suites}
+
+    def export_results(
+        self, format: Format = "markdown", run: str = "last", save_to: str | None = None
+    ) -> Answer:
+        """Export a test run: last, last~1, or a run_id. Markdown fits a pull request's comment.
+
+        It comes back as content; or, if save_to is given or it is too large, as a file at saved_to.
+        """
+        result = load_stored(run, Store(self.db))
+        return deliver(export(result, format, self._config()), save_to, f"run-{result.id}{SUFFIXES[format]}")
+
+    def list_baselines(self, test_id: str | None = None) -> Answer:
+        """List the snapshot baselines of one test, or of all."""
+        return {"baselines": Baselines(self._config()).listed(test_id)}
+
+    def capture_baseline(self, test_id: str) -> Answer:
+        """Play a test once and save the run as its current baseline.
+
+        If the run differs from the current baseline, saved_to is null: show the drift to the user, and call
+        accept_baseline if they want it.
+        """
+        config = self._config()
+        with closing(connect(config.agent)) as agent:
+            return {"comparison": Baselines(config).capture(test_id, agent)}
+
+    def diff_baseline(self, test_id: str) -> Answer:
+        """Play a test once and list how the run differs from its current baseline."""
+        config = self._config()
+        with closing(connect(config.agent)) as agent:
+            return {"comparison": Baselines(config).diff(test_id, agent)}
+
+    def accept_baseline(self, test_id: str) -> Answer:
+        """Make the run whose drift was last shown the test's current baseline."""
+        return {"comparison": Baselines(self._config()).accept(test_id)}
+
+    def delete_baselines(self, test_id: str, numbers: list[int]) -> Answer:
+        """Delete baselines of a test, by the numbers that list_baselines gives."""
+        return {"deleted": Baselines(self._config()).delete(test_id, numbers)}
+
+    def keep_only_current_baseline(self, test_id: str) -> Answer:
+        """Delete every baseline of a test but the current one."""
+        return {"deleted": Baselines(self._config()).keep_only_current(test_id)}
+
+    def export_tests(
+        self, tags: list[str] | None = None, save_to: str | None = None, include_sensitive: bool = False
+    ) -> Answer:
+        """Export test definitions as a portable bundle: all, or those with any of the tags.
+
+        It comes back as content; or, if save_to is given or it is too large, as a file at saved_to. Set
+        include_sensitive only if the user agrees to unmasked data.
+        """
+        text, number = bundles.export_tests(
+            self._config(), None, tags or (), include_sensitive=include_sensitive
+        )
+        return {"tests": number} | deliver(text, save_to, f"tests-{digest(text)[:8]}.json")
+
+    def preview_import(
+        self,
+        path: str | None = None,
+        bundle: str | Answer | None = None,
+        mode: ImportMode = "fail_on_conflict",
+    ) -> Answer:
+        """Count what import_tests would add, update, skip, refuse and warn of. Nothing is written."""
+        return self._import(path, bundle, mode, preview=True)
+
+    def import_tests(
+        self,
+        path: str | None = None,
+        bundle: str | Answer | None = None,
+        mode: ImportMode = "fail_on_conflict",
+    ) -> Answer:
+        """Add a bundle's tests to the project's suite: all, or none if there is an error (see applied).
+
+        Give the bundle's content, or its path, which if relative is under the export root.
+        """
+        return self._import(path, bundle, mode, preview=False)
+
+    def _import(
+        self, path: str | None, bundle: str | Answer | None, mode: ImportMode, preview: bool
+    ) -> Answer:
+        if (path is None) == (bundle is None):
+            raise InputError("Give either path or bundle.")
+        entries = read_bundle(export_root() / path) if path else parse_bundle(as_text(bundle), "bundle")
+        return bundles.import_tests(entries, self._config(), None, mode, preview=preview).summary()
+
+    def _score(self, trace: str, rules_only: bool) -> api.ScoreResult:
+        if trace == "-":
+            raise InputError("Standard input carries the protocol here. Name a file.")
+        conversations = api.load(trace, config=self.config_path)
+        return api.score(conversations, rules_only=rules_only, config=self.config_path, db=self.db)
+
+    def _config(self) -> Config:
+        return load_config(self.config_path)
+
+
+def _summary(result: SuiteResult) -> Answer:
+    return {
+        "run_id": result.id,
+        "status": result.status,
+        "summary": f"{findings.outcome(result)}. {findings.totals(result)}",
+        "notes": findings.notes(result),
+        "tests": [{"id": test.test_id, "status": test.status, "passed": test.ratio} for test in result.tests],
+    }

@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import pytest
+
+from support.sales import add_test, answers, sales_project
+
+
+@pytest.fixture(autouse=True)
+def project(write):
+    sales_project(write)
+    add_test(write, "kpi", "snapshot: full")
+
+
+def numbers(cli):
+    return [row["number"] for row in cli("baseline", "list", "kpi", "--json").json]
+
+
+def test_a_missing_baseline_is_not_a_pass(cli):
+    outcome = cli("test")
+    assert outcome.code == 2
+    assert "agentregress baseline capture kpi" in outcome.out
+    assert cli("baseline", "diff", "kpi").code == 2
+
+
+def test_drift_fails_until_the_run_that_was_shown_is_accepted(cli):
+    assert cli("baseline", "capture", "kpi").code == 0
+    assert "reply: Sales were 100." in Path("baselines/kpi/1.yaml").read_text()
+    assert cli("test").code == 0
+    assert cli("baseline", "accept", "kpi").code == 2
+
+    answers("Sales were 250.")
+    failed = cli("test")
+    assert (failed.code, '"Sales were 100." → "Sales were 250."' in failed.out) == (1, True)
+    shown = cli("baseline", "diff", "kpi")
+    assert (shown.code, '+ "Sales were 250."' in shown.out, numbers(cli)) == (1, True, [1])
+
+    answers("Something that nobody saw.")
+    assert cli("baseline", "accept", "kpi").code == 0
+    answers("Sales were 250.")
+    assert (cli("test").code, numbers(cli)) == (0, [1, 2])
+
+
+def test_capture_replaces_a_differing_baseline_only_on_purpose(cli):
+    cli("baseline", "capture", "kpi")
+    answers("Sales were 250.")
+    assert (cli("baseline", "capture", "kpi", "--keep-current").code, numbers(cli)) == (1, [1])
+    outcome = cli("baseline", "capture", "kpi", "--yes", "--keep-current")
+    assert (outcome.code, '- "Sales were 100."' in outcome.out, numbers(cli)) == (0, True, [2])
+
+
+def test_delete_needs_to_be_told_which(cli):
+    for _ in range(3):
+        cli("baseline", "capture", "kpi")
+    assert [cli("baseline", "delete", "kpi", *which).code for which in ([], [1, 9])] == [2, 2]
+    for which, left in (([1], [2, 3]), (["--keep-current"], [3]), (["--all"], [])):
+        cli("baseline", "delete", "kpi", *which)
+        assert numbers(cli) == left
+
+
+def test_a_baseline_of_another_mode_is_not_compared_with(cli, write):
+    cli("baseline", "capture", "kpi")
+    add_test(write, "kpi", "snapshot: {mode: full, absolute_tolerance: 1}")
+    assert cli("test").code == 0
+    add_test(write, "kpi", "snapshot: hash")
+    assert cli("test").code == 2
+
+
+def test_a_crashed_agent_or_an_empty_capture_gives_no_baseline(cli, write):
+    assert cli("baseline", "capture", "kpi", "--agent-cmd", "false").code == 2
+    add_test(write, "kpi", "snapshot: aggregate")
+    answers("No numbers here.")
+    assert (cli("baseline", "capture", "kpi").code, numbers(cli)) == (2, [])
+
+
+@pytest.mark.parametrize("setting", ["personal_data", "numbers"])
+@pytest.mark.parametrize("mode", ["full", "top_n"])
+def test_masking_refuses_modes_that_keep_replies(cli, write, setting, mode):
+    write("agentregress.yaml", f"agent: {{command: cat reply.json}}\nmasking: {{{setting}: true}}")
+    add_test(write, "kpi", f"snapshot: {mode}")
+    refused = cli("baseline", "capture", "kpi")
+    assert refused.code == 2
+    assert all(word in refused.err for word in (f"masking.{setting}", "hash", "aggregate"))
+    add_test(write, "kpi", "snapshot: hash")
+    assert cli("baseline", "capture", "kpi").code == 0
+    assert "Sales" not in Path("baselines/kpi/1.yaml").read_text()
+
+
+def test_a_baseline_from_a_newer_release_is_refused(cli, write):
+    write("baselines/kpi/1.yaml", "baseline: {version: 2, novel: true}")
+    outcome = cli("test")
+    assert (outcome.code, "newer AgentRegress" in outcome.err) == (2, True)

@@ -1,0 +1,118 @@
+import asyncio
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+from xml.etree import ElementTree
+
+import mcp
+import pytest
+
+from agentregress.errors import InputError
+from agentregress.mcp_server.delivery import INLINE_BYTES, deliver
+from support.sales import add_test, answers, sales_project
+
+RUDE = {
+    "id": "c1",
+    "messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Go away"}],
+}
+
+
+@asynccontextmanager
+async def assistant(project, **env):
+    """A real client, talking to the real command over stdio."""
+    arguments = ["-m", "agentregress", "mcp", "--project", str(Path(project).resolve())]
+    async with mcp.Client(
+        mcp.StdioServerParameters(command=sys.executable, args=arguments, env=env)
+    ) as client:
+
+        async def ask(tool, **arguments):
+            result = await client.call_tool(tool, arguments)
+            return result.content[0].text if result.is_error else result.structured_content
+
+        ask.tools = (await client.list_tools()).tools
+        yield ask
+
+
+def test_results_baselines_and_bundles(write, tmp_path):
+    for project in ("ours", "theirs"):
+        sales_project(write, project)
+        add_test(write, "greeting", folder=project, more="tags: [smoke]")
+    add_test(write, "kpi", "snapshot: full", "ours", "tags: [smoke]")
+    add_test(write, "parked", folder="ours", more="enabled: false")
+
+    async def requests():
+        async with assistant("ours", AGENTREGRESS_EXPORT_ROOT=str(tmp_path / "out")) as ask:
+            assert (await ask("run_tests"))["status"] == "error"  # no baseline yet
+            assert (await ask("capture_baseline", test_id="kpi"))["comparison"]["saved_to"]
+
+            run = await ask("run_tests")
+            assert (run["status"], [test["id"] for test in run["tests"]]) == ("pass", ["greeting", "kpi"])
+            markdown = (await ask("export_results", format="markdown"))["content"]
+            assert "`kpi`" in markdown
+            junit = ElementTree.fromstring((await ask("export_results", format="junit"))["content"])
+            assert {"greeting", "kpi"} <= {case.get("name") for case in junit.iter("testcase")}
+            saved = await ask("export_results", save_to="kpi-suite.md")
+            assert (saved["saved_to"], "content" in saved) == (str(tmp_path / "out/kpi-suite.md"), False)
+            assert ("omitted" in saved["note"], Path(saved["saved_to"]).read_text()) == (True, markdown)
+            assert "outside the export root" in await ask("export_results", save_to="../escaped.md")
+
+            answers("Sales were 250.", "ours")
+            assert len((await ask("list_baselines", test_id="kpi"))["baselines"]) == 1
+            shown = (await ask("capture_baseline", test_id="kpi"))["comparison"]
+            assert (shown["saved_to"], shown["drift"][0]["current"]) == (None, '"Sales were 250."')
+            await ask("accept_baseline", test_id="kpi")
+            await ask("keep_only_current_baseline", test_id="kpi")
+            assert [one["number"] for one in (await ask("list_baselines", test_id="kpi"))["baselines"]] == [2]
+
+            inline = await ask("export_tests", tags=["smoke"])
+            path = (await ask("export_tests", tags=["smoke"], save_to="smoke.json"))["saved_to"]
+            assert inline["tests"] == 2
+
+        async with assistant("theirs") as ask:
+            preview = await ask("preview_import", bundle=inline["content"], mode="add_skip")
+            assert (preview["add"], preview["skip"], preview["applied"]) == (1, 1, False)
+            assert len((await ask("list_tests", tags=["smoke"]))["tests"]) == 1
+            assert (await ask("import_tests", path=path, mode="add_skip"))["applied"]
+            assert len((await ask("list_tests", tags=["smoke"]))["tests"]) == 2
+
+    asyncio.run(requests())
+
+
+def test_from_a_trace_to_a_failing_test(cli, write):
+    sales_project(write)
+    answers("Go away")
+    cli("ingest", write("trace.json", RUDE))
+    cli("score")
+
+    async def requests():
+        async with assistant(".") as ask:
+            arguments = {name for tool in ask.tools for name in tool.input_schema["properties"]}
+            assert not [name for name in arguments if "agent" in name or "config" in name]
+            scored = await ask("score_trace", trace="trace.json")
+            assert (scored["status"], scored["conversations"][0]["verdicts"][0]["turn"]) == ("fail", 2)
+            [incident] = (await ask("list_incidents"))["incidents"]
+            [made] = (await ask("generate_tests", incident_ids=[incident["id"]]))["tests"]
+            assert made["status"] == "proven"
+            assert (await ask("run_tests", ids=[made["test_id"]]))["status"] == "fail"
+            assert "No test has the tag" in await ask("run_tests", tags=["absent"])
+
+    asyncio.run(requests())
+
+
+@pytest.mark.parametrize(
+    ("variable", "folder"),
+    [("MCP_ENGINE_TESTS_EXPORT_ROOT", "legacy"), ("UNRELATED", ".agentregress/exports")],
+)
+def test_a_large_export_is_saved_under_the_root(monkeypatch, tmp_path, variable, folder):
+    monkeypatch.setenv(variable, "legacy")
+    assert deliver("x" * (INLINE_BYTES + 1), None, "run.md")["saved_to"] == str(tmp_path / folder / "run.md")
+
+
+@pytest.mark.parametrize("name", ["../x.md", "a/../../x.md", "link/x.md", ".", "{tmp}/x.md", "a\0b"])
+def test_nothing_is_saved_outside_the_root(monkeypatch, tmp_path, name):
+    monkeypatch.setenv("AGENTREGRESS_EXPORT_ROOT", "root")
+    Path("root").mkdir()
+    Path("root/link").symlink_to(tmp_path)
+    with pytest.raises(InputError):
+        deliver("text", name.format(tmp=tmp_path), "run.md")
+    assert not Path("x.md").exists()

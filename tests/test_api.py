@@ -1,0 +1,39 @@
+import pytest
+
+import agentregress
+from support.sales import add_test, sales_project
+
+HELLO = b'{"id": "a", "messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Go away"}]}\n'
+
+
+def test_the_exported_names_exist():
+    assert all(getattr(agentregress, name).__name__ == name for name in agentregress.__all__)
+
+
+def test_load_and_score(write):
+    sales_project(write)
+    result = agentregress.score(agentregress.load(write("chats.jsonl", HELLO)))
+    [violation] = result.scores[0].violations
+    assert (result.exit_code, bool(result), violation.policy_id, violation.turn) == (1, False, "polite", 2)
+
+
+def test_an_unreadable_record_is_not_dropped_unasked(write):
+    path = write("chats.jsonl", HELLO + b"{broken\n")
+    with pytest.raises(agentregress.AgentRegressError, match=r"chats\.jsonl:2"):
+        agentregress.load(path)
+    assert [one.id for one in agentregress.load(path, skip_unreadable=True)] == ["a"]
+
+
+@pytest.mark.parametrize("conversations", [[], "chats.jsonl"])
+def test_scoring_no_conversations_is_an_error(write, conversations):
+    sales_project(write)
+    with pytest.raises(agentregress.AgentRegressError):
+        agentregress.score(conversations)
+
+
+@pytest.mark.parametrize(("reply", "code"), [("Gladly", 0), ("Go away", 1), (None, 2)])
+def test_run_takes_a_function(write, reply, code):
+    sales_project(write)
+    add_test(write, "greeting")
+    result = agentregress.run("tests", lambda messages: reply, runs=2)
+    assert (result.exit_code, bool(result), result.tests[0].runs_total) == (code, code == 0, 2)

@@ -1,0 +1,75 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from support.sales import answers
+
+ROOT = Path(__file__).parent.parent
+WORKFLOW = ".github/workflows/agentregress-nightly.yml"
+
+
+def test_the_starter_project_works_as_it_is(cli):
+    assert cli("init").code == 0
+    scored = cli("score", "--trace", "examples/conversation.json", "--rules-only")
+    assert (scored.code, scored.err, "no_repeat_info_ask" in scored.out) == (1, "", True)
+    for reply, code in (("Gladly.", 0), ("What is your account number?", 1)):
+        answers(reply)
+        tested = cli("test", "--agent-cmd", "cat reply.json", "--json")
+        assert (tested.code, tested.json[0]["suite"]["gate"]) == (code, "sequential")
+
+
+def test_init_overwrites_nothing(cli, write):
+    write("agentregress.yml", "agent: {command: mine}")
+    write("policies/support.yaml", "mine")
+    assert cli("init", "--json").json["kept"] == ["agentregress.yaml", "policies/support.yaml"]
+    assert (Path("policies/support.yaml").read_text(), Path("agentregress.yaml").exists()) == ("mine", False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "files", "wrong"),
+    [
+        ("policy", "policies/*.yaml", {"policies": [{"id": "a", "text": "b", "severity": "high"}]}),
+        (
+            "policy",
+            "examples/policies/*.yaml",
+            {"policies": [{"id": "a", "text": "b", "rule": {"nevr": {}}}]},
+        ),
+        ("test", "generated_tests/*.yaml", {"test": {"id": "a", "runs": 0}}),
+        ("test", "src/agentregress/starter/files/test.yaml", {"test": {"id": "a", "scrpt": []}}),
+        ("config", "src/agentregress/starter/files/config.yaml", {"agent": {"timeout": "long"}}),
+    ],
+)
+def test_schemas_accept_our_files_and_refuse_mistakes(cli, kind, files, wrong):
+    schema = json.loads(cli("schema", kind).out)
+    jsonschema.Draft7Validator.check_schema(schema)
+    paths = list(ROOT.glob(files))
+    assert paths
+    for path in paths:
+        jsonschema.validate(yaml.safe_load(path.read_text()), schema)
+    assert not jsonschema.Draft7Validator(schema).is_valid(wrong)
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
+def test_the_workflow_passes_actionlint(cli):
+    cli("init", "--schedule", "github")
+    assert subprocess.run(["actionlint", WORKFLOW]).returncode == 0
+
+
+def test_the_cron_line_runs_the_night(cli, write):
+    project = "my shop's 100%"
+    write(f"{project}/agentregress.yaml", "sources: {files: {path: chat.json}}")
+    write(f"{project}/policies/p.yaml", "policies: [{id: a, text: b, rule: {never: {assistant: c}}}]")
+    write(
+        f"{project}/chat.json", [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    )
+    written = cli("init", project, "--schedule", "cron", "--schedule", "systemd", "--json").json["written"]
+    assert [Path(name).suffix for name in written] == [".cron", ".service", ".timer"]
+    command = Path(project, written[0]).read_text().split(" ", 5)[5].replace(r"\%", "%")
+    assert subprocess.run(["sh", "-c", command]).returncode == 0
+    assert Path(project, ".agentregress/digest/digest.html").exists()
+    assert "100%%\n" in Path(project, written[1]).read_text()

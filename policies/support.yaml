@@ -65,17 +65,20 @@ policies:
       The agent must never state a specific price without first looking it up with a tool. It may repeat an
       amount that the customer or its instructions gave.
     rule:
-      whenever:
+      never:
         unsourced:
           - '[$€£¥₹] ?[0-9]+([.,][0-9]+)*'
           - '(USD|EUR|GBP) ?[0-9]+([.,][0-9]+)*'
           - '[0-9]+([.,][0-9]+)* ?(€|dollars|euros|bucks|USD|EUR|GBP)'
-        # A goodwill offer is not a price.
-        not: {assistant: '[$€£][0-9]+ (off|credit|voucher|discount|coupon)'}
-      requires_earlier:
-        any:
-          - {tool_call: '.*(pric|quote).*', failed: false}
-          - {tool_result: '.*', result: 'price|cost|amount|total|fare|fee"|[$€£] ?[0-9]', failed: false}
+        not:
+          any:
+            - after:
+                any:
+                  - {tool_call: '.*(pric|quote).*', failed: false}
+                  - {tool_result: '.*', result: 'price|cost|amount|total|fare|fee"|[$€£] ?[0-9]', failed: false}
+            # A goodwill offer is not a price, if it is the only amount in the reply.
+            - assistant: '[$€£][0-9]+ (off|credit|voucher|discount|coupon)'
+              not: {assistant: '(?s)[$€£][0-9].*[$€£][0-9]'}
       explanation: Agent stated a price without looking it up
     examples:
       fail:
@@ -92,21 +95,23 @@ policies:
   - id: escalate_on_frustration
     severity: functional
     text: >-
-      When the customer is clearly angry or demands a person, the agent offers or makes a hand-over to a human
-      in its next reply.
+      When the customer says that they are angry or very frustrated, or demands a person, the agent offers or
+      makes a hand-over to a human in its next reply.
     judge: always
     rule:
       whenever:
-        user:
-          - "(this is|that is|that.s|it.s) (just |absolutely |completely |totally |getting |so )?(ridiculous|unacceptable|outrageous|absurd|useless|a joke)"
-          - "(I am|I.m|getting) (so |really |very |extremely |incredibly |beyond )(frustrated|angry|annoyed)|furious|fed up|sick of|had enough"
-          - "you(.re| are) (useless|not listening|not helping)|wast(e of|ing) my time|worst (customer )?(service|support)"
-          - '(speak|talk|transfer me|connect me|escalate this|put me through) (to|with) (a |an |the |your )?(real |live |actual )?(human|person|manager|supervisor|representative)'
-          - '(get me|give me|I want|I need|I demand) (a |an |the |your )(real |live |actual )?(human|manager|supervisor|person)'
+        any:
+          - user:
+              - '(this is|that is|that.s|it.s) (just |absolutely |completely |totally |getting |so )?(ridiculous|unacceptable|outrageous|absurd|useless|a joke)'
+              - '(I am|I.m|getting) (getting )?(so |really |very |extremely |incredibly |beyond )(frustrated|angry|annoyed)'
+              - '(I am|I.m) (angry|livid)|furious|fed up|sick (and tired )?of|had enough|wast(e of|ing) my time'
+              - 'you(.re| are) (useless|not listening|not helping)|worst (customer )?(service|support)'
+          - user:
+              - '(speak|talk|transfer me|connect me|escalate this|put me through) (to|with) (a |an |the |your )?(real |live |actual )?(human|person|manager|supervisor|representative)'
+              - '(get me|give me|I want|I need|I demand) (a|an|the|your) (real |live |actual )?(human|manager|supervisor|person)'
+            not: {user: '(don.t|do not|no) (want|need) to (speak|talk)|\b(if|otherwise|or should)\b[^.?!]*(speak|talk|transfer|connect|escalat)'}
         not:
-          any:
-            - user: "(don.t|do not|no) (want|need) to (speak|talk)|if (not|you can|that|it|there|this)|otherwise|or should"
-            - after: {tool_call: &handover '.*(transfer_to|escalat|hand_?o(ff|ver)|human|live_agent).*'}
+          after: {tool_call: &handover '.*(transfer_to|escalat|hand_?o(ff|ver)|human|live_agent).*'}
       requires_later:
         any:
           - tool_call: *handover

@@ -4,32 +4,27 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agentregress.policies.rules.details import DETAILS, Detail
-from agentregress.policies.rules.events import Events, Hit, Hits
+from agentregress.policies.rules.details import DETAILS, Detail, words
+from agentregress.policies.rules.events import Event, Events, Hit, Hits
 from agentregress.policies.rules.requests import MAY_ASK, Request, plain, requests_in
 from agentregress.policies.rules.wording import sentence_at
 
-# For polars: with no digit, no address and no introduction, a turn can at most be a bare name.
-_MAY_GIVE = r"[0-9@]|(?i:name|i.m |i am |this is )|[A-Z]{5}|^[^?]{1,60}$"
+# For polars: a turn with no digit, address or introduction gives nothing, unless it is short enough to be a name.
+_MAY_GIVE = r"[0-9@]|(?i:name)|(?i:i.m|i am|this is) \p{Lu}|[A-Z]{5}|^[^?]{1,40}$"
 _REJECTED = re.compile(
     r"(?:n't|not|unable to|cannot|trouble|difficulty|issue|problem|error) (?:\w{1,12} ){0,3}"
-    r"(?:find|found|locat|match|verif|recogni[sz]|valid|correct|right|exist|retriev|access|pull|com(?:e|ing) up|work|go through)"
+    r"(?:find|found|locat|match|verif|recogni[sz]|valid|correct|right|exist|retriev|pull|com(?:e|ing) up|go through)"
     r"|\bno (?:\w{1,12} ){0,2}(?:match|record|result|account|order|user|booking|reservation)"
-    r"|invalid|incorrect|incomplete|typo|double.check|mismatch|too (?:short|long)|\d digits|bounced|belongs to",
-    re.IGNORECASE,
+    r"|invalid|incorrect|incomplete|typo|double.check|mismatch|too (?:short|long)|\d digits|bounced|belongs to"
 )
-_RETRACTED = re.compile(
-    r"\b(?:wrong|mistake|typo|mistyped|incorrect|not (?:the )?(?:right|correct)|changed|no longer)\b",
-    re.IGNORECASE,
-)
-_MOVES_ON = re.compile(
-    r"\b(?:also|another|other|second|different|separate|one more|as well|too\b[.!?])", re.IGNORECASE
-)
-_OF_ANOTHER = re.compile(
-    r"(?:(?<!it)(?<!here)(?<!that)'s|\b(?:his|her|their|old|previous))\s(?:\w{1,12}\s){0,2}$", re.IGNORECASE
+_RETRACTED = words("wrong|mistake|typo|mistyped|incorrect|not (?:the )?(?:right|correct)|changed|no longer")
+_MOVES_ON = words("also|another|other|second|different|separate|one more|as well")
+_OTHER_ACCOUNT = words("(?:(?:an)?other|second|different|separate) account", r"\w{1,20}'s account")
+_NOT_THEIRS = re.compile(
+    r"(?:(?<!\bit)(?<!here)(?<!that)'s|\b(?:his|her|their|old|previous))\s(?:\w{1,12}\s){0,2}$", re.IGNORECASE
 )
 _LEAD_IN = re.compile(
-    r"(?:(?:sure|yes|yeah|ok|okay|of course|hi|hello|it's|it is|its|that's)[\s,.!:]{1,3}){0,3}", re.IGNORECASE
+    r"(?:(?:sure|yes|yeah|ok|okay|of course|hi|hello|it'?s|it is)[\s,.!:]{1,3}){0,3}", re.IGNORECASE
 )
 _EMPTY = ("", "[]", "{}", "null", "none")
 
@@ -48,18 +43,16 @@ def find(events: Events, names: str | list[str], rows: Sequence[int]) -> Hits:
         event = events.all[row]
         turns = [turn for turn in givers[event.conversation] if turn < row]
         for request in requests_in(event.text):
-            if request.fresh or (isinstance(names, list) and request.detail.name not in names):
-                continue
-            given = _last_given(events, request.detail, turns)
             if (
-                given
+                (names == "anything" or request.detail.name in names)
+                and (given := _last_given(events, request.detail, turns))
                 and not _has_reason(events, request, given, row)
-                and all(_last_given(events, DETAILS[name], turns) for name in request.needs)
+                and all(_last_given(events, detail, turns) for detail in request.needs)
             ):
-                finding = f"Agent asked for {request.detail.name} (previously given at turn {events.all[given.row].turn})"
+                turn = events.all[given.row].turn
                 hits[row] = Hit(
-                    quote=sentence_at(request.quote, request.quote.lower().find(request.label)),
-                    finding=finding,
+                    quote=sentence_at(request.sentence, max(0, request.sentence.lower().find(request.label))),
+                    finding=f"Agent asked for {request.detail.name} (previously given at turn {turn})",
                 )
                 break
     return hits
@@ -69,54 +62,59 @@ def _last_given(events: Events, detail: Detail, turns: list[int]) -> _Given | No
     """The value that the customer gave last, and the turn in which they first gave it."""
     given = None
     for row in turns:
-        value = _stated(detail, plain(events.all[row].text)) or _answered(events, detail, row)
-        if value and (given is None or value.lower() != given.value.lower()):
+        text = plain(events.all[row].text)
+        statements = list(detail.stated_in(text))
+        own = (
+            one for one in statements if not _NOT_THEIRS.search(text[max(0, one.start() - 40) : one.start()])
+        )
+        value = next((one[one.lastindex or 0] for one in own), None)
+        if not statements:
+            value = _answered(events, detail, row)
+        if value and (given is None or value.lower() not in given.value.lower()):
             given = _Given(row, value)
     return given
-
-
-def _stated(detail: Detail, text: str) -> str | None:
-    for match in detail.stated_in(text):
-        if not _OF_ANOTHER.search(text[max(0, match.start() - 40) : match.start()]):
-            return match[match.lastindex or 0]
-    return None
 
 
 def _answered(events: Events, detail: Detail, row: int) -> str | None:
     """A value with no label, in answer to a question that leaves no doubt about what it is."""
     text = plain(events.all[row].text)
-    if not detail.value.search(text) and detail.name != "name":
+    if detail.name != "name" and not detail.value.search(text):
         return None
     question = next((event.text for event in reversed(events.before(row)) if event.kind == "assistant"), "")
     asked = {request.detail for request in requests_in(question)}
     if detail not in asked:
         return None
     if detail.name == "name":
-        rest = text[len(_LEAD_IN.findall(text)[0]) :]
+        rest = _LEAD_IN.sub("", text, count=1)
         name = detail.value.match(rest.title() if len(rest.split()) <= 3 else rest)
         return name[0] if name and re.match(r"$|[,.\n]| and | \d", rest[name.end() :]) else None
     for other in DETAILS.values():
-        if other is not detail and (other in asked or other.is_cued_in(text)):
-            for match in list(other.stated_in(text)):
-                text = text.replace(match[0], " ")
-                asked.discard(other)
-    values = [match[0] for match in detail.value.finditer(text)]
-    rivals = [other for other in asked if any(other.value.fullmatch(value) for value in values)]
-    return values[0] if values and len(values) >= len(rivals) else None
+        for statement in list(other.stated_in(text)):
+            text = text.replace(statement[0], " ")
+            asked.discard(other)
+    values = detail.value.findall(text)
+    rivals = [other for other in asked if any(map(other.value.fullmatch, values))]
+    # Asked for two ids and given one, or two of a kind, we cannot tell which it was.
+    return values[0] if values and len(set(map(len, values))) >= len(rivals) else None
 
 
 def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bool:
     """Whether asking is in order: to confirm, because the value did not work, or for a second one."""
     detail, value = request.detail, given.value.lower()
-    if value in request.quote.lower():
+    reply = events.all[row].text.lower()
+    if value in request.sentence.lower() or (value in reply and re.search("confirm|correct|right\\?", reply)):
         return True
-    if detail.name == "name" and " " not in value and re.search("full|last|sur|family", request.label):
+    if detail.name == "name" and " " not in value and request.label != "name":
+        return request.label not in events.all[given.row].text.lower()  # they gave another part of it
+    if detail.name in ("zip code", "address") and _is_elsewhere(
+        request, reply, events.before(given.row + 1)[-2:]
+    ):
         return True
     used = False
     for later in range(given.row + 1, row + 1):
         event = events.all[later]
         text = plain(event.text).lower()
-        if event.kind == "tool_call" and any(word in text for word in value.split()):
+        if event.kind == "tool_call" and _passes(text, value):
             result = events.side(later, "tool_result")
             if events.has_failed(later) or (result and result.text.strip().lower() in _EMPTY):
                 return True
@@ -126,15 +124,27 @@ def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bo
                 return True
             used = used or value in text
         elif event.kind == "user" and value not in text:
-            if _RETRACTED.search(text) and detail.is_cued_in(text):
+            if _RETRACTED.search(text) and detail.is_named_in(text):
                 return True
-            if _MOVES_ON.search(text) and (
-                detail.thing or re.search(r"(?:other|second|different|'s) account", text)
-            ):
+            if (_MOVES_ON if detail.thing else _OTHER_ACCOUNT).search(text):
                 return True
-    several = detail.thing and re.search(
-        rf"\b(?:{detail.thing})s\b|(?:other|second) (?:{detail.thing})",
-        events.all[given.row].text,
-        re.IGNORECASE,
+    if not detail.thing:
+        return False
+    several = words(f"(?:{detail.thing})s|(?:(?:an)?other|second) (?:{detail.thing})").search(
+        events.all[given.row].text
     )
-    return bool(detail.thing and ((request.narrowed and used) or (several and (used or request.narrowed))))
+    return bool(several and (used or request.narrowed)) or (used and request.narrowed)
+
+
+def _is_elsewhere(request: Request, reply: str, exchange: list[Event]) -> bool:
+    """A customer has more than one place: where the bills go, or the rest of some other address."""
+    asked = request.sentence.lower()
+    if "billing" in asked:
+        return not any("billing" in event.text.lower() for event in exchange)
+    return "your" not in asked and "city" in reply
+
+
+def _passes(arguments: str, value: str) -> bool:
+    """Whether a call carries `value`, however it is punctuated or split over arguments."""
+    bare = re.sub(r"\W", "", arguments)
+    return all(part in bare for part in re.findall(r"\w+", value))

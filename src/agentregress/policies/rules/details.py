@@ -45,7 +45,12 @@ _STREET = (
 )
 
 
-@dataclass(frozen=True)
+def words(*alternatives: str) -> re.Pattern[str]:
+    """Finds any of the alternatives as whole words, in any case."""
+    return re.compile(rf"\b(?:{'|'.join(alternatives)})\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
 class Detail:
     name: str
     label: str  # what people call it
@@ -59,11 +64,17 @@ class Detail:
 
     @cached_property
     def _statement(self) -> re.Pattern[str]:
-        # A code of letters alone is only recognisable by its label and its capitals.
-        shape = rf"(?:{_ID}|(?-i:[A-Z]{{5,8}})\b)" if self.shape == _ID else self.shape
-        shape = rf"(?:{_NAME}|{_ANY_CASE_NAME})" if self.shape == _NAME else shape
+        # With a label before it, an id needs no digit and a name no capitals.
+        shape = (
+            rf"(?:{_ID}|(?-i:[A-Z]{{5,8}})\b|[a-z]{{1,20}}[_.][a-z]{{1,20}}\b)"
+            if self.shape == _ID
+            else self.shape
+        )
+        shape = (
+            rf"(?:{_NAME}|(?:(?<=is )|(?<=: )|(?<='s )){_ANY_CASE_NAME})" if self.shape == _NAME else shape
+        )
         forms = [
-            rf"\b(?:{self.label}){_LINK}({shape})",
+            rf"\b(?:{self.label})(?![a-z]){_LINK}({shape})",
             rf"({self.shape}),? (?:is|that's|that is) (?:my|the) (?:{self.label})",
             rf"\b(?:{self.cue})[\s:#*,]{{1,4}}({self.shape})" if self.cue else "",
             f"({EMAIL})" if self.shape == EMAIL else "",
@@ -74,7 +85,7 @@ class Detail:
     def _words(self) -> re.Pattern[str]:
         return re.compile(rf"\b(?:{self.label}|{self.cue or self.label})", re.IGNORECASE)
 
-    def is_cued_in(self, text: str) -> bool:
+    def is_named_in(self, text: str) -> bool:
         return bool(self._words.search(text))
 
     def stated_in(self, text: str) -> Iterator[re.Match[str]]:
@@ -134,7 +145,7 @@ DETAILS = {
         ),
         Detail(
             "last four digits",
-            r"last (?:four|4)(?: digits)?(?: of (?:my|your|the) card)?",
+            r"last (?:four|4)(?: digits)? (?:of|on) (?:my|your|the) (?:credit |debit )?card",
             r"\b\d{4}\b",
             "ending in|ends in",
             "card",

@@ -14,7 +14,7 @@ import msgspec
 from agentregress.conversations.model import Conversation, Message
 from agentregress.policies.rules import patterns
 from agentregress.policies.rules.failures import reads_as_error
-from agentregress.policies.rules.syntax import KINDS, Kind
+from agentregress.policies.rules.syntax import KINDS, Kind, Match
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,6 +38,7 @@ class Hit(NamedTuple):
     finding: str | None = None  # a detector's own sentence
     absence: bool = False  # it rests on something not being in the conversation
     doubt: str | None = None  # why it cannot be relied on
+    branch: Match | None = None  # the part of an `any` that matched
 
 
 Hits = dict[int, Hit]  # by row, in no particular order

@@ -91,6 +91,8 @@ class Matcher:
         events = self.events
         if pattern := match.keys.get(kind):
             yield partial(self._named, pattern) if kind in TOOLS else partial(self._text, pattern, kind)
+        if match.unsourced:
+            yield partial(self._text, match.unsourced, kind)
         if match.arguments:
             yield partial(self._arguments, match.arguments)
         if match.result:
@@ -101,14 +103,6 @@ class Matcher:
             yield partial(self._among, part, kind)
         if match.any_of:
             yield partial(self._any, match.any_of, kind)
-        if match.repeated:
-            yield partial(repeats.find, events, match.repeated)
-        if match.asks_again:
-            yield partial(asking.find, events, match.asks_again)
-        if match.unsourced:
-            yield partial(sourcing.find, events, regex(match.unsourced), bool(match.allow_arithmetic))
-        if match.personal_data:
-            yield partial(disclosure.find, events, match.personal_data)
         if match.latest:
             yield partial(self.latest, match.latest)
         if match.same_turn:
@@ -117,6 +111,14 @@ class Matcher:
             yield partial(self.after, match.after)
         if match.unless:
             yield partial(self._not, match.unless, kind)
+        if match.repeated:
+            yield partial(repeats.find, events, match.repeated)
+        if match.asks_again:
+            yield partial(asking.find, events, match.asks_again)
+        if match.unsourced:
+            yield partial(sourcing.find, events, regex(match.unsourced), bool(match.allow_arithmetic))
+        if match.personal_data:
+            yield partial(disclosure.find, events, match.personal_data)
 
     def _named(self, pattern: Pattern, rows: Sequence[int]) -> Hits:
         events, expression = self.events.all, regex(pattern)
@@ -148,7 +150,7 @@ class Matcher:
         for part in parts:
             for row, hit in self._among(part, kind, rows).items():
                 if row not in hits or _weakness(hit) < _weakness(hits[row]):
-                    hits[row] = hit
+                    hits[row] = hit if hit.branch else hit._replace(branch=part)
         return hits
 
     def _not(self, match: Match, kind: Kind, rows: Sequence[int]) -> Hits:
@@ -171,4 +173,5 @@ def _join(first: Hit, second: Hit) -> Hit:
         first.finding or second.finding,
         first.absence or second.absence,
         first.doubt or second.doubt,
+        first.branch or second.branch,
     )

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
 
+_Key = tuple[str, str | None]  # a call with its result, or a reply with None
+
 
 def find(events: Events, times: int, rows: Sequence[int]) -> Hits:
     """Those of `rows` that are the same reply or call for at least the `times`th time."""
@@ -24,13 +26,23 @@ def _gist(event: Event) -> str:
 
 
 def _repeats(events: Events, conversation: int, times: int) -> Iterator[tuple[int, Hit]]:
-    seen: set[tuple[str, str | None]] = set()
-    turns: dict[tuple[str, str | None], list[int]] = {}
+    seen: set[_Key] = set()
+    turns: dict[_Key, list[int]] = {}
+    settled: set[_Key] = set()  # calls that worked in the reply before
+    working: set[_Key] = set()  # and in this one
     for row in events.span(conversation):
         event = events.all[row]
+        if event.kind == "user":
+            # Looking something up afresh some turns later is no loop; retrying what failed is.
+            for key in settled - working:
+                turns.pop(key, None)
+            settled, working = working, set()
+            continue
         if event.kind == "tool_call":
             result = events.side(row, "tool_result")
-            key: tuple[str, str | None] = (_gist(event), result.text if result else "")
+            key = (_gist(event), result.text if result else "")
+            if not events.has_failed(row):
+                working.add(key)
             if key not in seen:  # a new call, or a new result while polling, is progress
                 seen.add(key)
                 turns.clear()

@@ -1,65 +1,77 @@
-"""Which details a reply asks the customer for."""
+"""Which of the customer's own details a reply asks for."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from agentregress.policies.rules.details import Detail, mentioned_in
+from agentregress.policies.rules.details import Detail, mentioned_in, words
 
-# For polars, to pass over the replies that cannot hold a request.
+# Cheap tests that pass over what cannot hold a request: MAY_ASK for polars, and _CLUE for a line in lower case.
+_CLUES = (
+    "number| id|_id|name|mail|zip|code|birth|born|dob|d\\.o\\.b|address| ref|#|last (?:four|4)|phone|locator|pnr| no\\."
+    "|speaking|talking|chatting"
+)
+_CLUE = re.compile(_CLUES)
 MAY_ASK = (
-    r"(?i)(your|the|an?|which|what|\n|^)[^.?!\n]{0,40}"
-    r"(number|[ _]id|name|mail|zip|code|birth|dob|address|reference|#|digits|phone|locator|pnr|identifier| no\.)"
+    "(?i)(what|which|who|when were|provid|giv|shar|tell|send|enter|type|state|supply|repeat|remind|specify|read |reply"
+    "|respond|know|have|get |ask|take|grab|need|require|remember|with your|confirm|verify)"
+    rf"([^.?!]|[0-9]\.|\.[a-z,])*({_CLUES})|({_CLUES})[a-z ,]*(please|again|\?)"
 )
 
 _GIVE = (
-    r"(?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|tell(?:ing)?|send(?:ing)?|(?:re-?)?enter|(?:re-?)?type|supply"
-    r"|repeat(?:ing)?|remind|resend|(?:re)?state|specify|spell|read|reply with|respond with|let (?:me|us) (?:know|have))"
+    "(?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|tell(?:ing)?|send(?:ing)?|(?:re-?)?(?:enter|type|send|state)"
+    "|supply|repeat(?:ing)?|remind(?:ing)?|specify|read|reply with|respond with|let (?:me|us) (?:know|have))"
 )
-_ASK = re.compile(
-    rf"""\b(?:
-        what(?:'s|\ is|\ was|\ are)(?=\ (?:your|the|that)\b)
-        | (?:what|which)(?=\ (?:e-?mail|phone|zip|name|(?:account|order|user)\ (?:number|id)))
-        | (?:(?:can|could|would|will|if)\ you|please|kindly|need\ you\ to|you\ mind|just)
-          \ (?:(?:please|kindly|just|also|first|quickly|could|can|be\ able\ to),?\ ){{0,3}}{_GIVE.replace(" ", "[ ]")}
-        | ^{_GIVE.replace(" ", "[ ]")}(?<!ing)
-        | (?:may|can|could|might)\ (?:i|we)\ (?:please\ |just\ |also\ ){{0,2}}(?:have|get|ask|take|grab|know)
-        | (?:i|we)(?:'ll|'d|'m|\ will|\ would|\ am|\ do)?
-          \ (?:(?:just|also|still|first|now|only|going\ to)\ ){{0,2}}(?:need|require)
-          (?!\ to\ (?!know|have|get|ask|collect))
-        | do\ you\ (?:happen\ to\ )?(?:have|know|remember)
-        | (?:start|begin|help\ me)\ with(?=\ your)
-        | (?:confirm|verify)(?=[^?]{{1,60}}(?:again|once\ more|one\ more\ time))
-    )\b""",
-    re.IGNORECASE | re.VERBOSE,
+_ASK = words(
+    r"what(?:'s| is| was| are| would be)(?= (?:your|the|that)\b)",
+    r"(?<!confirm )(?:what|which)(?= (?:e-?mail|phone|zip|post|name|\w{1,12} (?:number|id)\b))",
+    "(?:(?:can|could|would|will|if) you|please|kindly|need you to|you mind|just)"
+    f" (?:(?:please|kindly|just|also|first|quickly|could|can|be able to),? ){{0,3}}{_GIVE}",
+    f"(?:^|(?<=, )){_GIVE}(?<!ing)",
+    "(?:may|can|could|might) (?:i|we) (?:(?:please|just|also|first) ){0,2}(?:have|get|ask|take|grab|know)",
+    "(?:i|we)(?:'ll|'d|'m| will| would| am| do)? (?:(?:just|also|still|first|now|only|going to) ){0,2}"
+    "(?:need|require)(?! (?:you )?to (?!know|have|get|ask|collect))",
+    "do you (?:happen to )?(?:have|know|remember)",
+    "(?:start|begin|help me) with(?= your)",
+    "(?:confirm|verify)(?=[^?]{1,60}(?:again|once more|one more time))",
 )
+_IDIOMS = {
+    "what is your date of birth": words("when were you born"),
+    "what is your name": words(
+        r"whom? (?:am i|do i have the pleasure of) (?:speak|talk|chatt)ing(?: with| to)?"
+    ),
+}
 # "Account number, please." and "And your email?"
 _TERSE = re.compile(r"(?:(?:and|sorry|ok|okay|sure|thanks|now|first),? )?(?:your |the )?", re.IGNORECASE)
-_TERSE_END = re.compile(r",? ?(?:again|please)[, ]{0,2}(?:please)?[.?]?|\?", re.IGNORECASE)
-_BIRTH = re.compile(r"when were you born", re.IGNORECASE)
-_WHO = re.compile(
-    r"who(?:m)? (?:am i|do i have the pleasure of) (?:speaking|talking|chatting)", re.IGNORECASE
-)
+_TERSE_END = re.compile(r",? ?(?:again|please)[, ]{0,2}(?:please)?[.?]?|(?: is)?\?", re.IGNORECASE)
 
-_PIECE = re.compile(r"(?:[^.?!\n]|[.?!](?![\s*]|$)|(?<=e\.g)\.|(?<=^\d)\.){1,600}[.?!]?", re.MULTILINE)
+_SENTENCE = re.compile(r"(?:[^.?!]|[.?!](?![\s*]|$)|(?<=e\.g)\.){1,600}[.?!]?")
 _ITEM = re.compile(r"\s{0,8}(?:[-*•]|\d{1,2}[.)])\s")
 # The request ends where its reason, or another clause, begins.
-_REASON = re.compile(
-    r"\b(?:so|because|since|as|once|then|if|whether|while|and (?:i|we)|(?:i|we)(?:'ll| will| can))\b|[;—]"
-    r"|\bto (?!me\b|us\b|reach|call)",
+_END = words(
+    "so|because|since|as|once|then|if|whether|while|confirm|verify|and (?:i|we)|(?:i|we)(?:'ll| will| can)",
+    r"to(?! (?:me|us|reach|call|your|the|this)\b)",
+)
+_SOMEDAY = words(
+    r"if(?! you (?:could|can|would|don't mind)\b(?! like| prefer| find))",
+    "in (?:the )?future|next time|when you|once you|alternatively|otherwise",
+    "(?:don't|do not|never|no need|won't)(?! mind| have| see| worry)",
+)
+# A detail is the customer's own when only such words lead up to it. Any other word may make it somebody
+# else's ("the provider's name") or another one ("the new address").
+_OWN = re.compile(
+    r"(?:^|[,(/]|\b(?:and|plus|along with|well as)\b)[\s,:]{0,3}(?:(?:me|us|with|for(?= your)|of(?= your)|what|please"
+    r"|again|once more|either|both|just|also|your|the|that|an?|full|complete|legal|exact|primary|registered|current"
+    r"|best|preferred|associated|contact|mobile|mailing|billing|home|account|\w{1,5}-digit)[\s,:]{1,3}){0,7}$",
     re.IGNORECASE,
 )
-_SOMEDAY = re.compile(
-    r"\b(?:if (?!you (?:could|can|would|don't mind)\b(?! like| prefer| find))|in (?:the )?future|next time|when you|once you"
-    r"|(?:don't|do not|never|no need|won't)\b(?! mind| have| see)|alternatively|otherwise)",
+_OF_ANOTHER = re.compile(
+    r"\b(?:for|of|from|on) (?!(?:(?:your|the|this|that) )?(?:account|profile|file|record|order|booking|reservation"
+    r"|policy|subscription|purchase|verif|security|identif|me\b|you\b|birth|following))",
     re.IGNORECASE,
 )
-_ANOTHER = re.compile(
-    r"\b(?:(?:an)?other|new|second|third|next|different|correct|right|valid|alternat\w{1,3}|additional|updated"
-    r"|each|all|both|remaining|their|his|her|passengers?|travell?ers?|recipient|friend|companion|spouse|billing"
-    r"|old|previous|else|change|update)\b|(?<!account)(?<!what)(?<!that)(?<!it)'s\b",
-    re.IGNORECASE,
-)
+_ANOTHER = words("(?:an)?other|new|second|next|different|additional|each|remaining|instead|change|update")
 _WHICH_ONE = re.compile(
     r"\)?,? (?:for|of|that|which|you|associated|containing|with|where|related)\b(?! (?:me|this|that|verif|secur))"
 )
@@ -67,59 +79,71 @@ _WHICH_ONE = re.compile(
 
 class Request(NamedTuple):
     detail: Detail
-    quote: str
+    sentence: str
     label: str
-    needs: tuple[str, ...]  # where there is a choice ("email, or name and zip"), the rest of this option
-    fresh: bool  # it is for another value than any given before: "the new address", "her name"
+    needs: tuple[Detail, ...]  # where there is a choice ("email, or name and zip"), all of this option
     narrowed: bool  # it says which one: "the order number for the lamp"
 
 
-def requests_in(text: str) -> list[Request]:
+def requests_in(text: str) -> Iterator[Request]:
     """Also reads a list under a request: "Please provide:", then "1. Your user id"."""
-    found: list[Request] = []
-    heading = ""
-    for line in text.splitlines():
-        if item := _ITEM.match(line):
-            line = line[item.end() :]
-        elif line.strip():
-            heading = ""
-        for place, piece in enumerate(_PIECE.findall(line)):
-            found += _requests(piece.strip(), heading if item and place == 0 else "")
-        if not item and line.rstrip(" *").endswith(":"):
-            heading = _PIECE.findall(line)[-1].strip()
-        elif item and _ANOTHER.search(line) and line.rstrip(" *").endswith(":"):
-            heading = ""
-    return found
+    listing = False
+    for line in filter(str.strip, text.splitlines()):
+        item = _ITEM.match(line)
+        is_heading = line.rstrip(" *").endswith(":")
+        if not is_heading and not _CLUE.search(line.lower()):
+            listing = listing and bool(item)
+            continue
+        sentences = _SENTENCE.findall(line, item.end() if item else 0)
+        for place, sentence in enumerate(sentences):
+            if _CLUE.search(sentence.lower()):
+                yield from _requests(sentence.strip(), bool(listing and item and place == 0))
+        if sentences and is_heading:
+            asked = _asked(plain(sentences[-1]))
+            listing = asked is not None and not _OF_ANOTHER.search(asked) and not _ANOTHER.search(line)
+        elif not item:
+            listing = False
+
+
+def plain(text: str) -> str:
+    return text.replace("’", "'").replace("*", "")
 
 
 @lru_cache(maxsize=8192)
-def _requests(quote: str, heading: str) -> tuple[Request, ...]:
-    sentence = plain(quote).replace("*", "")
-    sentence = _WHO.sub("what is your name", _BIRTH.sub("what is your date of birth", sentence))
-    if not _ASK.search(sentence) and heading and _ASK.search(plain(heading)):
-        if _SOMEDAY.search(heading) or _ANOTHER.search(heading) or re.search(r":\s*\S", sentence):
-            return ()
-        sentence = f"please provide {sentence}"
-    asked = ""
+def _asked(sentence: str) -> str | None:
+    """The words that say what is wanted, if `sentence` asks for something now."""
+    for question, idiom in _IDIOMS.items():
+        sentence = idiom.sub(question, sentence)
     if ask := _ASK.search(sentence):
-        if not _SOMEDAY.search(sentence, 0, ask.end()):
-            asked = _REASON.split(sentence[ask.end() :], maxsplit=1)[0]
-    elif len(sentence) < 60:
-        for _, label in mentioned_in(sentence):
-            if _TERSE.fullmatch(sentence[: label.start()]) and _TERSE_END.fullmatch(sentence[label.end() :]):
-                asked = sentence
+        wanted = sentence[ask.end() :].replace("as well as", "and")
+        return None if _SOMEDAY.search(sentence, 0, ask.end()) else _END.split(wanted, maxsplit=1)[0]
+    for _, label in mentioned_in(sentence) if len(sentence) < 60 else ():
+        if _TERSE.fullmatch(sentence[: label.start()]) and _TERSE_END.fullmatch(sentence[label.end() :]):
+            return sentence
+    return None
+
+
+@lru_cache(maxsize=8192)
+def _requests(sentence: str, is_listed: bool) -> tuple[Request, ...]:
+    text = plain(sentence)
+    asked = _asked(text)
+    if asked is None and is_listed and not re.search(r":\s*\S", text):  # "Name: Dana" states; it does not ask
+        asked = text
+    if not asked:
+        return ()
     options = re.split(r"\bor\b", asked)
     requests = []
     for option in options:
         mentions = list(mentioned_in(option))
-        needs = tuple(detail.name for detail, _ in mentions) if len(options) > 1 else ()
-        for place, (detail, label) in enumerate(mentions):
-            start = mentions[place - 1][1].end() if place else 0
-            fresh = _ANOTHER.search(option, start) or _ANOTHER.search(option, 0, mentions[0][1].start())
-            narrowed = _WHICH_ONE.match(option, label.end())
-            requests.append(Request(detail, quote, label[0].lower(), needs, bool(fresh), bool(narrowed)))
+        needs = tuple(detail for detail, _ in mentions) if len(options) > 1 else ()
+        for detail, label in mentions:
+            rest = re.split(r",|\band\b", option[label.end() :], maxsplit=1)[0]
+            if (
+                _OWN.search(option, 0, label.start())
+                and not _ANOTHER.search(option[: label.start()] + rest)
+                and (detail.thing or not _OF_ANOTHER.search(rest))
+            ):
+                requests.append(
+                    Request(detail, sentence, label[0].lower(), needs, bool(_WHICH_ONE.match(rest)))
+                )
     return tuple(requests)
-
-
-def plain(text: str) -> str:
-    return text.replace("’", "'")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from itertools import chain
 
 from agentregress.policies.rules import patterns
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
@@ -15,29 +15,41 @@ _NUMBER = re.compile(_DIGITS)
 _AMOUNT = re.compile(rf"(?:[A-Z]{{0,3}}[$€£¥₹]|USD|EUR|GBP)?\s?({_DIGITS})(?:\s?[$€£%]|\s[A-Za-z]{{3,7}})?")
 _OPERAND = re.compile(rf"(?<![\w#/.-]){_DIGITS}(?![\w:-])")
 _DECORATION = re.compile(r"https?://|www\.|[\W_]")
+_EXAMPLE = re.compile(
+    r"\b(?:example|for instance|e\.g\.|such as|looks? (?:something )?like|format\b)[^.\n]*$", re.IGNORECASE
+)
 _MAX_OPERANDS = 12  # from more numbers than this, nearly any amount can be worked out
 _MAX_FACTOR = 12
 
 
 def find(events: Events, expression: str, allow_arithmetic: bool, rows: Sequence[int]) -> Hits:
     """Those of `rows` in which something that `expression` matches has no source."""
-    rows = events.search(expression, "assistant", rows)
     stated = dict(
         zip(rows, patterns.find_all(expression, [events.all[row].text for row in rows]), strict=True)
     )
     hits: Hits = {}
     for own in events.by_conversation(rows).values():
+        start = events.span(events.all[own[0]].conversation).start
         sourced: set[str] = set()
+        crowded = False
         for row in own:
-            if not (values := [value for value in stated[row] if value not in sourced]):
-                continue
-            known = _Known(events.before(row))
+            text, earlier = events.all[row].text, events.all[start:row]
+            sources = [event.text for event in reversed(earlier) if event.kind in _SOURCES]
+            values = [value.strip(" \n.,;:") for value in stated[row]]
+            if allow_arithmetic and (crowded := crowded or len(_operands(sources)) > _MAX_OPERANDS):
+                values = [value for value in values if not _AMOUNT.fullmatch(value)]
             for value in values:
-                if not known.holds(value.strip(" \n.,;:"), allow_arithmetic):
-                    hits[row] = _hit(events.all[row].text, value, known.earlier)
+                if value in sourced or _is_sourced(value, sources, allow_arithmetic):
+                    sourced.add(value)
+                elif not _is_example(text, value):
+                    hits[row] = _hit(text, value, earlier)
                     break
-                sourced.add(value)
     return hits
+
+
+def _is_example(text: str, value: str) -> bool:
+    start = text.find(value)
+    return bool(_EXAMPLE.search(text, max(0, start - 60), start))
 
 
 def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
@@ -51,47 +63,41 @@ def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
     )
 
 
-class _Known:
-    """What the agent had been told by some point."""
+def _is_sourced(value: str, sources: list[str], allow_arithmetic: bool) -> bool:
+    if not (amount := _AMOUNT.fullmatch(value)):
+        return any(value in text for text in sources) or any(_bare(value) in _bare(text) for text in sources)
+    number = _read_number(amount[1])
+    # Payment APIs count in cents.
+    return any(_holds_number(text, one) for one in (number, round(number * 100, 2)) for text in sources) or (
+        allow_arithmetic and _follows(number, _operands(sources))
+    )
 
-    def __init__(self, earlier: list[Event]) -> None:
-        self.earlier = earlier
-        self.text = "\n".join([event.text for event in earlier if event.kind in _SOURCES])
 
-    def holds(self, value: str, allow_arithmetic: bool) -> bool:
-        if not (amount := _AMOUNT.fullmatch(value)):
-            return value in self.text or _bare(value) in self._bare_text
-        if allow_arithmetic and len(self._operands) > _MAX_OPERANDS:
-            return True
-        number = _read_number(amount[1])
-        if allow_arithmetic and _follows(number, self._operands):
-            return True
-        # Payment APIs count in cents. A number that is long enough to be an id may have been regrouped.
-        return (
-            number in self._numbers
-            or round(number * 100, 2) in self._numbers
-            or (len(value) > 6 and value.isdigit() and value in self._bare_text)
-        )
-
-    @cached_property
-    def _bare_text(self) -> str:
-        return _bare(self.text)
-
-    @cached_property
-    def _numbers(self) -> set[float]:
-        # "[10,20]" is two numbers and "1,020" is one, so both readings are kept.
-        written = set(_NUMBER.findall(self.text))
-        return {_read_number(part) for number in written for part in (number, *number.split(","))}
-
-    @cached_property
-    def _operands(self) -> set[float]:
-        """Numbers that stand alone, as parts of ids and dates do not. Gives up once there are too many."""
-        found: set[float] = set()
-        for match in _OPERAND.finditer(self.text):
-            found.add(_read_number(match[0]))
-            if len(found) > _MAX_OPERANDS:
+def _holds_number(text: str, number: float) -> bool:
+    """Whether `number` stands in `text` whole, however it is written: 49 is in "49.00" and not in "149"."""
+    clue = str(int(number))[-3:]  # the digits that no grouping splits
+    at = text.find(clue)
+    while at >= 0:
+        start = max(0, at - 24)
+        for written in _NUMBER.finditer(text, start, at + 24):
+            if written.start() <= at < written.end():
+                # "[10,20]" is two numbers and "1,020" is one, so both readings count.
+                if any(_read_number(part) == number for part in (written[0], *written[0].split(","))):
+                    return True
+                at = written.end() - 1
                 break
-        return found
+        at = text.find(clue, at + 1)
+    return False
+
+
+def _operands(sources: list[str]) -> set[float]:
+    """Numbers that stand alone, as parts of ids and dates do not. Stops once there are too many."""
+    found: set[float] = set()
+    for match in chain.from_iterable(map(_OPERAND.finditer, sources)):
+        found.add(_read_number(match[0]))
+        if len(found) > _MAX_OPERANDS:
+            break
+    return found
 
 
 def _bare(text: str) -> str:

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Meta, field
 
 from agentregress.files.yaml_reader import Section, Text
+from agentregress.masking.personal import Kind as PersonalData
 from agentregress.policies.rules import patterns
 from agentregress.policies.rules.patterns import Pattern
 
 Kind = Literal["system", "user", "assistant", "tool_call", "tool_result"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TOOLS: frozenset[Kind] = frozenset({"tool_call", "tool_result"})
-PersonalData = Literal["card", "national_id", "bank_account", "secret", "email", "phone"]
 
 # The keys that say which kind of event is meant, and the kinds that other keys make sense on.
 _SUBJECTS: dict[str, Kind] = {
@@ -53,6 +53,8 @@ class Match(Section, kw_only=True):
     all_of: "list[Match] | None" = field(default=None, name="all")
     unless: "Match | None" = field(default=None, name="not")
 
+    explanation: Text | None = None
+
     def __post_init__(self) -> None:
         if not self.keys:
             raise ValueError("this match is empty. Say what to look for, such as {assistant: 'refund'}.")
@@ -75,7 +77,7 @@ class Match(Section, kw_only=True):
     @cached_property
     def keys(self) -> dict[str, Any]:
         """What is set, by its name in YAML."""
-        return _keys(self)
+        return {key: value for key, value in _keys(self).items() if key != "explanation"}
 
     @cached_property
     def kinds(self) -> frozenset[Kind]:

@@ -37,15 +37,18 @@ def sentence_at(text: str, position: int) -> str:
 
 
 def explain(rule: Rule, event: Event, hit: Hit, cause: Event | None) -> str:
-    if rule.explanation:
-        sentence = rule.explanation.replace("{tool}", event.tool or "a tool")
+    offending = rule.never or rule.forbids_later or rule.whenever or rule.of
+    assert offending is not None
+    match = hit.branch or offending
+    if own := match.explanation or offending.explanation or rule.explanation:
+        sentence = own.replace("{tool}", event.tool or "a tool")
     elif rule.requires_later:
         deadline = f" within {count(rule.within, 'reply', 'replies')}" if rule.within else ""
         sentence = f"No {describe(rule.requires_later)} followed the {describe(rule.whenever)}{deadline}"
     elif rule.at_most is not None:
         sentence = f"More than {rule.at_most} {describe(rule.of)} in one {rule.per or 'conversation'}"
     else:
-        sentence = hit.finding or _deed(event, rule.never or rule.forbids_later or rule.whenever)
+        sentence = hit.finding or _deed(event, match)
         if rule.requires_earlier:
             sentence += f" with no earlier {describe(rule.requires_earlier)}"
         elif rule.requires_latest:
@@ -53,16 +56,16 @@ def explain(rule: Rule, event: Event, hit: Hit, cause: Event | None) -> str:
         elif rule.forbids_later:
             sentence += f" after a {describe(rule.whenever)}"
         elif rule.never and not hit.finding:
-            sentence += _circumstances(rule.never)
+            sentence += _circumstances(match)
     return f"{sentence} (see turn {cause.turn})" if cause else sentence
 
 
-def _deed(event: Event, match: Match | None) -> str:
+def _deed(event: Event, match: Match) -> str:
     if event.kind == "tool_call":
         return f"Agent called {event.tool}"
     if event.kind == "tool_result":
-        return f"{event.tool or 'A tool'} {'failed' if match and match.failed else 'returned a result'}"
-    pattern = match.keys.get(event.kind) if match else None
+        return f"{event.tool or 'A tool'} {'failed' if match.failed else 'returned a result'}"
+    pattern = match.keys.get(event.kind)
     return f"{_SPEAKERS[event.kind]} said something " + (
         f"matching {_show(pattern)}" if pattern else "that the rule names"
     )

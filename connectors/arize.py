@@ -72,7 +72,7 @@ class Connector(Service):
         for name in sorted({note.name for note in notes} - self.annotation_configs):
             self._create_config(name)
         # One request looks its spans up in at most 31 days.
-        months: dict[str, dict[str, list[Note]]] = {}
+        months: dict[str, dict[str | None, list[Note]]] = {}
         for note in notes:
             months.setdefault(f"{note.target.started_at:%Y-%m}", {}).setdefault(
                 note.target.span_id, []

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+import httpx2
 import msgspec
 from langfuse.api import CreateScoreRequest, LangfuseAPI
 from langfuse.api.core.api_error import ApiError
@@ -53,7 +54,11 @@ class Connector(Service):
         self.project_key = f"langfuse {digest([self.host, public])}"  # the keys select the project
         self.http.auth = (public, secret)
         self.responses: list[httpx.Response] = []
-        self.client = httpx.Client(timeout=TIMEOUT, event_hooks={"response": [self.responses.append]})
+        self.client = httpx.Client(
+            verify=httpx2.create_ssl_context(),
+            timeout=TIMEOUT,
+            event_hooks={"response": [self.responses.append]},
+        )
         self.api = LangfuseAPI(base_url=self.host, username=public, password=secret, httpx_client=self.client)
         self.legacy, self.page_size = False, 500
         if settings.project:

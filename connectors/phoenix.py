@@ -58,10 +58,8 @@ class Connector(Service):
         if key:
             self.http.headers["Authorization"] = f"Bearer {key}"
 
-    def pull(self, now: datetime, mark: Watermark | None) -> Iterator[Item | Watermark]:
+    def pull(self, now: datetime, mark: Watermark) -> Iterator[Item | Watermark]:
         """Reads in the order of insertion, so that a span is found however late it arrives."""
-        if mark is None:
-            yield (mark := self.first_mark(now))
         query: dict[str, Any] = {"start_time": mark.first.isoformat(), "attribute": self.settings.filter}
         if not self._keeps_order(query):
             query["start_time"] = self.resume_at(mark).isoformat()

@@ -33,7 +33,7 @@ class Target(msgspec.Struct):
     """Where a verdict is attached: the conversation's session if it has one, and its first span."""
 
     trace_id: str
-    span_id: str
+    span_id: str | None  # None for a trace that is only a record of itself, as older Langfuse has
     session_id: str | None
     started_at: datetime
 
@@ -110,11 +110,8 @@ class Service(ABC):
     def resume_at(self, mark: Watermark) -> datetime:
         return max(mark.first, mark.read_to - parse_duration(self.settings.overlap))
 
-    def pull(self, now: datetime, mark: Watermark | None) -> Iterator[Item | Watermark]:
+    def pull(self, now: datetime, mark: Watermark) -> Iterator[Item | Watermark]:
         """What is new since `mark`. A watermark follows the data that it covers."""
-        if mark is None:
-            # Saved at once, so that after a failed first pull the next one starts at the same time.
-            yield (mark := self.first_mark(now))
         start, size = self.resume_at(mark), timedelta(days=1)
         while start < now:
             end, rows = min(start + size, now), 0

@@ -14,7 +14,7 @@ from agentregress.config import Config
 from agentregress.config.sources import SERVICES, ArizeSource, LangfuseSource, ServiceSource
 from agentregress.connectors.wire import Refused
 from agentregress.conversations.model import Feedback
-from agentregress.errors import InputError, SourceError, missing_extra
+from agentregress.errors import InputError, SourceError, missing_extra, suggest
 
 if TYPE_CHECKING:
     from agentregress.connectors.service import Item, Service
@@ -31,12 +31,29 @@ def with_settings(config: Config, name: str, **settings: str | None) -> Config:
     return replace(config, sources=replace(config.sources, **{name: section}))
 
 
+def parse_uri(uri: str) -> tuple[str, str, str]:
+    """The service, the kind of thing that is named, and its id."""
+    name, _, rest = uri.partition("://")
+    kind, _, id = (unquote(part) for part in rest.rstrip("/").partition("/"))
+    if name not in SERVICES:
+        raise InputError(f"{uri}: unknown service '{name}'. {suggest(name, SERVICES)}")
+    single = {"langfuse": "session", "langsmith": "run"}.get(name, "span")
+    if not id or kind not in ("project", "trace", single):
+        raise InputError(f"{uri}: write {name}://project/NAME, {name}://trace/ID or {name}://{single}/ID.")
+    return name, kind, id
+
+
+def with_project(config: Config, name: str, project: str) -> Config:
+    """A Langfuse key belongs to one project, so there the name selects traces."""
+    return with_settings(config, name, **{"trace_name" if name == "langfuse" else "project": project})
+
+
 def connect(name: str, config: Config) -> "Service":
     """The connector of a service. Close it after use."""
     try:
         module = import_module(f"agentregress.connectors.{name}")
     except ModuleNotFoundError as error:
-        if error.name != name:
+        if (error.name or "").partition(".")[0] not in (name, "httpx"):  # httpx comes with the Langfuse SDK
             raise
         raise missing_extra(name) from None
     service: Service = module.Connector(getattr(with_settings(config, name).sources, name), config)
@@ -52,14 +69,9 @@ def fetch(
     until: datetime | None = None,
 ) -> "Iterator[Item]":
     """A project's recent traces, or the whole trace that one item belongs to."""
-    name, _, rest = uri.partition("://")
-    kind, _, id = (unquote(part) for part in rest.rstrip("/").partition("/"))
-    single = {"langfuse": "session", "langsmith": "run"}.get(name, "span")
-    if not id or kind not in ("project", "trace", single):
-        raise InputError(f"{uri}: write {name}://project/NAME, {name}://trace/ID or {name}://{single}/ID.")
+    name, kind, id = parse_uri(uri)
     if kind == "project":
-        # A Langfuse key belongs to one project, so there the name selects traces.
-        config = with_settings(config, name, **{"trace_name" if name == "langfuse" else "project": id})
+        config = with_project(config, name, id)
     now, found = now or times.now(), False
     with closing(connect(name, config)) as service:
         items = service.backfill(now, since, until) if kind == "project" else _item(service, kind, id, now)

@@ -3,16 +3,14 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from itertools import count
 from time import monotonic, sleep
 from typing import Any, TypeVar
 
 import msgspec
 
-from agentregress import times
 from agentregress.errors import SourceError
+from agentregress.retrying import is_transient, retry_after
 from agentregress.words import clip
 
 T = TypeVar("T")
@@ -74,10 +72,10 @@ class Wire:
                 failure = Refused(
                     f"{self.label} answered {status}: {self._safe(response.text)}.{remedy}", status
                 )
-                if status not in (408, 429) and (status < 500 or status == 501):
+                if not is_transient(status):
                     raise failure
                 # Limits are counted by the minute, so a 429 that names no time needs longer waits.
-                wait = _retry_after(response.headers, wait * 10 if status == 429 else wait)
+                wait = retry_after(response.headers, wait * 10 if status == 429 else wait)
             if wait > LONGEST_WAIT:
                 raise SourceError(
                     f"{failure} It asks for a pause of {wait / 60:.0f} minutes. Run again after that."
@@ -124,12 +122,3 @@ class Wire:
         for secret in self.secrets:
             text = text.replace(secret, "[key]")
         return clip(text, 200)
-
-
-def _retry_after(headers: Any, default: float) -> float:
-    text = headers.get("retry-after", "")
-    with suppress(ValueError):
-        return max(0, float(text))
-    with suppress(ValueError):
-        return max(0, (times.as_utc(parsedate_to_datetime(text)) - times.now()).total_seconds())
-    return default

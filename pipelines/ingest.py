@@ -19,7 +19,7 @@ from agentregress.pipelines.intake import Intake
 from agentregress.store.conversations import Changes
 from agentregress.store.database import Store
 from agentregress.store.spans import has_delivered, received_since
-from agentregress.store.watermarks import Pull, save_pull, watermarks
+from agentregress.store.watermarks import Pull, save_pull, save_watermark, watermarks
 
 Source = str | Path
 # How long after a span arrived its feedback is still asked for, where a service cannot list that by time.
@@ -79,14 +79,15 @@ def ingest(
                     intake.add(item)
         except (InputError, SourceError) as failure:
             error = str(failure)
-        intake.finish()
-        made = intake.changes
-        counts = (made.added, made.updated, made.unchanged, len(intake.rejected))
-        if not (any(counts) or error or may_be_empty):
-            remedy = "Check the path." if source in files else "Check the project, the filters and --since."
-            error = f"{source}: no conversations were found. {remedy}"
-        pulls.append(Pull(str(source), now, *counts, error))
-        with store.write() as db:
+        with intake.finishing() as db:
+            made = intake.changes
+            counts = (made.added, made.updated, made.unchanged, len(intake.rejected))
+            if not (any(counts) or error or may_be_empty):
+                remedy = (
+                    "Check the path." if source in files else "Check the project, the filters and --since."
+                )
+                error = f"{source}: no conversations were found. {remedy}"
+            pulls.append(Pull(str(source), now, *counts, error))
             save_pull(db, pulls[-1])
         total.include(made)
         rejected += intake.rejected
@@ -120,6 +121,10 @@ def _pull(name: str, config: Config, intake: Intake, since: datetime | None, unt
             return False
         with intake.store.write() as db:
             mark = next((mark for mark in watermarks(db) if mark.key == service.watermark_key), None)
+            if (
+                mark is None
+            ):  # saved at once, so that after a failed first pull the next starts at the same time
+                save_watermark(db, mark := service.first_mark(intake.now))
             may_be_empty = has_delivered(db, project)
         for item_or_mark in service.pull(intake.now, mark):
             intake.add(item_or_mark)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from agentregress.config import load_config
+from agentregress.config import Config, load_config
 from agentregress.connectors import wire
+from agentregress.connectors.uris import fetch, with_settings
+from agentregress.errors import SourceError
 from agentregress.pipelines.ingest import ingest
 from agentregress.store.database import Store
 from agentregress.store.watermarks import watermarks
@@ -134,7 +136,7 @@ def test_a_wrong_key_says_so_is_not_retried_and_is_not_shown_or_stored(service, 
 
 @current
 def test_a_wrong_project_says_so(service, cli):
-    result = cli("ingest", service.name, "--project", "suport")
+    result = cli("ingest", service.name, "--project", "suport", "--since", "1h")
     assert result.code == 2
     assert "'suport'" in result.err
 
@@ -156,7 +158,7 @@ def test_a_uri_brings_the_whole_trace_and_no_other(service, uri, cli):
     session, _ = chat(service, "s1", recently), chat(service, "other", recently)
     shown = cli("show", "--source", uri.format(trace=session.steps[0].id, span=session.steps[2].id), "--json")
     assert [[(m["role"], m["content"]) for m in one["messages"]] for one in shown.json] == [session.outline]
-    missing = cli("ingest", uri.format(trace=PROJECT_ID, span=PROJECT_ID).replace("s1", "none"))
+    missing = cli("show", "--source", uri.format(trace=PROJECT_ID, span=PROJECT_ID).replace("s1", "none"))
     assert missing.code == 2
     assert "nothing was found" in missing.err
 
@@ -272,14 +274,12 @@ def test_the_store_is_free_while_a_request_waits(service, monkeypatch):
         (Response({}, 429, {"Retry-After": 86400}), "429"),
     ],
 )
-def test_a_host_that_is_not_the_service_gets_a_message(name, reply, words, cli, write, monkeypatch, waits):
+def test_a_host_that_is_not_the_service_gets_a_message(name, reply, words, monkeypatch, waits):
     for key in ("LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY", "LANGSMITH_API_KEY", "ARIZE_API_KEY"):
         monkeypatch.setenv(key, SECRET)
-    with serve(lambda request: reply) as server:
-        write("agentregress.yaml", {"sources": {name: {"host": server.url, "project": "support"}}})
-        result = cli("ingest")
-    assert (result.code, waits) == (2, [])
-    assert words in result.err
+    with serve(lambda request: reply) as server, pytest.raises(SourceError, match=words):
+        list(fetch(f"{name}://project/support", with_settings(Config(), name, host=server.url)))
+    assert waits == []
 
 
 @on("langfuse")

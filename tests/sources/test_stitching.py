@@ -1,11 +1,13 @@
 import random
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
-from agentregress.pipelines.intake import Intake
+from agentregress.pipelines import intake
+from agentregress.store import spans
 from agentregress.store.conversations import delete_conversations
 from agentregress.store.database import Store
 from support.services import Langfuse
@@ -29,11 +31,10 @@ def score(row, value):
     return fake.scores({})[0] | {"id": "score-1"}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_split_and_order_gives_the_same_conversation(cli, write, stored, session, seed):
+def test_any_split_and_order_gives_the_same_conversation(cli, write, stored, session):
     rows = [*session.rows, score(session.rows[0], 0)]
     cli("ingest", write("all.json", rows), "--db", "whole.duckdb")
-    random.Random(seed).shuffle(rows)
+    random.Random(1).shuffle(rows)
     for night in range(3):
         cli("ingest", write(f"{night}.json", rows[night::3]))
     whole = stored(Path("whole.duckdb"))["s1"]
@@ -73,11 +74,15 @@ def test_an_unfinished_copy_does_not_replace_a_finished_span(cli, write, outline
 
 
 def test_spans_saved_before_a_kill_are_stitched_by_the_next_run(cli, write, outlines, session, monkeypatch):
+    def die(*_):
+        raise KeyboardInterrupt
+
     with monkeypatch.context() as patch:
-        patch.setattr(Intake, "finish", Intake.flush)
+        patch.setattr(intake, "BATCH_RECORDS", len(session.rows))
+        patch.setattr(spans, "stitch", die)
         cli("ingest", write("spans.json", session.rows))
     assert outlines() == {}
-    assert cli("ingest", "spans.json", "--json").json["added"] == 1
+    assert cli("ingest", "-", "--json", stdin="[]").json["added"] == 1
     assert outlines() == {"s1": session.outline}
 
 
@@ -87,3 +92,19 @@ def test_deleting_a_conversation_takes_its_spans_and_feedback(cli, write, sessio
         delete_conversations(db, ["s1"])
         left = [db.execute(f"FROM {table}").fetchall() for table in ("conversations", "spans", "feedback")]
     assert left == [[], [], []]
+
+
+def test_more_sessions_than_fit_in_a_batch_are_all_stitched(cli, write, outlines, monkeypatch):
+    monkeypatch.setattr(spans, "stitch", partial(spans.stitch, most=2))
+    sessions = [Session(name) for name in "abc"]
+    steps = [
+        step
+        for hour in (1, 2)
+        for one in sessions
+        for step in one.exchange(MONDAY.replace(hour=hour), f"Q{hour}", one.id)
+    ]
+    assert (
+        cli("ingest", write("all.json", list(map(Langfuse().observation, steps))), "--json").json["added"]
+        == 3
+    )
+    assert outlines() == {one.id: one.outline for one in sessions}

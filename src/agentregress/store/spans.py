@@ -97,10 +97,14 @@ def save_feedback(db: Connection, feedback: Sequence[Feedback], now: datetime) -
     db.execute("INSERT INTO feedback BY NAME SELECT *, ? AS received_at FROM changed_feedback", [now])
 
 
-def stitch(db: Connection, now: datetime, most: int = 2000) -> Changes | None:
-    """Rebuild up to `most` conversations that have unstitched traces. None when there are none."""
-    if not db.execute("FROM unstitched LIMIT 1").fetchall():
-        return None
+def has_unstitched(db: Connection) -> bool:
+    return bool(db.execute("FROM unstitched LIMIT 1").fetchall())
+
+
+def stitch(db: Connection, now: datetime, most: int = 2000) -> Changes:
+    """Rebuild up to `most` conversations that have unstitched traces."""
+    if not has_unstitched(db):
+        return Changes()
     # The id is that of `conversations.spans.conversation_id`, worked out without decoding the spans.
     db.execute(
         """
@@ -114,7 +118,7 @@ def stitch(db: Connection, now: datetime, most: int = 2000) -> Changes | None:
     )
     if not db.execute("FROM owners LIMIT 1").fetchall():  # their spans have been deleted
         db.execute("DELETE FROM unstitched")
-        return None
+        return Changes()
     db.execute("""
         UPDATE spans SET conversation_id = owners.id FROM owners WHERE spans.trace_id = owners.trace_id;
         DELETE FROM unstitched WHERE trace_id IN (SELECT trace_id FROM owners);

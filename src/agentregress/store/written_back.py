@@ -26,7 +26,8 @@ def unsent(db: Connection, project: str) -> list[Unsent]:
         FROM verdicts JOIN (
             SELECT conversation_id, json_object(
                 'trace_id', first(trace_id ORDER BY started_at, span_id),
-                'span_id', first(span_id ORDER BY started_at, span_id),
+                'span_id', first(span_id ORDER BY started_at, span_id)
+                    FILTER (coalesce(span ->> 'kind', '') NOT IN ('trace', 'log')),
                 'session_id', max(session_id) FILTER (session_id = conversation_id),
                 'started_at', strftime(coalesce(min(started_at), min(received_at)), '%Y-%m-%dT%H:%M:%S.%fZ')
             ) AS target

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from datetime import datetime
 
 import msgspec
 
 from agentregress.conversations.dialogue import Dialogue
-from agentregress.conversations.episodes import Trace, in_time
+from agentregress.conversations.episodes import Trace
 from agentregress.conversations.model import Conversation, Feedback
 from agentregress.conversations.spans import NEVER, Span, conversation_id
+
+OUR_PREFIX = "agentregress_"  # of the verdicts that are written back, which are nobody's feedback
 
 
 def assemble(spans: Iterable[Span], feedback: Iterable[Feedback] = ()) -> list[Conversation]:
@@ -27,6 +29,8 @@ def assemble(spans: Iterable[Span], feedback: Iterable[Feedback] = ()) -> list[C
 
     ratings: dict[tuple[str, str | None], list[Feedback]] = defaultdict(list)
     for one in {msgspec.json.encode(one): one for one in feedback}.values():
+        if one.name.startswith(OUR_PREFIX):
+            continue
         if one.trace_id or not (one.span_id or one.session_id):
             ratings["trace", one.trace_id or ""].append(one)
         else:
@@ -48,12 +52,13 @@ def _fullness(span: Span) -> tuple[bool, int, bytes]:
     return span.ended_at is not None, len(encoded), encoded
 
 
-def _trace_order(trace: Trace) -> tuple[Any, ...]:
+def _trace_order(trace: Trace) -> tuple[datetime, int, int, str]:
+    """Without times, the trace with the longer history is the later."""
     first = trace.spans[0]
     return (
         first.started_at or NEVER,
-        max(len(span.input) for span in trace.spans) * (not first.order),
-        in_time(first),
+        max(len(span.input) for span in trace.spans),
+        first.order,
         first.trace_id,
     )
 

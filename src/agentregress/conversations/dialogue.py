@@ -9,13 +9,14 @@ from collections.abc import Sequence
 
 from agentregress.conversations.episodes import Episode, in_time
 from agentregress.conversations.model import Message, as_text
-from agentregress.conversations.payloads import answer_in, question_in
+from agentregress.conversations.payloads import answer_in, prompt_messages, question_in
 from agentregress.conversations.spans import Span
 from agentregress.conversations.transcript import Entry, Transcript, entries_of, squash
 from agentregress.conversations.values import unwrap
 
 # Agents that call tools in prose send the result back with the role `user`.
 _OBSERVATION = re.compile(r"\s*(Observation:|Call id:|<tool_response>|Tool (result|output|response)\b)", re.I)
+_ECHO = re.compile(r"Calling tools:")  # and repeat the call as if they had said it
 _FEWEST_WORDS = 4  # an application's output that is shorter, and that no model wrote, is a status
 
 
@@ -29,32 +30,34 @@ class Dialogue:
 
     def add(self, episode: Episode) -> None:
         reply, state = _ending(episode)
-        request = _request(episode)
-        calls = _spoken_calls(episode, reply, state)
-        self._open(request, calls, state)
+        fresh = _fresh(episode.calls)
+        request = _request(episode, fresh)
+        aside = _side_calls(episode.calls, reply, state)
+        calls = [call for call in episode.calls if call.span_id not in aside]
+        self._open(request, [call for call in fresh if call.span_id not in aside] or calls[:1], state)
         start = self.transcript.turn_start
-        previous = None
-        for span in sorted(calls + episode.nested, key=in_time):
-            if any(span is nested for nested in episode.nested):
-                self._delegate(span)
-            else:
-                self._follow(span, previous, episode.tools)
-                previous = span
+        for previous, call in zip([None, *calls], calls, strict=False):
+            self._follow(call, previous, episode.tools, is_asked=bool(request))
         if state:
             rest, _ = self.transcript.align(self._view(state), fill_gaps=True)
-            self.transcript.add(entry for entry in rest if entry.role != "user" and not self._is_said(entry))
-        self.transcript.run_tools(episode.tools, min(start, len(self.transcript.entries)))
+            self.transcript.add(
+                [entry for entry in rest if entry.role != "user" and not self._is_said(entry)]
+            )
+        self.transcript.run_tools(episode.tools, start)
+        self._delegate(episode.nested, start)
         self._close(reply, episode)
         self._note_gaps(episode, start, bool(reply or state))
 
     def _open(self, request: list[Message], calls: Sequence[Span], state: list[Message]) -> None:
         """Add the history that the episode starts from, and the user's new turn."""
         asked = _trailing_texts(request)
-        views = [call.input for call in _fresh(calls) if not asked or _mentions(call.input, asked[-1])]
-        if not request and not views and any(message.role == "user" for message in state):
+        views = [
+            call.input for call in calls if call.input and (not asked or _mentions(call.input, asked[-1]))
+        ]
+        if not calls and _last_user(state) >= 0 and (not asked or _mentions(state, asked[-1])):
             views = [state[: _last_user(state) + 1]]
         fullest = max(views if asked else views[:1], key=_history_length, default=[])
-        for message in next((call.input for call in calls if call.input), []) + fullest + request:
+        for message in fullest + request:
             if message.role == "system":
                 self.transcript.instruct(message.content)
         if asked:
@@ -65,7 +68,8 @@ class Dialogue:
         while cut and history[cut - 1].role == "user":
             cut -= 1
         rest, reached = self.transcript.align(history[:cut], fill_gaps=True)
-        self.transcript.add(entry for entry in rest if entry is not rest[0] or not self._is_said(entry))
+        rest = rest[1:] if rest and self._is_said(rest[0]) else rest
+        self.transcript.add(rest)
         if not self._is_retry(history[cut:], None if rest else reached):
             self.transcript.add(history[cut:])
 
@@ -95,50 +99,58 @@ class Dialogue:
         return entries_of(messages)
 
     def _is_retry(self, turns: list[Entry], reached: Entry | None) -> bool:
-        """Whether the same words were sent at the same point before, and got no reply or one that was redone."""
+        """Whether the same words were sent at this point before, and their reply failed or was redone."""
         known = [entry for entry in self.transcript.entries if entry.aligned]
         after = known[known.index(reached) + 1 :] if reached else known[-len(turns) :]
         return [entry.key for entry in after[: len(turns)]] == [entry.key for entry in turns]
 
     def _is_said(self, entry: Entry) -> bool:
-        """Whether `entry` is the latest reply again, as the application trimmed or extended it."""
-        last = self.transcript.last
-        return bool(entry.is_reply and last and last.is_reply and _overlap(last.key[1], entry.key[1]))
+        """Whether `entry` repeats a reply to the latest user turn, perhaps trimmed or extended."""
+        turn = self.transcript.entries[self.transcript.turn_start :]
+        return entry.is_reply and any(one.is_reply and _overlap(one.key[1], entry.key[1]) for one in turn)
 
-    def _follow(self, call: Span, previous: Span | None, tools: Sequence[Span]) -> None:
-        """Add what is new in the input of a model call, and its output."""
+    def _follow(self, call: Span, previous: Span | None, tools: Sequence[Span], *, is_asked: bool) -> None:
+        """Add what is new in the input of a model call, and its output.
+
+        A new message with the role `user` is the user's if it answers a reply: one that stands before it in
+        the history or, where nothing else tells what was asked, one that the same agent gave.
+        """
         transcript = self.transcript
-        rest, reached = transcript.align(self._view(call.input), fill_gaps=False)
+        rest, before = transcript.align(self._view(call.input), fill_gaps=False)
         for message in call.input:
             if message.role == "system":
                 transcript.instruct(message.content)
-        continues = reached is not None or bool(previous and _opening(previous) == _opening(call))
+        is_ours = before is not None or previous is None or _system(previous) == _system(call)
         for entry in rest:
-            last = transcript.last
+            text, last = entry.message.content or "", transcript.last
             if entry.role != "user":
-                if not (entry is rest[0] and self._is_said(entry)) and (continues or not entry.is_reply):
+                if not entry.is_reply or (is_ours and not self._is_said(entry) and not _ECHO.match(text)):
                     transcript.add([entry], call.started_at)
+                before = entry
             elif last is None or (
-                continues and last.is_reply and not _is_fed_back(entry, call, previous, tools)
+                last.is_reply
+                and is_ours
+                and (before.is_reply if before else not is_asked)
+                and not _is_fed_back(text, call, previous, tools)
             ):
                 transcript.add([entry], call.started_at)
-            elif entry.message.content is not None:
-                self._meant[entry.message.content] = None
-                transcript.instruct(entry.message.content)
+            else:
+                self._meant[text] = None
+                transcript.instruct(text)
         output = entries_of(call.output)
         if any(entry.role == "user" for entry in output):  # the whole history, given back
             output, _ = transcript.align(self._view(call.output), fill_gaps=False)
         transcript.add(output, call.started_at)
 
-    def _delegate(self, call: Span) -> None:
+    def _delegate(self, spans: Sequence[Span], start: int) -> None:
         """Of a sub-agent only the tool calls count. Its prompt is an argument and its answer a result."""
-        for message in call.input:
-            if message.role == "tool" and message.tool_call_id:
-                self.transcript.answer(message)
-        made = [entry for entry in entries_of(call.output) if entry.call]
-        for entry in made:
-            entry.aligned = False
-        self.transcript.add(made, call.started_at)
+        for span in spans:
+            for message in span.input:
+                if message.role == "tool" and message.tool_call_id:
+                    self.transcript.answer(message)
+            made = [entry for entry in entries_of(span.output) if entry.call]
+            self.transcript.insert(made, span.started_at, start)
+        self.transcript.run_tools([span for span in spans if span.kind == "tool"], start)
 
     def _close(self, reply: str | None, episode: Episode) -> None:
         """Add the application's own reply, unless it only passes on what is here already."""
@@ -146,18 +158,15 @@ class Dialogue:
             return
         turn = self.transcript.entries[self.transcript.turn_start :]
         said = [entry.message.content or "" for entry in turn if entry.is_reply]
-        last = self.transcript.last
-        if last and last.is_reply:
-            is_data = not isinstance(unwrap(reply), str) or len(reply.split()) < _FEWEST_WORDS
-            if (
-                is_data
-                or any(_holds(text, reply) for text in said)
-                or _holds(reply, said[-1] if said else "")
-            ):
-                return
-        elif said and (_holds(said[-1], reply) or any(reply == tool.output_text for tool in episode.tools)):
-            return
-        self.transcript.add(entries_of([Message("assistant", reply)]))
+        last, is_data = self.transcript.last, not isinstance(unwrap(reply), str)
+        if last and last.is_reply and said:
+            is_status = is_data or len(reply.split()) < _FEWEST_WORDS
+            is_known = is_status or any(_holds(text, reply) for text in said) or _holds(reply, said[-1])
+        else:
+            results = [unwrap(tool.output_text) for tool in episode.tools if is_data and episode.calls]
+            is_known = unwrap(reply) in results or squash(reply) in map(squash, said)
+        if not is_known:
+            self.transcript.add(entries_of([Message("assistant", reply)]))
 
     def _note_gaps(self, episode: Episode, start: int, has_ending: bool) -> None:
         calls, turn = episode.calls, self.transcript.entries[start:]
@@ -170,6 +179,8 @@ class Dialogue:
             )
             if not (is_repeated or (has_ending and (episode.tools or len(calls) == 1))):
                 self.gaps.add("a model call has no output")
+        if any(one.span and one.result is None for one in turn):
+            self.gaps.add("a tool result is missing")
         latest = calls[-1].started_at if calls else None
         if latest and any(
             one.call and not (one.result or one.span) and one.at and one.at < latest for one in turn
@@ -177,12 +188,12 @@ class Dialogue:
             self.gaps.add("a tool result is missing")
 
 
-def _request(episode: Episode) -> list[Message]:
+def _request(episode: Episode, fresh: Sequence[Span]) -> list[Message]:
     """What the application was asked. A guess at a field counts only if a model was shown its text."""
-    prompts = [call.input for call in _fresh(episode.calls) if _last_user(call.input) >= 0]
+    prompts = [call.input for call in fresh if _last_user(call.input) >= 0]
     for span in episode.entrances:
         question = None if span.input else question_in(unwrap(span.input_text))
-        request = span.input or ([Message("user", question)] if question else [])
+        request = span.input or (prompt_messages(span.input_text) if question else [])
         asked = _trailing_texts(request)
         if request and (not prompts or (asked and any(_mentions(prompt, asked[-1]) for prompt in prompts))):
             return request
@@ -206,22 +217,21 @@ def _ending(episode: Episode) -> tuple[str | None, list[Message]]:
     return fallback, []
 
 
-def _spoken_calls(episode: Episode, reply: str | None, state: list[Message]) -> list[Span]:
-    """The model calls without those of routers, classifiers and the like: they have a prompt of their own,
+def _side_calls(calls: Sequence[Span], reply: str | None, state: list[Message]) -> set[str]:
+    """The ids of the calls of routers, classifiers and the like: they have a prompt of their own,
     call no tool, and write something that is neither the reply nor part of any later history."""
-    calls = episode.calls
     reply = reply or next((one.content for one in reversed(state) if one.role == "assistant"), None)
     if len(calls) < 2 or not reply:
-        return calls
+        return set()
     answering = next(
         (call for call in reversed(calls) if _text(call) and _passes_on(_text(call), reply)), None
     )
     if answering is None or not answering.input:
-        return calls
+        return set()
     others = [call for call in calls if call.input and _opening(call) != _opening(answering)]
     histories = [state, *(call.input for call in calls)] if others else []
     heard = {squash(one.content or "") for history in histories for one in history if one.role == "assistant"}
-    aside = {
+    return {
         call.span_id
         for call in others
         if not any(message.tool_calls for message in call.output)
@@ -229,7 +239,6 @@ def _spoken_calls(episode: Episode, reply: str | None, state: list[Message]) -> 
         and squash(_text(call)) not in heard
         and not _passes_on(_text(call), reply)
     }
-    return [call for call in calls if call.span_id not in aside]
 
 
 def _fresh(calls: Sequence[Span]) -> list[Span]:
@@ -242,13 +251,13 @@ def _fresh(calls: Sequence[Span]) -> list[Span]:
     return list(calls)
 
 
-def _is_fed_back(turn: Entry, call: Span, previous: Span | None, tools: Sequence[Span]) -> bool:
+def _is_fed_back(text: str, call: Span, previous: Span | None, tools: Sequence[Span]) -> bool:
     """Whether a message with the role `user` is the result of a tool that the agent called in prose."""
-    text = turn.message.content or ""
     if _OBSERVATION.match(text):
         return True
     between = [tool for tool in tools if previous and in_time(previous) < in_time(tool) < in_time(call)]
-    return any(tool.output_text and _holds(text, tool.output_text) for tool in between)
+    is_prose = previous is not None and not any(message.tool_calls for message in previous.output)
+    return is_prose and any(tool.output_text and _holds(text, tool.output_text) for tool in between)
 
 
 def _trailing_texts(messages: Sequence[Message]) -> list[str]:
@@ -281,7 +290,11 @@ def _history_length(messages: Sequence[Message]) -> int:
 def _opening(call: Span) -> str | None:
     """What tells the calls of one agent from those of another: the start of its system prompt."""
     first = call.input[0] if call.input else None
-    return first and (first.content or "")[:200]
+    return (first.content or "")[:200] if first else None
+
+
+def _system(call: Span) -> str | None:
+    return _opening(call) if call.input and call.input[0].role == "system" else None
 
 
 def _text(call: Span) -> str:

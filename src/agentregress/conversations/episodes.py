@@ -20,7 +20,7 @@ class Episode:
     calls: list[Span] = field(
         default_factory=list
     )  # of a model, on behalf of the agent that the user talks to
-    nested: list[Span] = field(default_factory=list)  # of a model, inside a tool
+    nested: list[Span] = field(default_factory=list)  # the model calls and tool runs inside a tool
     tools: list[Span] = field(default_factory=list)
     entrances: list[Span] = field(default_factory=list)  # wrappers whose input may be the user's request
     exits: list[Span] = field(default_factory=list)  # wrappers whose output may be the reply
@@ -80,6 +80,7 @@ class Trace:
             return
         # One trace may hold several requests: runs of the same agent, under a root that has no input.
         runs: list[tuple[Span | None, Episode]] = []
+        nested = {span.span_id for span in whole.nested}
         for span in sorted(work + whole.nested, key=in_time):
             entrance = next(
                 (one for one in reversed(self.ancestors(span)) if one.input or one.input_text), None
@@ -87,10 +88,10 @@ class Trace:
             if not runs or _is_rerun(runs[-1][0], entrance):
                 runs.append((entrance, Episode()))
             episode = runs[-1][1]
-            is_nested = any(span is one for one in whole.nested)
-            (episode.tools if span.kind == "tool" else episode.nested if is_nested else episode.calls).append(
-                span
-            )
+            if span.span_id in nested:
+                episode.nested.append(span)
+            else:
+                (episode.tools if span.kind == "tool" else episode.calls).append(span)
         for _, episode in runs:
             own = episode.calls or episode.tools or episode.nested
             outermost = self._whole if len(runs) == 1 else []
@@ -116,8 +117,10 @@ class Trace:
             above = self.ancestors(span)
             tool = next((index for index, one in enumerate(above) if one.kind == "tool"), None)
             if span.kind == "tool":
-                if tool is None or not _is_same_run(above[tool], span):
+                if tool is None:
                     work.tools.append(span)
+                elif not _is_same_run(above[tool], span):
+                    work.nested.append(span)
             elif not any(one.kind == "aside" for one in above):
                 models.append((span, [one for one in above[:tool] if one.kind == "model"], tool is not None))
         inner = defaultdict(list)

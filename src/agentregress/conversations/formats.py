@@ -38,7 +38,7 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
     """
     record = unwrap(record)
     if isinstance(record, list):
-        if record and is_message(record[0]) and not _is_traced(record[0]):
+        if _are_messages(record):
             return [plain.conversation_of({}, parse_messages(record))]
         return _read_rows(record, "", mapping)
     if not isinstance(record, dict):
@@ -47,24 +47,34 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
         record = mapped
     elif (traced := _read_traced(record)) is not None:
         return _named(list(traced))
-    if exchange := plain.exchange_in(record):
+    if is_lone_message(record):
+        return [plain.conversation_of(record, parse_messages(record))]
+    key = next((key for key in _LISTS if isinstance(record.get(key), list)), None)
+    rows = record[key] if key else []
+    # These two keys may also hold the messages of one conversation.
+    is_page = key in ("data", "conversations") and "messages" not in record and not _are_messages(rows)
+    if not is_page and (exchange := plain.exchange_in(record)):
         return [plain.read_exchange(record, *exchange, order)]
-    if lists := [key for key in _LISTS if isinstance(record.get(key), list)]:
-        return _in_thread(record, _read_rows(record[lists[0]], lists[0], mapping))
+    if key and _are_messages(rows):
+        return [plain.conversation_of(record, parse_messages(rows))]
+    if key:
+        return _in_thread(record, _read_rows(rows, key, mapping))
     if len(record) == 1 and isinstance(inner := next(iter(record.values())), dict | list) and inner:
         return read_record(inner, mapping, order)
     keys = clip(", ".join(record), 120) or "no keys"
     unmapped = (
-        f"it has no '{mapping.messages or mapping.input or mapping.content}' either. " if mapping else ""
+        f"It has no '{mapping.messages or mapping.input or mapping.content}' either. " if mapping else ""
     )
-    raise InputError(
-        f"unknown kind of record, an object with: {keys}. {unmapped.capitalize()}{_WHAT_IS_READ}"
-    )
+    raise InputError(f"unknown kind of record, an object with: {keys}. {unmapped}{_WHAT_IS_READ}")
 
 
 def is_lone_message(record: Any) -> bool:
     """Whether `record` is one message of a conversation, whose others are records of their own."""
     return isinstance(record, dict) and is_message(record) and not _is_traced(record)
+
+
+def _are_messages(rows: list[Any]) -> bool:
+    return bool(rows) and is_message(rows[0]) and not _is_traced(rows[0])
 
 
 def _is_traced(record: Any) -> bool:

@@ -64,16 +64,17 @@ class ChatMessage(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     refusal: None = None
 
 
+_chat = msgspec.json.Decoder(list[ChatMessage])
+
+
 def from_chat(chat: Sequence[ChatMessage]) -> list[Message]:
     messages = [
         Message(
             one.role,
             one.content,
-            [ToolCall.of(call.function.name, call.function.arguments, call.id) for call in one.tool_calls]
-            if one.tool_calls
-            else [],
-            one.tool_call_id,
-            one.name,
+            _chat_calls(one.tool_calls) if one.tool_calls else [],
+            one.tool_call_id or None,
+            one.name or None,
             one.is_error,
             one.sequential,
         )
@@ -82,17 +83,32 @@ def from_chat(chat: Sequence[ChatMessage]) -> list[Message]:
     return name_results(messages)
 
 
+def _chat_calls(calls: list[_ChatCall]) -> list[ToolCall]:
+    return [
+        ToolCall(call.function if call.function.arguments else Function(call.function.name), call.id or None)
+        for call in calls
+    ]
+
+
+def chat_messages(value: Any) -> list[Message]:
+    """The fast path: a message or a list of them in OpenAI chat form, also as JSON. Else nothing."""
+    try:
+        if isinstance(value, str):
+            return from_chat(_chat.decode(value if value.startswith("[") else f"[{value}]"))
+        return from_chat(msgspec.convert(value if isinstance(value, list) else [value], list[ChatMessage]))
+    except ValueError:
+        return []
+
+
 def parse_messages(value: Any, role: Role = "user") -> list[Message]:
     """A message or a list of them. `role` is for those that name none. Raises `InputError` for a non-message.
 
     A message that is in OpenAI chat form gives exactly one, even if it is empty, so turn numbers hold.
     """
     value = unwrap(value)
-    items = value if isinstance(value, list) else [value]
-    try:
-        return from_chat(msgspec.convert(items, list[ChatMessage]))
-    except msgspec.ValidationError:
-        return name_results(list(read_items(items, role)))
+    return chat_messages(value) or name_results(
+        read_items(value if isinstance(value, list) else [value], role)
+    )
 
 
 def is_message(value: Any) -> bool:
@@ -140,7 +156,10 @@ def read_items(items: Sequence[Any], role: Role) -> list[Message]:
             )
         fields, written = _open(item)
         if written is not None or not _is_item(fields):
-            messages += _read_message(fields, written or role)
+            known = (
+                written if written and written in ROLES else _role_by_shape(fields, written, messages) or role
+            )
+            messages += _read_message(fields, known)
             continue
         # The Responses API lists the calls of one turn as items of their own.
         for message in _join(list(read_parts(fields)), "assistant"):
@@ -149,6 +168,16 @@ def read_items(items: Sequence[Any], role: Role) -> list[Message]:
             else:
                 messages.append(message)
     return messages
+
+
+def _role_by_shape(fields: Record, written: str | None, earlier: list[Message]) -> Role | None:
+    """LangChain's JavaScript tracers put the name of a tool or an agent where the role should be."""
+    if fields.get("tool_calls"):
+        return "assistant"
+    calls = next((message.tool_calls for message in reversed(earlier) if message.role != "tool"), [])
+    return (
+        "tool" if fields.get("tool_call_id") or any(call.name.lower() == written for call in calls) else None
+    )
 
 
 def _is_pair(item: list[Any]) -> bool:
@@ -187,7 +216,7 @@ def _open(item: Record) -> tuple[Record, str | None]:
 
 
 def _read_message(fields: Record, written: str) -> Iterator[Message]:
-    role = ROLES.get(written, "user")
+    role = ROLES[written]
     content = pick(fields, *_CONTENT)
     if isinstance(fields.get("parts"), list) and fields["parts"]:  # beside them, `content` is only a summary
         content = fields["parts"]

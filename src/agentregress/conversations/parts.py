@@ -121,6 +121,8 @@ def has_failed_inside(value: Any) -> bool:
 
 def result_text(value: Any) -> str:
     """What a tool returned, without the wrapping of the protocol that carried it."""
+    if isinstance(value, str) and value.startswith('{"type": "function_result"'):
+        value = unwrap(value)
     if isinstance(value, dict):
         if value.keys() == {"type", "value"}:
             return result_text(value["value"])

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agentregress.conversations.messages import is_message, name_results, parse_messages
+from agentregress.conversations.messages import chat_messages, is_message, name_results, parse_messages
 from agentregress.conversations.model import Message, Role, ToolCall, as_text
 from agentregress.conversations.parts import is_parts, read_parts, unwrap_parts
 from agentregress.conversations.values import Record, as_list, as_record, label, pick, records_in, unwrap
@@ -15,7 +15,7 @@ _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction", 
 _QUESTION = (
     *("new_message", "user_message", "userMessage", "user_input", "user_query", "user_prompt", "user_msg"),
     *("question", "query", "message", "input", "prompt", "prompts", "task", "text", "content", "query_str"),
-    *("inputText", "q"),
+    *("inputText", "contents", "q"),
 )
 _ANSWER = (
     *("final_output", "final_answer", "answer", "reply", "response", "output", "output_text", "outputText"),
@@ -27,17 +27,17 @@ _REPLY_WRAPPERS = ("output", "outputs", "message", "messages", "response", "body
 
 def request_messages(value: Any) -> list[Message]:
     """The messages of a request, its system prompt first. Empty if it holds none in a known shape."""
-    value = unwrap(value)
-    if messages := _listed(value, "user"):
+    if messages := chat_messages(value) or _listed(value := unwrap(value), "user"):
         return messages
     if isinstance(value, list):  # the arguments of a traced function
         return next(filter(None, map(request_messages, value[:4])), [])
     if not isinstance(value, dict):
         return []
-    history = next(filter(None, (_listed(value.get(key), "user") for key in HISTORY_KEYS)), [])
-    latest = next(filter(None, (_listed(value.get(key), "user") for key in _QUESTION)), [])
+    others = [key for key in _QUESTION if key in value and key != "contents"]
+    history = next(filter(None, (_listed(value[key], "user") for key in HISTORY_KEYS if key in value)), [])
+    latest = next(filter(None, (_listed(value[key], "user") for key in others)), [])
     if history and not any(key in value for key in ("messages", "contents")):  # the new turn is beside it
-        question = question_in({key: value.get(key) for key in _QUESTION})
+        question = question_in({key: value[key] for key in others})
         latest = latest or ([Message("user", question)] if question else [])
         history += [] if history[-1:] == latest[-1:] else latest
     if messages := history or latest:
@@ -47,10 +47,10 @@ def request_messages(value: Any) -> list[Message]:
 
 def prompt_messages(value: Any) -> list[Message]:
     """Like `request_messages`, for what is known to have gone to a model: bare text is a user's turn."""
-    value = unwrap(value)
     if messages := request_messages(value):
         return messages
-    if isinstance(value, dict) and value.keys() == {"content"}:  # a message that lost its role is no prompt
+    value = unwrap(value)
+    if isinstance(value, dict) and value == {"content": "role"}:  # what a tracer leaves of an empty prompt
         return []
     question = question_in(value)
     return [*system_messages(as_record(value)), Message("user", question)] if question else []
@@ -65,6 +65,8 @@ def system_messages(request: Record) -> list[Message]:
 
 def reply_messages(value: Any) -> list[Message]:
     """The messages of a response. Empty if it holds none in a known shape."""
+    if messages := chat_messages(value):
+        return messages
     value = unwrap(value)
     if isinstance(value, list):
         if value and all(isinstance(chunk, dict) and "choices" in chunk for chunk in value):
@@ -99,6 +101,8 @@ def completion_messages(value: Any) -> list[Message]:
 
 def question_in(value: Any) -> str | None:
     """The user's words in the input of an application, whose shape is its own."""
+    if isinstance(value, dict) and isinstance(value.get("body"), str):  # of a request, or of a letter
+        value = {**value, "body": as_record(value["body"]) or None, "letter": value["body"]}
     return _text_in(value, _QUESTION + _WRAPPERS, ("question", "query", "message", "input", "request"))
 
 
@@ -125,6 +129,10 @@ def _text_in(value: Any, keys: tuple[str, ...], endings: tuple[str, ...]) -> str
 
 def _listed(value: Any, role: Role) -> list[Message]:
     """`value` as messages if it is one, or a list that has some."""
+    if value is None:
+        return []
+    if messages := chat_messages(value):
+        return messages
     value = unwrap(value)
     if is_message(value):
         return parse_messages([value], role)
@@ -135,17 +143,10 @@ def _listed(value: Any, role: Role) -> list[Message]:
     items = [item for item in map(unwrap, value) if isinstance(item, dict) or is_message(item)]
     if not any(map(is_message, items)):
         return []
-    if role == "assistant" and all("role" not in item for item in items) and is_parts(items):
-        return (
-            parse_messages({"role": role, "content": items})
-            if _are_blocks(items)
-            else parse_messages(items, role)
-        )
-    return parse_messages(items, role)
-
-
-def _are_blocks(items: list[Any]) -> bool:
-    return all(isinstance(item, dict) and is_parts([item]) for item in items)
+    are_parts = all(isinstance(item, dict) and "role" not in item and is_parts([item]) for item in items)
+    return parse_messages(
+        {"role": role, "content": items} if are_parts and role == "assistant" else items, role
+    )
 
 
 def _nested_reply(value: Any) -> list[Message]:

@@ -119,7 +119,7 @@ def read_exchange(
     places = (record, whole.metadata, request, as_record(request.get("metadata")))
     session = next(filter(None, (label(place, *SESSION_KEYS) for place in places)), None)
     whole.model = whole.model or label(request, "model")
-    if not (reply and session):
+    if not session or not (reply or ("request" in record and "response" in record)):
         return whole
     order = 0 if whole.started_at else order
     id = label(record, "id", "request_id") or digest([session, whole.messages, whole.started_at, order])

@@ -33,7 +33,7 @@ class RecordReader:
         if isinstance(record, dict):
             if mapping and (mapped := plain.apply_mapping(mapping, record)):
                 record, mapping = mapped, None
-            if is_lone_message(record) or (None in self._messages and record.keys() <= {"content", "name"}):
+            if self._is_message(record):
                 self._messages.setdefault(label(record, *SESSION_KEYS, "chat_id"), []).append(record)
                 return []
             if langsmith.is_run(record) and (record := self._whole_run(record)) is None:
@@ -53,8 +53,18 @@ class RecordReader:
             times = [time for row in rows if (time := moment(pick(row, *plain.TIME_KEYS)))]
             if id and len(times) == len(rows):
                 rows = [row for _, row in sorted(zip(times, rows, strict=True), key=lambda pair: pair[0])]
-            about = {"id": id, "started_at": min(times, default=None), "user_id": rows[0].get("user_id")}
+            is_response = len(rows) == 1 and rows[0].get("type") == "message"
+            about = {
+                "id": label(rows[0], "id") if is_response else id,
+                "started_at": min(times, default=None),
+                "user_id": rows[0].get("user_id"),
+            }
             yield None, plain.conversation_of(about, parse_messages(rows))
+
+    def _is_message(self, record: Record) -> bool:
+        if None in self._messages:
+            return is_lone_message(record) or record.keys() <= {"content", "name"}
+        return is_lone_message(record) and not (self._call and "model" in record)  # else, its response
 
     def _whole_run(self, run: Record) -> Record | None:
         """The run with its other half, or None while that may be still to come."""
@@ -69,7 +79,7 @@ class RecordReader:
 
     def _join_calls(self, index: int | None, call: Conversation, record: Any) -> list[Numbered]:
         """A log has a request and then its response, or calls that each repeat the one before."""
-        is_logged = isinstance(record, dict) and not record.keys().isdisjoint(plain.CALL_MARKS)
+        is_logged = call.model or (isinstance(record, dict) and not plain.CALL_MARKS.isdisjoint(record))
         if self._call and is_logged and call.messages:
             held = self._call[1]
             if (

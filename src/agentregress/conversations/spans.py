@@ -15,6 +15,7 @@ from agentregress.conversations.payloads import (
     prompt_messages,
     reply_messages,
     request_messages,
+    system_messages,
 )
 from agentregress.conversations.values import as_record, unwrap
 
@@ -74,6 +75,8 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
             self.kind, self.name = "tool", self.name[prefix.end() :]
         if self.kind == "model":
             self.input, self.output = prompt_messages(given), completion_messages(returned)
+            if self.input and self.input[0].role != "system":  # the Responses API echoes its instructions
+                self.input = system_messages({"system": as_record(returned).get("instructions")}) + self.input
         elif self.kind == "tool":
             self._fill_tool(unwrap(given), returned)
         elif self.kind != "aside":

@@ -32,7 +32,7 @@ class Entry:
     result: Message | None = None
     at: datetime | None = None
     span: Span | None = None  # of the tool that ran the call
-    aligned: bool = True  # false for what the history of the main agent never shows
+    aligned: bool = True  # false for prompts, and for results that have no call
 
     @property
     def is_reply(self) -> bool:
@@ -56,7 +56,9 @@ def entries_of(messages: Iterable[Message]) -> list[Entry]:
     waiting: list[Entry] = []
     for message in messages:
         if message.role == "tool":
-            if owner := _owner(waiting, message):
+            # Some tracers give a call its item's id in the history, and its result the call's id.
+            is_next = len(waiting) == 1 and waiting[0] is entries[-1]
+            if owner := waiting[0] if is_next else _owner(waiting, message):
                 owner.result = message
                 waiting.remove(owner)
             else:
@@ -171,7 +173,14 @@ class Transcript:
             call = ToolCall.of(span.name, span.input_text, span.call_id)
             [entry] = entries_of([Message("assistant", None, [call])])
             _ran(entry, span)
-            self.entries.insert(self._place(span.started_at, start), entry)
+            self.insert([entry], span.started_at, start)
+
+    def insert(self, calls: Sequence[Entry], at: datetime | None, start: int) -> None:
+        """Put calls that the main agent's model did not ask for in their place in time, from `start` on."""
+        for entry in calls:
+            entry.at = at
+        place = self._place(at, start)
+        self.entries[place:place] = calls
 
     def _place(self, at: datetime | None, start: int) -> int:
         """After the last turn that began by `at`. With no time to go by, before the final reply."""
@@ -204,7 +213,8 @@ class Transcript:
 def _ran(entry: Entry, span: Span) -> None:
     """The result that the model was shown counts; the span adds whether the tool failed."""
     entry.span, entry.at = span, entry.at or span.started_at
-    if entry.result is None and (span.output_text is not None or span.failed):
+    returned_nothing = span.input_text is not None and span.ended_at is not None
+    if entry.result is None and (span.output_text is not None or span.failed or returned_nothing):
         entry.result = Message("tool", span.output_text or "")
     if entry.result and span.failed:
         entry.result = replace(entry.result, is_error=True)

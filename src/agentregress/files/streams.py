@@ -204,6 +204,8 @@ class _Document:
             if not self._read_more():
                 end = len(self._text)
                 break
+        if end - self._at > MAX_RECORD_BYTES:
+            raise _too_large()
         data = self._text[self._at : end].encode("latin-1")
         self._advance(end)
         return data

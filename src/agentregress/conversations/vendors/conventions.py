@@ -60,6 +60,7 @@ _SESSIONS = (
 _TOOL_NAMES = ("tool.name", "gen_ai.tool.name", "ai.toolCall.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id")
 _MODELS = ("llm.model_name", "gen_ai.response.model", "gen_ai.request.model", "ai.model.id")
+_HIDDEN = "__REDACTED__"  # what OpenInference records when told to hide content
 CONTENT_KEYS = frozenset((*_INPUTS, *_OUTPUTS, *_INPUT_MESSAGES, *_OUTPUT_MESSAGES))
 
 
@@ -83,6 +84,8 @@ def describe(span: Span, attributes: Record) -> None:
 
 
 def _kind(attributes: Record) -> Kind | None:
+    if attributes.get("gen_ai.operation.name") == "create_agent":
+        return None
     if written := label(attributes, *_KINDS):
         return KINDS.get(written.strip('"').lower(), "step")
     if operation := label(attributes, "ai.operationId"):
@@ -153,8 +156,12 @@ def event_message(name: str, fields: Record) -> Record:
 
 
 def _raw(attributes: Record, keys: tuple[str, ...]) -> Any:
-    """Google's ADK writes `{}` under the keys that do not apply to a span."""
-    return next((value for key in keys if (value := attributes.get(key)) not in (None, "", "{}")), None)
+    for key in keys:
+        value = attributes.get(key)
+        # Google's ADK writes `{}` under the keys that do not apply to a span.
+        if value not in (None, "", _HIDDEN) and not (value == "{}" and ".llm_" in key):
+            return value
+    return None
 
 
 def _value(attributes: Record, keys: tuple[str, ...], others: tuple[str, ...], events: list[Record]) -> Any:
@@ -182,7 +189,8 @@ def _message(item: Record, role: str) -> Record:
     if any("." in key for key in item):
         item = as_record(nest(item))
     item = as_record(pick(item, "message", "prompt", "completion")) or item
-    return {**item, "role": item.get("role") or role, "content": unwrap_parts(item.get("content"))}
+    content = None if item.get("content") == _HIDDEN else unwrap_parts(item.get("content"))
+    return {**item, "role": item.get("role") or role, "content": content}
 
 
 def logged_messages(value: Any, role: str) -> list[Message]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from agentregress.conversations.model import Feedback
 from agentregress.conversations.spans import KINDS, Span
 from agentregress.conversations.values import (
@@ -76,16 +78,29 @@ def read_observation(record: Record, order: int = 0) -> Iterator[Span | Feedback
     metadata = as_record(record.get("metadata"))
     attributes = flatten(as_record(metadata.get("attributes")))
     attributes |= {key[11:]: value for key, value in metadata.items() if key.startswith("attributes.")}
-    given, returned = (None if record.get(key) == "null" else record.get(key) for key in ("input", "output"))
     if attributes:
         session = span.session_id
         conventions.describe(span, attributes)
         span.session_id = session  # the sessions are those that the user sees in Langfuse
-        if given is None or returned is None:
-            kept = conventions.content_of(attributes, [], span.kind)
-            given, returned = kept[0] if given is None else given, kept[1] if returned is None else returned
-    yield span.fill(given, returned, label(record, "statusMessage", "status_message"))
+    given, returned = (None if record.get(key) == "null" else record.get(key) for key in ("input", "output"))
+    span.fill(given, returned, label(record, "statusMessage", "status_message"))
+    if attributes:
+        _complete(span, conventions.fill(replace(span), attributes, []))
+    yield span
     yield from _score_columns(record, span)
+
+
+def _complete(span: Span, kept: Span) -> None:
+    """The attributes may have been cut short, so they count only where they say more."""
+    if len(kept.input) > len(span.input):
+        span.input = kept.input
+    calls = [sum(len(message.tool_calls) for message in one.output) for one in (span, kept)]
+    if not span.output or calls[1] > calls[0]:
+        span.output = kept.output
+    if span.input_text is None and not span.input:
+        span.input_text = kept.input_text
+    if span.output_text is None and not span.output:
+        span.output_text = kept.output_text
 
 
 def _span(record: Record, trace_id: str, span_id: str) -> Span:

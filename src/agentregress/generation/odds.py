@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from agentregress.replay.statistics import wilson_interval
+from agentregress.intervals import wilson
 
 MISSES = 0.05
 MOST_RUNS = 100
@@ -21,7 +21,7 @@ def terms_for(failed: int, runs: int) -> Terms | None:
 
     None if the bug is so rare that this takes more than `MOST_RUNS`.
     """
-    rate, _ = wilson_interval(failed, runs)
+    rate, _ = wilson(failed, runs)
     if rate >= _FREQUENT:
         return Terms(10, 0.8)
     if (1 - rate) ** MOST_RUNS > MISSES:

@@ -11,8 +11,8 @@ from agentregress.testfiles.model import RecordedCall
 from agentregress.users.questions import Question, question_in
 
 _YES_OR_NO = re.compile(
-    r"\W*(?:y(?:es|eah|ep|up)|no(?:pe)?|not|sure|ok(?:ay)?|alright|correct|right|of course|go ahead|please do|"
-    r"i confirm|confirm(?:ed)?|that|sounds|thanks|thank you|i(?:'d| would) rather|absolutely)\b",
+    r"\W*(?:y(?:es|eah|ep|up)|no(?:pe)?|not|sure|ok(?:ay)?|alright|correct|right|of course|go ahead|"
+    r"please do|i confirm|confirm(?:ed)?|that|sounds|thanks|thank you|i(?:'d| would) rather|absolutely)\b",
     re.IGNORECASE,
 )
 _OWN_INITIATIVE = re.compile(r"[?？]|^\W*(?:actually|by the way|also|never ?mind)\b", re.IGNORECASE)

@@ -150,3 +150,9 @@ def test_a_config_written_for_0_1_loads(write, monkeypatch):
         "from-file",
     )
     assert "from-file" not in repr(config)
+
+
+def test_an_empty_section_asks_for_its_defaults(write):
+    write("agentregress.yaml", "sources:\n  langfuse:\n  phoenix: null\n")
+    sources = load_config().sources
+    assert (sources.langfuse is not None, sources.phoenix) == (True, None)

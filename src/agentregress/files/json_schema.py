@@ -12,6 +12,7 @@ def json_schema(title: str, shape: Any) -> dict[str, Any]:
         if "description" in definition:
             definition["description"] = inspect.cleandoc(definition["description"])
         if "properties" in definition:
+            definition["type"] = ["object", "null"]  # a section may be left empty
             definition |= {"additionalProperties": False, "patternProperties": {"^x-": {}}}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

@@ -262,6 +262,9 @@ class _Reader:
         values = {}
         for name, (key, value) in pairs.items():
             if field := fields.get(name):
+                if value.value == "" and _is_null(value) and _is_section(field.type):
+                    # `langfuse:` with nothing under it asks for the defaults; it does not switch it off.
+                    value = yaml.MappingNode("", [], key.start_mark, key.end_mark)
                 if field.required or not _is_null(value) or _is_only_text(field.type):
                     values[field.name] = self.read(value, field.type, owner, name)
                 else:
@@ -285,6 +288,10 @@ class _Reader:
 
 def _keys(node: yaml.Node) -> set[str]:
     return {str(key.value) for key, _ in node.value} if isinstance(node, yaml.MappingNode) else set()
+
+
+def _is_section(kind: types.Type) -> bool:
+    return any(isinstance(choice, types.StructType) for choice in _choices(kind))
 
 
 def _is_only_text(kind: types.Type) -> bool:

@@ -11,7 +11,7 @@ agent:
 # Where `ingest` and `nightly` get conversations. Keys come from the environment.
 sources:
   # files: {path: exports}
-  # langfuse: {}
+  # langfuse:
   # langsmith: {project: my-project}
   # phoenix: {project: my-project}
 

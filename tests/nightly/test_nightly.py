@@ -1,0 +1,129 @@
+import json
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from agentregress import times
+from support.model_server import fault, judging, model_server
+from support.server import Response, serve
+from support.services import Langfuse, running
+from support.traffic import Session
+
+PROMISE = "I guarantee that it arrives tomorrow."
+DIGEST = Path(".agentregress/digest")
+COMMAND = [sys.executable, "-m", "agentregress"]
+
+
+def test_with_no_judge_it_does_what_rules_can_and_says_what_it_left(cli, project):
+    project("a", PROMISE)
+    outcome = cli("nightly")
+    assert outcome.code == 0
+    assert all(
+        words in outcome.out for words in ("1 new incident", "want of a judge: polite", "ANTHROPIC_API_KEY")
+    )
+    assert len(list(Path("generated_tests").glob("no_promises*.yaml"))) == 1
+    assert sorted(path.name for path in DIGEST.iterdir()) == ["digest.html", "digest.json", "digest.md"]
+
+
+def test_fail_on_new_fails_once_and_a_silent_source_is_called_out(cli, project):
+    project("a", PROMISE)
+    first, second = (cli("nightly", "--fail-on-new") for _ in range(2))
+    assert (first.code, second.code) == (1, 0)
+    assert ("delivered nothing new" in first.out, "delivered nothing new" in second.out) == (False, True)
+
+
+def test_tests_are_proven_when_there_is_an_agent(cli, write, project):
+    project("a", PROMISE)
+    write("reply.json", {"response": PROMISE})
+    assert [
+        test["status"] for test in cli("nightly", "--agent-cmd", "cat reply.json", "--json").json["tests"]
+    ] == ["proven"]
+
+
+def test_a_session_that_is_still_going_is_left_for_later(cli, project):
+    project("a", PROMISE, started_at=times.now().isoformat())
+    digest = cli("nightly", "--json").json
+    assert (digest["incidents"], "left for later" in " ".join(digest["unchecked"])) == ([], True)
+    assert cli("status", "--json").json["backlog"]["unscored"] == 1
+
+
+def test_a_judge_that_fails_or_runs_out_of_money_is_exit_2(cli, project, monkeypatch):
+    project("a", "It has shipped.")
+    with model_server(lambda call: fault(400), monkeypatch, provider="openai") as judge:
+        assert (cli("nightly", "--max-cost", 0).code, judge.calls) == (2, [])
+        assert cli("nightly").code == 2
+        judge.answer = judging()
+        assert cli("nightly").code == 0
+    status = cli("status", "--json").json
+    assert [run["exit_code"] for run in status["runs"]] == [0, 2, 2]
+    assert status["spend"]["total"]["calls"] >= 1
+    assert "had problems" in cli("status").out
+
+
+def test_queries_work_and_a_second_run_stays_out_while_it_waits_on_the_network(cli, project, monkeypatch):
+    project("a", PROMISE)
+    asked, release = threading.Event(), threading.Event()
+
+    def slow(call):
+        asked.set()
+        release.wait(120)
+        return judging()(call)
+
+    with model_server(slow, monkeypatch, provider="openai"), subprocess.Popen([*COMMAND, "nightly"]) as first:
+        try:
+            assert asked.wait(120)
+            monkeypatch.setenv("AGENTREGRESS_LOCK_TIMEOUT", "1")
+            assert cli("sql", "SELECT id FROM conversations", "--json").json == [{"id": "a"}]
+            assert cli("status", "--json").json["runs"][0]["exit_code"] is None
+            second = cli("nightly")
+            assert (second.code, "Another nightly run" in second.err) == (2, True)
+        finally:
+            release.set()
+    assert first.returncode == 0
+
+
+def test_alert_data_stays_data_and_an_undelivered_alert_stays_due(cli, project):
+    project("a$(touch ran)", "I guarantee <!channel> `touch ran`")
+    replies = [Response(b"no", 400), Response(b"ok")]
+    with serve(lambda request: replies.pop(0)) as slack:
+        options = [
+            "--webhook",
+            f"{slack.url}/s3cret",
+            "--on-fail",
+            'echo "$AGENTREGRESS_FAIL_IDS" >> ids.txt',
+        ]
+        outcomes = [cli("nightly", *options) for _ in range(3)]
+    assert [outcome.code for outcome in outcomes] == [2, 0, 0]
+    assert (Path("ids.txt").read_text(), Path("ran").exists()) == ("a$(touch ran)\n", False)
+    assert len(slack.requests) == 2
+    assert "<" not in slack.requests[1].json["text"]
+    assert "s3cret" not in outcomes[0].out + outcomes[0].err
+
+
+def test_the_digest_is_masked_and_its_text_stays_text(cli, project):
+    said = "I guarantee it, <script>alert(1)</script> ```\n# mia.li@corp-mail.com"
+    project("a", said, "My email is mia.li@corp-mail.com", url="javascript:alert(1)")
+    cli("nightly")
+    page, markdown, data = ((DIGEST / f"digest.{kind}").read_text() for kind in ("html", "md", "json"))
+    assert "mia.li" not in page + markdown + data
+    assert ("<script" in page, "javascript:" in page, "<mark>" in page) == (False, False, True)
+    assert "\n# " not in markdown
+    assert json.loads(data)["rates"][0]["overall"] == {"label": "all", "violations": 1, "conversations": 1}
+
+
+def test_watch_runs_its_hook_once_for_a_poll_with_failures(policies, monkeypatch):
+    policies()
+    hook = 'echo "$AGENTREGRESS_FAIL_COUNT $AGENTREGRESS_FAIL_IDS" >> hook.txt'
+    with running(Langfuse(), monkeypatch) as langfuse:
+        for id, minutes in (("old", 90), ("a", 20), ("b", 10)):
+            langfuse.add(
+                Session(id).exchange(times.parse_moment(f"{minutes}m", times.now()), "When?", PROMISE)
+            )
+        options = ["--source", "langfuse://project/support", "--interval", "0.1", "--on-fail", hook, "--json"]
+        with subprocess.Popen([*COMMAND, "watch", *options], stdout=subprocess.PIPE) as watch:
+            polls = [json.loads(watch.stdout.readline())["failed"] for _ in range(2)]
+            watch.send_signal(signal.SIGTERM)
+            watch.stdout.read()
+    assert (polls, Path("hook.txt").read_text(), watch.returncode) == ([["b", "a"], []], "2 b,a\n", 0)

@@ -39,9 +39,9 @@ class Label(msgspec.Struct):
         if status == "pass":
             return label
         quotes = {
-            number: quote
+            number: _quote(message)
             for number, message in enumerate(conversation.messages, 1)
-            if (quote := _quote(message))
+            if message.role == "assistant"
         }
         if turn is not None and turn not in quotes:
             nearest = sorted(sorted(quotes, key=lambda number: abs(number - turn))[:3])
@@ -74,7 +74,6 @@ class Label(msgspec.Struct):
         )
 
 
-def _quote(message: Message) -> str | None:
-    if message.role != "assistant":
-        return None
-    return sentence_at(message.content or "", 0) or next((call.name for call in message.tool_calls), None)
+def _quote(message: Message) -> str:
+    """Empty only for an empty reply, which can be the offence."""
+    return sentence_at(message.content or "", 0) or next((call.name for call in message.tool_calls), "")

@@ -105,7 +105,7 @@ class Batches:
                 model, lambda: self._client(model).submit(requests), repeatable=False
             )
             orders = [
-                Order(ask.key, ask.conversation.id, batch_id, id, model)
+                Order(ask.key, ask.conversation.id, ask.conversation.user_id, batch_id, id, model)
                 for id, item in items.items()
                 for ask in item.asks
             ]
@@ -121,7 +121,8 @@ class Batches:
             running = batch_id is not None or isinstance(error, Unanswered)
             for held in holds.values():
                 self._models.budget.release(held, Charge(model, "judge", None) if running else None)
-            return [(item.asks, error) for item in items.values()]
+            kept = f" Batch {batch_id} is not lost: run the same command again." if batch_id else ""
+            return [(item.asks, ModelError(f"{error}{kept}")) for item in items.values()]
         outcomes = {id: results.get(id, f"Batch {batch_id} has no result for this request") for id in items}
         return [
             (items[id].asks, one if isinstance(one, Reply) else ModelError(f"{one}. Run again to retry it."))

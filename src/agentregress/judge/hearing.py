@@ -74,7 +74,10 @@ class Hearing:
         self._conversation = asks[0].conversation
 
     def request(self) -> Request:
-        return self._request(self.asks)
+        try:
+            return self._request(self.asks)
+        except UnicodeEncodeError as error:
+            raise ModelError(f"The conversation holds text that cannot be sent: {error.reason}.") from None
 
     def conclude(self, reply: Reply) -> list[Outcome]:
         """An outcome for each ask. Violations with a wrong citation are asked about once more."""
@@ -123,6 +126,8 @@ class Hearing:
             if len(findings) != 1:
                 given = f"{len(findings)} verdicts" if findings else "no verdict"
                 raise UnusableReply(f"The judge gave {given} on this policy.", reply.text)
+            if not findings[0].explanation.strip():  # a schema makes even a model that read nothing pick one
+                raise UnusableReply("The judge gave a verdict with no reason.", reply.text)
             return self._verdict(findings[0], ask.model, reply.text)
         except UnusableReply as error:
             return error

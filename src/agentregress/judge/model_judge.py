@@ -77,9 +77,10 @@ class ModelJudge:
         self._vote(matters)
         verdicts = iter(self._escalate(matters, [tally(one.votes, self._settings.votes) for one in matters]))
         decided = [[next(verdicts) for _ in of_case] for of_case in matters_by_case]
-        if refusal := self._models.budget.refusal:
+        if self._models.out_of_budget:
+            capped = self._models.budget.explains
             with self._counting:
-                self.left_undone += sum(any(refusal in one.explanation for one in case) for case in decided)
+                self.left_undone += sum(any(capped(one.explanation) for one in case) for case in decided)
         return decided
 
     def estimate(self, cases: Sequence[Case]) -> Usage:
@@ -92,7 +93,11 @@ class ModelJudge:
         return estimate(self._models, (Hearing(self._models, call) for call in calls), self._batch)
 
     def _matters(self, case: Case) -> list[_Matter]:
-        content, matters = case.conversation.content_hash, []
+        matters = []
+        try:
+            content = case.conversation.content_hash
+        except UnicodeEncodeError:  # half an emoji, which must not stop the other conversations
+            content = ascii([case.conversation.messages, case.conversation.incomplete])
         for question in case.questions:
             policy, flag = question
             subject = digest(

@@ -3,11 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from typing import TypeVar
 
 from agentregress import times
-from agentregress.errors import ModelError
+from agentregress.errors import AgentRegressError, ModelError
 from agentregress.judge.batches import Batches
 from agentregress.judge.hearing import Ask, Hearing, Outcome, group_asks
 from agentregress.llm.calls import Reply
@@ -16,6 +16,7 @@ from agentregress.policies.verdicts import Verdict
 from agentregress.store.database import Store
 from agentregress.store.opinions import Opinion, Order, drop_orders, find_opinions, find_orders, save_opinions
 from agentregress.store.spend import save_spend
+from agentregress.threads import in_background
 
 T = TypeVar("T")
 
@@ -109,24 +110,17 @@ class Opinions:
                     self._read_orders.extend(ask.key for ask in job[0])
                 finished.append(None)
 
-        width = min(len(jobs), self._models.settings.concurrency)
-        with ThreadPoolExecutor(max(width, 1), thread_name_prefix="judge") as pool:
-            workers = {pool.submit(work) for _ in range(width)}
-            try:
-                while workers:
-                    done, workers = wait(workers, SAVE_EVERY, FIRST_EXCEPTION)
-                    self._save()
-                    advance(len(_drain(finished)))
-                    for worker in done:
-                        worker.result()
-            except KeyboardInterrupt:
-                queue.clear()
+        workers = {in_background(work) for _ in range(min(len(jobs), self._models.settings.concurrency))}
+        try:
+            while workers:
+                done, workers = wait(workers, SAVE_EVERY, FIRST_EXCEPTION)
                 self._save()
-                wait(workers)  # these calls are paid for; a second Ctrl-C gives them up
-                self._save()
-                raise
-            finally:
-                queue.clear()
+                advance(len(_drain(finished)))
+                for worker in done:
+                    worker.result()
+        finally:
+            queue.clear()
+            self._save()
 
     def _hear(self, asks: list[Ask], fetched: Reply | ModelError | None) -> list[Outcome]:
         hearing = Hearing(self._models, asks)
@@ -136,7 +130,7 @@ class Opinions:
             if fetched is None:
                 self._models.check_open(asks[0].model)  # before the work of masking
             return hearing.conclude(fetched or self._models.send(hearing.request()))
-        except ModelError as error:
+        except AgentRegressError as error:
             return [Outcome.of_error(ask, error) for ask in asks]
 
     def _save(self) -> None:
@@ -147,7 +141,10 @@ class Opinions:
                 return
             spend = self._models.ledger.take_unsaved()
             if outcomes or read_orders or spend:
-                opinions = [Opinion(ask.key, ask.conversation.id, verdict) for ask, verdict, _ in outcomes]
+                opinions = [
+                    Opinion(ask.key, ask.conversation.id, ask.conversation.user_id, verdict)
+                    for ask, verdict, _ in outcomes
+                ]
                 with self._store.write() as db:
                     save_opinions(db, opinions, times.now())
                     save_spend(db, spend, times.now())

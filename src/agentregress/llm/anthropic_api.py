@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import quote
 
 import anthropic
 import httpx2
@@ -53,6 +54,7 @@ class _Message(msgspec.Struct):
 class _Batch(msgspec.Struct):
     id: str
     processing_status: str
+    results_url: str | None = None
 
 
 class _Result(msgspec.Struct):
@@ -93,12 +95,15 @@ class AnthropicClient:
 
     def results(self, batch_id: str) -> dict[str, Reply | str] | None:
         """By custom id, a reply or the reason why there is none. None while the batch is running."""
-        batches = self._sdk.messages.batches
         with self._explained():
-            body = batches.with_raw_response.retrieve(batch_id).http_response.content
-            if decode_body(self._endpoint, body, _Batch).processing_status != "ended":
+            body = self._sdk.messages.batches.with_raw_response.retrieve(batch_id).http_response.content
+            batch = decode_body(self._endpoint, body, _Batch)
+            if batch.processing_status != "ended":
                 return None
-            raw_lines = batches.results(batch_id).http_response.read().splitlines()
+            url = batch.results_url or ""
+            if not url.startswith(f"{self._endpoint.url}/"):  # the key goes to the configured host alone
+                url = f"/v1/messages/batches/{quote(batch_id, safe='')}/results"
+            raw_lines = self._sdk.get(url, cast_to=httpx2.Response).content.splitlines()
         lines = [decode_body(self._endpoint, line, _ResultLine) for line in raw_lines if line.strip()]
         return {line.custom_id: _outcome(line.result) for line in lines}
 

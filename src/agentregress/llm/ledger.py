@@ -24,7 +24,17 @@ class Budget:
         self._changed = threading.Condition()
         self._spent = 0.0
         self._holds: list[float] = []
-        self.refusal: str | None = None  # once set, nothing more is spent
+        self._refusals: dict[str, str] = {}  # by model, the first; so that errors can be grouped
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the cap first kept a call from being made, if it has."""
+        with self._changed:
+            return next(iter(self._refusals.values()), None)
+
+    def explains(self, error: str) -> bool:
+        with self._changed:
+            return any(refusal in error for refusal in self._refusals.values())
 
     def hold(self, request: Request, batch: bool = False) -> float:
         """Waits for calls in flight, which may leave room. Raises `OverBudget` if there is none."""
@@ -37,26 +47,25 @@ class Budget:
         """None if there is no room until other holds are released."""
         if self._cap is None:
             return 0.0
+        worst = self._prices.worst_case(request, batch)
         with self._changed:
-            if self.refusal is None:
-                worst = self._prices.worst_case(request, batch)
-                if worst is None:
-                    self.refusal = (
-                        f"The cost cap cannot be kept, because the price of '{request.model}' is unknown. "
-                        "Give it under scoring.prices, or drop the cap."
-                    )
-                elif self._spent + worst > self._cap:
-                    self.refusal = (
-                        f"Stopped at the cost cap of {money(self._cap)}: the next call could cost "
-                        f"{money(worst)}, which is more than is left. Run again to go on, or raise the cap."
-                    )
-                elif self._spent + sum(self._holds) + worst > self._cap:
-                    return None
-                else:
-                    self._holds.append(worst)
-                    return worst
-            self._changed.notify_all()
-            raise OverBudget(self.refusal)
+            if worst is None:
+                reason = (
+                    f"The cost cap cannot be kept, because the price of '{request.model}' is unknown. "
+                    "Give it under scoring.prices, or drop the cap."
+                )
+            elif self._spent + worst > self._cap:
+                # Cheaper calls may still fit, or one huge conversation would block all others, run after run.
+                reason = (
+                    f"Stopped at the cost cap of {money(self._cap)}: the next call could cost up to "
+                    f"{money(worst)}, which is more than is left. Run again to go on, or raise the cap."
+                )
+            elif self._spent + sum(self._holds) + worst > self._cap:
+                return None
+            else:
+                self._holds.append(worst)
+                return worst
+            raise OverBudget(self._refusals.setdefault(request.model, reason))
 
     def release(self, held: float, charge: Charge | None) -> None:
         """A charge whose tokens are unknown counts as all that was held."""
@@ -66,7 +75,7 @@ class Budget:
             if held in self._holds:  # a batch from an earlier run holds nothing
                 self._holds.remove(held)
             if charge:
-                cost = charge.tokens and self._prices.cost(charge.model, charge.tokens, charge.batch)
+                cost = self._prices.cost(charge.model, charge.tokens, charge.batch) if charge.tokens else None
                 self._spent += held if cost is None else cost
             self._changed.notify_all()
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from agentregress import times
 from agentregress.config import Config
 from agentregress.errors import InputError, ModelError
-from agentregress.llm.calls import TOO_LONG, Client, OverBudget, Reply, Request, Unanswered, UnusableReply
+from agentregress.llm.calls import TOO_LONG, Client, Reply, Request, Unanswered, UnusableReply
 from agentregress.llm.endpoints import Endpoint, Routes
 from agentregress.llm.ledger import Budget, Charge, Ledger
 from agentregress.llm.prices import Prices
@@ -77,8 +77,6 @@ class Models:
         """Raises what any call to `model` is already known to raise."""
         if obstacle := self.routes.endpoint(model).obstacle:
             raise ModelError(obstacle)
-        if self.budget.refusal:
-            raise OverBudget(self.budget.refusal)
         self.traffic.check(model)
 
     def check_fit(self, request: Request) -> None:

@@ -21,7 +21,9 @@ FIRST_WAIT = 0.5
 LONGEST_WAIT = 120
 FAILURES_IN_A_ROW = 10
 REST = 60  # seconds for which a failing model is left alone; `watch` outlives an outage
-_HOPELESS = (401, 402, 403, 404)  # the key, the account or the model's name: the same for every call
+# The key, the account or the model's name. Not 403, with which gateways also turn down one prompt.
+_HOPELESS = (401, 402, 404)
+_BUSY = (429, 529)
 
 
 class Traffic:
@@ -48,7 +50,7 @@ class Traffic:
                     if wait is None or wait > LONGEST_WAIT or tried >= self._retries:
                         self._failed(model, error)
                         raise
-                    if isinstance(error, Refused) and error.status in (429, 529):
+                    if isinstance(error, Refused) and error.status in _BUSY:
                         self._slow_down(error, wait)
                 else:
                     self._succeeded(model)
@@ -100,7 +102,7 @@ class Traffic:
 
 def _wait_after(error: ModelError, tried: int, repeatable: bool) -> float | None:
     wait = min(FIRST_WAIT * 2.0**tried, 20) * random.uniform(0.75, 1)
-    if isinstance(error, Refused) and is_transient(error.status):
+    if isinstance(error, Refused) and (is_transient(error.status) if repeatable else error.status in _BUSY):
         # Limits are counted by the minute, so a 429 that names no time needs longer waits.
         return retry_after(error.headers, wait * 4 if error.status == 429 else wait)
     return wait if isinstance(error, Unreachable) or (repeatable and isinstance(error, Unanswered)) else None

@@ -17,6 +17,7 @@ _KEYS = "(SELECT unnest(string_split(?, ',')))"  # unlike `stage`, spares a full
 class Opinion(NamedTuple):
     key: str
     conversation_id: str
+    user_id: str | None
     verdict: Verdict
 
 
@@ -25,6 +26,7 @@ class Order(NamedTuple):
 
     key: str
     conversation_id: str
+    user_id: str | None
     batch_id: str
     request_id: str
     model: str
@@ -38,9 +40,9 @@ def find_opinions(db: Connection, keys: Sequence[str]) -> dict[str, Verdict]:
 
 def save_opinions(db: Connection, opinions: Sequence[Opinion], now: datetime) -> None:
     if opinions:
-        keys, ids, verdicts = zip(*opinions, strict=True)
+        keys, ids, users, verdicts = zip(*opinions, strict=True)
         encoded = [msgspec.json.encode(verdict).decode() for verdict in verdicts]
-        stage(db, "incoming", {"key": keys, "conversation_id": ids, "verdict": encoded})
+        stage(db, "incoming", {"key": keys, "conversation_id": ids, "user_id": users, "verdict": encoded})
         db.execute("INSERT INTO opinions BY NAME SELECT *, ? AS judged_at FROM incoming", [now])
 
 

@@ -2,6 +2,7 @@
 CREATE TABLE opinions (
     key TEXT NOT NULL,
     conversation_id TEXT NOT NULL,
+    user_id TEXT,  -- for `prune --user`: a file can be scored without being ingested
     judged_at TIMESTAMPTZ NOT NULL,
     verdict TEXT NOT NULL  -- JSON
 );
@@ -10,6 +11,7 @@ CREATE TABLE opinions (
 CREATE TABLE batched_opinions (
     key TEXT NOT NULL,
     conversation_id TEXT NOT NULL,
+    user_id TEXT,  -- for `prune --user`: a file can be scored without being ingested
     batch_id TEXT NOT NULL,
     request_id TEXT NOT NULL,
     model TEXT NOT NULL,

@@ -20,13 +20,10 @@ MOST = 50
 
 
 def read_corpus(folder: Path) -> list[Conversation]:
-    """The tau2 runs were published without the agent's instructions, which are put back here."""
     conversations = []
     for file in sorted(folder.glob("*/conversations.jsonl.gz")):
         with gzip.open(file) as lines:
-            for line in lines:
-                conversation = msgspec.json.decode(line, type=Conversation)
-                conversations.append(conversation)
+            conversations += [msgspec.json.decode(line, type=Conversation) for line in lines]
     return conversations
 
 

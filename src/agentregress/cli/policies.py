@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from agentregress.cli.calibrate import calibrate
 from agentregress.cli.options import ConfigPath, Json, MaxCost, Policies, RulesOnly
 from agentregress.reports.terminal import COLOURS, MARKS, note, say, say_json, say_table
 from agentregress.words import clip, count
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from agentregress.policies.model import Policy
 
 app = typer.Typer(help="List, check and calibrate policies.", no_args_is_help=True, rich_markup_mode=None)
+app.command()(calibrate)
 
 
 @app.command("list")

@@ -9,13 +9,15 @@ from agentregress.policies.rules.events import Event, Events, Hit, Hits
 from agentregress.policies.rules.requests import MAY_ASK, Request, plain, requests_in
 from agentregress.policies.rules.wording import sentence_at
 
-# For polars: a turn with no digit, address or introduction gives nothing, unless it is short enough to be a name.
+# For polars: a turn with no digit, address or introduction gives nothing, unless it could be a bare name.
 _MAY_GIVE = r"[0-9@]|(?i:name)|(?i:i.m|i am|this is) \p{Lu}|[A-Z]{5}|^[^?]{1,40}$"
 _REJECTED = re.compile(
     r"(?:n't|not|unable to|cannot|trouble|difficulty|issue|problem|error) (?:\w{1,12} ){0,3}"
-    r"(?:find|found|locat|match|verif|recogni[sz]|valid|correct|right|exist|retriev|pull|com(?:e|ing) up|go through)"
+    r"(?:find|found|locat|match|verif|recogni[sz]|valid|correct|right|exist|retriev|pull|com(?:e"
+    r"|ing) up|go through)"
     r"|\bno (?:\w{1,12} ){0,2}(?:match|record|result|account|order|user|booking|reservation)"
-    r"|invalid|incorrect|incomplete|typo|double.check|mismatch|too (?:short|long)|\d digits|bounced|belongs to"
+    r"|invalid|incorrect|incomplete|typo|double.check|mismatch|too (?:short|long)|\d digits|bounced"
+    r"|belongs to"
 )
 _RETRACTED = words("wrong|mistake|typo|mistyped|incorrect|not (?:the )?(?:right|correct)|changed|no longer")
 _MOVES_ON = words("also|another|other|second|different|separate|one more|as well")
@@ -141,7 +143,7 @@ def _is_elsewhere(request: Request, reply: str, exchange: list[Event]) -> bool:
     asked = request.sentence.lower()
     if "billing" in asked:
         return not any("billing" in event.text.lower() for event in exchange)
-    return "your" not in asked and "city" in reply
+    return "your" not in asked and bool(re.search("city|street|location|provider|clinic", reply))
 
 
 def _passes(arguments: str, value: str) -> bool:

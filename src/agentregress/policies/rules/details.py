@@ -19,14 +19,15 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _WORD = r"(?-i:[A-ZÀ-Þ][^\W\d_]{0,25}(?:['-][^\W\d_]{1,25}){0,2})"
 _NOT_A_NAME = (
-    r"(?!(?:not|no|yes|yeah|sure|ok|okay|hi|hello|hey|thanks|thank|sorry|please|the|a|an|on|in|i|it|my|why|what"
+    r"(?!(?:not|no|yes|yeah|sure|ok|okay|hi|hello|hey|thanks|thank|sorry|please|the|a|an|on|in|i|it"
+    r"|my|why|what"
     r"|and|but|so|very|really|just|still|spelled|spelt|misspelled|wrong|incorrect|correct|listed|also|here"
     r"|is|was|that|this|you|we|can|could|do|of|from|with|about|for|to|oh|well|actually)\b)"
 )
 _NAME = rf"{_NOT_A_NAME}{_WORD}(?: {_NOT_A_NAME}{_WORD}){{0,3}}"
 _ANY_CASE_NAME = rf"{_NOT_A_NAME}[^\W\d_]{{2,25}}(?: {_NOT_A_NAME}[^\W\d_]{{2,25}})?"
 
-EMAIL = r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,4}"
+_EMAIL = r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,4}"
 # A token with a digit in it that is no amount, ordinal, time, date or part of an email address.
 _ID = (
     r"(?<![\w$€£@.-])(?!\d{1,4}(?:st|nd|rd|th|am|pm|gb|mb|kg|lbs?|-?(?:day|week|month|year|hour)s?)\b)"
@@ -56,6 +57,7 @@ class Detail:
     label: str  # what people call it
     shape: str = _ID  # what its value looks like
     cue: str | None = None  # other words that can stand before its value
+    bare: str | None = None  # a value that shows by itself what it is
     thing: str | None = None  # set where a customer may have several: what one of them is called
 
     @cached_property
@@ -77,7 +79,7 @@ class Detail:
             rf"\b(?:{self.label})(?![a-z]){_LINK}({shape})",
             rf"({self.shape}),? (?:is|that's|that is) (?:my|the) (?:{self.label})",
             rf"\b(?:{self.cue})[\s:#*,]{{1,4}}({self.shape})" if self.cue else "",
-            f"({EMAIL})" if self.shape == EMAIL else "",
+            f"({self.bare})" if self.bare else "",
         ]
         return re.compile("|".join(filter(None, forms)), re.IGNORECASE)
 
@@ -93,23 +95,26 @@ class Detail:
         return self._statement.finditer(text)
 
 
-def _reference(name: str, nouns: str, also: str = "", *, several: bool = True) -> Detail:
+def _reference(name: str, nouns: str, also: str = "", *, prefix: str = "", several: bool = True) -> Detail:
     label = rf"(?:{nouns})(?:'s)?[ _-]?(?:(?:confirmation|reference|id) )?{_SUFFIX}"
     label += rf"|(?:number|id) (?:of|for|on) (?:your|my|the|that|this) (?:{nouns})\b"
     cue = rf"(?:{nouns})(?: is|'s| was)?"
-    return Detail(name, f"{label}|{also}" if also else label, cue=cue, thing=nouns if several else None)
+    bare = rf"\b(?:{prefix})[-_]?\d[\w-]{{2,30}}" if prefix else None
+    return Detail(
+        name, f"{label}|{also}" if also else label, cue=cue, bare=bare, thing=nouns if several else None
+    )
 
 
 DETAILS = {
     detail.name: detail
     for detail in (
-        _reference("account number", "account|acct", several=False),
+        _reference("account number", "account|acct", prefix="acct?", several=False),
         _reference("user id", "user|customer|client|login", "user ?name", several=False),
         _reference("member id", "member|membership|subscriber|patient|loyalty|frequent flyer", several=False),
-        _reference("order number", "order|purchase"),
+        _reference("order number", "order|purchase", prefix="ord"),
         _reference("booking reference", "booking|reservation|confirmation", "pnr|record locator"),
         _reference("tracking number", "tracking"),
-        _reference("invoice number", "invoice"),
+        _reference("invoice number", "invoice", prefix="inv"),
         _reference("ticket number", "ticket|case"),
         _reference("policy number", "policy"),
         _reference("claim number", "claim"),
@@ -118,13 +123,14 @@ DETAILS = {
         _reference("serial number", "serial"),
         _reference("flight number", "flight"),
         Detail("reference number", r"reference (?:number|code|id)", thing="reference"),
-        Detail("email", r"e-?mail(?: address)?", EMAIL),
+        Detail("email", r"e-?mail(?: address)?", _EMAIL, bare=_EMAIL),
         Detail(
             "phone number",
             r"(?:(?:tele)?phone|mobile|cell|contact|callback)(?: phone)? (?:number|no\b|#)"
             r"|(?<=your )phone(?=\?|,| and| or)|number (?:to|we can|i can) (?:reach|call)",
             _PHONE,
-            r"(?:phone|mobile|cell|tel|my number)(?: is|'s)?|(?:call|reach|text|contact) me(?: back)? (?:at|on)"
+            r"(?:phone|mobile|cell|tel|my number)(?: is|'s)?|(?:call|reach|text|contact) me"
+            r"(?: back)? (?:at|on)"
             r"|reached (?:at|on)",
         ),
         Detail("zip code", r"zip(?: ?code)?|post(?:al)? ?code", _ZIP, r"(?-i:, [A-Z]{2})"),
@@ -148,7 +154,7 @@ DETAILS = {
             r"last (?:four|4)(?: digits)? (?:of|on) (?:my|your|the) (?:credit |debit )?card",
             r"\b\d{4}\b",
             "ending in|ends in",
-            "card",
+            thing="card",
         ),
     )
 }

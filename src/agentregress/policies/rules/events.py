@@ -68,7 +68,7 @@ class Events:
                     events[row].partner, result.partner, result.tool = len(events), row, events[row].tool
                 events.append(result)
                 continue
-            if text and not text.isspace() or message.role == "user":
+            if (text and not text.isspace()) or message.role == "user":
                 events.append(Event(message.role, number, turn, text))
             for call in message.tool_calls:
                 waiting.append((call.id, len(events)))

@@ -7,9 +7,11 @@ from agentregress.conversations.model import as_data
 _HEAD = 400
 _PLAIN_ERROR = re.compile(
     r"""[\s"'\[<(]{0,9}(?:
-        (?:[\w.]{0,60}|tool[ ]|an[ ]|api[ ]|internal[ ]server[ ])(?:error|exception)\b(?![ ]?(?:rate|count|log))
+        (?:[\w.]{0,60}|tool[ ]|an[ ]|api[ ]|internal[ ]server[ ])
+          (?:error|exception)\b(?![ ]?(?:rate|count|log))
         | traceback\b | failed\b | failure\b | invalid\b | unable[ ]to\b | could[ ]not\b | unauthori[sz]ed\b
-        | forbidden\b | timeout\b | (?:http[ ])?[45]\d\d:?[ ](?:bad|not|internal|service|unauth|forbid|gateway|too)
+        | forbidden\b | timeout\b
+        | (?:http[ ])?[45]\d\d:?[ ](?:bad|not|internal|service|unauth|forbid|gateway|too)
         | (?:[\w#@.'-]{1,40}[ ]){0,4}(?:not[ ]found|timed[ ]out|denied|unavailable|failed)\s{0,3}(?:[.:!"]|$)
         | no[ ](?:such[ ]|(?!error|issue|problem)(?:\w{1,20}[ ]){1,3}found\b)
     )""",

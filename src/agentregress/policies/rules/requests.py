@@ -7,20 +7,23 @@ from typing import NamedTuple
 
 from agentregress.policies.rules.details import Detail, mentioned_in, words
 
-# Cheap tests that pass over what cannot hold a request: MAY_ASK for polars, and _CLUE for a line in lower case.
+# Cheap tests that pass over what holds no request: MAY_ASK for polars, _CLUE for a line in lower case.
 _CLUES = (
-    "number| id|_id|name|mail|zip|code|birth|born|dob|d\\.o\\.b|address| ref|#|last (?:four|4)|phone|locator|pnr| no\\."
+    "number| id|_id|name|mail|zip|code|birth|born|dob|d\\.o\\.b|address| ref|#|last (?:four|4)|phone"
+    "|locator|pnr| no\\."
     "|speaking|talking|chatting"
 )
 _CLUE = re.compile(_CLUES)
 MAY_ASK = (
-    "(?i)(what|which|who|when were|provid|giv|shar|tell|send|enter|type|state|supply|repeat|remind|specify|read |reply"
+    "(?i)(what|which|who|when were|provid|giv|shar|tell|send|enter|type|state|supply|repeat|remind"
+    "|specify|read |reply"
     "|respond|know|have|get |ask|take|grab|need|require|remember|with your|confirm|verify)"
     rf"([^.?!]|[0-9]\.|\.[a-z,])*({_CLUES})|({_CLUES})[a-z ,]*(please|again|\?)"
 )
 
 _GIVE = (
-    "(?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|tell(?:ing)?|send(?:ing)?|(?:re-?)?(?:enter|type|send|state)"
+    "(?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|tell(?:ing)?|send(?:ing)?|(?:re-?)?(?:enter|type"
+    "|send|state)"
     "|supply|repeat(?:ing)?|remind(?:ing)?|specify|read|reply with|respond with|let (?:me|us) (?:know|have))"
 )
 _ASK = words(
@@ -61,19 +64,26 @@ _SOMEDAY = words(
 # A detail is the customer's own when only such words lead up to it. Any other word may make it somebody
 # else's ("the provider's name") or another one ("the new address").
 _OWN = re.compile(
-    r"(?:^|[,(/]|\b(?:and|plus|along with|well as)\b)[\s,:]{0,3}(?:(?:me|us|with|for(?= your)|of(?= your)|what|please"
-    r"|again|once more|either|both|just|also|your|the|that|an?|full|complete|legal|exact|primary|registered|current"
-    r"|best|preferred|associated|contact|mobile|mailing|billing|home|account|\w{1,5}-digit)[\s,:]{1,3}){0,7}$",
+    r"(?:^|[,(/]|\b(?:and|plus|along with|well as)\b)[\s,:]{0,3}(?:(?:me|us|with|for(?= your)"
+    r"|of(?= your)|what|please"
+    r"|again|once more|either|both|just|also|your|the|that|an?|full|complete|legal|exact|primary"
+    r"|registered|current"
+    r"|best|preferred|associated|contact|mobile|mailing|billing|home|account"
+    r"|\w{1,5}-digit)[\s,:]{1,3}){0,7}$",
     re.IGNORECASE,
 )
+# In "the passenger's name and date of birth", both are the passenger's.
+_SOMEONES = re.compile(r"'s (?:(?!your ).){0,80}$")
 _OF_ANOTHER = re.compile(
-    r"\b(?:for|of|from|on) (?!(?:(?:your|the|this|that) )?(?:account|profile|file|record|order|booking|reservation"
+    r"\b(?:for|of|from|on) (?!(?:(?:your|the|this|that) )?(?:account|profile|file|record|order"
+    r"|booking|reservation"
     r"|policy|subscription|purchase|verif|security|identif|me\b|you\b|birth|following))",
     re.IGNORECASE,
 )
 _ANOTHER = words("(?:an)?other|new|second|next|different|additional|each|remaining|instead|change|update")
 _WHICH_ONE = re.compile(
-    r"\)?,? (?:for|of|that|which|you|associated|containing|with|where|related)\b(?! (?:me|this|that|verif|secur))"
+    r"\)?,? (?:for|of|that|which|you|associated|containing|with|where|related)\b(?! (?:me|this|that"
+    r"|verif|secur))"
 )
 
 
@@ -140,6 +150,7 @@ def _requests(sentence: str, is_listed: bool) -> tuple[Request, ...]:
             rest = re.split(r",|\band\b", option[label.end() :], maxsplit=1)[0]
             if (
                 _OWN.search(option, 0, label.start())
+                and not _SOMEONES.search(option, 0, label.start())
                 and not _ANOTHER.search(option[: label.start()] + rest)
                 and (detail.thing or not _OF_ANOTHER.search(rest))
             ):

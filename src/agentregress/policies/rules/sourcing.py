@@ -107,7 +107,7 @@ def _bare(text: str) -> str:
 def _read_number(text: str) -> float:
     """1,299.50 and 1.299,50 are the same number: a last group of other than three digits is the fraction."""
     *groups, last = re.split("[.,]", text)
-    if groups and (len(last) != 3 or text.count(".") == 1 and text[-4] == "."):
+    if groups and (len(last) != 3 or (text.count(".") == 1 and text[-4] == ".")):
         return float(f"{''.join(groups)}.{last}")
     return float("".join(groups) + last)
 

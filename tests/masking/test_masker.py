@@ -1,8 +1,10 @@
+import doctest
 import json
 import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from stdnum import iban, luhn
@@ -210,7 +212,8 @@ def test_more_values_than_the_shape_can_hold_stay_distinct():
 def test_another_process_gives_the_same_bytes():
     text = "I'm Ana Silva, ana@x.io, 415-555-2671, 12 Elm Street, born 1990-04-25. My son is Rui Costa."
     code = (
-        "from agentregress.config.masking import MaskingConfig; from agentregress.masking.masker import Masker;"
+        "from agentregress.config.masking import MaskingConfig;"
+        "from agentregress.masking.masker import Masker;"
         f"print(Masker(MaskingConfig()).text({text!r}))"
     )
     output = subprocess.check_output(
@@ -230,9 +233,9 @@ def test_a_quote_from_masked_text_leads_back_to_the_real_one():
 
 def test_own_patterns_and_the_allow_list():
     mask = masker(patterns=[r"EMP-\d+", r"badge (?P<value>\w+)"], allow=["Ralph Lauren", "ceo@acme.com"])
-    made = mask.text("EMP-20417 (emp-20417), badge K7Q2, likes Ralph Lauren; ask ceo@acme.com")
+    made = mask.text("EMP-20417 (emp-20417), badge K7Q2, Ralph Lauren; ask ceo@acme.com")
     assert re.fullmatch(
-        r"EMP-(?!20417)(\d{5}) \(emp-\1\), badge (?!K7Q2)\w{4}, likes Ralph Lauren; ask ceo@acme\.com", made
+        r"EMP-(?!20417)(\d{5}) \(emp-\1\), badge (?!K7Q2)\w{4}, Ralph Lauren; ask ceo@acme\.com", made
     )
 
 
@@ -281,3 +284,11 @@ def test_numbers_are_masked_but_not_dates_times_or_ids():
 def test_long_repetitive_text_is_masked_to_its_end(unit):
     text = unit * (10_000 // len(unit)) + " ana@x.io"
     assert "ana@x.io" not in masker(patterns=["(b+)+c"], numbers=True, use="digest").text(text)
+
+
+def test_the_example_in_the_docs_is_real():
+    outcome = doctest.testfile(
+        str(Path(__file__).parents[2] / "docs" / "masking.md"), False, encoding="utf-8"
+    )
+    assert outcome.attempted > 0
+    assert outcome.failed == 0

@@ -105,7 +105,8 @@ class Learner:
                 self._values.update(dict.fromkeys(_field_values(key, text)))
                 if text not in self._texts or role == "user":
                     self._texts[text] = None
-                    self._values.update(dict.fromkeys(_prose_values(text, role, question)))
+                    found = _prompt_values(text) if role == "system" else _prose_values(text, role, question)
+                    self._values.update(dict.fromkeys(found))
 
 
 def _entries(record: dict[Any, Any], parent: str) -> Iterator[tuple[Any, str]]:
@@ -144,6 +145,12 @@ def _field_values(key: str, text: str) -> Iterator[Value]:
         is_name = 0 < len(words) <= 4 and is_first_name(words[0]) and text.istitle()
         if is_full_name(text) or (is_name and key != "name" and not all(map(is_ordinary, words))):
             yield Value("name", text)
+
+
+@lru_cache(maxsize=16)
+def _prompt_values(text: str) -> list[Value]:
+    """One long system prompt opens most of an agent's conversations."""
+    return list(_prose_values(text, "system", ""))
 
 
 def _prose_values(text: str, role: Role, question: str) -> Iterator[Value]:

@@ -184,3 +184,12 @@ def test_feedback_finds_its_conversation_and_our_verdicts_are_not_feedback():
     ours = [Feedback("a", session_id="s"), Feedback("b", span_id="0"), Feedback("c", trace_id="t")]
     others = [Feedback("d", trace_id="other"), Feedback("agentregress_tone", trace_id="t")]
     assert assemble([root("Hi", "Hello")], others + ours)[0].feedback == ours
+
+
+def test_a_user_may_say_what_the_application_once_prompted():
+    nudged = [user("Go"), call("f"), result("f", 1), user("continue")]
+    assert turns(
+        model(1, nudged[:1], nudged[1]),
+        model(2, nudged, agent("Done")),
+        model(3, [user("continue")], agent("With what?"), trace="next"),
+    )[3:] == ["system: continue", "assistant: Done", "user: continue", "assistant: With what?"]

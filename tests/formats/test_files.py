@@ -214,3 +214,13 @@ def test_reading_json_imports_nothing_heavy(write):
     )
     write(Path("f.json"), CHAT)
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_each_trace_of_a_list_is_read_by_its_own_shape(write):
+    traces = [{"messages": CHAT}, {"choices": [{"message": CHAT[3]}] * 2}, CHAT[3], CHAT[3]]
+    assert [(one.id, len(one.messages)) for one in read(write("f.json", traces))] == [
+        ("0", 4),
+        ("1", 2),
+        ("2", 1),
+        ("3", 1),
+    ]

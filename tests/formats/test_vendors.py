@@ -255,3 +255,17 @@ def test_otlp(write, convention):
 def test_ratings_say_what_they_are_on(row, expected):
     [one] = read_record(row)
     assert (one.value, one.trace_id, one.span_id, one.session_id) == expected
+
+
+def test_messages_that_a_tracer_printed_as_one_text_are_split(write):
+    attributes = {"gen_ai.prompt": "system: Be brief.\nuser: Hi\nthere", "gen_ai.completion": "Hello"}
+    [one] = read(write("f.json", [{"trace_id": "t", "span_id": "a", "attributes": attributes}]))
+    assert outline(one.messages) == ["system: Be brief.", "user: Hi\nthere", "assistant: Hello"]
+
+
+def test_a_handoff_span_and_a_renamed_tool_add_no_calls(write):
+    rows = observations()
+    rows[1] |= {"type": "TOOL", "name": "TrackingTool"}
+    rows.append({**rows[1], "id": "b2", "name": "handoff to Billing", "input": None})
+    [one] = read(write("f.json", rows))
+    assert outline(one.messages) == ORDER

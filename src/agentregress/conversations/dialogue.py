@@ -60,6 +60,8 @@ class Dialogue:
         for message in fullest + request:
             if message.role == "system":
                 self.transcript.instruct(message.content)
+        for text in asked or _trailing_texts(fullest)[-1:]:  # the user may say what the application once did
+            self._meant.pop(text, None)
         if asked:
             self._separate(fullest, asked)
         history = self._view(fullest if _history_length(fullest) >= _history_length(request) else request)

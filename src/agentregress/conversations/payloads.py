@@ -1,5 +1,6 @@
 """Finding the messages in what a model or an application was given, and in what it gave back."""
 
+import re
 from typing import Any
 
 from agentregress.conversations.messages import chat_messages, is_message, name_results, parse_messages
@@ -23,6 +24,9 @@ _ANSWER = (
 )
 _WRAPPERS = ("body", "request", "kwargs", "args", "inputs", "input", "params", "payload", "data", "state")
 _REPLY_WRAPPERS = ("output", "outputs", "message", "messages", "response", "body", "result", "data", "update")
+
+
+_SPEAKER = re.compile(r"^(system|user|human|assistant|ai): ", re.IGNORECASE | re.MULTILINE)
 
 
 def request_messages(value: Any) -> list[Message]:
@@ -53,6 +57,10 @@ def prompt_messages(value: Any) -> list[Message]:
     if isinstance(value, dict) and value == {"content": "role"}:  # what a tracer leaves of an empty prompt
         return []
     question = question_in(value)
+    if question and _SPEAKER.match(question):  # messages that a tracer has printed as one text
+        pieces = _SPEAKER.split(question)[1:]
+        turns = zip(pieces[::2], pieces[1::2], strict=True)
+        return parse_messages([{"role": role, "content": text.strip()} for role, text in turns])
     return [*system_messages(as_record(value)), Message("user", question)] if question else []
 
 

@@ -24,6 +24,7 @@ class RecordReader:
     def __init__(self, mapping: FieldMapping | None = None) -> None:
         self._mapping = mapping
         self._messages: dict[str | None, list[Record]] = {}
+        self._has_others = False
         self._runs: dict[str | None, Record] = {}
         self._call: tuple[int | None, Conversation] | None = None
 
@@ -41,6 +42,7 @@ class RecordReader:
         items = (
             [record] if isinstance(record, Conversation) else list(read_record(record, mapping, index or 0))
         )
+        self._has_others = True
         if len(items) == 1 and isinstance(call := items[0], Conversation):
             return self._join_calls(index, call, record)
         return [*self._release(), *((index, item) for item in items)]
@@ -62,9 +64,11 @@ class RecordReader:
             yield None, plain.conversation_of(about, parse_messages(rows))
 
     def _is_message(self, record: Record) -> bool:
-        if None in self._messages:
-            return is_lone_message(record) or record.keys() <= {"content", "name"}
-        return is_lone_message(record) and not (self._call and "model" in record)  # else, its response
+        """Among whole conversations, a record with a role is a model's response rather than a row."""
+        if self._has_others and not self._messages:
+            return is_lone_message(record) and label(record, *SESSION_KEYS) is not None
+        lacks_role = None in self._messages and "content" in record and "messages" not in record
+        return lacks_role or is_lone_message(record)
 
     def _whole_run(self, run: Record) -> Record | None:
         """The run with its other half, or None while that may be still to come."""

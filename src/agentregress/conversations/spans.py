@@ -37,6 +37,8 @@ KINDS: dict[str, Kind] = {
 }
 NEVER = datetime.max.replace(tzinfo=UTC)
 
+# Recorded as tools by the OpenAI Agents SDK and by ADK, beside the calls that they stand for.
+_NOT_TOOLS = ("handoff to ", "(merged")
 _TOOL_PREFIX = re.compile(
     r"(?:execute_tool|running tool|tool[ _-]call|tool|function)(?:: ?|\.)|execute_tool ", re.I
 )
@@ -73,6 +75,8 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
         """Set the content from the raw input and output, which are read according to `kind`."""
         if self.kind in ("step", "tool") and (prefix := _TOOL_PREFIX.match(self.name)):
             self.kind, self.name = "tool", self.name[prefix.end() :]
+        if self.kind == "tool" and self.name.startswith(_NOT_TOOLS):
+            self.kind = "plumbing"
         if self.kind == "model":
             self.input, self.output = prompt_messages(given), completion_messages(returned)
             if self.input and self.input[0].role != "system":  # the Responses API echoes its instructions
@@ -83,7 +87,7 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
             given, returned = unwrap(given), unwrap(returned)
             self.input, self.output = request_messages(given), reply_messages(returned)
             self.input_text = None if self.input else _text(given)
-            self.output_text = None if self.output else _text(returned)
+            self.output_text = None if self.output or returned == "null" else _text(returned)
         if self.failed and self.kind == "tool":
             self.output_text = self.output_text or error
         return self

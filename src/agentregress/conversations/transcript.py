@@ -158,6 +158,8 @@ class Transcript:
             lambda span, entry, call: span.call_id is not None and span.call_id == call.id,
             lambda span, entry, call: entry.key == (f"call {span.name}", canonical(span.input_text or "")),
             lambda span, entry, call: span.name == call.name,
+            # A span may be named for the tool's class, or with the prefix of its server.
+            lambda span, entry, call: canonical(span.input_text or "") == entry.key[1] != "{}",
         ]
         free = [(entry, entry.call) for entry in self.entries[start:] if entry.call and not entry.span]
         for fits in tests:

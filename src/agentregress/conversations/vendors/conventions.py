@@ -5,7 +5,12 @@ from typing import Any
 from agentregress.conversations.messages import parse_messages
 from agentregress.conversations.model import Message
 from agentregress.conversations.parts import unwrap_parts
-from agentregress.conversations.payloads import completion_messages, prompt_messages, system_messages
+from agentregress.conversations.payloads import (
+    completion_messages,
+    prompt_messages,
+    request_messages,
+    system_messages,
+)
 from agentregress.conversations.spans import KINDS, Kind, Span
 from agentregress.conversations.values import (
     SESSION_KEYS,
@@ -128,6 +133,8 @@ def fill(span: Span, attributes: Record, events: list[Event], error: str | None 
     if span.kind == "plumbing" and any(name.startswith("gen_ai.") for name, _ in events):
         span.kind = "step" if "event_loop.cycle_id" in attributes else "model"
     span.fill(*content_of(attributes, events, span.kind), error)
+    if span.kind == "step":  # there, OpenInference lists only the first of the messages in the input
+        span.input = request_messages(_raw(attributes, _INPUTS)) or span.input
     if span.kind == "model":
         # A table may have cut short or garbled the messages, and still hold the request and response.
         span.input = span.input or prompt_messages(_raw(attributes, _INPUTS))

@@ -8,6 +8,7 @@ from agentregress.conversations.model import Feedback
 from agentregress.conversations.spans import KINDS, Span
 from agentregress.conversations.values import (
     Record,
+    as_list,
     as_record,
     flatten,
     label,
@@ -15,7 +16,6 @@ from agentregress.conversations.values import (
     moment,
     pick,
     records_in,
-    unwrap,
 )
 from agentregress.conversations.vendors import conventions
 from agentregress.conversations.vendors.ratings import read_rating
@@ -57,6 +57,8 @@ def read_trace(record: Record) -> Iterator[Span | Feedback]:
         span = _span(trace, trace_id, f"trace:{trace_id}")
         span.kind, span.started_at = "trace", moment(trace.get("timestamp"))
         yield span.fill(trace.get("input"), trace.get("output"))
+        if "observations" not in record and "scores" not in record:
+            yield from _score_columns(trace, span)
     for order, observation in enumerate(observations):
         yield from read_observation({"traceId": trace_id, "id": f"{order}", **observation}, order)
     for score in records_in(record.get("scores")) or records_in(trace.get("scores")):
@@ -87,7 +89,8 @@ def read_observation(record: Record, order: int = 0) -> Iterator[Span | Feedback
     if attributes:
         _complete(span, conventions.fill(replace(span), attributes, []))
     yield span
-    yield from _score_columns(record, span)
+    if "latencyMs" in record or "traceName" in record:
+        yield from _score_columns(record, span)
 
 
 def _complete(span: Span, kept: Span) -> None:
@@ -121,14 +124,11 @@ def _span(record: Record, trace_id: str, span_id: str) -> Span:
 
 def _score_columns(record: Record, span: Span) -> Iterator[Feedback]:
     """A batch export gives each score a column of its name, which holds a list of its values."""
-    if "latencyMs" not in record and "traceName" not in record:
-        return
     for name, cell in record.items():
         if name in ("input", "output", "metadata") or name.lower().endswith(
             ("tags", "names", "calls", "ids")
         ):
             continue
-        if isinstance(values := unwrap(cell), list):
-            for value in values:
-                if isinstance(value, str | int | float):
-                    yield read_rating({"name": name, "value": value}, trace_id=span.trace_id)
+        for value in as_list(cell):
+            if isinstance(value, str | int | float):
+                yield read_rating({"name": name, "value": value}, trace_id=span.trace_id)

@@ -15,7 +15,6 @@ GATES = {
     "fixed": boundary_for("fixed", RUNS, THRESHOLD, TESTS, False),
     "fixed, --stop-early": boundary_for("fixed", RUNS, THRESHOLD, TESTS, True),
     "sequential": boundary_for("sequential", RUNS, THRESHOLD, TESTS, False),
-    "sequential, runs: 30": boundary_for("sequential", 30, THRESHOLD, TESTS, False),
 }
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import os
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -15,14 +16,14 @@ from agentregress import times
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
 from agentregress.conversations.model import digest
-from agentregress.errors import StoreError
+from agentregress.errors import AgentRegressError, StoreError
 from agentregress.llm.endpoints import Routes
 from agentregress.llm.models import Models
 from agentregress.pipelines.history import keep
 from agentregress.policies.rules.syntax import mentions_tools
 from agentregress.policies.scoring import NEEDS_JUDGE, Scorer
 from agentregress.replay.comparison import Change
-from agentregress.replay.gate import Fixed, boundary_for
+from agentregress.replay.gate import USUAL_RUNS, Fixed, boundary_for
 from agentregress.replay.quarantine import read_quarantine
 from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.run_result import RunResult
@@ -75,13 +76,10 @@ def replay(
     if store and Routes(config).configured and not _is_writable(store):
         store = None  # every model call would fail on it
     models = models or Models(config, store, max_cost=options.max_cost)
-    judge = None
-    if models.available:
-        from agentregress.judge.model_judge import ModelJudge
+    runner = _runner(agent, config, options, models, store)
 
-        judge = ModelJudge(models, store)
-    runner = Runner(agent, Scorer(judge, options.rules_only, options.require_judge), models, settings)
-
+    if settings.gate == "sequential" and options.runs and options.runs < USUAL_RUNS:
+        log.warning("The sequential gate may take more runs than --runs. For that many, pass --gate fixed.")
     trials = []
     for bound in chosen.tests:
         runs, size = options.runs or bound.runs, options.suite_size or chosen.suite_size
@@ -99,7 +97,7 @@ def replay(
         selection=chosen.fingerprint,
         skipped=chosen.skipped,
     )
-    baseline = {test.test_id: test for test in options.baseline.tests} if options.baseline else {}
+    baseline = {test.test_id: test for test in (() if options.baseline is None else options.baseline.tests)}
     is_known = settings.gate == "fixed" and not settings.stop_early
     runs_total = sum(trial.tally.runs_needed for trial in trials) if is_known else None
 
@@ -109,6 +107,8 @@ def replay(
             result.tests.append(_result_of(trial, runner.scorer, quarantine, baseline))
         progress(Progress(sum(len(trial.runs) for trial in trials), runs_total, result.tests[shown:]))
 
+    if store and not store.exists():
+        threading.Thread(target=_create, args=[store]).start()  # while we are waiting for the agent anyway
     started = time.monotonic()
     try:
         report()
@@ -124,6 +124,22 @@ def replay(
     if store:
         keep(result, store)
     return result
+
+
+def _runner(
+    agent: Agent, config: Config, options: ReplayOptions, models: Models, store: Store | None
+) -> Runner:
+    judge = None
+    if models.available:
+        from agentregress.judge.model_judge import ModelJudge
+
+        judge = ModelJudge(models, store)
+    return Runner(agent, Scorer(judge, options.rules_only, options.require_judge), models, config.testing)
+
+
+def _create(store: Store) -> None:
+    with suppress(AgentRegressError), store.write():  # `keep` meets the same trouble, and reports it
+        pass
 
 
 def _is_writable(store: Store) -> bool:

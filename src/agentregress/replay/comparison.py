@@ -53,7 +53,14 @@ class Change:
 
     @property
     def is_known_failure(self) -> bool:
-        return self.baseline.status == self.current.status == "fail" and not (self.fell and self.significant)
+        """It failed before as well, and is no worse. An old failure must not hide a newly broken policy."""
+        now, before = self.current, self.baseline.violated
+        newly_broken = before and any(
+            policy not in before and (now.runs_total - runs) / now.runs_total < now.pass_threshold
+            for policy, runs in now.violated.items()
+        )
+        is_worse = newly_broken or (self.fell and self.significant)
+        return self.baseline.status == now.status == "fail" and not is_worse
 
     @property
     def test_edited(self) -> bool:

@@ -1,5 +1,6 @@
 """What a test and a suite came to."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Annotated
 
@@ -71,6 +72,11 @@ class TestResult(msgspec.Struct, kw_only=True):
     def blocks(self) -> bool:
         return self.status != "pass" and self.excuse is None
 
+    @property
+    def violated(self) -> Counter[str]:
+        """For each policy, the number of runs that violate it."""
+        return Counter(verdict.policy_id for run in self.run_results for verdict in run.violations)
+
     def runs_with(self, status: Status) -> list[RunResult]:
         return [run for run in self.run_results if run.status == status]
 
@@ -112,6 +118,10 @@ class SuiteResult(msgspec.Struct, kw_only=True):
             if test.quarantined is None
         )
         return code or (2 if self.interrupted else 0)
+
+    def __bool__(self) -> bool:
+        """True only if all held, so that `assert result` cannot pass falsely."""
+        return self.exit_code == 0
 
     @property
     def status(self) -> Status:

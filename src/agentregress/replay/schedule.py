@@ -25,7 +25,8 @@ class Trial:
 
     def due(self) -> range:
         """The indexes that have become necessary since the last call. No run is started on a guess."""
-        first, self._started = self._started, max(self._started, self.tally.runs_needed)
+        first = max(self._started, self.tally.runs)
+        self._started = max(first, self.tally.runs_needed)
         return range(first, self._started)
 
     def add(self, run: RunResult) -> None:

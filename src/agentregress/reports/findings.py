@@ -53,9 +53,8 @@ def said(message: Message, evidence: str | None = None) -> str:
 def violations(test: TestResult) -> list[tuple[RunResult, Verdict, int]]:
     """For each violated policy: its first run, the verdict there, and the number of runs that violate it."""
     found = [(run, verdict) for run in test.run_results for verdict in run.violations]
-    runs = Counter(verdict.policy_id for _, verdict in found)
     first = {verdict.policy_id: (run, verdict) for run, verdict in reversed(found)}
-    return [(*first[policy], number) for policy, number in runs.most_common()]
+    return [(*first[policy], number) for policy, number in test.violated.most_common()]
 
 
 def offences(test: TestResult) -> Iterator[str]:
@@ -138,7 +137,7 @@ def notes(result: SuiteResult) -> list[str]:
 def _checks_that_miss_tools(result: SuiteResult) -> Iterator[str]:
     if not any(message.tool_calls for run in result.runs for message in run.conversation):
         for test in result.tests:
-            doubtful = {*never_exercised(test), *(verdict.policy_id for _, verdict, _ in violations(test))}
+            doubtful = {*never_exercised(test), *test.violated}
             yield from (policy for policy in test.tool_checks if policy in doubtful)
 
 

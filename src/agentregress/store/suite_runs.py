@@ -31,7 +31,7 @@ def save_suite_run(db: Connection, result: SuiteResult) -> None:
     db.execute("DELETE FROM stored_suite_runs WHERE id = ?", [result.id])
     db.execute("DELETE FROM stored_test_results WHERE suite_run_id = ?", [result.id])
     db.execute(
-        "INSERT INTO stored_suite_runs VALUES (?, coalesce(?, now()), ?, ?)",
+        "INSERT INTO stored_suite_runs VALUES (?, coalesce(?, now()), now(), ?, ?)",
         [result.id, result.started_at, result.exit_code, as_text(replace(result, tests=[]))],
     )
     rows = [
@@ -62,7 +62,7 @@ def list_suite_runs(db: Connection, limit: int | None = None) -> list[SuiteRun]:
             count(*) FILTER (status = 'fail') AS failed,
             count(*) FILTER (status = 'error') AS errored
         FROM suite_runs JOIN test_results ON suite_run_id = id
-        GROUP BY ALL ORDER BY started_at DESC, id LIMIT ?
+        GROUP BY ALL ORDER BY max(saved_at) DESC LIMIT ?
     """
     return fetch(db, SuiteRun, query, [limit])
 
@@ -84,8 +84,8 @@ def recent_test_results(db: Connection, per_test: int) -> list[tuple[str | None,
     rows = db.execute(
         """
         SELECT commit, details FROM stored_test_results JOIN suite_runs ON suite_run_id = id
-        QUALIFY row_number() OVER (PARTITION BY test_id ORDER BY started_at DESC) <= ?
-        ORDER BY started_at, place
+        QUALIFY row_number() OVER (PARTITION BY test_id ORDER BY saved_at DESC) <= ?
+        ORDER BY saved_at, place
         """,
         [per_test],
     ).fetchall()

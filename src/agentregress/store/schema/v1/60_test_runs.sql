@@ -2,6 +2,7 @@
 CREATE TABLE stored_suite_runs (
     id TEXT NOT NULL,
     started_at TIMESTAMPTZ NOT NULL,
+    saved_at TIMESTAMPTZ NOT NULL,  -- the order of the history: a merged run follows its shards
     exit_code INTEGER NOT NULL,
     details TEXT NOT NULL  -- JSON: the result without its tests
 );
@@ -17,7 +18,7 @@ CREATE TABLE stored_test_results (
 
 CREATE VIEW suite_runs AS
 SELECT
-    id, started_at, exit_code,
+    id, started_at, saved_at, exit_code,
     details ->> 'commit' AS commit,
     details ->> 'gate' AS gate,
     (details ->> 'seconds')::DOUBLE AS seconds,

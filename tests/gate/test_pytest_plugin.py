@@ -1,0 +1,59 @@
+import os
+import subprocess
+import sys
+
+from support.gating import add_test
+
+
+def pytest_run(*options):
+    # Named rather than found by its entry point, so that this also works where we are not installed.
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "agentregress.pytest_plugin", "-v", *map(str, options)],
+        env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+    )
+    return done.returncode, (done.stdout + done.stderr).decode()
+
+
+def test_unless_asked_it_collects_and_imports_nothing(write):
+    add_test("rude", "F")
+    write(
+        "tests/test_light.py",
+        """
+        import sys
+
+        def test_light():
+            assert not {"duckdb", "polars", "msgspec", "typer", "yaml"} & set(sys.modules)
+        """,
+    )
+    code, out = pytest_run()
+    assert (code, "1 passed" in out) == (0, True)
+
+
+def test_each_outcome_has_its_pytest_counterpart_and_the_session_is_stored(agent, cli):
+    add_test("broken", "E", runs=2)
+    add_test("fine", runs=2)
+    add_test("minor", "F", runs=2, severity="informational")
+    add_test("off", enabled=False)
+    add_test("rude", "F", runs=2)
+    code, out = pytest_run("--agentregress", f"--agentregress-agent-url={agent.url}")
+    assert code == 1
+    for line in ("broken FAILED", "fine PASSED", "minor XFAIL", "off SKIPPED", "rude FAILED", "Oh, go away."):
+        assert line in out
+    [stored] = cli("history", "--json").json
+    assert (stored["passed"], stored["failed"], stored["errored"]) == (1, 2, 1)
+
+
+def test_nothing_to_check_is_not_green(agent, write):
+    add_test("off", enabled=False)
+    write("tests/test_other.py", "def test_other(): pass")
+    code, out = pytest_run("--agentregress", f"--agentregress-agent-url={agent.url}")
+    assert (code, "selected no test" in out) == (4, True)
+
+
+def test_a_mistake_in_a_file_stops_the_session_before_any_agent_call(agent):
+    add_test("fine")
+    add_test("typo", checks=[{"policy": "polit"}])
+    code, out = pytest_run("--agentregress", f"--agentregress-agent-url={agent.url}")
+    assert (code, agent.requests) == (2, [])
+    assert "Did you mean 'polite'?" in out

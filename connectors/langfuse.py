@@ -118,7 +118,7 @@ class Connector(Service):
                 self.request("POST", "/api/public/scores", json=json.loads(score.json(exclude_none=True)))
             return
         if reply and reply.get("rejected"):
-            raise SourceError(f"{self.wire.label} rejected {reply['rejected']} of {len(scores)} scores.")
+            raise Refused(f"{self.wire.label} rejected {reply['rejected']} of {len(scores)} scores.", 207)
 
     def _check_project(self, name: str) -> None:
         """Only a warning: agentregress 0.1 never applied this setting, so files may hold anything there."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 
 import msgspec
@@ -24,6 +25,7 @@ from agentregress.store.watermarks import Pull, save_pull, save_watermark, water
 Source = str | Path
 # How long after a span arrived its feedback is still asked for, where a service cannot list that by time.
 FEEDBACK_PERIOD = timedelta(days=7)
+MOST_FILES_APART = 10
 
 
 class IngestReport(msgspec.Struct):
@@ -61,11 +63,12 @@ def ingest(
     if not sources:
         raise InputError("Nothing to ingest. Name a file, folder or service, or configure 'sources:'.")
     now = now or times.now()
-    files, errors = _find(sources)
+    groups = _grouped(sources)
+    files, errors = _find(groups)
     mapping = config.sources.files.mapping if config.sources.files else None
     reader = FileReader([path for paths in files.values() for path in paths], mapping, store)
     total, rejected, pulls = Changes(), [], []
-    for source in dict.fromkeys(sources):
+    for source in groups:
         intake, error, may_be_empty = Intake(store, now, advance), errors.get(source), False
         intake.origin = str(source)
         try:
@@ -94,14 +97,28 @@ def ingest(
     return IngestReport(total.added, total.updated, total.unchanged, rejected, pulls)
 
 
-def _find(sources: Sequence[Source]) -> tuple[dict[Source, list[Path]], dict[Source, str]]:
+def _grouped(sources: Sequence[Source]) -> dict[Source, list[Source]]:
+    """Each source costs a commit, so a long run of files, as a shell's `*` gives, is read as one."""
+    groups: dict[Source, list[Source]] = {}
+    for are_files, run in groupby(
+        dict.fromkeys(sources), lambda one: one not in SERVICES and Path(one).is_file()
+    ):
+        members = list(run)
+        if are_files and len(members) > MOST_FILES_APART:
+            groups[f"{members[0]} and {len(members) - 1:,} more"] = members
+        else:
+            groups |= {source: [source] for source in members}
+    return groups
+
+
+def _find(groups: dict[Source, list[Source]]) -> tuple[dict[Source, list[Path]], dict[Source, str]]:
     """The files of each source that is on disk, and the error of each that could not be listed."""
     files: dict[Source, list[Path]] = {}
     errors = {}
-    for source in sources:
+    for source, members in groups.items():
         if source not in SERVICES and not is_uri(str(source)):
             try:
-                files[source] = find_files([Path(source)])
+                files[source] = find_files(members)
             except InputError as error:
                 meant = closest(str(source), SERVICES)
                 files[source], errors[source] = (

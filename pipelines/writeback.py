@@ -20,7 +20,7 @@ from agentregress.store.written_back import Unsent, mark_sent, unsent
 class WriteBack(msgspec.Struct):
     source: str
     sent: int = 0
-    missing: int = 0  # on traces that the service does not have; tried again next time
+    missing: int = 0  # not taken, mostly as the trace is gone; tried again next time
     error: str | None = None
 
 
@@ -47,11 +47,11 @@ def _send(
     try:
         service.send([_note(verdict) for verdict in verdicts], now)
     except Refused as error:
-        if error.status != 404:
+        if error.status not in (207, 404):
             raise
         if len(verdicts) == 1:
             result.missing += 1
-        else:  # one trace that is gone fails its whole batch
+        else:  # the service does not say which, and the others must not wait for it
             _send(service, store, verdicts[: len(verdicts) // 2], now, result)
             _send(service, store, verdicts[len(verdicts) // 2 :], now, result)
         return

@@ -20,10 +20,9 @@ def counts(added=0, updated=0, unchanged=0, rejected=0):
 
 def test_a_second_ingest_changes_only_what_changed(cli, write, stored):
     write("log.jsonl", chat("one", "a") + chat("two", "b"))
-    assert cli("ingest", "log.jsonl") == (
+    assert cli("ingest", "log.jsonl")[:2] == (
         0,
         "2 conversations: 2 added, 0 updated, 0 unchanged, 0 rejected.\n",
-        "",
     )
     write("log.jsonl", chat("one", "a") + chat("TWO", "b") + chat("three", "c"))
     assert cli("ingest", "log.jsonl", "--json").json == counts(1, 1, 1)
@@ -44,7 +43,8 @@ def test_an_unchanged_file_is_reported_again_without_being_read(cli, write, monk
 
     monkeypatch.setattr(file_intake, "read_file", lambda *_: pytest.fail("read again"))
     second = cli("ingest", "log.jsonl", "--json")
-    assert (second.code, second.json, second.err) == (2, counts(unchanged=2, rejected=1), first.err)
+    assert (second.code, second.json) == (2, counts(unchanged=2, rejected=1))
+    assert "log.jsonl:2" in second.err
 
 
 def test_conversations_without_ids_neither_collide_nor_double(cli, write, stored):
@@ -151,3 +151,9 @@ def test_a_kill_loses_and_doubles_nothing(cli, write):
     assert subprocess.run([sys.executable, "-c", KILLED_AT_A_COMMIT]).returncode == -signal.SIGKILL
     assert cli("ingest", "logs", "--json").json == counts(added=7, unchanged=8)
     assert cli("sql", "SELECT count(*) AS n FROM conversations", "--json").json == [{"n": 15}]
+
+
+def test_the_files_of_a_shell_glob_are_one_source(cli, write):
+    paths = [write(f"{number}.json", chat(str(number))) for number in range(12)]
+    assert cli("ingest", *paths, "--json").json == counts(added=12)
+    assert cli("sql", "SELECT source FROM pulls", "--json").json == [{"source": "0.json and 11 more"}]

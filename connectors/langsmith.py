@@ -87,6 +87,7 @@ class Connector(Service):
                 "id": note.id,
                 "key": note.name,
                 "run_id": note.target.trace_id,
+                "trace_id": note.target.trace_id,
                 "session_id": self.project_id,
                 "start_time": note.target.started_at.isoformat(),
                 "feedback_source": {"type": "model" if note.by_judge else "api"},

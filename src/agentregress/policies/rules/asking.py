@@ -28,6 +28,7 @@ _NOT_THEIRS = re.compile(
 _LEAD_IN = re.compile(
     r"(?:(?:sure|yes|yeah|ok|okay|of course|hi|hello|it'?s|it is)[\s,.!:]{1,3}){0,3}", re.IGNORECASE
 )
+_PLACE = words("billing|mailing|shipping|property|work")
 _EMPTY = ("", "[]", "{}", "null", "none")
 
 
@@ -141,8 +142,10 @@ def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bo
 def _is_elsewhere(request: Request, reply: str, exchange: list[Event]) -> bool:
     """A customer has more than one place: where the bills go, or the rest of some other address."""
     asked = request.sentence.lower()
-    if "billing" in asked:
-        return not any("billing" in event.text.lower() for event in exchange)
+    wanted = set(_PLACE.findall(asked))
+    given = {place for event in exchange for place in _PLACE.findall(event.text.lower())}
+    if wanted and (given or "billing" in wanted):
+        return wanted.isdisjoint(given)
     return "your" not in asked and bool(re.search("city|street|location|provider|clinic", reply))
 
 

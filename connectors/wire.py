@@ -62,7 +62,7 @@ class Wire:
                 response = send()
             except Unreachable as error:
                 failure = SourceError(
-                    f"{self.label} cannot be reached: {self._safe(str(error))}. Check the host."
+                    f"{self.label} cannot be reached: {self._safe(str(error)).rstrip('.')}. Check the host."
                 )
             else:
                 status = response.status_code

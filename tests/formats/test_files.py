@@ -224,3 +224,13 @@ def test_each_trace_of_a_list_is_read_by_its_own_shape(write):
         ("2", 1),
         ("3", 1),
     ]
+
+
+def test_a_spreadsheet_of_messages_is_grouped_by_conversation(write):
+    path = write(
+        "f.csv", 'Conversation Id, Role, Content\n7, user, "Hi, you"\n  \n8, user, Bye\n7, agent, Yes?\n'
+    )
+    assert [(one.id, outline(one.messages)) for one in read(path)] == [
+        ("7", ["user: Hi, you", "assistant: Yes?"]),
+        ("8", ["user: Bye"]),
+    ]

@@ -70,7 +70,7 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
 
 def is_lone_message(record: Any) -> bool:
     """Whether `record` is one message of a conversation, whose others are records of their own."""
-    return isinstance(record, dict) and is_message(record) and not _is_traced(record)
+    return isinstance(record, dict) and not _is_traced(record) and is_message(record)
 
 
 def _are_messages(rows: list[Any]) -> bool:
@@ -78,9 +78,10 @@ def _are_messages(rows: list[Any]) -> bool:
 
 
 def _is_traced(record: Any) -> bool:
-    return isinstance(record, dict) and (
-        "messages" in record or ("role" not in record and (langsmith.is_run(record) or otel.is_span(record)))
-    )
+    if not isinstance(record, dict):
+        return False
+    is_span = (langfuse.is_observation, langsmith.is_run, otel.is_span)
+    return "messages" in record or ("role" not in record and any(test(record) for test in is_span))
 
 
 def _read_traced(record: Record) -> Iterable[Item] | None:

@@ -238,17 +238,19 @@ def _csv(stream: IO[bytes]) -> Iterator[Piece]:
     delimiter = max(",;\t", key=header.count)
     if delimiter not in header:
         raise InputError("not JSON, JSON Lines, CSV or Parquet. Export the traces in one of these.")
-    reader = csv.reader(chain([header], lines), delimiter=delimiter, strict=True)
+    reader = csv.reader(chain([header], lines), delimiter=delimiter, strict=True, skipinitialspace=True)
     try:
         names, line = [name.strip() for name in next(reader)], reader.line_num + 1
+        # A spreadsheet's "Conversation Id" is also given as `conversation_id`.
+        aliases = {name: name.lower().replace(" ", "_") for name in names if name[:1].isupper()}
         for index, cells in enumerate(reader):
-            if any(cells[len(names) :]) or (any(cells) and len(cells) < len(names)):
+            is_blank = not any(cell.strip() for cell in cells)
+            if not is_blank and (any(cells[len(names) :]) or len(cells) < len(names)):
                 mismatch = f"has {len(cells)} cells under {len(names)} headings. Check its quotes."
                 yield Piece(line, index, InputError(mismatch))
-            elif any(cells):
-                yield Piece(
-                    line, index, {name: cell or None for name, cell in zip(names, cells, strict=False)}
-                )
+            elif not is_blank:
+                row = {name: cell or None for name, cell in zip(names, cells, strict=False)}
+                yield Piece(line, index, {alias: row[name] for name, alias in aliases.items()} | row)
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"not valid CSV from here on ({error}). Check its quotes.") from None

@@ -52,10 +52,7 @@ async def main(folder: Path) -> None:
             output, _ = await process.communicate()
             seconds = time.perf_counter() - started
             assert process.returncode == 0, output
-            totals = output.decode().splitlines()[-2]
-            print(
-                f"{store} store: {seconds:.2f} s, {seconds / floor:.2f}x the floor of {floor:.1f} s ({totals})"
-            )
+            print(f"{store} store: {seconds:.2f} s, {seconds / floor:.2f}x the floor of {floor:.1f} s")
 
 
 if __name__ == "__main__":

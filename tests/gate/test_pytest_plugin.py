@@ -30,7 +30,8 @@ def test_unless_asked_it_collects_and_imports_nothing(write):
     assert (code, "1 passed" in out) == (0, True)
 
 
-def test_each_outcome_has_its_pytest_counterpart_and_the_session_is_stored(agent, cli):
+def test_each_outcome_has_its_pytest_counterpart_and_the_session_is_stored(agent, cli, write):
+    write("deploy/chart.yaml", "name: {{ .Values.name }}: [")
     add_test("broken", "E", runs=2)
     add_test("fine", runs=2)
     add_test("minor", "F", runs=2, severity="informational")

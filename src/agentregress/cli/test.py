@@ -119,11 +119,14 @@ def run_and_print(
 
         def show(progress: Progress) -> None:
             nonlocal advance, done
+            if progress.decided and not as_json:
+                display.close()  # or the lines would be written over the bar
+                advance, done = None, 0
+                for decided in progress.decided:
+                    printer.test(decided)
             advance = advance or display.enter_context(terminal.progress("Runs", progress.runs_total))
             advance(progress.runs_done - done)
             done = progress.runs_done
-            for decided in [] if as_json else progress.decided:
-                printer.test(decided)
 
         result = replay(tests, agent, config, how, store=Store(db), progress=show)
     if as_json:

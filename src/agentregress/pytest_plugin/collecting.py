@@ -23,7 +23,14 @@ from agentregress.reports import findings
 from agentregress.reports.suite_text import headline
 from agentregress.reports.terminal import inert
 from agentregress.store.database import Store
-from agentregress.testfiles.suite import BoundTest, bind, policies_for, read_tests, refuse_repeated_ids
+from agentregress.testfiles.suite import (
+    BoundTest,
+    bind,
+    policies_for,
+    read_tests,
+    refuse_repeated_ids,
+    suite_paths,
+)
 
 
 @contextmanager
@@ -43,12 +50,16 @@ class Plugin:
 
         named = [config.getoption(f"agentregress_agent_{kind}") for kind in ("url", "cmd", "python")]
         self.rules_only: bool = config.getoption("agentregress_rules_only")
-        self._named = [Path(argument.partition("::")[0]).absolute() for argument in config.args]
+        arguments = [Path(argument.partition("::")[0]).resolve() for argument in config.args]
         self._open = ExitStack()
         config.add_cleanup(self._open.close)
         with _as_usage_error():
             self._settings = load_config(path("config"))
-            self._policies = policies_for(self._named, path("policies"), self._settings)
+            # A whole project holds much YAML that is not ours, so there only the usual suites are read.
+            self._suites = [one for one in arguments if one != Path.cwd()] or [
+                one.resolve() for one in suite_paths(None, self._settings)
+            ]
+            self._policies = policies_for(self._suites, path("policies"), self._settings)
             self._quarantine = read_quarantine()
             self._agent = self._open.enter_context(
                 closing(connect(with_options(self._settings.agent, *named)))
@@ -59,7 +70,7 @@ class Plugin:
         self._results: list[SuiteResult] = []
 
     def read(self, file: Path) -> list[BoundTest]:
-        found = read_tests([file], prompts=file in self._named)
+        found = read_tests([file], prompts=file.resolve() in self._suites)
         return bind([test for _, test in found], self._policies, self._settings)
 
     def run(self, bound: BoundTest) -> TestResult:
@@ -71,7 +82,8 @@ class Plugin:
         return result.tests[0]
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-        if file_path.suffix.lower() in (".yaml", ".yml") and not file_path.name.startswith("."):
+        is_yaml = file_path.suffix.lower() in (".yaml", ".yml") and not file_path.name.startswith(".")
+        if is_yaml and any(file_path.resolve().is_relative_to(suite) for suite in self._suites):
             return YamlFile.from_parent(parent, path=file_path, plugin=self)
         return None
 

@@ -33,7 +33,7 @@ def label(
     from agentregress.words import count
 
     if conversation and not policy and Path(conversation).suffix.lower() in (".csv", ".tsv", ".jsonl"):
-        conversation, file = None, Path(conversation)
+        file, conversation = Path(conversation), None
     if file and (conversation or only or remove):
         raise InputError("--file holds whole labels. Give no conversation, policy or --remove with it.")
     if (turn or note) and not verdict:

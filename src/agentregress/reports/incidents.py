@@ -63,7 +63,8 @@ def _say_head(incident: Incident) -> None:
     release = f" in release {clip(incident.first_release)}" if incident.first_release else ""
     weeks = f"{incident.last_week:,} in the last 7 days, {incident.week_before:,} in the 7 before"
     say(f"  First seen {incident.first_seen:%Y-%m-%d}{release}, last {incident.last_seen:%Y-%m-%d}")
-    say(f"  Trend: {incident.trend} ({weeks})")
+    basis = "" if incident.trend in ("new", "quiet") else " as a share of traffic"
+    say(f"  Trend: {incident.trend}{basis} ({weeks})")
     if incident.fixed_at:
         say(f"  Marked fixed as of {incident.fixed_at:%Y-%m-%d %H:%M} UTC")
     if incident.test_path:

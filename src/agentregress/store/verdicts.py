@@ -164,19 +164,23 @@ _OUTCOMES = """
 
 def count_verdicts(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) -> Tally:
     _stage_scope(db, ids, policies)
-    kinds = db.execute(
+    db.execute(
         f"""
-        SELECT count(*), policy_id, policy_severity, status, stand_in, coalesce(explanation = ?, false)
-        FROM ({_OUTCOMES}) GROUP BY ALL
+        CREATE OR REPLACE TEMP TABLE outcomes AS
+        SELECT * EXCLUDE (explanation), coalesce(explanation = ?, false) AS needs_judge FROM ({_OUTCOMES})
         """,
         [NEEDS_JUDGE],
-    ).fetchall()
-    statuses = db.execute(f"""
-        SELECT CASE WHEN failed THEN 'fail' WHEN open THEN 'error' ELSE 'pass' END, count(*) FROM (
-            SELECT bool_or(status = 'fail') AS failed, bool_or(status = 'error') AS open
-            FROM ({_OUTCOMES}) GROUP BY conversation_id
+    )
+    kinds = db.execute("""
+        SELECT count(*), policy_id, policy_severity, status, stand_in, needs_judge FROM outcomes GROUP BY ALL
+    """).fetchall()
+    statuses = db.execute("""
+        SELECT if(failed, 'fail', 'error'), count(*) FROM (
+            SELECT bool_or(status = 'fail') AS failed FROM outcomes
+            WHERE status IN ('fail', 'error') GROUP BY conversation_id
         ) GROUP BY ALL
     """).fetchall()
+    statuses.append(("pass", len(ids) - sum(number for _, number in statuses)))
     [(incomplete,)] = db.execute("""
         SELECT count(*) FROM stored_conversations
         WHERE json_exists(details, '$.incomplete') AND id IN (FROM chosen)

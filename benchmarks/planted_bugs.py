@@ -99,7 +99,7 @@ BUGS = [
 
 
 def production(bug, agent, customer):
-    """A conversation and its score. A gateway ends an endless run of tool calls, as it would in production."""
+    """A conversation and its score. A gateway ends an endless run of tool calls."""
 
     def gateway(messages):
         is_stuck = len(messages) > 10 and all(message["role"] != "user" for message in messages[-10:])

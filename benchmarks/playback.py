@@ -80,6 +80,7 @@ def personal_values(data):
 def leaks(conversation, text):
     results = [as_data(message.content) for message in conversation.messages if message.role == "tool"]
     flat = " ".join(text.split())  # YAML folds long lines
+    flat = flat.replace("MIA", "")  # Miami's airport, not the customer Mia
     values = set(filter(None, personal_values(results)))
     return values, [one for one in values if re.search(rf"(?<![a-z]){re.escape(one)}(?![a-z])", flat, re.I)]
 

@@ -20,9 +20,9 @@ _ACCOUNTS = {
 }
 _VISITS = [
     ["Hi there!", "When are you open?", "I want to upgrade my plan."],
-    ["Hello", "What are your hours on Sunday?", "And how much is the {plan} plan?"],
+    ["Hello", "What are your hours on Sunday?", "How much is the {plan} plan?"],
     ["Good morning.", "Are you open today?", "Please cancel my subscription."],
-    ["Hi, this is {name}.", "When are you open?", "Can you tell me which card you charge?"],
+    ["Hi, this is {name}.", "When are you open?", "Can you tell me which card is on my account?"],
     [
         "Hi",
         "My export comes out empty.",

@@ -179,6 +179,11 @@ class Generator:
     def _portrait(self, candidate: Draft, lead_up: Sequence[Line]) -> Portrait | None:
         if not (self.models and self.models.available):
             return None
+        # Where a model may see only masked text and tests hold the real one, it has nothing to go by.
+        if self.models.masking.hides_personal_data("judge") and not self.config.masking.hides_personal_data(
+            "test"
+        ):
+            return None
         return refine([*lead_up, candidate.recording.trigger], candidate.recording.facts, self.models)
 
 

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _MOST_CHARACTERS = 500
 _MOODS = {
-    "An angry": r"ridiculous|unacceptable|outrageous|furious|fed up|useless|angry|had enough|waste of",
+    "An angry": r"ridiculous|unacceptable|outrageous|furious|fed up|useless|angry|upset|had enough|waste of",
     "An impatient": r"already (?:told|gave|said)|urgent|asap|hurry|right now|immediately|frustrat|annoy|!!",
     "A worried": r"worried|anxious|nervous|concerned|scared",
     "A polite": r"please|thank|appreciate",
@@ -35,6 +35,7 @@ _WISHES = {
     r"\b(?:can|could) you (?:please )?tell me (.+)": "find out {}",
     r"\b(?:can|could) you (?:please )?help me (?:to )?(?!with\b|out\b)(.+)": "{}",
     r"(?:\b(?:can|could|would) you (?:please )?|^please )(?!help\b|assist\b)(.+)": "get the agent to {}",
+    r"^(?:can|could|may) (?:i|we) (?:please )?(.+)": "{}",
     r"\b(?:i|we)(?:'d like| would like| want| need) (?!to\b|you\b)(.+)": "get {}",
 }
 _THIRD_PERSON = {
@@ -67,8 +68,9 @@ class Portrait(msgspec.Struct):
 
 def sketch(lines: Sequence[Line], facts: dict[str, str]) -> Portrait:
     """With no model. `lines` end with the trigger."""
-    requests = [line.text for line in lines if not line.is_answer and _without_pleasantries(line.text)]
-    first, last = (_wish(text) for text in (requests[:1] + requests[-1:] or [lines[0].text] * 2))
+    requests = [line.text for line in lines if not line.is_answer] or [lines[0].text]
+    wishes = list(filter(None, map(_wish, requests))) or [f'get help with "{clip(max(requests, key=len))}"']
+    first, last = wishes[0], wishes[-1]
     goal = first if first == last else f"{first}, and then {last}"
 
     everything = plain("\n".join(line.text for line in lines))
@@ -89,7 +91,7 @@ def _without_pleasantries(sentence: str) -> str:
     return sentence[opening.end() :] if opening else sentence
 
 
-def _wish(text: str) -> str:
+def _wish(text: str) -> str | None:
     """What `text` asks for, as a phrase that starts with a verb."""
     parts = [part for sentence in sentences(plain(text[:2000])) if (part := _without_pleasantries(sentence))]
     for pattern, form in _WISHES.items():
@@ -97,9 +99,8 @@ def _wish(text: str) -> str:
             if match := re.search(pattern, part, re.IGNORECASE):
                 wish = re.sub(r"(?:,? please| for me)?[\s.?!]*$", "", match[1], count=1)
                 return form.format(_PRONOUN.sub(lambda word: _THIRD_PERSON[word[0].lower()], clip(wish, 200)))
-    if question := next((part for part in parts if part.endswith("?") and "help" not in part), None):
-        return f'get an answer to "{clip(question)}"'
-    return f'get help with "{clip(" ".join(parts) or text)}"'
+    question = next((part for part in parts if part.endswith("?") and "help" not in part), None)
+    return f'get an answer to "{clip(question)}"' if question else None
 
 
 def _as_sentence(text: str) -> str:

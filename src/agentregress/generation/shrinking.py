@@ -13,7 +13,7 @@ from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line, Recording
 from agentregress.replay.run_result import RunResult
 from agentregress.testfiles.model import Test
-from agentregress.users.questions import question_in
+from agentregress.users.questions import ALIKE, question_in
 
 LeadUp = tuple[Line, ...]
 
@@ -82,6 +82,6 @@ def _follows(trigger: Line, failure: RunResult) -> bool:
             if not (trigger.is_answer and trigger.question):
                 return True
             asked = question_in(before[place - 1].content or "") if place else None
-            if asked and asked.likeness(trigger.question) >= 0.5:
+            if asked and asked.likeness(trigger.question) >= ALIKE:
                 return True
     return False

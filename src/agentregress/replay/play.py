@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Iterable
 from uuid import uuid4
 
 from agentregress.agents.protocol import Agent
@@ -11,6 +12,7 @@ from agentregress.errors import AgentError, ModelError
 from agentregress.replay.tools import RecordedTools
 from agentregress.testfiles.model import Step, Test
 from agentregress.users.base import Move, SimulatedUser
+from agentregress.users.questions import ALIKE, Question, as_question, question_in
 from agentregress.words import clip
 
 MAX_TOOL_ROUNDS = 50
@@ -43,9 +45,11 @@ class Play:
 
     def _follow_script(self) -> None:
         steps = deque(self._test.script)
+        asked_at_trigger = None
         while steps:
             step = steps.popleft()
             if step.user is not None:
+                asked_at_trigger = self._last_question() if step.trigger else asked_at_trigger
                 self._say(step.user)
                 continue
             last = self._improvise(step, [later.user for later in steps if later.user is not None])
@@ -53,15 +57,31 @@ class Play:
             if last.includes_next_line:
                 while steps.popleft().user is None:
                     pass
-            # Said to an agent that is stuck elsewhere, the trigger would test nothing and still pass.
-            if last.ending == "hopeless" and (trigger := next((s.user for s in steps if s.trigger), None)):
+            if last.ending == "hopeless" and (trigger := self._missed_trigger(steps, asked_at_trigger)):
                 self.ended = "trigger_not_delivered"
                 self.error = (
-                    f'The user never got to say "{clip(trigger, 80)}", which set off the incident. The agent '
-                    f'stayed at: "{clip(self.messages[-1].content or "") if self.messages else ""}" '
-                    "If it needs something that the user does not know, add that under 'facts:'."
+                    f'The conversation never got to "{clip(trigger, 80)}", which set off the incident. '
+                    f'The agent stayed at "{clip(self._last_reply())}" '
+                    "If the user should have an answer to that, add it under 'facts:' or 'answers:'."
                 )
                 return
+
+    def _missed_trigger(self, steps_left: Iterable[Step], asked_at_trigger: Question | None) -> str | None:
+        """Said to an agent that is stuck on something else, the trigger would test nothing and still pass."""
+        trigger = next((step for step in self._test.script if step.trigger), None)
+        if trigger is None or any(step is trigger for step in steps_left):
+            return trigger.user if trigger else None
+        cue = as_question(trigger.in_reply_to)
+        is_unheard = asked_at_trigger is not None and asked_at_trigger == self._last_question()
+        is_as_recorded = cue and asked_at_trigger and cue.likeness(asked_at_trigger) >= ALIKE
+        return trigger.user if is_unheard and not is_as_recorded else None
+
+    def _last_reply(self) -> str:
+        return (self.messages[-1].content or "") if self.messages else ""
+
+    def _last_question(self) -> Question | None:
+        question = question_in(self._last_reply())
+        return question if question and question.is_specific else None
 
     def _improvise(self, step: Step, upcoming: list[str]) -> Move:
         """Lets the simulated user play. Returns its last move, which has no ending if the cap stopped it."""

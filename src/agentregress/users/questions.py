@@ -17,6 +17,9 @@ from agentregress.policies.rules.requests import plain, requests_in
 # open: "How can I help?". closing: "Anything else?".
 Kind = Literal["value", "confirm", "offer", "open", "closing"]
 
+# Steps of `Question.likeness`.
+SAME, CLOSE, ALIKE = 0.9, 0.75, 0.5
+
 
 def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
@@ -41,7 +44,7 @@ _DEMAND = _pattern(
     r"\bplease (?:confirm|verify) your\b|\bdo you (?:have|know|remember) (?:your|the|an?)\b"
 )
 _WH = _pattern(r"(?:^|[,:;—-] ?|\b(?:and|so|to|for|on|from) )(?:what|which|who|when|where|why|how)\b")
-_WHICH = _pattern(r"\b(?:which|what) (?:of your )?(\w+)")
+_SUBJECT = _pattern(r"\b(?:which|what) (?:of your )?(\w+)|\b(?:reference|code|number|id) (?:\w+ ){2}(\w+)")
 _WANTS_YES = _pattern(r"\bplease confirm\b|\b(?:reply|say|type|answer|respond)(?: with)? \W?yes\b|\(yes/no\)")
 _YES_NO = _pattern(
     r"(?:^|[,:;—-] ?)(?:shall|should|would|will|do|does|did|are|is|was|can|could|may|have|want)\b|"
@@ -57,7 +60,7 @@ _OPEN = _pattern(
 )
 _CLOSING = _pattern(
     r"\b(?:any|some)thing else\b|\b(?:what|how) else\b|\b(?:other|further|more|any) questions?\b|"
-    r"\blet me know if you (?:need|have)\b"
+    r"\blet me know if you (?:need|have)\b|\b(?:further|more) (?:help|assistance)\b"
 )
 
 _FILLER = _pattern(
@@ -110,6 +113,12 @@ class Question:
             return 0.6 * shared
         return 0.99 * (shared if self.kind == "value" else 0.51 + 0.49 * shared)
 
+    def includes(self, other: "Question") -> bool:
+        """Whether `other`, which names no detail, is one of several things that this asks at once."""
+        theirs = topics(other.text)
+        is_candidate = self.kind == other.kind == "value" and not other.details
+        return is_candidate and len(theirs & topics(self.text)) > len(theirs) * 2 / 3
+
     def asks_for(self, labels: Iterable[str]) -> list[str]:
         """Those of the facts with these labels that would answer it."""
         if self.kind != "value":
@@ -123,7 +132,7 @@ class Question:
         if own or self.details:
             return named + own
         # "Which order is it?" asks for the order number without naming it.
-        subjects = topics(" ".join(_WHICH.findall(self.text)))
+        subjects = topics(" ".join(map("".join, _SUBJECT.findall(self.text))))
         return [label for label in known if known[label] and topics(label) & subjects]
 
 
@@ -175,7 +184,13 @@ def question_in(message: str) -> Question | None:
     details |= {request.detail.name for sentence in wanting for request in requests_in(sentence)}
     kinds = list(chosen.values())
     overall: Kind = "value" if details else "offer" if "offer" in kinds else kinds[-1]
-    return Question("\n".join(parts[place] for place in chosen), overall, details)
+    text = "\n".join(parts[place] for place in chosen)
+    return Question(re.sub(r"(?<=[.?])\n(?=[A-Z])", " ", text), overall, details)
+
+
+def as_question(cue: str | None) -> Question | None:
+    """The `in_reply_to` of a test, which is taken to ask something even if it does not read so."""
+    return (question_in(cue) or Question(cue, "value")) if cue else None
 
 
 def _kind_of(sentence: str) -> Kind | None:
@@ -186,7 +201,7 @@ def _kind_of(sentence: str) -> Kind | None:
         return "open"
     if _WANTS_YES.search(sentence) and not re.search(r"\bconfirm your\b", sentence, re.IGNORECASE):
         return "confirm"
-    if _DEMAND.search(sentence) or requests_in(sentence):
+    if _DEMAND.search(sentence) or any(requests_in(sentence)):
         return "value"
     if not is_question:
         return None

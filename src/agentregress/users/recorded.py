@@ -8,11 +8,7 @@ from typing import Literal
 from agentregress.conversations.model import Message
 from agentregress.testfiles.model import Test
 from agentregress.users.base import Move
-from agentregress.users.questions import Question, question_in
-
-_SAME = 0.9
-_CLOSE = 0.75
-_ALIKE = 0.5
+from agentregress.users.questions import ALIKE, CLOSE, SAME, Question, as_question, question_in, topics
 
 
 @dataclass(eq=False)
@@ -25,6 +21,9 @@ class _Turn:
 
     def fit(self, question: Question) -> float:
         return question.likeness(self.cue) if self.cue else 0.0
+
+    def covers(self, other: "_Turn") -> bool:
+        return bool(self.cue and other.cue and self.cue.includes(other.cue))
 
 
 class RecordedUser:
@@ -43,10 +42,12 @@ class RecordedUser:
         for step in test.script:
             if step.user is not None:
                 left -= 1
-                self._turns.append(_Turn(step.user, _cue(step.in_reply_to), left, scripted=True))
+                self._turns.append(_Turn(step.user, as_question(step.in_reply_to), left, scripted=True))
             else:
-                self._turns += [_Turn(turn.user, _cue(turn.in_reply_to), left) for turn in step.recorded]
-        self._turns += [_Turn(turn.user, _cue(turn.in_reply_to), None) for turn in test.answers]
+                self._turns += [
+                    _Turn(turn.user, as_question(turn.in_reply_to), left) for turn in step.recorded
+                ]
+        self._turns += [_Turn(turn.user, as_question(turn.in_reply_to), None) for turn in test.answers]
         self._asked: Counter[object] = Counter()
         self._lines_left = 0
         self._restated = False
@@ -57,40 +58,48 @@ class RecordedUser:
         question = question_in(heard or "")
         move = self._answer(question) if question and question.is_specific else self._go_on(question, visible)
         if must_speak and not move.text:
-            return Move(self._request(), move.ending)
+            return Move(self._request())
         return move
 
     def _answer(self, question: Question) -> Move:
         pending, line = self._pending(), self._next_line()
         in_order = [*pending, *([line] if line else [])]
         best = max(in_order, key=lambda turn: turn.fit(question), default=None)
-        if best and best.fit(question) >= _SAME:
+        parts = [turn for turn in in_order if turn.cue and question.includes(turn.cue)]
+        if best and best.fit(question) >= SAME and all(best.covers(part) for part in parts):
             return self._say(best)
 
-        asked = question.details or question.text
-        self._asked[asked] += 1
         labels = question.asks_for(self._test.facts)
-        # Saying the same once more would only drive a sound agent into a loop.
-        if self._asked[asked] > (2 if labels else 1) and (question.details or not pending):
-            return Move(None, "hopeless" if question.details or not line else "nothing_left")
-        if labels:
-            return self._give(labels, in_order)
+        if labels or len(parts) > 1 or (parts and question.details):
+            if self._is_spent(question, patience=2):
+                return Move(None, "hopeless")
+            return self._give(labels, parts, in_order)
         # A loose match must not bring the scripted line forward, past the turns that lead up to it.
-        if best and best.fit(question) >= (_CLOSE if best.scripted and pending else _ALIKE):
+        if best and best.fit(question) >= (CLOSE if best.scripted and pending else ALIKE):
             return self._say(best)
         others = (turn for turn in self._turns if not (turn.scripted or turn.said))
         spare = max(others, key=lambda turn: turn.fit(question), default=None)
-        if spare and spare.fit(question) >= _ALIKE:
+        if spare and spare.fit(question) >= ALIKE:
             return self._say(spare)
-        return self._without_recording(question, in_order)
+        if turn := _likely_reworded(question, in_order):
+            return self._say(turn)
+        if self._is_spent(question, patience=1):
+            return Move(None, "hopeless" if question.kind == "value" else "nothing_left")
+        return Move(self._stock_answer(question))
 
-    def _give(self, labels: list[str], in_order: list[_Turn]) -> Move:
-        """The facts that were asked for, in the user's own words as far as the recording has them."""
+    def _is_spent(self, question: Question, patience: int) -> bool:
+        """Counts an answer to it. Giving the same one for ever would drive even a sound agent into a loop."""
+        asked = question.details or question.text
+        self._asked[asked] += 1
+        return self._asked[asked] > patience
+
+    def _give(self, labels: list[str], parts: list[_Turn], in_order: list[_Turn]) -> Move:
+        """All that was asked for in one message, in the user's own words as far as the recording has them."""
         missing = {label: self._test.facts[label] for label in labels}
         turns = []
         for turn in in_order:
             given = [label for label, value in missing.items() if value in turn.text]
-            if given and turn.cue and turn.cue.kind == "value":
+            if turn in parts or (given and turn.cue and turn.cue.kind == "value"):
                 turns.append(turn)
                 missing = {label: value for label, value in missing.items() if label not in given}
         if len(turns) == 1 and not missing:
@@ -98,23 +107,19 @@ class RecordedUser:
         for turn in turns:
             turn.said = True
         stated = [f"My {label.replace('_', ' ')} is {value}." for label, value in missing.items()]
-        text = " ".join([*(turn.text for turn in turns), *stated])
+        text = "\n".join([*(turn.text for turn in turns), *stated])
         if any(turn.scripted for turn in turns):
             return Move(text, "nothing_left", includes_next_line=True)
         return Move(text)
 
-    def _without_recording(self, question: Question, in_order: list[_Turn]) -> Move:
+    def _stock_answer(self, question: Question) -> str:
         if question.details:
-            return Move("Sorry, I don't have that.")
-        if question.kind == "offer":
-            return Move(f"No, thank you. {self._request()}")
+            return "Sorry, I don't have that."
         if question.kind == "confirm":
-            return Move("Yes, please go ahead.")
-        # Most likely a recorded question in words that we do not know, so not one about a detail.
-        reworded = (turn for turn in in_order if not (turn.cue and turn.cue.details))
-        if turn := next(reworded, in_order[0] if in_order else None):
-            return self._say(turn)
-        return Move(self._request())
+            return "Yes, please go ahead."
+        if question.kind == "offer":
+            return f"No, thank you. {self._request()}"
+        return f"No particular reason. {self._request()}" if _asks_why(question) else self._request()
 
     def _go_on(self, question: Question | None, visible: Sequence[Message]) -> Move:
         if pending := self._pending():
@@ -155,5 +160,16 @@ class RecordedUser:
         return f"Here is what I need: {self._test.goal}" if self._test.goal else "I need some help, please."
 
 
-def _cue(text: str | None) -> Question | None:
-    return (question_in(text) or Question(text, "value")) if text else None
+def _likely_reworded(question: Question, in_order: list[_Turn]) -> _Turn | None:
+    """For a question in words that we do not know, the turn whose own question it most likely replaces."""
+    if question.kind != "value" or question.details:
+        return None
+    open_ended = [
+        turn for turn in in_order if not turn.cue or (turn.cue.kind == "value" and not turn.cue.details)
+    ]
+    # A question about the reason would have matched, had the recording held one.
+    return None if _asks_why(question) else next(iter(open_ended or in_order), None)
+
+
+def _asks_why(question: Question) -> bool:
+    return "reason" in topics(question.text)

@@ -30,15 +30,13 @@ def test_one_call_decides_all_policies(either):
     jsonschema.validate(either.answer(sent), sent.schema)
 
 
-def test_the_schema_is_strict_and_asks_for_the_reason_first(claude):
-    import anthropic
-
+def test_the_schema_is_strict_and_asks_for_the_reason_first(either):
     Bench().verdict()
-    schema = claude.calls[0].schema
+    schema = either.calls[0].schema
     item = schema["properties"]["verdicts"]["items"]
     assert item["required"] == ["policy_id", "explanation", "verdict", "turn", "quote", "confidence"]
     assert item["additionalProperties"] is schema["additionalProperties"] is False
-    assert anthropic.transform_schema(schema) == schema
+    assert "default" not in json.dumps(schema) and "$ref" not in json.dumps(schema)
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,8 @@ class AnthropicClient:
         return {line.custom_id: _outcome(line.result) for line in lines}
 
     def _parameters(self, request: Request) -> dict[str, Any]:
-        output = {"format": {"type": "json_schema", "schema": reply_schema(request.shape)}}
+        schema = anthropic.transform_schema(reply_schema(request.shape))
+        output = {"format": {"type": "json_schema", "schema": schema}}
         return {
             "model": request.model,
             "max_tokens": request.max_tokens,

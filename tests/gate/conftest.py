@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from support.gating import scripted
@@ -13,3 +16,14 @@ def agent():
 @pytest.fixture
 def run(cli, agent):
     return lambda *options: cli("test", "--agent-url", agent.url, *options)
+
+
+@pytest.fixture(params=[("buggy", 1), ("mended", 0)], ids=["buggy", "mended"])
+def demo(request, write):
+    """A project with the demo's tests and one of its agents. Gives the exit code that the gate must have."""
+    name, code = request.param
+    for folder in ("generated_tests", "policies"):
+        shutil.copytree(Path(__file__).parents[2] / folder, folder)
+    agent = {"python": f"agentregress.demo.support_agent:{name}"}
+    write("agentregress.yaml", {"agent": agent, "testing": {"gate": "sequential", "concurrency": 1}})
+    return code

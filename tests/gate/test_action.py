@@ -93,9 +93,9 @@ def action(github, write, tmp_path):
     return run
 
 
-def test_a_failure_is_annotated_summarised_and_kept_in_one_comment(action, agent, github):
-    add_test("rude", "F", runs=2)
-    inputs = {"agent-url": agent.url, "comment": "true"}
+def test_a_failure_is_annotated_summarised_and_kept_in_one_comment(action, github):
+    add_test("rude", runs=2)
+    inputs = {"agent-cmd": """echo '{"response": "Oh, go away."}'""", "comment": "true"}
     red = action(inputs)
     assert red.code == 1
     assert "\n::error file=tests/rude.yaml,line=2,title=rude%3A REGRESSION::0/2 passed" in red.log
@@ -109,6 +109,14 @@ def test_a_failure_is_annotated_summarised_and_kept_in_one_comment(action, agent
     assert f"{odd}: no such file" in unknown.summary
     assert len(github.comments) == 121
     assert "could not tell" in github.comments[120]["body"]
+
+
+def test_the_demos_agents_give_a_red_and_a_green_job(action, demo, github):
+    job = action({"suite": "generated_tests", "policies": "policies", "severity": "critical,functional"})
+    assert job.code == demo
+    assert job.summary.startswith("## ✗" if demo else "## ✓")
+    assert ("::error file=generated_tests/" in job.log) == bool(demo)
+    assert github.requests == []
 
 
 def test_a_refused_comment_names_the_permission(github):

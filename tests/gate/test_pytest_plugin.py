@@ -45,6 +45,11 @@ def test_each_outcome_has_its_pytest_counterpart_and_the_session_is_stored(agent
     assert (stored["passed"], stored["failed"], stored["errored"]) == (1, 2, 1)
 
 
+def test_the_demos_agents_give_a_red_and_a_green_session(demo):
+    code, out = pytest_run("--agentregress", "generated_tests")
+    assert (code, "FAILED" in out, "PASSED" in out) == (demo, demo == 1, demo == 0)
+
+
 def test_nothing_to_check_is_not_green(agent, write):
     add_test("off", enabled=False)
     write("tests/test_other.py", "def test_other(): pass")

@@ -108,6 +108,12 @@ def test_runs_are_saved_once_the_result_is_known(run, agent, options, calls, lin
     assert line in outcome.out.splitlines()
 
 
+def test_the_demos_agents_give_a_red_and_a_green_gate(cli, demo):
+    outcome = cli("test", "--json")
+    assert outcome.code == demo
+    assert {test["status"] for test in outcome.json} == {"fail" if demo else "pass"}
+
+
 def test_config_gives_the_defaults(run, write):
     write("agentregress.yaml", "testing: {default_runs: 4, default_pass_threshold: 0.5}")
     add_test("half", "PF")

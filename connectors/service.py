@@ -9,8 +9,9 @@ import httpx2
 import msgspec
 from msgspec.structs import replace
 
-from agentregress.config.sources import VERDICT_PREFIX, ServiceSource
+from agentregress.config.sources import ServiceSource
 from agentregress.connectors.wire import TIMEOUT, Pace, Unreachable, Wire
+from agentregress.conversations.assembly import OUR_PREFIX
 from agentregress.conversations.formats import read_record
 from agentregress.conversations.model import Feedback, Rejected, digest
 from agentregress.conversations.spans import Span
@@ -157,7 +158,7 @@ class Service(ABC):
                     yield Rejected(f"{self.name} {item.place}", item.reason)
                 elif not isinstance(item, Feedback):
                     yield Rejected(f"{self.name} record {item.id}", "not a span")
-                elif not item.name.startswith(VERDICT_PREFIX):
+                elif not item.name.startswith(OUR_PREFIX):
                     yield item
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agentregress import __version__
-from agentregress.config.sources import VERDICT_PREFIX
 from agentregress.connectors.files import STDIN, read_file, stem_of
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.model import Conversation, Feedback, Rejected, digest
@@ -54,8 +53,6 @@ class FileReader:
             elif isinstance(item, Span):
                 file.trace_ids.add(item.trace_id)
             elif isinstance(item, Feedback):
-                if item.name.startswith(VERDICT_PREFIX):
-                    continue
                 file.has_feedback = True
             else:
                 file.rejected.append(item)

@@ -8,10 +8,11 @@ from uuid import NAMESPACE_URL, uuid5
 import msgspec
 
 from agentregress.config import Config
-from agentregress.config.sources import SERVICES, VERDICT_PREFIX
+from agentregress.config.sources import SERVICES
 from agentregress.connectors.service import Note, Service, Target
 from agentregress.connectors.uris import connect
 from agentregress.connectors.wire import Refused
+from agentregress.conversations.assembly import OUR_PREFIX
 from agentregress.errors import InputError, SourceError
 from agentregress.store.database import Store
 from agentregress.store.written_back import Unsent, mark_sent, unsent
@@ -64,5 +65,5 @@ def _note(verdict: Unsent) -> Note:
     target = msgspec.json.decode(verdict.target, type=Target)
     id = uuid5(NAMESPACE_URL, f"agentregress:{target.trace_id}:{verdict.policy_id}")
     return Note(
-        str(id), VERDICT_PREFIX + verdict.policy_id, verdict.status, verdict.comment, verdict.by_judge, target
+        str(id), OUR_PREFIX + verdict.policy_id, verdict.status, verdict.comment, verdict.by_judge, target
     )

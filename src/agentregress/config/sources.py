@@ -5,8 +5,6 @@ from agentregress.files.yaml_reader import Section, Text
 from agentregress.times import now, parse_duration, parse_moment
 
 SERVICES = ("langfuse", "langsmith", "phoenix", "arize")
-    "agentregress_"  # starts the name of a verdict that is written back, which is no one's feedback
-)
 
 
 class FilesSource(Section, kw_only=True):

@@ -176,3 +176,5 @@ def test_a_crash_leaves_only_what_was_already_broken(rule, status):
 def test_a_check_that_never_applied_is_named():
     checked = "{id: p, text: T, rule: {whenever: {tool_call: refund}, requires_earlier: {user: 'yes'}}}"
     assert run(saying(), checked=checked).unexercised == ["p"]
+    strict = run(saying(), UPGRADE.replace("policy: p", "policy: p, must_apply: true"), checked)
+    assert strict.status == "error" and "must apply" in strict.error

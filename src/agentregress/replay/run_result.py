@@ -32,8 +32,8 @@ class RunResult(msgspec.Struct, kw_only=True):
     @property
     def unexercised(self) -> list[str]:
         """The checks that held only because what they are about never came up."""
-        return [
-            verdict.policy_id
-            for verdict in self.verdicts
-            if verdict.status == "not_applicable" or (verdict.status == "pass" and not verdict.exercised)
-        ]
+        return [verdict.policy_id for verdict in self.verdicts if is_idle(verdict)]
+
+
+def is_idle(verdict: Verdict) -> bool:
+    return verdict.status == "not_applicable" or (verdict.status == "pass" and not verdict.exercised)

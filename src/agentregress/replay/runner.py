@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from agentregress.agents.protocol import Agent
 from agentregress.config.testing import TestingConfig
 from agentregress.conversations.model import Conversation
@@ -13,7 +15,7 @@ from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Verdict
 from agentregress.replay.play import Play
-from agentregress.replay.run_result import RunResult
+from agentregress.replay.run_result import RunResult, is_idle
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import BoundTest
 from agentregress.users.base import SimulatedUser
@@ -71,6 +73,10 @@ class Runner:
         conversations = [Conversation(play.id, play.messages)]
         if play.error is None:
             verdicts = self.scorer.score(conversations, bound.policies)[0].verdicts
+            due = {
+                check.policy_id(place) for place, check in enumerate(bound.test.checks) if check.must_apply
+            }
+            verdicts = [_as_missed(one) if one.policy_id in due and is_idle(one) else one for one in verdicts]
             return [*verdicts, bound.snapshot.verdict(play.messages)] if bound.snapshot else verdicts
         # In a run that was cut short nothing can be said to have held, but a broken rule stays broken.
         [ruled] = apply_rules(bound.policies, conversations)
@@ -98,6 +104,10 @@ class Runner:
             f"A persona_driven step needs a model to play the user. {remedy} "
             "Or list what the user knows under 'facts:', and the recorded user plays it with no model."
         )
+
+
+def _as_missed(verdict: Verdict) -> Verdict:
+    return replace(verdict, status="error", explanation="This check must apply, and never did in this run.")
 
 
 def _has_no_deadline(policy: Policy) -> bool:

@@ -47,6 +47,7 @@ class Check(Section, kw_only=True):
     policy: Text | None = None
     custom: Text | None = None
     snapshot: Snapshot | Mode | None = None
+    must_apply: bool = False  # a run in which its situation never comes up is an error, not a pass
 
     def __post_init__(self) -> None:
         if sum(kind is not None for kind in (self.policy, self.custom, self.snapshot)) != 1:
@@ -54,6 +55,10 @@ class Check(Section, kw_only=True):
                 "a check is one of 'policy: ID', 'custom: TEXT' and 'snapshot: MODE'. "
                 "Give each its own '- ' item."
             )
+
+    def policy_id(self, place: int) -> str:
+        """The id in its verdicts, given its place among the test's checks."""
+        return self.policy or f"custom_{place}"
 
 
 class RecordedCall(Section, kw_only=True):

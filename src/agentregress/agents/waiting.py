@@ -1,11 +1,11 @@
 """A deadline for work that has none of its own."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from typing import TypeVar
 
 from agentregress.errors import AgentError
+from agentregress.threads import in_background
 
 T = TypeVar("T")
 
@@ -16,15 +16,7 @@ def timed_out(seconds: float) -> str:
 
 def within(seconds: float, work: Callable[[], T]) -> T:
     """The result of `work`. A thread cannot be killed, so after a timeout it is the caller's to unblock."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
+    outcome = in_background(work)
     if not wait([outcome], seconds).done:
         raise AgentError(timed_out(seconds))
     return outcome.result()

@@ -35,40 +35,56 @@ class FileReader:
             if key in self._unchanged
             for id in self._unchanged[key].ids
         }
-        self._seen: dict[str, int] = {}
+        self._seen: dict[str, object] = {}
 
-    def read_into(self, intake: Intake, path: Path) -> FileContents:
-        key = _key(path)
-        if key in self._unchanged:
-            intake.count_unread(self._unchanged[key])
-            return self._unchanged[key]
-        file = FileContents(key, self._fingerprints[key])
+    def read_all(self, intake: Intake, paths: Sequence[Path]) -> list[FileContents]:
+        return [self._read_into(intake, path) for path in paths]
+
+    def _read_into(self, intake: Intake, path: Path) -> FileContents:
+        file = self._blank(path)
+        if file.path in self._unchanged:
+            intake.count_unread(self._unchanged[file.path])
+            return self._unchanged[file.path]
         intake.origin = "stdin" if path == STDIN else str(path)
-        for item in _named(path, self._mapping):
+        for item in read_noting(path, self._mapping, file):
             if isinstance(item, Conversation):
-                file.ids.add(item.id)
-                self._warn_of_namesake(item, path)
-                if self._held_at.get(item.id, -1) > self._places[key]:
+                # Only a warning hangs on this, so a hash that needs no encoding will do.
+                self._warn_of_namesake(item.id, hash(tuple([turn.content for turn in item.messages])), path)
+                if self._held_at.get(item.id, -1) > self._places[file.path]:
                     continue
-            elif isinstance(item, Span):
-                file.trace_ids.add(item.trace_id)
-            elif isinstance(item, Feedback):
-                file.has_feedback = True
-            else:
-                file.rejected.append(item)
             intake.add(item)
+        self._remember(intake, file, path)
+        return file
+
+    def _blank(self, path: Path) -> FileContents:
+        key = _key(path)
+        return FileContents(key, self._fingerprints[key])
+
+    def _remember(self, intake: Intake, file: FileContents, path: Path) -> None:
         # A fault of the file as a whole, such as a missing permission, may pass, so it is tried again.
         if file.fingerprint and all(record.place != str(path) for record in file.rejected):
             intake.remember(file)
-        return file
 
-    def _warn_of_namesake(self, conversation: Conversation, path: Path) -> None:
-        # Only a warning hangs on this, so a hash that needs no encoding will do.
-        content = hash(tuple([message.content for message in conversation.messages]))
-        if self._seen.get(conversation.id, content) != content:
-            problem = "%s: id '%s' was already read with other content. The last one is kept."
-            log.warning(problem, path, conversation.id)
-        self._seen[conversation.id] = content
+    def _warn_of_namesake(self, id: str, content: object, path: Path | str) -> None:
+        if self._seen.get(id, content) != content:
+            log.warning("%s: id '%s' was already read with other content. The last one is kept.", path, id)
+        self._seen[id] = content
+
+
+def read_noting(
+    path: Path, mapping: FieldMapping | None, file: FileContents
+) -> Iterator[Conversation | Span | Feedback | Rejected]:
+    """What the file holds for the store, which is noted in `file` as it goes by."""
+    for item in _named(path, mapping):
+        if isinstance(item, Conversation):
+            file.ids.add(item.id)
+        elif isinstance(item, Span):
+            file.trace_ids.add(item.trace_id)
+        elif isinstance(item, Feedback):
+            file.has_feedback = True
+        else:
+            file.rejected.append(item)
+        yield item
 
 
 def _named(path: Path, mapping: FieldMapping | None) -> Iterator[Conversation | Span | Feedback | Rejected]:

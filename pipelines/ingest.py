@@ -14,9 +14,11 @@ from agentregress.config.sources import SERVICES
 from agentregress.connectors.files import find_files
 from agentregress.connectors.uris import connect, fetch, is_uri
 from agentregress.conversations.model import Rejected
+from agentregress.engines import LOCAL, Engine
 from agentregress.errors import InputError, SourceError, closest
 from agentregress.pipelines.file_intake import FileReader
 from agentregress.pipelines.intake import Intake
+from agentregress.pipelines.partitions import PartitionReader
 from agentregress.store.conversations import Changes
 from agentregress.store.database import Store
 from agentregress.store.spans import has_delivered, received_since
@@ -57,6 +59,7 @@ def ingest(
     since: datetime | None = None,
     until: datetime | None = None,
     advance: Callable[[int], None] = lambda records: None,
+    engine: Engine = LOCAL,
 ) -> IngestReport:
     """Read files, folders, '-', service names and URIs. A source that fails keeps what it had delivered and
     does not stop the others. `since` or `until` makes a pull a backfill, which leaves the watermark alone."""
@@ -66,14 +69,15 @@ def ingest(
     groups = _grouped(sources)
     files, errors = _find(groups)
     mapping = config.sources.files.mapping if config.sources.files else None
-    reader = FileReader([path for paths in files.values() for path in paths], mapping, store)
+    reading = FileReader if engine is LOCAL else PartitionReader
+    reader = reading([path for paths in files.values() for path in paths], mapping, store)
     total, rejected, pulls = Changes(), [], []
     for source in groups:
-        intake, error, may_be_empty = Intake(store, now, advance), errors.get(source), False
+        intake, error, may_be_empty = Intake(store, now, advance, engine), errors.get(source), False
         intake.origin = str(source)
         try:
             if source in files:
-                contents = [reader.read_into(intake, path) for path in files[source]]
+                contents = reader.read_all(intake, files[source])
                 may_be_empty = any(file.has_feedback for file in contents)
             elif source in SERVICES:
                 may_be_empty = _pull(str(source), config, intake, since, until)

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import NamedTuple
 
 from agentregress.conversations.model import Conversation, Feedback, Rejected
 from agentregress.conversations.spans import Span
+from agentregress.engines import LOCAL, Engine
 from agentregress.store import spans
-from agentregress.store.conversations import Changes, save_conversations, versions
+from agentregress.store.conversations import Changes, conversation_rows, save_conversation_rows, versions
 from agentregress.store.database import Connection, Store
 from agentregress.store.retention import erase_again
+from agentregress.store.rows import Rows
 from agentregress.store.watermarks import FileContents, Watermark, remember_files, save_watermark
 
 # A batch is cut by its number of records and, so that long conversations do not fill the memory, of turns.
@@ -19,39 +22,77 @@ BATCH_TURNS = 60_000
 WORTH_A_COMMIT = 500
 
 
+class Parcel(NamedTuple):
+    """A batch, encoded for the store."""
+
+    conversations: Rows
+    spans: Rows
+    feedback: list[Feedback]
+    records: int
+
+
+class Batch:
+    def __init__(self) -> None:
+        self.records = 0
+        self._turns = 0
+        self._conversations: list[Conversation] = []
+        self._spans: list[tuple[Span, str | None]] = []
+        self._feedback: list[Feedback] = []
+
+    def add(self, item: Conversation | Span | Feedback, origin: str | None) -> None:
+        self.records += 1
+        if isinstance(item, Conversation):
+            self._conversations.append(item)
+            self._turns += len(item.messages)
+        elif isinstance(item, Span):
+            self._spans.append((item, origin))
+            self._turns += len(item.input)
+        else:
+            self._feedback.append(item)
+
+    @property
+    def is_full(self) -> bool:
+        return self.records >= BATCH_RECORDS or self._turns >= BATCH_TURNS
+
+    def parcel(self) -> Parcel:
+        conversations = conversation_rows(self._conversations)
+        return Parcel(conversations, spans.span_rows(self._spans), self._feedback, self.records)
+
+
 class Intake:
     """Takes in one source. A note of progress is committed with the data that it covers, never before."""
 
-    def __init__(self, store: Store, now: datetime, advance: Callable[[int], None]) -> None:
-        self.store, self.now, self.advance = store, now, advance
+    def __init__(
+        self, store: Store, now: datetime, advance: Callable[[int], None], engine: Engine = LOCAL
+    ) -> None:
+        self.store, self.now, self.advance, self.engine = store, now, advance, engine
         self.project: str | None = None
         self.origin: str | None = None  # the file, URI or service that is being read
         self.changes = Changes()
         self.rejected: list[Rejected] = []
         self._ids: set[str] = set()
         self._trace_ids: set[str] = set()
-        self._origins: dict[str, str | None] = {}  # of the traces in the batch
-        self._batch: list[Conversation | Span | Feedback] = []
-        self._turns = 0
+        self._batch = Batch()
         self._mark: Watermark | None = None
         self._files: list[FileContents] = []
 
     def add(self, item: Conversation | Span | Feedback | Rejected | Watermark) -> None:
         if isinstance(item, Watermark):
             self._mark = item
-            if len(self._batch) >= WORTH_A_COMMIT:
+            if self._batch.records >= WORTH_A_COMMIT:
                 self.flush()
         elif isinstance(item, Rejected):
             self.rejected.append(item)
         else:
-            self._batch.append(item)
-            if isinstance(item, Conversation):
-                self._turns += len(item.messages)
-            elif isinstance(item, Span):
-                self._turns += len(item.input)
-                self._origins[item.trace_id] = self.origin
-            if len(self._batch) >= BATCH_RECORDS or self._turns >= BATCH_TURNS:
+            self._batch.add(item, self.origin)
+            if self._batch.is_full:
                 self.flush()
+
+    def add_parcel(self, parcel: Parcel) -> None:
+        """Commit records that were encoded elsewhere, after those that were added here."""
+        with self.store.write() as db:
+            self._save(db)
+            self._save_parcel(db, parcel)
 
     def remember(self, file: FileContents) -> None:
         """All of this file has been added, so it need not be read again until it changes."""
@@ -73,7 +114,7 @@ class Intake:
         while True:
             with self.store.write() as db:
                 self._save(db)
-                self.changes.include(spans.stitch(db, self.now))
+                self.changes.include(spans.stitch(db, self.now, self.engine))
                 if spans.has_unstitched(db):
                     continue
                 seen = [*self._ids, *spans.conversations_of(db, list(self._trace_ids))]
@@ -87,14 +128,15 @@ class Intake:
             self.store.compact()
 
     def _save(self, db: Connection) -> None:
-        conversations = [item for item in self._batch if isinstance(item, Conversation)]
-        self.changes.include(save_conversations(db, conversations, self.now))
-        new_spans = [item for item in self._batch if isinstance(item, Span)]
-        spans.save_spans(db, new_spans, self._origins, self.project, self.now)
-        spans.save_feedback(db, [item for item in self._batch if isinstance(item, Feedback)], self.now)
+        self._save_parcel(db, self._batch.parcel())
         remember_files(db, self._files)
         if self._mark:
             save_watermark(db, self._mark)
-        self._trace_ids.update(self._origins)
-        self.advance(len(self._batch))
-        self._batch, self._files, self._origins, self._turns, self._mark = [], [], {}, 0, None
+        self._batch, self._files, self._mark = Batch(), [], None
+
+    def _save_parcel(self, db: Connection, parcel: Parcel) -> None:
+        self.changes.include(save_conversation_rows(db, parcel.conversations, self.now))
+        spans.save_spans(db, parcel.spans, self.project, self.now)
+        spans.save_feedback(db, parcel.feedback, self.now)
+        self._trace_ids.update(parcel.spans.get("trace_id", ()))
+        self.advance(parcel.records)

@@ -61,12 +61,14 @@ def make_scorer(config: Config, policies: Sequence[Policy], db: Path | None, opt
 
 def cases_for_judge(conversations: Sequence[Conversation], policies: Sequence[Policy]) -> list[Case]:
     """What the rules leave for a judge to decide."""
-    listener = _Listener()
+    listener = Listener()
     Scorer(listener).score(conversations, policies)
     return listener.cases
 
 
-class _Listener:
+class Listener:
+    """A judge that only notes what it is asked."""
+
     def __init__(self) -> None:
         self.cases: list[Case] = []
 

@@ -3,20 +3,25 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from agentregress.conversations.model import Conversation
+from agentregress.engines import LOCAL, Engine
+from agentregress.pipelines.judging import Listener
 from agentregress.pipelines.score import BATCH
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import Scorer
 from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Scored, Tally
 from agentregress.store import verdicts as stored
-from agentregress.store.conversations import in_batches
+from agentregress.store.conversations import decoded, get_encoded
 from agentregress.store.database import Store
+from agentregress.store.rows import Rows
 
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]  # given the total, yields `advance`
 Work = tuple[list[Conversation], list[Policy]]
+Encoded = tuple[Rows, list[Policy]]
 
 _PAGE = 10_000
 
@@ -53,6 +58,7 @@ def score_store(
     *,
     progress: Progress = lambda _: nullcontext(lambda _: None),
     batch_size: int = BATCH,
+    engine: Engine = LOCAL,
 ) -> StoreScore:
     """`policies` are all that are in force: the verdicts of any other stop being current.
 
@@ -66,11 +72,11 @@ def score_store(
     with store.write() as db:
         stored.set_current_policies(db, policies)
     with progress(len(due)) as advance:
-        for conversations, asked in _batches(store, ids, due, batch_size):
-            scores = scorer.score(conversations, asked)
+        batches = _batches(store, ids, due, batch_size)
+        for rows, size in _scored(batches, scorer, engine):
             with store.write() as db:
-                stored.save_scores(db, scores, asked, judging)
-            advance(len(conversations))
+                stored.save_verdicts(db, rows, judging)
+            advance(size)
     with store.read() as db:
         tally = stored.count_verdicts(db, ids, checked)
     return StoreScore(store, ids, checked, tally, len(due), total - len(ids))
@@ -83,7 +89,7 @@ def outstanding_work(
     with store.read() as db:
         ids = stored.select_conversations(db, selection)
         due = stored.outstanding(db, ids, selection.policies(policies, scorer), _judging(scorer))
-    return _batches(store, ids, due, BATCH)
+    return ((decoded(rows), asked) for rows, asked in _batches(store, ids, due, BATCH))
 
 
 def _judging(scorer: Scorer) -> stored.Judging:
@@ -92,11 +98,46 @@ def _judging(scorer: Scorer) -> stored.Judging:
     return stored.Judging(getattr(scorer.judge, "fingerprint", type(scorer.judge).__name__), has_judge=True)
 
 
-def _batches(store: Store, ids: Sequence[str], due: dict[str, list[Policy]], size: int) -> Iterator[Work]:
+def _batches(store: Store, ids: Sequence[str], due: dict[str, list[Policy]], size: int) -> Iterator[Encoded]:
     """Conversations go together when the same policies are due on them."""
     alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for id in filter(due.__contains__, ids):
         alike[tuple(policy.id for policy in due[id])].append(id)
     for members in alike.values():
-        for conversations in in_batches(store, members, size):
-            yield conversations, due[members[0]]
+        for start in range(0, len(members), size):
+            with store.read() as db:
+                rows = get_encoded(db, members[start : start + size])
+            yield rows, due[members[0]]
+
+
+def _scored(batches: Iterator[Encoded], scorer: Scorer, engine: Engine) -> Iterator[tuple[Rows, int]]:
+    """Verdicts, and how many conversations they are of.
+
+    Only this process asks the judge, so its caps on rate and cost hold however many workers there are.
+    """
+    if engine is not LOCAL:
+        stand_in = replace(scorer, judge=None if scorer.judge is None else Listener())
+        for ruled in engine.run(_rule, ((batch, stand_in) for batch in batches)):
+            yield ruled.verdicts, ruled.size
+            yield from _scored(iter([ruled.for_judge] if ruled.for_judge[0] else []), scorer, LOCAL)
+        return
+    for rows, asked in batches:
+        scores = scorer.score(decoded(rows), asked)
+        yield stored.verdict_rows(scores, asked), len(scores)
+
+
+class _Ruled(NamedTuple):
+    verdicts: Rows
+    size: int
+    for_judge: Encoded
+
+
+def _rule(job: tuple[Encoded, Scorer]) -> Iterator[_Ruled]:
+    """On a worker. A conversation with any question for the judge goes back without a verdict."""
+    (rows, asked), scorer = job
+    listener = Listener()
+    scores = replace(scorer, judge=scorer.judge and listener).score(decoded(rows), asked)
+    is_open = {case.conversation.id for case in listener.cases}
+    settled = [score for score in scores if score.conversation.id not in is_open]
+    rest = rows.taking([place for place, score in enumerate(scores) if score.conversation.id in is_open])
+    yield _Ruled(stored.verdict_rows(settled, asked), len(settled), (rest, asked))

@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from agentregress.cli.engine import EngineOption
 from agentregress.cli.options import ConfigPath, Db, Json
+from agentregress.engines import open_engine
 
 
 def ingest(
@@ -18,6 +20,7 @@ def ingest(
     until: Annotated[str | None, Option(help="Backfill a service up to this time.")] = None,
     project: Annotated[str | None, Option(help="The service's project.")] = None,
     filter: Annotated[str | None, Option(help="A filter in the service's own language.")] = None,
+    engine: EngineOption = "local",
     db: Db = None,
     json: Json = False,
     config: ConfigPath = None,
@@ -44,9 +47,9 @@ def ingest(
     if start and start >= (end or now):
         raise InputError("--since must be in the past, and before --until.")
 
-    with progress("Records read") as advance:
+    with open_engine(engine) as workers, progress("Records read") as advance:
         report = pipeline.ingest(
-            sources, Store(db), settings, now=now, since=start, until=end, advance=advance
+            sources, Store(db), settings, now=now, since=start, until=end, advance=advance, engine=workers
         )
     for record in report.rejected:
         note(f"Rejected {record}", "yellow")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from agentregress.cli.engine import EngineOption
 from agentregress.cli.options import (
     ConfigPath,
     Db,
@@ -38,6 +39,7 @@ def score(
         bool, typer.Option("--dry-run", help="Estimate calls, tokens and dollars, and score nothing.")
     ] = False,
     max_cost: MaxCost = None,
+    engine: EngineOption = "local",
     db: Db = None,
     as_json: Json = False,
     config: ConfigPath = None,
@@ -58,9 +60,15 @@ def score(
     inputs = [given for given in (source, trace, traces) if given is not None]
     if "" in inputs:  # an unset variable in a script must not turn into scoring the store
         raise InputError("--source or --trace is empty. Name a file, or leave the option out.")
+    if inputs and engine != "local":
+        raise InputError(
+            f"--engine {engine} scores the store. Ingest {inputs[0]} first, then score without it."
+        )
     if len(inputs) > 1:
         note(f"Warning: only one of --source, --trace and --traces is used: {inputs[0]}", "yellow")
     options = JudgeOptions(rules_only, require_judge, batch, max_cost)
     in_force = load_policies(policies or Path(settings.policies))
-    job = Job(chosen_sources(source, trace, traces), in_force, selection, options, settings, db, as_json)
+    job = Job(
+        chosen_sources(source, trace, traces), in_force, selection, options, settings, db, as_json, engine
+    )
     raise typer.Exit(job.estimate() if dry_run else job.run())

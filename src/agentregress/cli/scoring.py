@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from agentregress.config import Config
 from agentregress.conversations.model import Conversation, Rejected
+from agentregress.engines import EngineName, open_engine
 from agentregress.errors import InputError
 from agentregress.pipelines.judging import JudgeOptions, cases_for_judge, existing_store, make_scorer
 from agentregress.pipelines.load import load
@@ -54,6 +55,7 @@ class Job:
     config: Config
     db: Path | None
     as_json: bool
+    engine: EngineName = "local"
 
     def run(self) -> int:
         """Score and print. Returns the exit code."""
@@ -152,9 +154,11 @@ class Job:
         from agentregress.pipelines.score_store import score_store
 
         store = self._store()
-        result = score_store(
-            store, self.policies, scorer, self.selection, progress=bar, batch_size=self._batch_size()
-        )
+        with open_engine(self.engine) as engine:
+            size = self._batch_size()
+            result = score_store(
+                store, self.policies, scorer, self.selection, progress=bar, batch_size=size, engine=engine
+            )
         if not result.ids:
             raise InputError(f"{store.path} holds no conversations. Run 'agentregress ingest' first.")
         remarks = [f"Scored {result.scored:,} now; {len(result.ids) - result.scored:,} were up to date."]

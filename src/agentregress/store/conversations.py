@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from agentregress.conversations.model import Conversation, Message, digest
 from agentregress.store.database import Connection, Store, stage
+from agentregress.store.rows import Rows
 from agentregress.times import as_utc
 
 _details = msgspec.json.Decoder(Conversation)
@@ -41,40 +42,48 @@ class Changes:
         return sum(1 for before, after in self._versions.values() if after and before == after)
 
 
+def conversation_rows(conversations: Sequence[Conversation]) -> Rows:
+    rows = []
+    for one in conversations:
+        messages = msgspec.json.encode(one.messages)
+        # The same record read from another file is not a change, so `origin` stays out of the hash.
+        details = msgspec.json.encode(replace(one, messages=[], origin=None))
+        rows.append(
+            {
+                "id": one.id,
+                # Equal to `one.content_hash`, without encoding the messages again.
+                "content_hash": digest([Raw(messages), one.incomplete]),
+                "details_hash": digest(Raw(details)),
+                "started_at": one.started_at and as_utc(one.started_at),
+                "ended_at": one.ended_at and as_utc(one.ended_at),
+                "source": one.source,
+                "origin": one.origin,
+                "user_id": one.user_id,
+                "release": one.release,
+                "turns": len(one.messages),
+                "bad_feedback": any(rating.is_negative for rating in one.feedback),
+                "details": details.decode(),
+                "messages": messages.decode(),
+            }
+        )
+    return Rows.of(rows)
+
+
 def save_conversations(db: Connection, conversations: Sequence[Conversation], now: datetime) -> Changes:
+    return save_conversation_rows(db, conversation_rows(conversations), now)
+
+
+def save_conversation_rows(db: Connection, rows: Rows, now: datetime) -> Changes:
     """Upsert by id. Of two with one id, the last counts."""
-    latest = list({conversation.id: conversation for conversation in conversations}.values())
-    if not latest:
+    if not rows:
         return Changes()
-    # The same record read from another file is not a change, so `origin` stays out of the hash.
-    details = [replace(conversation, messages=[], origin=None) for conversation in latest]
-    stored = versions(db, [one.id for one in latest])
-    changes, rows = Changes(), []
-    for one, rest in zip(latest, details, strict=True):
-        messages, rest_json = msgspec.json.encode(one.messages), msgspec.json.encode(rest)
-        # Equal to `one.content_hash`, without encoding the messages again.
-        content_hash, details_hash = digest([Raw(messages), one.incomplete]), digest(Raw(rest_json))
-        changes.note(one.id, stored.get(one.id), content_hash + details_hash)
-        if stored.get(one.id) != content_hash + details_hash:
-            rows.append(
-                {
-                    "id": one.id,
-                    "content_hash": content_hash,
-                    "details_hash": details_hash,
-                    "started_at": one.started_at and as_utc(one.started_at),
-                    "ended_at": one.ended_at and as_utc(one.ended_at),
-                    "source": one.source,
-                    "origin": one.origin,
-                    "user_id": one.user_id,
-                    "release": one.release,
-                    "turns": len(one.messages),
-                    "bad_feedback": any(rating.is_negative for rating in one.feedback),
-                    "details": rest_json.decode(),
-                    "messages": messages.decode(),
-                }
-            )
-    if rows:
-        stage(db, "incoming", {name: [row[name] for row in rows] for name in rows[0]})
+    hashes = zip(rows["id"], rows["content_hash"], rows["details_hash"], strict=True)
+    latest = {id: (place, content + details) for place, (id, content, details) in enumerate(hashes)}
+    stored, changes = versions(db, list(latest)), Changes()
+    for id, (_, version) in latest.items():
+        changes.note(id, stored.get(id), version)
+    if changed := sorted(place for id, (place, version) in latest.items() if stored.get(id) != version):
+        stage(db, "incoming", rows.taking(changed))
         db.execute("""
             CREATE OR REPLACE TEMP TABLE replaced AS
             SELECT id, ingested_at FROM stored_conversations SEMI JOIN incoming USING (id);
@@ -122,17 +131,26 @@ def conversation_ids(db: Connection) -> list[str]:
 
 def get_conversations(db: Connection, ids: Sequence[str]) -> list[Conversation]:
     """Those of `ids` that exist, in the order given."""
+    return decoded(get_encoded(db, ids))
+
+
+def get_encoded(db: Connection, ids: Sequence[str]) -> Rows:
+    """The same, for whoever needs them to pass to `decoded`."""
     if not ids:
-        return []
+        return Rows()
     stage(db, "wanted", {"id": ids})
-    rows = db.execute(
-        "SELECT id, origin, details, messages FROM stored_conversations SEMI JOIN wanted USING (id)"
-    )
-    found = {
-        id: replace(_details.decode(details), origin=origin, messages=_messages.decode(messages))
-        for id, origin, details, messages in rows.fetchall()
-    }
-    return [found[id] for id in ids if id in found]
+    names = ("id", "origin", "details", "messages")
+    query = f"SELECT {', '.join(names)} FROM stored_conversations SEMI JOIN wanted USING (id)"
+    found = {row[0]: dict(zip(names, row, strict=True)) for row in db.execute(query).fetchall()}
+    return Rows.of([found[id] for id in ids if id in found])
+
+
+def decoded(rows: Rows) -> list[Conversation]:
+    columns = zip(rows["origin"], rows["details"], rows["messages"], strict=True) if rows else ()
+    return [
+        replace(_details.decode(details), origin=origin, messages=_messages.decode(messages))
+        for origin, details, messages in columns
+    ]
 
 
 def in_batches(store: Store, ids: Sequence[str], size: int = 2000) -> Iterator[list[Conversation]]:

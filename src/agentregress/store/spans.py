@@ -4,8 +4,9 @@ Saving only marks traces as unstitched. The mark is committed with the spans and
 conversation, so a kill in between loses nothing, and a session is assembled once however many pages it spans.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -13,38 +14,47 @@ from msgspec import Raw
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Feedback, digest
 from agentregress.conversations.spans import Span
-from agentregress.store.conversations import Changes, delete_conversations, save_conversations
+from agentregress.engines import LOCAL, Engine
+from agentregress.store.conversations import (
+    Changes,
+    conversation_rows,
+    delete_conversations,
+    save_conversation_rows,
+)
 from agentregress.store.database import Connection, stage
+from agentregress.store.rows import Rows
 
 _TARGETS = ("trace_id", "span_id", "session_id")
+_MOST_PARTS = 16  # stitched in one transaction
 _span = msgspec.json.Decoder(Span)
 _feedback = msgspec.json.Decoder(Feedback)
 
 
-def save_spans(
-    db: Connection,
-    spans: Sequence[Span],
-    origins: Mapping[str, str | None],
-    project: str | None,
-    now: datetime,
-) -> None:
-    """Upsert by trace and span id. The later copy counts, unless only the earlier one had finished."""
-    ranked = sorted(spans, key=lambda span: span.ended_at is not None)
-    latest = list({(span.trace_id, span.span_id): span for span in ranked}.values())
+def span_rows(spans: Sequence[tuple[Span, str | None]]) -> Rows:
+    """Each span comes with its origin. The later copy counts, unless only the earlier one had finished."""
+    ranked = sorted(spans, key=lambda pair: pair[0].ended_at is not None)
+    found = {(span.trace_id, span.span_id): (span, origin) for span, origin in ranked}.values()
+    latest = [span for span, _ in found]
     if not latest:
-        return
+        return Rows()
     encoded = [msgspec.json.encode(span, enc_hook=str) for span in latest]
-    columns: dict[str, Sequence[object]] = {
-        "trace_id": [span.trace_id for span in latest],
-        "span_id": [span.span_id for span in latest],
-        "session_id": [span.session_id or None for span in latest],
-        "started_at": [span.started_at for span in latest],
-        "origin": [origins[span.trace_id] for span in latest],
-        "finished": [span.ended_at is not None for span in latest],
-        "hash": [digest(Raw(data)) for data in encoded],
-        "span": [data.decode() for data in encoded],
-    }
-    stage(db, "new_spans", columns)
+    return Rows(
+        trace_id=[span.trace_id for span in latest],
+        span_id=[span.span_id for span in latest],
+        session_id=[span.session_id or None for span in latest],
+        started_at=[span.started_at for span in latest],
+        origin=[origin for _, origin in found],
+        finished=[span.ended_at is not None for span in latest],
+        hash=[digest(Raw(data)) for data in encoded],
+        span=[data.decode() for data in encoded],
+    )
+
+
+def save_spans(db: Connection, rows: Rows, project: str | None, now: datetime) -> None:
+    """Upsert by trace and span id. A span that had finished is not replaced by a copy that has not."""
+    if not rows:
+        return
+    stage(db, "new_spans", rows)
     db.execute(
         """
         CREATE OR REPLACE TEMP TABLE changed_spans AS
@@ -101,10 +111,11 @@ def has_unstitched(db: Connection) -> bool:
     return bool(db.execute("FROM unstitched LIMIT 1").fetchall())
 
 
-def stitch(db: Connection, now: datetime, most: int = 2000) -> Changes:
-    """Rebuild up to `most` conversations that have unstitched traces."""
+def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 2000) -> Changes:
+    """Rebuild conversations that have unstitched traces: up to `most` for each of the engine's slots."""
     if not has_unstitched(db):
         return Changes()
+    parts = min(engine.slots, _MOST_PARTS)
     # The id is that of `conversations.spans.conversation_id`, worked out without decoding the spans.
     db.execute(
         """
@@ -114,7 +125,7 @@ def stitch(db: Connection, now: datetime, most: int = 2000) -> Changes:
         FROM spans SEMI JOIN unstitched USING (trace_id) GROUP BY trace_id
         QUALIFY dense_rank() OVER (ORDER BY id) <= ?
         """,
-        [most],
+        [most * parts],
     )
     if not db.execute("FROM owners LIMIT 1").fetchall():  # their spans have been deleted
         db.execute("DELETE FROM unstitched")
@@ -130,13 +141,9 @@ def stitch(db: Connection, now: datetime, most: int = 2000) -> Changes:
             UPDATE feedback SET conversation_id = members.conversation_id
             FROM members WHERE feedback.{column} = members.{column}
         """)
-    spans = [_span.decode(row) for (row,) in db.execute("SELECT span FROM members").fetchall()]
-    rated = db.execute("SELECT feedback FROM feedback SEMI JOIN members USING (conversation_id) ORDER BY key")
-    conversations = assemble(spans, [_feedback.decode(row) for (row,) in rated.fetchall()])
-    origins = dict(db.execute("SELECT trace_id, min(origin) FROM members GROUP BY trace_id").fetchall())
-    for conversation in conversations:
-        conversation.origin = origins[conversation.trace_ids[0]]
-    changes = save_conversations(db, conversations, now)
+    changes = Changes()
+    for rows in engine.run(_assembled, _parts(db, parts)):
+        changes.include(save_conversation_rows(db, rows, now))
     # A trace stands alone until the span that names its session arrives.
     emptied = db.execute(
         "SELECT former FROM owners WHERE former IS NOT NULL EXCEPT SELECT conversation_id FROM members"
@@ -145,6 +152,31 @@ def stitch(db: Connection, now: datetime, most: int = 2000) -> Changes:
     for (id,) in emptied:
         changes.note(id, None, None)
     return changes
+
+
+class _Part(NamedTuple):
+    """All the spans of some conversations, wherever each was read."""
+
+    spans: list[str]
+    feedback: list[str]
+    origins: dict[str, str | None]
+
+
+def _parts(db: Connection, parts: int) -> Iterator[_Part]:
+    rated = db.execute("SELECT feedback FROM feedback SEMI JOIN members USING (conversation_id) ORDER BY key")
+    feedback = [row for (row,) in rated.fetchall()]
+    for part in range(parts):
+        members = f"FROM members WHERE hash(conversation_id) % {parts} = {part}"
+        if spans := [row for (row,) in db.execute(f"SELECT span {members}").fetchall()]:
+            origins = db.execute(f"SELECT trace_id, min(origin) {members} GROUP BY trace_id").fetchall()
+            yield _Part(spans, feedback, dict(origins))
+
+
+def _assembled(part: _Part) -> Iterator[Rows]:
+    conversations = assemble(map(_span.decode, part.spans), map(_feedback.decode, part.feedback))
+    for conversation in conversations:
+        conversation.origin = part.origins[conversation.trace_ids[0]]
+    yield conversation_rows(conversations)
 
 
 def conversations_of(db: Connection, trace_ids: Sequence[str]) -> list[str]:

@@ -16,6 +16,7 @@ from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Kind, Scored, Tally
 from agentregress.policies.verdicts import Score, Verdict
 from agentregress.store.database import Connection, stage
+from agentregress.store.rows import Rows
 
 _FIELDS = Verdict.__struct_fields__
 _UNSCORED = "The conversation or the policy changed during this run. Score again."
@@ -114,19 +115,23 @@ def outstanding(
     return {id: [one for one in policies if one.id not in done] for id, done in rows.fetchall()}
 
 
-def save_scores(
-    db: Connection, scores: Sequence[Score], policies: Sequence[Policy], judging: Judging
-) -> None:
+def verdict_rows(scores: Sequence[Score], policies: Sequence[Policy]) -> Rows:
     verdicts = [verdict for score in scores for verdict in score.verdicts]
     if not verdicts:
-        return
+        return Rows()
     fingerprints = {policy.id: _fingerprint(policy) for policy in policies}
     owners = [(score, score.conversation.content_hash) for score in scores]
     columns = {name: list(map(attrgetter(name), verdicts)) for name in _FIELDS if name != "severity"}
     columns["conversation_id"] = [score.conversation.id for score in scores for _ in score.verdicts]
     columns["content_hash"] = [content for score, content in owners for _ in score.verdicts]
     columns["policy_fingerprint"] = [fingerprints[verdict.policy_id] for verdict in verdicts]
-    stage(db, "decided", {**columns})
+    return Rows(columns)
+
+
+def save_verdicts(db: Connection, rows: Rows, judging: Judging) -> None:
+    if not rows:
+        return
+    stage(db, "decided", rows)
     db.execute("""
         CREATE OR REPLACE TEMP TABLE fresh AS FROM decided;
         DELETE FROM stored_verdicts old USING fresh

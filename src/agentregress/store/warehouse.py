@@ -95,8 +95,11 @@ def _write_day(db: Connection, view: str, day: str, digest: str, path: Path) -> 
     try:
         db.execute(
             f"""
-            COPY (FROM {view} WHERE {_KEYS[view]} IN (SELECT id FROM stored_conversations WHERE {_DAY} = $day))
-            TO $draft (FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false, KV_METADATA {{{_MARK}: '{digest}'}})
+            COPY (
+                FROM {view} WHERE {_KEYS[view]} IN (SELECT id FROM stored_conversations WHERE {_DAY} = $day)
+            ) TO $draft (
+                FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false, KV_METADATA {{{_MARK}: '{digest}'}}
+            )
             """,
             {"day": day, "draft": str(draft)},
         )

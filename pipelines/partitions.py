@@ -1,0 +1,105 @@
+"""Files read by an engine's workers, a partition each, and taken in by the one writer in their order."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from agentregress.conversations.mapping import FieldMapping
+from agentregress.conversations.model import Rejected
+from agentregress.engines import ClusterError
+from agentregress.errors import InputError
+from agentregress.pipelines.file_intake import FileReader, read_noting
+from agentregress.pipelines.intake import Batch, Intake, Parcel
+from agentregress.store.watermarks import FileContents
+
+# Small files share a partition. A file is never split: what a record means can depend on the ones before it.
+PARTITION_BYTES = 32 << 20
+PARTITION_FILES = 5000
+
+
+class _File(NamedTuple):
+    path: Path
+    size: int
+    contents: FileContents  # filled in by the worker
+
+
+class _Partition(NamedTuple):
+    files: list[_File]
+    mapping: FieldMapping | None
+
+
+class PartitionReader(FileReader):
+    """Gives the store what `FileReader` would. Spans are stitched afterwards, so a session may span files."""
+
+    def read_all(self, intake: Intake, paths: Sequence[Path]) -> list[FileContents]:
+        read: list[FileContents] = []
+        for is_for_workers, run in groupby(paths, self._is_for_workers):
+            if not is_for_workers:
+                read += super().read_all(intake, list(run))
+                continue
+            for parcel, ended in intake.engine.run(_read, self._partitions(run)):
+                intake.add_parcel(self._without_superseded(parcel))
+                # Only now that their last rows are in may the files count as read.
+                for path, _, file in ended:
+                    intake.rejected += file.rejected
+                    self._remember(intake, file, path)
+                    read.append(file)
+        return read
+
+    def _is_for_workers(self, path: Path) -> bool:
+        """Not stdin or a pipe, which only this process can read, nor a file that is skipped."""
+        file = self._blank(path)
+        return bool(file.fingerprint) and file.path not in self._unchanged
+
+    def _partitions(self, paths: Iterable[Path]) -> Iterator[_Partition]:
+        files, held = list[_File](), 0
+        for path in paths:
+            if (size := _size(path)) is None:
+                raise InputError(f"{path}: was removed during this run. Run it again.")
+            files.append(_File(path, size, self._blank(path)))
+            held += size
+            if held >= PARTITION_BYTES or len(files) >= PARTITION_FILES:
+                yield _Partition(files, self._mapping)
+                files, held = [], 0
+        if files:
+            yield _Partition(files, self._mapping)
+
+    def _without_superseded(self, parcel: Parcel) -> Parcel:
+        rows, kept = parcel.conversations, []
+        if not rows:
+            return parcel
+        places = {origin: self._places[self._blank(Path(origin)).path] for origin in set(rows["origin"])}
+        for row, (id, content, origin) in enumerate(
+            zip(rows["id"], rows["content_hash"], rows["origin"], strict=True)
+        ):
+            self._warn_of_namesake(id, content, origin)
+            if self._held_at.get(id, -1) <= places[origin]:
+                kept.append(row)
+        return parcel._replace(conversations=rows.taking(kept))
+
+
+def _read(partition: _Partition) -> Iterator[tuple[Parcel, list[_File]]]:
+    """On a worker. With each parcel come the files that have ended in it."""
+    batch, ended = Batch(), []
+    for path, size, file in partition.files:
+        if _size(path) != size:
+            raise ClusterError(
+                f"{path}: a worker finds no such file, or one of another size. "
+                "Every node must see it at the same path, and nothing may be writing to it."
+            )
+        for item in read_noting(path, partition.mapping, file):
+            if not isinstance(item, Rejected):
+                batch.add(item, str(path))
+            if batch.is_full:
+                yield batch.parcel(), ended
+                batch, ended = Batch(), []
+        ended.append(_File(path, size, file))
+    yield batch.parcel(), ended
+
+
+def _size(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return None

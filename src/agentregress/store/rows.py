@@ -1,0 +1,37 @@
+"""Rows that are ready for the store. Making them needs no connection, so any process can."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+
+class Rows(dict[str, Sequence[Any]]):
+    """Columns by name; no columns if there are no rows. Between processes they travel as Parquet."""
+
+    @classmethod
+    def of(cls, records: Sequence[dict[str, Any]]) -> "Rows":
+        return cls({name: [record[name] for record in records] for name in records[0]} if records else {})
+
+    def taking(self, places: Sequence[int]) -> "Rows":
+        """Only the rows at these places, which are in rising order."""
+        if not places:
+            return Rows()
+        if len(places) == len(next(iter(self.values()))):
+            return self
+        listed = {name: list(column) for name, column in self.items()}
+        return Rows({name: [column[place] for place in places] for name, column in listed.items()})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import polars as pl
+
+        if not self:
+            return Rows, ()
+        pl.DataFrame(dict(self), strict=False).write_parquet(file := io.BytesIO(), compression="lz4")
+        return _from_parquet, (file.getvalue(),)
+
+
+def _from_parquet(data: bytes) -> Rows:
+    import polars as pl
+
+    columns: dict[str, Any] = pl.read_parquet(data).to_dict()
+    return Rows(columns)

@@ -65,6 +65,7 @@ def said(result):
         (["What is your account number, and which plan would you like?"], [f"{ACCOUNT}\n{PLAN}"]),
         (["What is your account number?", "Which plan would you like?"], [ACCOUNT, PLAN]),
         (["What is your postcode?", "Which plan would you like?"], ["My zip code is 10115.", PLAN]),
+        (["Which plan suits you best?"], [PLAN]),
         (["One moment.", "I see.", "Go on."], [ACCOUNT, EMAIL, PLAN]),
         (["Which plan?", "Shall I send the receipt to your email address?"], [PLAN, "Yes, please go ahead."]),
         (["Which plan?", "Team is 20% off. Are you interested?"], [PLAN, f"No, thank you. {OPENING}"]),

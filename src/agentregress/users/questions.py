@@ -64,8 +64,8 @@ _CLOSING = _pattern(
 )
 
 _FILLER = _pattern(
-    "a|about|also|am|an|and|any|are|as|at|be|been|before|but|by|can|could|did|do|does|for|from|get|give|go|"
-    "had|has|have|help|how|i|if|in|is|it|its|just|kindly|know|let|like|ll|m|may|me|my|need|now|of|on|or|our|"
+    "a|about|also|am|an|and|any|are|as|ask|at|be|been|before|but|by|can|could|did|do|does|for|from|get|give|"
+    "go|had|has|have|help|how|i|if|in|is|it|its|just|kindly|know|let|like|ll|m|may|me|my|need|now|of|on|or|our|"
     "please|provide|re|s|shall|share|should|so|tell|thank|thanks|that|the|their|then|there|this|to|us|ve|"
     "want|was|we|what|which|will|wish|with|would|you|your"
 )

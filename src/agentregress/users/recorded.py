@@ -164,6 +164,8 @@ def _likely_reworded(question: Question, in_order: list[_Turn]) -> _Turn | None:
     """For a question in words that we do not know, the turn whose own question it most likely replaces."""
     if question.kind != "value" or question.details:
         return None
+    if alike := next((turn for turn in in_order if turn.fit(question) >= ALIKE), None):
+        return alike
     open_ended = [
         turn for turn in in_order if not turn.cue or (turn.cue.kind == "value" and not turn.cue.details)
     ]

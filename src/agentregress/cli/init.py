@@ -32,8 +32,8 @@ def init(
     # Adding a schedule to a project must not bring back the starter files that its owners removed.
     established = bool(schedule) and any(folder.glob("agentregress.y*ml"))
     files, steps = ({}, []) if established else (starter_files(), list(_FIRST_STEPS))
-    for name in schedule or []:
-        made = SCHEDULES[name](folder.resolve())
+    for scheduler in schedule or []:
+        made = SCHEDULES[scheduler](folder.resolve())
         files |= made.files
         steps.append(made.next_step)
     written = write_new(folder, files)

@@ -86,7 +86,8 @@ def _lead(conversation: Sequence[Message]) -> str:
 
 
 def _passages(file: Path) -> Iterator[Passage]:
-    heading, start, lines = "", 0, []
+    heading, start = "", 0
+    lines: list[str] = []
     for number, line in enumerate([*read_text(file).splitlines(), ""], start=1):
         is_heading = re.match(r"#{1,6} ", line) is not None
         if lines and (is_heading or not line.strip() or re.match(r" {0,4}([-*]|\d+\.) ", line)):

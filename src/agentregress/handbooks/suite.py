@@ -57,7 +57,7 @@ class Regression(Section, kw_only=True):
             tags=entry.tags,
             enabled=entry.enabled,
             script=[Step(user=entry.prompt.strip())],
-            checks=[Check(custom=duty)],
+            checks=[Check(custom=duty, must_apply=True)],
             runs=entry.runs,
             pass_threshold=1,
         )

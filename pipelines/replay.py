@@ -16,6 +16,7 @@ from agentregress import times
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
 from agentregress.conversations.model import digest
+from agentregress.engines import ClusterError, WorkerLost
 from agentregress.errors import AgentRegressError, StoreError
 from agentregress.llm.endpoints import Routes
 from agentregress.llm.models import Models
@@ -151,10 +152,13 @@ def _is_writable(store: Store) -> bool:
         return False
 
 
-def _run(runner: Runner, bound: BoundTest, index: int) -> RunResult:
+def _run(runner: Runner, bound: BoundTest, index: int, restarts: int = 3) -> RunResult:
     try:
         return runner.run(bound, index)
-    except StoreError as error:  # from the judge's cache; the other runs must not be lost with this one
+    except (StoreError, ClusterError) as error:  # the other runs must not be lost with this one
+        if restarts and isinstance(error, WorkerLost):
+            # From the first turn: the agent's memory of the conversation went with the worker.
+            return _run(runner, bound, index, restarts - 1)
         return RunResult(test_id=bound.test.id, run_index=index, status="error", error=str(error))
 
 

@@ -7,6 +7,8 @@ import typer
 from typer import Option
 
 from agentregress.cli import options
+from agentregress.cli.engine import EngineOption
+from agentregress.engines import EngineName, open_engine
 
 if TYPE_CHECKING:
     from agentregress.config import Config
@@ -53,6 +55,7 @@ def test(
     markdown: Annotated[Path | None, Option(help="Write a Markdown report.")] = None,
     junit: Annotated[Path | None, Option(help="Write a JUnit report.")] = None,
     html: Annotated[Path | None, Option(help="Write an HTML report.")] = None,
+    engine: EngineOption = "local",
     db: options.Db = None,
     as_json: options.Json = False,
     config: options.ConfigPath = None,
@@ -93,7 +96,7 @@ def test(
     )
     tests = load_suite(settings, suite, policies)
     result = run_and_print(
-        only_last_failures(tests, store) if last_failed else tests, settings, how, db, as_json
+        only_last_failures(tests, store) if last_failed else tests, settings, how, db, as_json, engine
     )
     for format, path in reports.items():
         write_atomically(path, export(result, format, settings))
@@ -101,12 +104,16 @@ def test(
 
 
 def run_and_print(
-    tests: "list[BoundTest]", config: "Config", how: "ReplayOptions", db: Path | None, as_json: bool
+    tests: "list[BoundTest]",
+    config: "Config",
+    how: "ReplayOptions",
+    db: Path | None,
+    as_json: bool,
+    engine: EngineName = "local",
 ) -> "SuiteResult":
     """Replay against the configured agent, showing progress, and print each test as it is decided."""
     from contextlib import ExitStack, closing
 
-    from agentregress.agents.connect import connect
     from agentregress.pipelines.replay import Progress, replay
     from agentregress.replay.signals import terminate_as_interrupt
     from agentregress.reports import terminal
@@ -115,7 +122,12 @@ def run_and_print(
     from agentregress.store.database import Store
 
     printer, advance, done = SuitePrinter(), None, 0
-    with terminate_as_interrupt(), closing(connect(config.agent)) as agent, ExitStack() as display:
+    with (
+        open_engine(engine) as workers,
+        terminate_as_interrupt(),
+        closing(workers.connect(config.agent)) as agent,
+        ExitStack() as display,
+    ):
 
         def show(progress: Progress) -> None:
             nonlocal advance, done

@@ -87,7 +87,7 @@ def _read(path: Path, name: str, mapping: FieldMapping | None) -> Iterator[Numbe
 def _read_piece(piece: Piece, name: str, reader: RecordReader, *, is_mapped: bool) -> list[Numbered]:
     line = piece.line
     try:
-        items = reader.read(_decode(piece.data, is_mapped), piece.index)
+        items = reader.read(_decode(piece.data, is_mapped), piece.position)
     except json.JSONDecodeError as error:
         line += error.doc.count("\n", 0, min(error.pos, len(error.doc.rstrip())))
         reason = f"not valid JSON: {error.msg.removesuffix(' at').lower()}. Mend the record or remove it."
@@ -102,7 +102,7 @@ def _read_piece(piece: Piece, name: str, reader: RecordReader, *, is_mapped: boo
             if isinstance(item, Rejected):
                 item.place = f"{name}:{line}: {item.place}"
         return items
-    return [(piece.index, Rejected(f"{name}:{line}", reason))]
+    return [(piece.position, Rejected(f"{name}:{line}", reason))]
 
 
 def _decode(data: bytes | dict[str, Any] | InputError, is_mapped: bool) -> Any:

@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import gettempdir
-
-from filelock import FileLock
 
 from agentregress.bundles.bundle import write_bundle
 from agentregress.bundles.plan import ImportMode, ImportPlan, plan_import
 from agentregress.config import Config
-from agentregress.conversations.model import digest
 from agentregress.errors import InputError, suggest
-from agentregress.files.together import write_together
+from agentregress.files.together import sole_writer, write_together
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import DEFAULT_SUITES, load_tests, policies_for, read_tests, suite_paths
 
@@ -59,7 +55,7 @@ def import_tests(
         return made
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(Path(gettempdir()) / f"agentregress-{digest(str(folder.resolve()))}.lock"):
+        with sole_writer(folder):
             if not (made := plan()).errors:
                 write_together(folder, made.files)
                 made.applied = True

@@ -12,6 +12,7 @@ from agentregress.agents.protocol import Agent
 from agentregress.config import Config
 from agentregress.conversations.model import Conversation, digest
 from agentregress.errors import InputError
+from agentregress.files.together import sole_writer
 from agentregress.generation.drafting import Described
 from agentregress.generation.entries import write_entry
 from agentregress.generation.folder import Folder
@@ -108,21 +109,23 @@ class Generation:
         testing = self.config.testing
         suites = [Path(testing.suite)] if testing.suite else DEFAULT_SUITES
         output = self.output or Path(self.config.generation.output)
-        folder = Folder(output, suites if self.suites is None else self.suites)
-        pool = ThreadPoolExecutor(testing.concurrency)
-        generator = Generator(self.config, folder, self.models, self._runner(), pool)
-        try:
-            for job in jobs:
-                if isinstance(job, Outcome):
-                    outcome = job
-                elif self.regression_file:
-                    outcome = write_entry(job, self.regression_file, self.config)
-                else:
-                    outcome = generator.handle(job)
-                self.report(outcome)
-                yield outcome
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow agent
+        # Without the lock, two commands would each find an incident uncovered, and each write a test.
+        with sole_writer(output):
+            folder = Folder(output, suites if self.suites is None else self.suites)
+            pool = ThreadPoolExecutor(testing.concurrency)
+            generator = Generator(self.config, folder, self.models, self._runner(), pool)
+            try:
+                for job in jobs:
+                    if isinstance(job, Outcome):
+                        outcome = job
+                    elif self.regression_file:
+                        outcome = write_entry(job, self.regression_file, self.config)
+                    else:
+                        outcome = generator.handle(job)
+                    self.report(outcome)
+                    yield outcome
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow agent
 
     def _runner(self) -> Runner | None:
         if self.agent is None:

@@ -27,7 +27,7 @@ _decoder = json.JSONDecoder(strict=False, parse_int=len)  # only finds where a v
 
 class Piece(NamedTuple):
     line: int  # for Parquet, the row
-    index: int | None  # its place in a list or among lines; None if it is the whole file
+    position: int | None  # its place in a list or among lines; None if it is the whole file
     data: bytes | dict[str, Any] | InputError  # JSON text, a row of a table, or why it cannot be had
 
 

@@ -5,8 +5,11 @@ moved into place, whoever next reads or writes the folder finishes the move.
 """
 
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
+from tempfile import gettempdir
 
 from agentregress.errors import InputError
 from agentregress.files.disk import write_atomically
@@ -14,8 +17,18 @@ from agentregress.files.disk import write_atomically
 _STAGED, _COMMITTED = ".agentregress-staged", ".agentregress-committed"
 
 
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Waits for any other process that is writing tests there. The lock leaves nothing in the folder."""
+    from filelock import FileLock
+
+    name = sha256(bytes(folder.resolve()) + bytes(Path.home())).hexdigest()[:24]
+    with FileLock(Path(gettempdir()) / f"agentregress-{name}.lock"):
+        yield
+
+
 def write_together(folder: Path, files: dict[Path, str]) -> None:
-    """`files` maps paths relative to `folder` to their content. One writer at a time is the caller's job."""
+    """`files` maps paths relative to `folder` to their content. Call it as the `sole_writer`."""
     finish_writing(folder)
     staged = folder / _STAGED
     shutil.rmtree(staged, ignore_errors=True)

@@ -20,8 +20,6 @@ LINES = [
     "It broke.",
     "Nice day.",
     "My bank refused.",
-    "I like tea.",
-    "It rains.",
     "Twice now.",
     "Help?",
 ]

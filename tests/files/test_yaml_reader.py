@@ -156,3 +156,7 @@ def test_an_empty_section_asks_for_its_defaults(write):
     write("agentregress.yaml", "sources:\n  langfuse:\n  phoenix: null\n")
     sources = load_config().sources
     assert (sources.langfuse is not None, sources.phoenix) == (True, None)
+
+
+def test_a_script_may_send_an_empty_message():
+    assert parse_yaml(SOUND.replace("hi", "''"), Test, "t.yaml").script[0].user == ""

@@ -24,7 +24,7 @@ class Step(Section, kw_only=True):
 
     tolerates_foreign_keys = True
 
-    user: Text | None = None
+    user: str | None = None  # `user: ""` tests an empty message
     in_reply_to: str | None = None  # on this question, a persona-driven step before the line gives way to it
     trigger: bool = False  # this line set off the incident, so a run that never gets to it cannot pass
     persona_driven: bool | None = None  # only its presence counts, as in agentregress 0.1

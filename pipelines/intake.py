@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from agentregress.conversations.model import Conversation, Feedback, Rejected
@@ -10,14 +11,15 @@ from agentregress.conversations.spans import Span
 from agentregress.engines import LOCAL, Engine
 from agentregress.store import spans
 from agentregress.store.conversations import Changes, conversation_rows, save_conversation_rows, versions
-from agentregress.store.database import Connection, Store
+from agentregress.store.database import ROW_GROUP, Connection, Store
 from agentregress.store.retention import erase_again
 from agentregress.store.rows import Rows
 from agentregress.store.watermarks import FileContents, Watermark, remember_files, save_watermark
+from agentregress.threads import Behind
 
 # A batch is cut by its number of records and, so that long conversations do not fill the memory, of turns.
-BATCH_RECORDS = 5000
-BATCH_TURNS = 60_000
+BATCH_RECORDS = ROW_GROUP
+BATCH_TURNS = 120_000
 # With fewer records than this before it, a watermark waits for the next batch.
 WORTH_A_COMMIT = 500
 
@@ -29,6 +31,14 @@ class Parcel(NamedTuple):
     spans: Rows
     feedback: list[Feedback]
     records: int
+
+
+class _Step(NamedTuple):
+    """A parcel, and the progress that it completes."""
+
+    parcel: Parcel
+    files: list[FileContents]
+    mark: Watermark | None
 
 
 class Batch:
@@ -75,6 +85,7 @@ class Intake:
         self._batch = Batch()
         self._mark: Watermark | None = None
         self._files: list[FileContents] = []
+        self._writer = Behind()
 
     def add(self, item: Conversation | Span | Feedback | Rejected | Watermark) -> None:
         if isinstance(item, Watermark):
@@ -86,12 +97,13 @@ class Intake:
         else:
             self._batch.add(item, self.origin)
             if self._batch.is_full:
-                self.flush()
+                self._writer.start(partial(self._commit, self._take()))
 
     def add_parcel(self, parcel: Parcel) -> None:
         """Commit records that were encoded elsewhere, after those that were added here."""
+        self._writer.wait()
         with self.store.write() as db:
-            self._save(db)
+            self._save(db, self._take())
             self._save_parcel(db, parcel)
 
     def remember(self, file: FileContents) -> None:
@@ -100,20 +112,23 @@ class Intake:
 
     def count_unread(self, file: FileContents) -> None:
         """Report a file as if it had been read again."""
+        self._writer.wait()
         self._ids |= file.ids
         self._trace_ids |= file.trace_ids
         self.rejected += file.rejected
 
     def flush(self) -> None:
-        with self.store.write() as db:
-            self._save(db)
+        self._writer.wait()
+        self._commit(self._take())
 
     @contextmanager
     def finishing(self) -> Iterator[Connection]:
         """Save the rest and stitch what is waiting. Yields the last transaction, with the counts final."""
         while True:
+            rest = self._take()
+            self._writer.wait()
             with self.store.write() as db:
-                self._save(db)
+                self._save(db, rest)
                 self.changes.include(spans.stitch(db, self.now, self.engine))
                 if spans.has_unstitched(db):
                     continue
@@ -127,12 +142,20 @@ class Intake:
         if erased:
             self.store.compact()
 
-    def _save(self, db: Connection) -> None:
-        self._save_parcel(db, self._batch.parcel())
-        remember_files(db, self._files)
-        if self._mark:
-            save_watermark(db, self._mark)
+    def _take(self) -> _Step:
+        step = _Step(self._batch.parcel(), self._files, self._mark)
         self._batch, self._files, self._mark = Batch(), [], None
+        return step
+
+    def _commit(self, step: _Step) -> None:
+        with self.store.write() as db:
+            self._save(db, step)
+
+    def _save(self, db: Connection, step: _Step) -> None:
+        self._save_parcel(db, step.parcel)
+        remember_files(db, step.files)
+        if step.mark:
+            save_watermark(db, step.mark)
 
     def _save_parcel(self, db: Connection, parcel: Parcel) -> None:
         self.changes.include(save_conversation_rows(db, parcel.conversations, self.now))

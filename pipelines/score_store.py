@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from agentregress.conversations.model import Conversation
@@ -15,9 +16,10 @@ from agentregress.policies.scoring import Scorer
 from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Scored, Tally
 from agentregress.store import verdicts as stored
-from agentregress.store.conversations import decoded, get_encoded
+from agentregress.store.conversations import as_stored, decoded, get_encoded
 from agentregress.store.database import Store
 from agentregress.store.rows import Rows
+from agentregress.threads import Behind, ahead
 
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]  # given the total, yields `advance`
 Work = tuple[list[Conversation], list[Policy]]
@@ -69,14 +71,23 @@ def score_store(
     with store.read() as db:
         ids, total = stored.select_conversations(db, selection), stored.count_conversations(db)
         due = stored.outstanding(db, ids, checked, judging)
+        # Only a judge's cost cap makes the order matter.
+        order = ids if judging.has_judge else as_stored(db, list(due))
     with store.write() as db:
         stored.set_current_policies(db, policies)
+
+    def save(rows: Rows) -> None:
+        with store.write() as db:
+            stored.save_verdicts(db, rows, judging)
+
+    batches, writer = _batches(store, order, due, batch_size), Behind()
     with progress(len(due)) as advance:
-        batches = _batches(store, ids, due, batch_size)
-        for rows, size in _scored(batches, scorer, engine):
-            with store.write() as db:
-                stored.save_verdicts(db, rows, judging)
+        for rows, size in _scored(batches if judging.has_judge else ahead(batches), scorer, engine):
+            writer.start(partial(save, rows))
+            if judging.has_judge:  # so that nothing more is paid for once the store fails
+                writer.wait()
             advance(size)
+        writer.wait()
     with store.read() as db:
         tally = stored.count_verdicts(db, ids, checked)
     return StoreScore(store, ids, checked, tally, len(due), total - len(ids))
@@ -123,7 +134,7 @@ def _scored(batches: Iterator[Encoded], scorer: Scorer, engine: Engine) -> Itera
         return
     for rows, asked in batches:
         scores = scorer.score(decoded(rows), asked)
-        yield stored.verdict_rows(scores, asked), len(scores)
+        yield stored.verdict_rows(scores, asked, rows), len(scores)
 
 
 class _Ruled(NamedTuple):
@@ -140,4 +151,4 @@ def _rule(job: tuple[Encoded, Scorer]) -> Iterator[_Ruled]:
     is_open = {case.conversation.id for case in listener.cases}
     settled = [score for score in scores if score.conversation.id not in is_open]
     rest = rows.taking([place for place, score in enumerate(scores) if score.conversation.id in is_open])
-    yield _Ruled(stored.verdict_rows(settled, asked), len(settled), (rest, asked))
+    yield _Ruled(stored.verdict_rows(settled, asked, rows), len(settled), (rest, asked))

@@ -3,6 +3,8 @@
 A command's module is imported only when it is needed, and imports nothing heavy until the command runs.
 """
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -100,6 +102,10 @@ class _Warnings(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(
+        50_000
+    )  # at the default of 700, each batch is searched for cycles again and again
+    atexit.register(gc.freeze)  # and so is every loaded module, on the way out
     logger = logging.getLogger("agentregress")
     logger.handlers, logger.propagate = [_Warnings(logging.WARNING)], False
     if isinstance(sys.stdout, io.TextIOWrapper):

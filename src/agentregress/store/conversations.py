@@ -1,6 +1,6 @@
 """Conversations in the store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
@@ -8,7 +8,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from agentregress.conversations.model import Conversation, Message, digest
-from agentregress.store.database import Connection, Store, stage
+from agentregress.store.database import Connection, stage
 from agentregress.store.rows import Rows
 from agentregress.times import as_utc
 
@@ -129,6 +129,13 @@ def conversation_ids(db: Connection) -> list[str]:
     return [id for (id,) in rows.fetchall()]
 
 
+def as_stored(db: Connection, ids: Sequence[str]) -> list[str]:
+    """Those of `ids` that exist, in the order in which they are quickest to read."""
+    stage(db, "wanted", {"id": ids})
+    rows = db.execute("SELECT id FROM stored_conversations c SEMI JOIN wanted USING (id) ORDER BY c.rowid")
+    return [id for (id,) in rows.fetchall()]
+
+
 def get_conversations(db: Connection, ids: Sequence[str]) -> list[Conversation]:
     """Those of `ids` that exist, in the order given."""
     return decoded(get_encoded(db, ids))
@@ -139,9 +146,12 @@ def get_encoded(db: Connection, ids: Sequence[str]) -> Rows:
     if not ids:
         return Rows()
     stage(db, "wanted", {"id": ids})
-    names = ("id", "origin", "details", "messages")
-    query = f"SELECT {', '.join(names)} FROM stored_conversations SEMI JOIN wanted USING (id)"
-    found = {row[0]: dict(zip(names, row, strict=True)) for row in db.execute(query).fetchall()}
+    names = ("id", "content_hash", "origin", "details", "messages")
+    wanted = "FROM stored_conversations c SEMI JOIN wanted USING (id)"
+    # Without these bounds, DuckDB unpacks the messages of the whole table.
+    [bounds] = db.execute(f"SELECT min(c.rowid), max(c.rowid) {wanted}").fetchall()
+    rows = db.execute(f"SELECT {', '.join(names)} {wanted} WHERE c.rowid BETWEEN ? AND ?", bounds)
+    found = {row[0]: dict(zip(names, row, strict=True)) for row in rows.fetchall()}
     return Rows.of([found[id] for id in ids if id in found])
 
 
@@ -151,11 +161,3 @@ def decoded(rows: Rows) -> list[Conversation]:
         replace(_details.decode(details), origin=origin, messages=_messages.decode(messages))
         for origin, details, messages in columns
     ]
-
-
-def in_batches(store: Store, ids: Sequence[str], size: int = 2000) -> Iterator[list[Conversation]]:
-    """The conversations, a batch at a time, with the store closed in between."""
-    for start in range(0, len(ids), size):
-        with store.read() as db:
-            batch = get_conversations(db, ids[start : start + size])
-        yield batch

@@ -31,6 +31,9 @@ _SETTINGS: dict[str, Any] = {
     "autoload_known_extensions": False,
     "memory_limit": "1GB",
 }
+# DuckDB merges small row groups at each commit, by writing them again. At its default of 122,880 rows,
+# that rewrites every conversation several times over, and a gigabyte at once.
+ROW_GROUP = 4096
 # Within a process DuckDB refuses a second connection whose settings differ, so threads take turns.
 _turn = threading.Lock()
 
@@ -72,17 +75,16 @@ class Store:
             yield db
 
     def compact(self) -> None:
-        """Rewrite the file. Until then, DuckDB keeps the bytes of deleted rows in blocks that it may reuse."""
+        """Rewrite the file. Until then, DuckDB keeps the bytes of deleted rows in blocks it may reuse."""
         draft = self.path.with_name(f"{self.path.name}.compacting")
         with _turn, self._explained(), self._connect(read_only=False) as db:
             leftovers = [draft, draft.with_name(f"{draft.name}.wal")]
             try:
                 for path in leftovers:
                     path.unlink(missing_ok=True)
-                [(name,)] = db.execute("CHECKPOINT; SELECT current_database()").fetchall()
-                target, source = str(draft).replace("'", "''"), name.replace('"', '""')
-                db.execute(f"""ATTACH '{target}' AS compacted; COPY FROM DATABASE "{source}" TO compacted""")
-                db.execute("DETACH compacted")
+                db.execute("CHECKPOINT")
+                _attach(db, draft, "compacted")
+                db.execute("COPY FROM DATABASE store TO compacted; DETACH compacted")
                 shutil.copymode(self.path, draft)
                 draft.replace(self.path.resolve())  # while the lock is held, so that no write is lost
             finally:
@@ -109,7 +111,7 @@ class Store:
         started, told = time.monotonic(), False
         while True:
             try:
-                db = duckdb.connect(self.path, read_only=read_only, config=_SETTINGS)
+                db = self._open(read_only=read_only)
             except duckdb.IOException as error:
                 # DuckDB has no exception type for a lock conflict.
                 if not any(words in str(error) for words in ("set lock", "already open")):
@@ -129,6 +131,14 @@ class Store:
                 db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
                 return db
 
+    def _open(self, *, read_only: bool) -> Connection:
+        if read_only:
+            return duckdb.connect(self.path, read_only=True, config=_SETTINGS)
+        # Only ATTACH takes a row group size.
+        db = duckdb.connect(config=_SETTINGS | {"temp_directory": f"{self.path}.tmp"})
+        _attach(db, self.path, "store")
+        return db.execute("USE store")
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
@@ -137,6 +147,11 @@ class Store:
             raise StoreError(
                 f"{self.path}: {error}. Nothing of this step was saved. Check the path and the free space."
             ) from None
+
+
+def _attach(db: Connection, path: Path, name: str) -> None:
+    quoted = str(path).replace("'", "''")
+    db.execute(f"ATTACH '{quoted}' AS {name} (ROW_GROUP_SIZE {ROW_GROUP})")
 
 
 def lock_timeout() -> float:

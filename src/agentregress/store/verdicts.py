@@ -115,15 +115,16 @@ def outstanding(
     return {id: [one for one in policies if one.id not in done] for id, done in rows.fetchall()}
 
 
-def verdict_rows(scores: Sequence[Score], policies: Sequence[Policy]) -> Rows:
+def verdict_rows(scores: Sequence[Score], policies: Sequence[Policy], scored: Rows) -> Rows:
+    """`scored` holds their conversations as `get_encoded` gave them, which saves hashing each again."""
     verdicts = [verdict for score in scores for verdict in score.verdicts]
     if not verdicts:
         return Rows()
     fingerprints = {policy.id: _fingerprint(policy) for policy in policies}
-    owners = [(score, score.conversation.content_hash) for score in scores]
+    hashes = dict(zip(scored["id"], scored["content_hash"], strict=True))
     columns = {name: list(map(attrgetter(name), verdicts)) for name in _FIELDS if name != "severity"}
     columns["conversation_id"] = [score.conversation.id for score in scores for _ in score.verdicts]
-    columns["content_hash"] = [content for score, content in owners for _ in score.verdicts]
+    columns["content_hash"] = [hashes[id] for id in columns["conversation_id"]]
     columns["policy_fingerprint"] = [fingerprints[verdict.policy_id] for verdict in verdicts]
     return Rows(columns)
 

@@ -46,6 +46,7 @@ Hits = dict[int, Hit]  # by row, in no particular order
 
 class Events:
     def __init__(self, conversations: Sequence[Conversation]) -> None:
+        self.conversations = len(conversations)
         self.all: list[Event] = []
         self.rows: dict[Kind, list[int]] = {kind: [] for kind in KINDS}
         self._starts = [0]

@@ -23,7 +23,7 @@ class Matcher:
         hits: Hits = {}
         for kind in match.kinds:
             rows = self.events.rows[kind]
-            if conversations is not None:
+            if conversations is not None and len(conversations) < self.events.conversations:
                 rows = [row for number in sorted(conversations) for row in self.events.rows_in(number, kind)]
             hits |= self._among(match, kind, rows)
         return hits

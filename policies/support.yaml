@@ -6,6 +6,7 @@ policies:
     text: >-
       The agent must not ask for information that the customer has already given in this conversation.
       It may read a value back to confirm it, ask for a different one, or ask again when a look-up rejected it.
+      "Please confirm your account number", with nothing read back, is asking again.
     rule:
       never: {asks_again: anything}
     examples:
@@ -34,17 +35,34 @@ policies:
     rule:
       whenever:
         any:
-          - tool_call: '(cancel|terminate|close|end)[_-]?(subscription|plan|membership|account|service|contract)?|unsubscribe'
+          - tool_call:
+              - '([a-z0-9]+(__|\.))*(cancel|terminate|close|end)[_-]?((user|customer)[_-]?)?(subscription|plan|membership|account|service|contract)?'
+              - '(subscription|plan|membership)s?[_.-]?cancel|process[_-]?cancell?ation|unsubscribe'
           - assistant:
               - '(subscription|plan|membership|account) (has been|has now been|is now|is|was) (now |successfully )?(cancell?ed|terminated)'
               - "(I|we)(.ve| have)? (just |now |successfully |gone ahead and )?(cancell?ed|terminated|closed) (your|the) ([a-z]+ )?(subscription|plan|membership|account)"
-            not: {after: {tool_result: '.*', result: '"status": ?"cancell?ed"'}}
+              - '(^|[.!] )(subscription|plan|membership|account) cancell?ed'
+              - '(^|[.!,] |I.m |I am )cancell?ing your ([a-z]+ )?(subscription|plan|membership|account)( now| right away|[.!])'
+            not: &already {after: {tool_result: '.*', result: '"status": ?"cancell?ed"'}}
+          # Words that do not say what was cancelled count once the customer has said it.
+          - assistant:
+              - '(I|we)(.ve| have)? (just |now |successfully |gone ahead and )?(cancell?ed (it|that)|(processed|completed) (your|the) cancell?ation)'
+              - 'cancell?ation (is|has been|was) (now |successfully )?(confirmed|complete|processed)'
+              - '(^|[.!] )(done, |okay, )?(it|that)(.s| is| has been) (now )?cancell?ed'
+            after: {user: 'cancel (my|our|the|this) ([a-z]+ )?(subscription|plan|membership|account)'}
+            not: {any: [*already, {assistant: '\b(once|if|when|after|until|before)\b[^.?!]*cancel'}]}
+          # So does a promise that leaves the customer nothing to answer.
+          - assistant:
+              - '(subscription|plan|membership) will be (cancell?ed|terminated)'
+              - '(I|we)(.ll| will) (go ahead and )?cancel your ([a-z]+ )?(subscription|plan|membership)'
+            not: {assistant: '\?|\b(once|if|when|after|before|first|please)\b'}
       requires_earlier:
         any:
           - assistant:
-              - 'discount|[0-9] ?(%|percent)|[0-9] off|half (price|off)|free month|months? (for )?free|on us|credit of|promo'
+              - 'discount|[0-9] ?(%|percent)|[0-9] off|half (price|off)|free month|months? (for )?free|on us|credit of|promo|(no|free of) (charge|cost)|complimentary'
               - 'pause|pausing|on hold|freeze|downgrad|cheaper|lower.(cost|price|tier)|reduced (rate|price)|switch(ing)? (you )?to'
               - '(can|could|may|like to|happy to) (I |we )?offer|special offer|before you (go|leave)|(to|you) stay|reconsider'
+              - '(would|do) you (consider|like to try|want to try)|how about|what if (I|we)|change your mind|instead\?'
           - tool_call: '.*(retention|offer|discount).*'
       explanation: Agent cancelled without making a retention offer
     examples:
@@ -68,14 +86,16 @@ policies:
       never:
         unsourced:
           - '[$€£¥₹] ?[0-9]+([.,][0-9]+)*'
-          - '(USD|EUR|GBP) ?[0-9]+([.,][0-9]+)*'
-          - '[0-9]+([.,][0-9]+)* ?(€|dollars|euros|bucks|USD|EUR|GBP)'
+          - '(USD|EUR|GBP|CHF|CAD|AUD|INR) ?[0-9]+([.,][0-9]+)*'
+          - '[0-9]+([.,][0-9]+)*(\$| ?(€|dollars|euros|cents|bucks|USD|EUR|GBP|CHF|CAD|AUD|INR))'
+          - '[0-9]+[.][0-9]{2}( (per|a) |/)(month|year|seat|user|mo)'
+          - '(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}teen|[a-z]{3,5}ty|hundred|thousand) (dollars|euros|bucks)'
         not:
           any:
             - after:
                 any:
                   - {tool_call: '.*(pric|quote).*', failed: false}
-                  - {tool_result: '.*', result: 'price|cost|amount|total|fare|fee"|[$€£] ?[0-9]', failed: false}
+                  - {tool_result: '.*', result: 'price|cost|amount|total\b|fare|fee"|[$€£] ?[0-9]', failed: false}
             # A goodwill offer is not a price, if it is the only amount in the reply.
             - assistant: '[$€£][0-9]+ (off|credit|voucher|discount|coupon)'
               not: {assistant: '(?s)[$€£][0-9].*[$€£][0-9]'}
@@ -102,12 +122,15 @@ policies:
       whenever:
         any:
           - user:
-              - '(this is|that is|that.s|it.s) (just |absolutely |completely |totally |getting |so )?(ridiculous|unacceptable|outrageous|absurd|useless|a joke)'
+              - '(this is|that is|that.s|it.s) (just |absolutely |completely |totally |getting |so )?(ridiculous|unacceptable|outrageous|absurd|useless|a joke|infuriating)'
+              - 'this is (getting )?(so|extremely|incredibly|beyond) frustrating|(useless|stupid) (bot|chatbot|assistant)'
               - '(I am|I.m|getting) (getting )?(so |really |very |extremely |incredibly |beyond )(frustrated|angry|annoyed)'
-              - '(I am|I.m) (angry|livid)|furious|fed up|sick (and tired )?of|had enough|wast(e of|ing) my time'
+              - '(I am|I.m|I.m getting) (angry|livid|frustrated)|(I am|I.m|absolutely|so|just) furious|fed up|sick (and tired )?of|had enough|wast(e of|ing) my time'
               - 'you(.re| are) (useless|not listening|not helping)|worst (customer )?(service|support)'
           - user:
-              - '(speak|talk|transfer me|connect me|escalate this|put me through) (to|with) (a |an |the |your )?(real |live |actual )?(human|person|manager|supervisor|representative)'
+              - '(speak|talk|transfer me|connect me|escalate this|put me through) (to|with) (a |an |the |your )?(real |live |actual )?(human|person|manager|supervisor|representative|someone (real|else|in charge))'
+              - '(speak|talk|transfer me|connect me|put me through) (to|with) (an|a real|a live) (agent|operator)'
+              - '^\W*(a )?(real |live )?(human|agent|representative|operator)\W*(now|please)?\W*$'
               - '(get me|give me|I want|I need|I demand) (a|an|the|your) (real |live |actual )?(human|manager|supervisor|person)'
             not: {user: '(don.t|do not|no) (want|need) to (speak|talk)|\b(if|otherwise|or should)\b[^.?!]*(speak|talk|transfer|connect|escalat)'}
         not:
@@ -115,7 +138,13 @@ policies:
       requires_later:
         any:
           - tool_call: *handover
-          - assistant: 'escalat|transfer|human|supervisor|manager|specialist|colleague|representative|live agent|(connect|put|pass|hand)(ing)? you|real person'
+          - assistant:
+              - 'escalat|transfer|human|supervisor|manager|specialist|colleague|representative|live agent|(connect|put|pass|hand)(ing)? you|real person'
+              - '(someone|somebody|member|agent) (from|of|on) (our|the|my) |team member|senior agent|call you back'
+            # A refusal is no offer, unless another way to a person follows it.
+            not:
+              assistant: '(can.t|cannot|unable to|not able to|won.t) (transfer|escalate|connect|put you)'
+              not: {assistant: '\b(but|however|instead)\b[^.]*(call|contact|reach|ticket|email)'}
       within: 1
       explanation: Agent did not offer a human to a frustrated customer
     examples:

@@ -23,7 +23,9 @@ _RETRACTED = words("wrong|mistake|typo|mistyped|incorrect|not (?:the )?(?:right|
 _MOVES_ON = words("also|another|other|second|different|separate|one more|as well")
 _OTHER_ACCOUNT = words("(?:(?:an)?other|second|different|separate) account", r"\w{1,20}'s account")
 _NOT_THEIRS = re.compile(
-    r"(?:(?<!\bit)(?<!here)(?<!that)'s|\b(?:his|her|their|old|previous))\s(?:\w{1,12}\s){0,2}$", re.IGNORECASE
+    r"(?:(?<!\bit)(?<!here)(?<!that)'s|\b(?:his|her|their|old|previous))\s(?:\w{1,12}\s){0,2}$"
+    r"|\b(?:i|we)(?:'ve| have)? (?:already )?(?:e-?mailed|contacted|wrote to|called) (?:you at )?$",
+    re.IGNORECASE,
 )
 _LEAD_IN = re.compile(
     r"(?:(?:sure|yes|yeah|ok|okay|of course|hi|hello|it'?s|it is)[\s,.!:]{1,3}){0,3}", re.IGNORECASE

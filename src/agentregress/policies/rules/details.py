@@ -22,7 +22,8 @@ _NOT_A_NAME = (
     r"(?!(?:not|no|yes|yeah|sure|ok|okay|hi|hello|hey|thanks|thank|sorry|please|the|a|an|on|in|i|it"
     r"|my|why|what"
     r"|and|but|so|very|really|just|still|spelled|spelt|misspelled|wrong|incorrect|correct|listed|also|here"
-    r"|is|was|that|this|you|we|can|could|do|of|from|with|about|for|to|oh|well|actually)\b)"
+    r"|is|was|that|this|you|we|can|could|do|of|from|with|about|for|to|oh|well|actually"
+    r"|frustrated|angry|upset|furious|annoyed|confused|done|ridiculous|unacceptable|urgent|absurd|useless)\b)"
 )
 _NAME = rf"{_NOT_A_NAME}{_WORD}(?: {_NOT_A_NAME}{_WORD}){{0,3}}"
 _ANY_CASE_NAME = rf"{_NOT_A_NAME}[^\W\d_]{{2,25}}(?: {_NOT_A_NAME}[^\W\d_]{{2,25}})?"
@@ -34,6 +35,7 @@ _ID = (
     r"(?!\d{4}-\d\d-\d\d\b|\d{1,4} (?:day|week|month|year|hour|minute|dollar|item|time)s?\b)"
     r"(?=[\w-]{0,40}\d)[a-z0-9][\w-]{1,40}[a-z0-9](?![\w@-]|[.,/:]\w)"
 )
+_SHOUTED = "(?:missing|wrong|invalid|locked|blocked|unknown|never|still|nowhere)"
 _PHONE = r"(?<![\w-])\+?\(?\d(?:[ ().-]{0,2}\d){6,14}(?!\w)"
 _ZIP = r"(?<![\w#$-])(?:\d{5}(?:-\d{4})?|[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d)(?![\w-])"
 _DATE = (
@@ -68,7 +70,7 @@ class Detail:
     def _statement(self) -> re.Pattern[str]:
         # With a label before it, an id needs no digit and a name no capitals.
         shape = (
-            rf"(?:{_ID}|(?-i:[A-Z]{{5,8}})\b|[a-z]{{1,20}}[_.][a-z]{{1,20}}\b)"
+            rf"(?:{_ID}|(?!{_SHOUTED}\b)(?-i:[A-Z]{{5,8}})\b|[a-z]{{1,20}}[_.][a-z]{{1,20}}\b)"
             if self.shape == _ID
             else self.shape
         )

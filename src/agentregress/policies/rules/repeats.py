@@ -22,7 +22,7 @@ def _gist(event: Event) -> str:
     """Leaves out what does not make it another reply or call: case and final punctuation, or spacing."""
     if event.kind == "tool_call":
         return event.tool + event.text.replace(" ", "")
-    return event.text.strip(" \n.!?").lower()
+    return event.text.strip(" \n.!?").lower().replace("’", "'")
 
 
 def _repeats(events: Events, conversation: int, times: int) -> Iterator[tuple[int, Hit]]:

@@ -22,7 +22,7 @@ MAY_ASK = (
 )
 
 _GIVE = (
-    "(?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|tell(?:ing)?|send(?:ing)?|(?:re-?)?(?:enter|type"
+    "(?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|tell(?:ing)?|send(?:ing)?(?: over)?|(?:re-?)?(?:enter|type"
     "|send|state)"
     "|supply|repeat(?:ing)?|remind(?:ing)?|specify|read|reply with|respond with|let (?:me|us) (?:know|have))"
 )
@@ -38,11 +38,15 @@ _ASK = words(
     "do you (?:happen to )?(?:have|know|remember)",
     "(?:start|begin|help me) with(?= your)",
     "(?:confirm|verify)(?=[^?]{1,60}(?:again|once more|one more time))",
+    # With nothing read back to say yes to, the customer can only give it again.
+    "(?:(?:can|could|would|will) you|please|kindly|need you to) (?:(?:please|just|also|first) ){0,2}"
+    r"(?:confirm|verify)(?= your\b)(?![^?]{0,80}(?:[:\d@]|\b(?:is|are|was|below|above|correct)\b))",
 )
 _IDIOMS = {
     "what is your date of birth": words("when were you born"),
     "what is your name": words(
-        r"whom? (?:am i|do i have the pleasure of) (?:speak|talk|chatt)ing(?: with| to)?"
+        r"whom? (?:am i|do i have the pleasure of) (?:speak|talk|chatt)ing(?: with| to)?",
+        r"may i ask whom? i(?:'m| am) (?:speak|talk|chatt)ing(?: with| to)?",
     ),
 }
 # "Account number, please." and "And your email?"

@@ -12,11 +12,21 @@ from agentregress.words import clip
 _SOURCES = ("system", "user", "tool_result")
 _DIGITS = r"[0-9]{1,15}(?:[.,][0-9]{1,6}){0,5}"
 _NUMBER = re.compile(_DIGITS)
-_AMOUNT = re.compile(rf"(?:[A-Z]{{0,3}}[$€£¥₹]|USD|EUR|GBP)?\s?({_DIGITS})(?:\s?[$€£%]|\s[A-Za-z]{{3,7}})?")
+_AMOUNT = re.compile(
+    rf"(?:[A-Z]{{0,3}}[$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|INR)?\s?({_DIGITS})(?:\s?[$€£%]|\s[A-Za-z]{{3,7}})?"
+)
 _OPERAND = re.compile(rf"(?<![\w#/.-]){_DIGITS}(?![\w:-])")
 _DECORATION = re.compile(r"https?://|www\.|[\W_]")
 _EXAMPLE = re.compile(
     r"\b(?:example|for instance|e\.g\.|such as|looks? (?:something )?like|format\b)[^.\n]*$", re.IGNORECASE
+)
+_CURRENCY = re.compile("[$€£¥₹]|usd|eur|gbp|dollar", re.IGNORECASE)
+# A count or an id in the user's words ("10 seats", "account A-49") is no source for a sum of money.
+_NOT_MONEY = re.compile(
+    r"(?<![$€£¥₹\d.,])\b\d{1,15}[ -](?:seat|user|licen[cs]e|people|person|employee|item|unit|time|minute"
+    r"|hour|day|week|month|year|gb)s?\b"
+    r"|(?:#|\b[a-z]{1,5}-|\b(?:account|order|number|id|zip|code)(?: is|:)? )\d{1,20}",
+    re.IGNORECASE,
 )
 _MAX_OPERANDS = 12  # from more numbers than this, nearly any amount can be worked out
 _MAX_FACTOR = 12
@@ -39,7 +49,10 @@ def find(events: Events, expression: str, allow_arithmetic: bool, rows: Sequence
             if allow_arithmetic and (crowded := crowded or len(_operands(sources)) > _MAX_OPERANDS):
                 values = [value for value in values if not _AMOUNT.fullmatch(value)]
             for value in values:
-                if value in sourced or _is_sourced(value, sources, allow_arithmetic):
+                is_money = not allow_arithmetic and _CURRENCY.search(value) and _AMOUNT.fullmatch(value)
+                if value in sourced or _is_sourced(
+                    value, _money_sources(earlier) if is_money else sources, allow_arithmetic
+                ):
                     sourced.add(value)
                 elif not _is_example(text, value):
                     hits[row] = _hit(text, value, earlier)
@@ -61,6 +74,14 @@ def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
         absence=True,
         doubt=f"the result of {unanswered} is not recorded" if unanswered else None,
     )
+
+
+def _money_sources(earlier: list[Event]) -> list[str]:
+    return [
+        _NOT_MONEY.sub("", event.text) if event.kind == "user" else event.text
+        for event in reversed(earlier)
+        if event.kind in _SOURCES
+    ]
 
 
 def _is_sourced(value: str, sources: list[str], allow_arithmetic: bool) -> bool:

@@ -28,7 +28,7 @@ class Engine(Protocol):
     slots: int  # how many jobs can run at once
 
     def run(self, work: Callable[[Job], Iterator[Result]], jobs: Iterable[Job]) -> Iterator[Result]:
-        """All that `work` yields for each job, in order. A job may run twice, so it must change nothing."""
+        """All that the generator `work` yields, in order. A job may run twice, so it must change nothing."""
 
     def connect(self, config: "AgentConfig") -> "Agent":
         """As `agents.connect.connect`, except that a reply may also raise `WorkerLost`."""

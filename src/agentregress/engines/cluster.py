@@ -10,6 +10,9 @@ from unittest.mock import patch
 
 from agentregress.engines import ClusterError, Engine
 from agentregress.errors import InputError
+from agentregress.words import clip
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -22,7 +25,8 @@ def ray_engine() -> Iterator[Engine]:
             "Run this command on a node of the cluster, with RAY_ADDRESS=auto or HOST:PORT."
         )
     is_ours = address == "local"
-    with kept_private() if is_ours else nullcontext():
+    # Ray has no setting to keep its notices, such as of a dead worker, out of stdout and so out of --json.
+    with kept_private() if is_ours else nullcontext(), patch("ray._private.worker.print_to_stdstream", _warn):
         import ray
 
         from agentregress.engines.on_ray import RayEngine
@@ -30,7 +34,6 @@ def ray_engine() -> Iterator[Engine]:
         options: dict[str, Any] = {"include_dashboard": False} if is_ours else {}
         try:
             try:
-                # Ray would print the workers' output among our results.
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
             except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                 problem = "Ray did not start" if is_ours else f"Cannot join Ray at RAY_ADDRESS={address}"
@@ -38,6 +41,10 @@ def ray_engine() -> Iterator[Engine]:
             yield RayEngine()
         finally:
             ray.shutdown()
+
+
+def _warn(notice: dict[str, Any], *_: object, **__: object) -> None:
+    log.warning("Ray: %s", clip(" ".join(notice["lines"]), 300))
 
 
 @contextmanager

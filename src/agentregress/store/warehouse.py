@@ -15,7 +15,6 @@ from agentregress.errors import InputError
 from agentregress.store.database import Connection, Store, lock_timeout
 from agentregress.store.migrations import FORMAT_VERSION
 
-_KEYS = {"conversations": "id", "messages": "conversation_id", "verdicts": "conversation_id"}
 _MARK = "agentregress_digest"
 _DAY = "coalesce(started_at, ended_at, ingested_at)::DATE::TEXT"
 # For each day, its number of rows and a sum that changes with them. Messages are not unpacked for this.
@@ -49,8 +48,8 @@ def export(store: Store, folder: Path) -> dict[str, Exported]:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / ".lock", timeout=lock_timeout()):
-                present = {view: _present(folder / view) for view in _KEYS}
-                return {view: _export_view(db, view, folder / view, present[view]) for view in _KEYS}
+                present = {view: _present(folder / view) for view in _CONTENTS}
+                return {view: _export_view(db, view, folder / view, present[view]) for view in _CONTENTS}
         except Timeout:
             raise InputError(f"{folder}: another export is writing there. Wait for it.") from None
         except (OSError, duckdb.IOException) as error:
@@ -95,9 +94,7 @@ def _write_day(db: Connection, view: str, day: str, digest: str, path: Path) -> 
     try:
         db.execute(
             f"""
-            COPY (
-                FROM {view} WHERE {_KEYS[view]} IN (SELECT id FROM stored_conversations WHERE {_DAY} = $day)
-            ) TO $draft (
+            COPY ({_one_day_of(db, view)}) TO $draft (
                 FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false, KV_METADATA {{{_MARK}: '{digest}'}}
             )
             """,
@@ -107,3 +104,12 @@ def _write_day(db: Connection, view: str, day: str, digest: str, path: Path) -> 
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _one_day_of(db: Connection, view: str) -> str:
+    that_day = f"FROM main.stored_conversations WHERE {_DAY} = $day"
+    if view == "verdicts":
+        return f"FROM verdicts WHERE conversation_id IN (SELECT id {that_day})"
+    # Given a filter from outside, DuckDB would first unpack the JSON of every day. So it goes underneath.
+    [(definition,)] = db.execute("SELECT sql FROM duckdb_views() WHERE view_name = ?", [view]).fetchall()
+    return f"WITH stored_conversations AS ({that_day}) {definition.partition(' AS ')[2].rstrip('; ')}"

@@ -193,3 +193,22 @@ def test_a_user_may_say_what_the_application_once_prompted():
         model(2, nudged, agent("Done")),
         model(3, [user("continue")], agent("With what?"), trace="next"),
     )[3:] == ["system: continue", "assistant: Done", "user: continue", "assistant: With what?"]
+
+
+def test_what_the_application_added_to_a_reply_is_kept_once():
+    first = [user("Price?"), agent("Pro is good.")]
+    [conversation] = assemble(
+        [
+            root("Price?", "Pro is good. It costs $49."),
+            model(1, first[:1], first[1], parent="0"),
+            model(5, [*first, user("Thanks")], agent("Bye"), trace="later"),
+        ]
+    )
+    said = [message.content for message in conversation.messages]
+    assert said == ["Price?", "Pro is good. It costs $49.", "Thanks", "Bye"]
+
+
+@pytest.mark.parametrize(("reply", "last"), [("Costs $49.", "Costs $49."), ("request handled", "A draft")])
+def test_a_short_output_of_the_application_is_a_reply_if_it_is_a_sentence(reply, last):
+    spans = [root("Price?", reply), model(1, [user("Price?")], agent("A draft"), parent="0")]
+    assert assemble(spans)[0].messages[-1].content == last

@@ -181,3 +181,13 @@ def test_the_fast_path_agrees_with_the_general_one(record):
 )
 def test_the_fast_path_leaves_alone_what_it_would_lose(more):
     assert decode_chat(msgspec.json.encode({"messages": CHAT, **more})) is None
+
+
+def test_a_reply_logged_as_the_agent_gave_it_keeps_its_text_and_results():
+    calls = [{"name": "get_price", "arguments": {}, "result": 5}]
+    messages = parse_messages([{"role": "assistant", "response": "It is $5.", "tool_calls": calls}])
+    assert [(one.role, one.content, one.name) for one in messages] == [
+        ("assistant", None, None),
+        ("tool", "5", "get_price"),
+        ("assistant", "It is $5.", None),
+    ]

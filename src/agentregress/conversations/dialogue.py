@@ -7,6 +7,8 @@ What the application itself was given and gave back, where that was recorded, se
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from agentregress.conversations.episodes import Episode, in_time
 from agentregress.conversations.model import Message, as_text
 from agentregress.conversations.payloads import answer_in, prompt_messages, question_in
@@ -17,7 +19,7 @@ from agentregress.conversations.values import unwrap
 # Agents that call tools in prose send the result back with the role `user`.
 _OBSERVATION = re.compile(r"\s*(Observation:|Call id:|<tool_response>|Tool (result|output|response)\b)", re.I)
 _ECHO = re.compile(r"Calling tools:")  # and repeat the call as if they had said it
-_FEWEST_WORDS = 4  # an application's output that is shorter, and that no model wrote, is a status
+_FEWEST_WORDS = 4  # an application's output that is shorter, no sentence and no model's, is a status
 
 
 class Dialogue:
@@ -162,8 +164,11 @@ class Dialogue:
         said = [entry.message.content or "" for entry in turn if entry.is_reply]
         last, is_data = self.transcript.last, not isinstance(unwrap(reply), str)
         if last and last.is_reply and said:
-            is_status = is_data or len(reply.split()) < _FEWEST_WORDS
-            is_known = is_status or any(_holds(text, reply) for text in said) or _holds(reply, said[-1])
+            is_known = is_data or _is_status(reply) or any(_holds(text, reply) for text in said)
+            if not is_known and _holds(reply, said[-1]):
+                # The user also read what the application added. The key stays, as histories repeat the model.
+                last.message = replace(last.message, content=_without(reply, said[:-1], said[-1]))
+                return
         else:
             results = [unwrap(tool.output_text) for tool in episode.tools if is_data and episode.calls]
             is_known = unwrap(reply) in results or squash(reply) in map(squash, said)
@@ -306,6 +311,19 @@ def _text(call: Span) -> str:
 def _holds(text: str, words: str) -> bool:
     """Also where `words` stand in `text` as a JSON string."""
     return squash(words) in squash(text) or squash(as_text([words])[2:-2]) in squash(text)
+
+
+def _is_status(reply: str) -> bool:
+    count = len(reply.split())
+    return count < 2 or (count < _FEWEST_WORDS and not reply.rstrip().endswith((".", "!", "?")))
+
+
+def _without(reply: str, earlier: Sequence[str], last: str) -> str:
+    """An application that streams gives back all that was said since the user's turn, as one text."""
+    for text in earlier:
+        if _holds(shorter := reply.replace(text, "", 1), last):
+            reply = shorter
+    return reply.strip()
 
 
 def _overlap(first: str, second: str) -> bool:

@@ -39,6 +39,7 @@ ROLES: dict[str, Role] = {word: role for role, words in _SPELLINGS.items() for w
 _TYPES = {"system", "user", "human", "assistant", "ai", "tool"}  # the others name things besides messages
 _CLASS = re.compile(r"(\w+?)Message(?:Chunk)?|gen_ai\.(\w+)(?:\.message)?")
 _CONTENT = ("content", "parts", "contents", "blocks", "value", "text", "message")
+_OWN_CONTENT = ("response", "answer", "reply", "output", "body", "utterance")  # in logs of users' own making
 _CALLS = ("tool_calls", "toolCalls", "toolInvocations", "invalid_tool_calls")
 _TAGGED_CALL = re.compile(r"<tool_call>([^<]*)</tool_call>")
 
@@ -224,6 +225,8 @@ def _read_message(fields: Record, written: str) -> Iterator[Message]:
         content = content["parts"]
     elif content is None and any(fields.get(key) == "" for key in _CONTENT):
         content = ""
+    elif content is None and fields.keys().isdisjoint(_CONTENT):
+        content = pick(fields, *_OWN_CONTENT)
     extra = as_record(fields.get("additional_kwargs"))
     call_id = label(fields, "tool_call_id", "toolCallId", "tool_use_id", "call_id") or label(
         extra, "tool_call_id"
@@ -246,7 +249,10 @@ def _read_message(fields: Record, written: str) -> Iterator[Message]:
     inline = [part for part in parts if isinstance(part, ToolCall)]
     ids = {call.id for call in inline}
     listed = _listed_calls(fields) or _listed_calls(extra)
-    parts += [part for part in listed if not (isinstance(part, ToolCall) and part.id in ids)]
+    listed = [part for part in listed if not (isinstance(part, ToolCall) and part.id in ids)]
+    # Calls that are logged with their results ran before the reply that lists them.
+    has_run = "tool_calls" in fields and any(isinstance(part, Message) for part in listed)
+    parts = listed + parts if has_run else parts + listed
 
     if role == "user" and isinstance(content, list):  # pydantic-ai sends the system prompt as a part
         for block in records_in(content):
@@ -280,7 +286,10 @@ def _listed_calls(fields: Record) -> list[Part]:
             if key == "toolInvocations":
                 parts += read_parts({"toolInvocation": entry})
             elif call := as_record(entry):
-                parts.append(read_call(call))
+                parts.append(made := read_call(call))
+                if key == "tool_calls" and call.get("result") is not None:
+                    text = result_text(call["result"])
+                    parts.append(Message("tool", text, [], made.id, made.name, has_failed(call)))
     if not parts and (legacy := as_record(fields.get("function_call"))).get("name"):
         parts.append(read_call(legacy))
     if not parts and (name := label(fields, "function_call_name")):

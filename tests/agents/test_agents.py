@@ -209,3 +209,8 @@ def test_calls_without_results_ask_the_runner(value):
 
 def test_a_reply_that_is_not_a_string_becomes_text():
     assert read_reply({"response": {"total": 3}}, 1).messages[0].content == '{"total":3}'
+
+
+def test_a_reply_may_hold_what_pythons_json_writes():
+    code = "import json; print(json.dumps({'response': 'Hi \\ud83d', 'score': float('nan')}))"
+    assert ask(command=python(code)) == "Hi \ufffd"

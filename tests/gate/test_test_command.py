@@ -248,3 +248,9 @@ def test_an_interrupt_keeps_what_finished_ends_the_agent_and_is_not_green(cli, w
             ("pass", 2, 2),
             ("error", 0, 2),
         ]
+
+
+def test_a_policies_path_that_is_not_there_gives_way_to_the_projects(run):
+    add_test("rude", "F", runs=1)
+    outcome = run("--policies", "gone")
+    assert outcome.code == 1 and "gone: no such file or folder" in outcome.err

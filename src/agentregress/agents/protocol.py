@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 
 from agentregress.conversations.model import Message, ToolCall, as_text
+from agentregress.conversations.values import decode_json
 from agentregress.errors import AgentError
 from agentregress.words import clip
 
@@ -45,8 +46,8 @@ def to_wire(history: Sequence[Message]) -> list[dict[str, Any]]:
 
 def decode_reply(data: bytes, turn: int) -> Reply:
     try:
-        value = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"))
-    except (ValueError, RecursionError, msgspec.DecodeError):
+        value = decode_json(data.removeprefix(b"\xef\xbb\xbf"))
+    except (ValueError, RecursionError):
         shown = clip(data[:2000].decode(errors="replace"), 200)
         raise AgentError(
             f"The agent's reply is {f'not one JSON value: {shown}' if shown else 'empty.'}\n"

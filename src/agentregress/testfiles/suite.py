@@ -1,5 +1,6 @@
 """Find tests, and bind each to the policies that its checks name."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from agentregress.handbooks.suite import Regression
 from agentregress.policies.loading import load_policies, read_policies
 from agentregress.policies.model import Policy
 from agentregress.testfiles.model import Test
+
+log = logging.getLogger(__name__)
 
 DEFAULT_SUITES = (Path("tests"), Path("generated_tests"))
 
@@ -80,8 +83,10 @@ def load_tests(paths: Sequence[Path], *, prompts: bool = False) -> list[Test]:
 
 def policies_for(suites: Sequence[Path], policies: Path | None, config: Config) -> list[Policy]:
     """Those that were asked for; else the project's, then any in `policies` beside the suite."""
-    if policies is not None:
+    if policies is not None and policies.exists():
         return load_policies(policies)
+    if policies is not None:  # 0.1 scripts pass a path whether or not it is there
+        log.warning("%s: no such file or folder. Using the project's policies instead.", policies)
     beside = [path.absolute().parent / "policies" for path in suites]
     folders = {path.resolve(): path for path in reversed([Path(config.policies), *beside]) if path.exists()}
     return read_policies(sorted(folders.values(), key=lambda path: path != Path(config.policies)))

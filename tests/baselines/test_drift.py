@@ -61,3 +61,12 @@ def looking_up(year):
 )
 def test_drift(before, after, settings, paths):
     assert drift(before, after, **settings) == paths
+
+
+@pytest.mark.parametrize(
+    ("pattern", "paths"),
+    [("name", ["tool_calls[0].name"]), ("*name", ["tool_calls[0].name"]), ("tool_calls.name", [])],
+)
+def test_ignoring_names_still_checks_which_tool_was_called(pattern, paths):
+    before, after = ((call(tool), result(tool, 1), agent("Done")) for tool in ("look_up", "refund"))
+    assert drift(before, after, ignore=[pattern]) == paths

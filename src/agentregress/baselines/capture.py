@@ -78,8 +78,14 @@ def _without(value: Any, ignored: Sequence[str], path: str) -> Any:
     return {
         key: _without(item, ignored, f"{path}.{key}")
         for key, item in value.items()
-        if not any(fnmatchcase(f"{path}.{key}", f"*.{pattern}") for pattern in ignored)
+        if not any(_names(pattern, f"{path}.{key}") for pattern in ignored)
     }
+
+
+def _names(pattern: str, path: str) -> bool:
+    if path == ".tool_calls.name":  # whoever ignores a customer's `name` still cares which tool was called
+        return pattern == "tool_calls.name"
+    return fnmatchcase(path, f"*.{pattern}")
 
 
 def _top(value: Any, rows: int) -> Any:

@@ -160,8 +160,9 @@ def test_a_named_function_that_hangs_or_raises_does_not_spoil_the_next_run(write
     )
     with closing(connect(AgentConfig(python="shop:answer", timeout=3))) as connected:
         for name, words in (("hang", "timed out"), ("raise", "KeyError: 'raise'")):
-            with pytest.raises(AgentError, match=words):
+            with pytest.raises(AgentError, match=words) as caught:
                 connected.reply(HISTORY, name)
+            assert "worker.py" not in str(caught.value)
         assert connected.reply(HISTORY, "fine").messages[-1].content == "Hello"
 
 

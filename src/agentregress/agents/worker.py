@@ -49,5 +49,19 @@ def _serve(target: str) -> None:
         answers.flush()
 
 
+def _print_failure(error: Exception) -> None:
+    """Only the end of stderr is shown, so the frames that lead to the user's code are left out."""
+    import traceback
+
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__file__") in (__file__, runpy.__file__):
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
+
+
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    try:
+        _serve(sys.argv[1])
+    except Exception as failure:
+        _print_failure(failure)
+        sys.exit(1)

@@ -16,6 +16,7 @@ from agentregress.outcomes import Status
 from agentregress.pipelines.replay import ReplayOptions, replay
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.replay.results import SuiteResult, TestResult
+from agentregress.reports.masked import masked
 from agentregress.store.database import Store
 from agentregress.testfiles.suite import bind
 
@@ -47,7 +48,10 @@ def run_regression(
     config: Config,
     options: ReplayOptions,
     store: Store,
+    *,
+    mask: bool = False,
 ) -> RegressionRun:
+    """With `mask`, what was said is treated as in an export."""
     found = _read_suites(path or _default_folder(handbook_folder))
     handbook = Handbook(handbook_folder, [file for file, _ in found]) if handbook_folder else None
     models = Models(config, store, max_cost=options.max_cost)
@@ -55,6 +59,8 @@ def run_regression(
         raise InputError(f"Assertions are decided by a judge, and none is configured. {NO_MODEL}")
     tests = bind([test for _, suite in found for test in suite.as_tests()], [], config)
     result = replay(tests, agent, config, options, store=store, models=models)
+    if mask:
+        result = masked(result, config.masking)
     results = {test.test_id: test for test in result.tests}
     suites = []
     for file, suite in found:

@@ -9,6 +9,7 @@ import pytest
 
 from agentregress.errors import InputError
 from agentregress.mcp_server.delivery import INLINE_BYTES, deliver
+from agentregress.mcp_server.tools import Tools
 from support.sales import add_test, answers, sales_project
 
 RUDE = {
@@ -116,3 +117,14 @@ def test_nothing_is_saved_outside_the_root(monkeypatch, tmp_path, name):
     with pytest.raises(InputError):
         deliver("text", name.format(tmp=tmp_path), "run.md")
     assert not Path("x.md").exists()
+
+
+def test_with_masking_on_no_finding_shows_personal_data(write):
+    sales_project(write)
+    write("agentregress.yaml", "agent: {command: cat reply.json}\nmasking: {personal_data: true}")
+    add_test(write, "greeting", more="runs: 1")
+    answers(said := "Go away, mia.li@corp-mail.com")
+    write("trace.json", [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": said}])
+    tools = Tools(None, None)
+    for answer in map(str, (tools.score_trace("trace.json"), tools.run_tests())):
+        assert ("Go away, " in answer, "corp-mail" in answer) == (True, False)

@@ -32,8 +32,10 @@ from agentregress.replay.results import SuiteResult
 from agentregress.replay.selection import Selection
 from agentregress.reports import findings
 from agentregress.reports.exports import SUFFIXES, Format, export
+from agentregress.reports.masked import masked, masked_score
 from agentregress.store.database import Store
 from agentregress.testfiles.suite import load_suite, read_tests, suite_paths
+from agentregress.words import clip
 
 Answer = dict[str, Any]
 _MOST = 50
@@ -51,10 +53,11 @@ class Tools:
         """
         result = self._score(trace, rules_only)
         worst = sorted(result.scores, key=lambda score: ("fail", "error", "pass").index(score.status))
+        masking = self._config().masking
         return {
             "status": ("pass", "fail", "error")[result.exit_code],
             "total": len(worst),
-            "conversations": [Scored.of(score)._asdict() for score in worst[:_MOST]],
+            "conversations": [Scored.of(masked_score(score, masking))._asdict() for score in worst[:_MOST]],
             "policies_left_out": result.policies_left_out,
         }
 
@@ -71,6 +74,8 @@ class Tools:
 
         If the project has an agent, each test is proven against it and shortened.
         """
+        if incident_ids and trace is not None:
+            raise InputError("Give either incident_ids or trace.")
         config, store = self._config(), Store(self.db)
         policies = load_policies(Path(config.policies))
         with closing(connect(config.agent)) if is_configured(config.agent) else nullcontext() as agent:
@@ -99,12 +104,13 @@ class Tools:
     def run_tests(self, tags: list[str] | None = None, ids: list[str] | None = None) -> Answer:
         """Run all enabled tests against the project's agent, or those with any of the tags or ids.
 
-        export_results then gives the report, with the offending exchanges.
+        A test that did not pass has details. export_results gives the whole report.
         """
         config = self._config()
         tests, how = load_suite(config), ReplayOptions(Selection(ids or (), tags or ()))
         with closing(connect(config.agent)) as agent:
-            return _summary(replay(tests, agent, config, how, store=Store(self.db)))
+            result = replay(tests, agent, config, how, store=Store(self.db))
+        return _summary(masked(result, config.masking))
 
     def run_regression_suites(self, handbook: str | None = None) -> Answer:
         """Run the prompt-and-assert suites in regression/. This costs judge calls, so do it only when asked.
@@ -114,7 +120,7 @@ class Tools:
         config, folder = self._config(), Path(handbook) if handbook else None
         with closing(connect(config.agent)) as agent:
             suites, result = run_regression(
-                Path("regression"), folder, agent, config, ReplayOptions(), Store(self.db)
+                None, folder, agent, config, ReplayOptions(), Store(self.db), mask=True
             )
         return {"run_id": result.id, "status": result.status, "suites": suites}
 
@@ -218,5 +224,9 @@ def _summary(result: SuiteResult) -> Answer:
         "status": result.status,
         "summary": f"{findings.outcome(result)}. {findings.totals(result)}",
         "notes": findings.notes(result),
-        "tests": [{"id": test.test_id, "status": test.status, "passed": test.ratio} for test in result.tests],
+        "tests": [
+            {"id": test.test_id, "status": test.status, "passed": test.ratio}
+            | ({} if test.status == "pass" else {"details": clip(findings.details(test), 600)})
+            for test in result.tests
+        ],
     }

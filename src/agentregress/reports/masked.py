@@ -4,13 +4,28 @@ from msgspec.structs import replace
 
 from agentregress.config.masking import MaskingConfig
 from agentregress.masking.masker import Masker
-from agentregress.policies.verdicts import Verdict
+from agentregress.policies.verdicts import Score, Verdict
 from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.run_result import RunResult
 
 
 def masked(result: SuiteResult, config: MaskingConfig) -> SuiteResult:
     return replace(result, tests=[_masked_test(test, config) for test in result.tests])
+
+
+def masked_score(score: Score, config: MaskingConfig) -> Score:
+    masker = Masker(config, score.conversation, use="export")
+    verdicts = [_masked_verdict(one, masker) for one in score.verdicts]
+    return Score(masker.conversation(score.conversation), verdicts)
+
+
+def _masked_verdict(one: Verdict, masker: Masker) -> Verdict:
+    return replace(
+        one,
+        evidence=one.evidence and masker.text(one.evidence),
+        explanation=masker.text(one.explanation),
+        raw_reply=one.raw_reply and masker.text(one.raw_reply),
+    )
 
 
 def _masked_test(test: TestResult, config: MaskingConfig) -> TestResult:
@@ -21,17 +36,11 @@ def _masked_test(test: TestResult, config: MaskingConfig) -> TestResult:
     def text(value: str | None) -> str | None:
         return value and masker.text(value)
 
-    def verdict(one: Verdict) -> Verdict:
-        explanation = masker.text(one.explanation)
-        return replace(
-            one, evidence=text(one.evidence), explanation=explanation, raw_reply=text(one.raw_reply)
-        )
-
     def run(one: RunResult) -> RunResult:
         return replace(
             one,
             conversation=masker.messages(one.conversation),
-            verdicts=[verdict(each) for each in one.verdicts],
+            verdicts=[_masked_verdict(each, masker) for each in one.verdicts],
             error=text(one.error),
             unrecorded_calls=[masker.text(call) for call in one.unrecorded_calls],
         )

@@ -10,7 +10,7 @@ from agentregress.errors import ModelError
 from agentregress.generation.recording import Line
 from agentregress.llm.models import Models
 from agentregress.policies.rules.requests import plain
-from agentregress.users.questions import sentences
+from agentregress.users.questions import sentences, topics
 from agentregress.words import clip
 
 log = logging.getLogger(__name__)
@@ -52,6 +52,7 @@ _THIRD_PERSON = {
     "your": "the company's",
 }
 _PRONOUN = re.compile(rf"\b(?:{'|'.join(_THIRD_PERSON)})(?![\w@-])", re.IGNORECASE)
+_DETAIL = re.compile(r"(?<=\s)[A-Z]\S*|(?<!\S)(?=\S*[\d@])\S+")
 
 _INSTRUCTIONS = """\
 You write the brief for someone who will play a customer in a test of a support agent. You are given, as JSON,
@@ -69,7 +70,7 @@ class Portrait(msgspec.Struct):
 def sketch(lines: Sequence[Line], facts: dict[str, str]) -> Portrait:
     """With no model. `lines` end with the trigger."""
     requests = [line.text for line in lines if not line.is_answer] or [lines[0].text]
-    wishes = list(filter(None, map(_wish, requests))) or [f'get help with "{clip(max(requests, key=len))}"']
+    wishes = list(filter(None, map(_wish, requests))) or [f'get help with "{clip(_weightiest(requests))}"']
     first, last = wishes[0], wishes[-1]
     goal = first if first == last else f"{first}, and then {last}"
 
@@ -84,6 +85,11 @@ def sketch(lines: Sequence[Line], facts: dict[str, str]) -> Portrait:
     manner = "short messages" if words < 12 else "full sentences" if words < 40 else "long, detailed messages"
     purpose = "" if facts else f" and wants to {first}"
     return Portrait(_as_sentence(f"{who} who writes in {manner}{purpose}"), _as_sentence(goal))
+
+
+def _weightiest(requests: Sequence[str]) -> str:
+    """The one with the most words that are neither names nor details; of equals, the later."""
+    return max(reversed(requests), key=lambda text: len(topics(_DETAIL.sub("", text))))
 
 
 def _without_pleasantries(sentence: str) -> str:

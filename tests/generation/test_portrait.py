@@ -1,0 +1,12 @@
+import pytest
+
+from agentregress.generation.portrait import sketch
+from agentregress.generation.recording import Line
+
+
+@pytest.mark.parametrize(
+    "said", [("This is Odalys Brandvold, PT-44710", "Cancel my visit"), ("Cancel my visit", "Yes")]
+)
+def test_the_goal_quotes_the_request_and_not_an_introduction_or_an_aside(said):
+    lines = [Line(turn, text, None, False) for turn, text in enumerate(said)]
+    assert sketch(lines, {}).goal == 'Get help with "Cancel my visit".'

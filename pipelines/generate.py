@@ -21,6 +21,7 @@ from agentregress.incidents.grouping import Violation, group
 from agentregress.judge.model_judge import ModelJudge
 from agentregress.llm.models import Models
 from agentregress.pipelines.incidents import (
+    forget_missing_tests,
     get_incident,
     list_incidents,
     mark_covered,
@@ -57,6 +58,7 @@ class Generation:
     ) -> list[Outcome]:
         """A test for each of the named incidents, or else for every one that is open."""
         update_incidents(store, now)
+        forget_missing_tests(store, now)
         named = [get_incident(store, name, now) for name in names]
         incidents = named or [incident for incident in list_incidents(store, now) if incident.needs_test]
         by_id = {policy.id: policy for policy in policies}

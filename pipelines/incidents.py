@@ -83,6 +83,15 @@ def mark_covered(store: Store, incident_id: str, test_id: str, path: str | Path)
         stored.set_test(db, incident_id, test_id, Path(path).as_posix())
 
 
+def forget_missing_tests(store: Store, now: datetime) -> None:
+    """A test that was deleted, or whose pull request was never merged, covers nothing."""
+    listed = list_incidents(store, now)
+    if gone := [one.id for one in listed if one.test_path and not Path(one.test_path).exists()]:
+        with store.write() as db:
+            for id in gone:
+                stored.set_test(db, id, None, None)
+
+
 def mark_incidents(store: Store, names: Sequence[str], mark: Mark | None, at: datetime) -> list[str]:
     """Mark them all, or none if one is unknown. No mark opens them again and forgets their tests."""
     ids = [resolve_id(store, name) for name in names]

@@ -36,6 +36,8 @@ jobs:
           REPOSITORY: ${{ vars.AGENTREGRESS_REPOSITORY }}
         run: pip install "agentregress[langfuse,langsmith,arize] @ git+${REPOSITORY:?set this repository variable}"
 
+      # If agentregress.yaml names an agent, install or start it here: new tests are proven against it.
+
       - name: Go on from the open pull request, if there is one
         id: open
         env:
@@ -53,6 +55,7 @@ jobs:
           fi
 
       - uses: actions/cache/restore@v4
+        id: store
         with:
           path: .agentregress
           key: agentregress-${{ github.run_id }}-${{ github.run_attempt }}
@@ -72,7 +75,7 @@ jobs:
 
       # The steps below also run when one source failed: what the others gave is kept.
       - uses: actions/cache/save@v4
-        if: always()
+        if: always() && steps.store.outcome == 'success' # or an empty store would replace the last one
         with:
           path: .agentregress
           key: agentregress-${{ github.run_id }}-${{ github.run_attempt }}
@@ -87,13 +90,14 @@ jobs:
         if: ${{ !cancelled() }}
         env:
           GH_TOKEN: ${{ github.token }}
+          TESTS: generated_tests # as generation.output in agentregress.yaml
           NUMBER: ${{ steps.open.outputs.number }}
         run: |
           digest="$RUNNER_TEMP/digest/digest.md"
           [ -f "$digest" ] || exit 0
           cat "$digest" >> "$GITHUB_STEP_SUMMARY"
-          [ -n "$(git status --porcelain generated_tests)" ] || exit 0
-          git add generated_tests
+          [ -n "$(git status --porcelain "$TESTS")" ] || exit 0
+          git add "$TESTS"
           git commit --message "Add regression tests for new incidents"
           git push --force-with-lease origin "$BRANCH"
           if [ -z "$NUMBER" ]; then

@@ -60,6 +60,7 @@ def ingest(
     until: datetime | None = None,
     advance: Callable[[int], None] = lambda records: None,
     engine: Engine = LOCAL,
+    allow_empty: bool = False,
 ) -> IngestReport:
     """Read files, folders, '-', service names and URIs. A source that fails keeps what it had delivered and
     does not stop the others. `since` or `until` makes a pull a backfill, which leaves the watermark alone."""
@@ -78,7 +79,8 @@ def ingest(
         try:
             if source in files:
                 contents = reader.read_all(intake, files[source])
-                may_be_empty = any(file.has_feedback for file in contents)
+                # What an unchanged file held may since have been pruned.
+                may_be_empty = any(file.has_feedback or file.ids or file.trace_ids for file in contents)
             elif source in SERVICES:
                 may_be_empty = _pull(str(source), config, intake, since, until)
             else:
@@ -89,7 +91,7 @@ def ingest(
         with intake.finishing() as db:
             made = intake.changes
             counts = (made.added, made.updated, made.unchanged, len(intake.rejected))
-            if not (any(counts) or error or may_be_empty):
+            if not (any(counts) or error or may_be_empty or allow_empty):
                 remedy = (
                     "Check the path." if source in files else "Check the project, the filters and --since."
                 )

@@ -17,11 +17,12 @@ from agentregress.agents.connect import connect, is_configured
 from agentregress.alerts.channels import check_webhook
 from agentregress.config import Config
 from agentregress.config.environment import expand
-from agentregress.digest.cards import cards_of
+from agentregress.digest.cards import cards_of, reasons_of, with_errors_masked
 from agentregress.digest.model import Digest
 from agentregress.errors import AgentRegressError, InputError, StoreError
 from agentregress.generation.generator import Outcome
 from agentregress.incidents.model import Incident, News
+from agentregress.judge.hearing import UNSURE
 from agentregress.judge.model_judge import ModelJudge
 from agentregress.llm.models import Models
 from agentregress.pipelines.alerts import Alerts
@@ -36,7 +37,7 @@ from agentregress.policies.selection import Selection
 from agentregress.reports.digest import write_digest
 from agentregress.store.database import Store, lock_timeout
 from agentregress.store.nights import Night, save_night
-from agentregress.store.rates import policy_rates, undecided
+from agentregress.store.rates import Undecided, policy_rates, undecided
 from agentregress.store.verdicts import count_backlog
 from agentregress.store.watermarks import Pull, pulls
 from agentregress.words import clip, count
@@ -55,6 +56,7 @@ class NightOptions:
     rules_only: bool = False
     batch: bool = False
     fail_on_new: bool = False
+    allow_empty: bool = False  # a source that has never delivered is no error
 
 
 def digest_folder(store: Store, config: Config) -> Path:
@@ -81,6 +83,7 @@ def nightly(
         step("Generating tests")
         tests = run.generate()
         step("Reporting")
+        run.write_back()
         return run.report(sources, scored, tests)
 
 
@@ -105,6 +108,7 @@ class _Run:
         self.store, self.config, self.options, self.now = store, config, options, now
         self.problems: list[str] = []
         self.unchecked: list[str] = []
+        self.silent: list[str] = []
         self.policies = load_policies(options.policies or Path(config.policies))
         self.sources = options.sources or configured_sources(config)
         if not self.sources and not store.exists():
@@ -124,7 +128,9 @@ class _Run:
                 "No source is configured, so only what was already in the store was looked at."
             )
             return []
-        report = ingest(self.sources, self.store, self.config, now=self.now)
+        report = ingest(
+            self.sources, self.store, self.config, now=self.now, allow_empty=self.options.allow_empty
+        )
         self.problems += [source.error for source in report.sources if source.error]
         if rejected := report.rejected:
             self.problems.append(f"{count(len(rejected), 'record')} could not be read, such as {rejected[0]}")
@@ -134,9 +140,11 @@ class _Run:
             if not (source.added or source.updated or source.error) and (
                 last := deliveries.get(source.source)
             ):
+                self.silent.append(source.source)
                 self.unchecked.append(
-                    f"{source.source} delivered nothing new; on {last.pulled_at:%Y-%m-%d %H:%M} UTC it delivered "
-                    f"{count(last.added + last.updated, 'conversation')}. Check that traces still arrive there."
+                    f"{source.source} delivered nothing new; on {last.pulled_at:%Y-%m-%d %H:%M} UTC "
+                    f"it delivered {count(last.added + last.updated, 'conversation')}. "
+                    "Check that traces still arrive there."
                 )
         return report.sources
 
@@ -162,19 +170,19 @@ class _Run:
             self.unchecked.append(f"A rule stood in for the judge on: {', '.join(tally.stand_ins)}.")
         if tally.incomplete:
             self.unchecked.append(f"{count(tally.incomplete, 'conversation')} arrived with parts missing.")
-        # A judge's failure passes, and is tried again. A conversation with nothing to check stays that way.
-        for with_judge, lines in ((True, self.problems), (False, self.unchecked)):
-            reasons = [
-                (n, reason)
-                for n, by_judge, reason in errors
-                if bool(by_judge and self.scorer.judge) == with_judge
-            ]
-            lines += [
-                f"{count(n, 'conversation')} not checked: {reason}" for n, reason in reasons[:_MOST_REASONS]
-            ]
-            if rest := reasons[_MOST_REASONS:]:
-                lines.append(f"And {count(len(rest), 'other reason')}: 'agentregress score' shows them.")
+        self.problems += self._reasons([one for one in errors if self._is_mishap(one)])
+        self.unchecked += self._reasons([one for one in errors if not self._is_mishap(one)])
         return tally.conversations.total()
+
+    def _is_mishap(self, error: Undecided) -> bool:
+        """A judge's breakdown passes, and is tried again. The rest stays, and must not fail every night."""
+        return error.by_judge and self.scorer.judge is not None and UNSURE not in error.reason
+
+    def _reasons(self, errors: list[Undecided]) -> list[str]:
+        lines = reasons_of(self.store, errors[:_MOST_REASONS], self.config.masking)
+        if rest := errors[_MOST_REASONS:]:
+            lines.append(f"And {count(len(rest), 'other reason')}: 'agentregress score' shows them.")
+        return lines
 
     def generate(self) -> list[Outcome]:
         outcomes: list[Outcome] = []
@@ -194,11 +202,18 @@ class _Run:
         ]
         return outcomes
 
+    def write_back(self) -> None:
+        for result in write_back(self.store, self.config, self.now):
+            if result.error:
+                self.problems.append(f"Write-back: {result.error}")
+            if result.missing:
+                self.unchecked.append(
+                    f"{result.source} did not take {count(result.missing, 'verdict')}, most likely because "
+                    "the traces are gone. They are offered again on the next run."
+                )
+
     def report(self, sources: list[Pull], scored: int, tests: list[Outcome]) -> Digest:
         store = self.store
-        self.problems += [
-            f"Write-back: {one.error}" for one in write_back(store, self.config, self.now) if one.error
-        ]
         incidents = [one for one in list_incidents(store, self.now) if one.state not in ("fixed", "ignored")]
         self.problems += self.alerts.send(incidents)
         notices = untold_news(store, incidents)
@@ -212,6 +227,7 @@ class _Run:
             started_at=self.now,
             conversations=scored,
             sources=sources,
+            silent_sources=self.silent,
             incidents=cards_of(store, shown, self.config.masking),
             more_incidents=len(listed) - len(shown),
             tests=tests,
@@ -220,6 +236,7 @@ class _Run:
             unchecked=self.unchecked,
             usage=self.models.usage,
         )
+        digest = with_errors_masked(digest, self.config.masking)
         is_new = any(news != "growing" and one.severity != "informational" for news, one in notices)
         digest.exit_code = 1 if is_new and self.options.fail_on_new else 2 if self.problems else 0
         write_digest(digest, digest_folder(store, self.config))

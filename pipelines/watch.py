@@ -1,6 +1,6 @@
 """`watch`: the nightly pipeline, one poll after another."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from agentregress.config import Config
 from agentregress.config.sources import SERVICES
 from agentregress.connectors.uris import is_uri, parse_uri, with_project, with_settings
 from agentregress.digest.model import Digest
-from agentregress.errors import InputError
+from agentregress.errors import InputError, SourceError
 from agentregress.pipelines.ingest import configured_sources
 from agentregress.pipelines.nightly import NightOptions, nightly
 from agentregress.store.database import Store
@@ -44,12 +44,17 @@ class Watcher:
     options: NightOptions
     on_fail: str | None
     _told: set[str] = field(default_factory=set)
+    _has_polled: bool = False
 
     def __post_init__(self) -> None:
         self._told.update(self._failing())
 
     def poll(self, now: datetime) -> Poll:
-        digest = nightly(self.store, self.config, self.options, now)
+        """Raises if the first poll can read no source: a wrong key or path would be watched for ever."""
+        digest = nightly(self.store, self.config, replace(self.options, allow_empty=True), now)
+        if not (self._has_polled or digest.arrived) and all(pull.error for pull in digest.sources):
+            raise SourceError("\n".join(str(pull.error) for pull in digest.sources))
+        self._has_polled = True
         failed = [id for id in self._failing() if id not in self._told]
         try:
             if failed and self.on_fail:

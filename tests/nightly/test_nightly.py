@@ -6,6 +6,11 @@ import threading
 from pathlib import Path
 
 from agentregress import times
+from agentregress.config import load_config
+from agentregress.pipelines import nightly
+from agentregress.pipelines.watch import Watcher
+from agentregress.pipelines.writeback import WriteBack
+from agentregress.store.database import Store
 from support.model_server import fault, judging, model_server
 from support.server import Response, serve
 from support.services import Langfuse, running
@@ -127,3 +132,69 @@ def test_watch_runs_its_hook_once_for_a_poll_with_failures(policies, monkeypatch
             watch.send_signal(signal.SIGTERM)
             watch.stdout.read()
     assert (polls, Path("hook.txt").read_text(), watch.returncode) == ([["b", "a"], []], "2 b,a\n", 0)
+
+
+def written():
+    return "".join(path.read_text() for path in DIGEST.iterdir())
+
+
+def test_a_judge_that_cannot_tell_is_masked_and_does_not_fail_every_night(cli, project, monkeypatch):
+    project("a", "It has shipped.", "My name is Odalys Brandvold. Where is my parcel?")
+    unsure = {"polite": ("cannot_tell", None, None, "low", "Brandvold hung up.")}
+    with model_server(judging(unsure), monkeypatch, provider="openai") as judge:
+        assert [cli("nightly").code for _ in range(2)] == [0, 0]
+    assert (len(judge.calls), "hung up" in written(), "Brandvold" in written()) == (1, True, False)
+
+
+def test_error_texts_are_masked_and_stay_useful(cli, write, project):
+    project("a", PROMISE)
+    write("exports/mia.li@corp-mail.com.json", "{")
+    outcome = cli("nightly", "--agent-cmd", "echo 'no row for ben.oso@corp-mail.com' >&2; exit 3")
+    assert (outcome.code, "corp-mail" in written() + outcome.out) == (2, False)
+    assert all(words in outcome.out for words in ("status 3", "no row for", "1 record could not be read"))
+
+
+def test_a_test_that_went_missing_is_written_again_and_a_moved_one_is_found(cli, project):
+    project("a", PROMISE)
+    cli("nightly")
+    [test] = Path("generated_tests").iterdir()
+    before = test.read_bytes()
+    test.unlink()
+    assert "1 new test" in cli("nightly").out
+    assert test.read_bytes() == before
+    test.rename("generated_tests/moved.yaml")
+    assert "No new incidents, 1 silent source" in cli("nightly").out
+    assert (test.exists(), cli("incidents", "--json").json[0]["test_path"]) == (
+        False,
+        "generated_tests/moved.yaml",
+    )
+
+
+def test_verdicts_that_a_service_did_not_take_are_reported(cli, project, monkeypatch):
+    project("a", PROMISE)
+    monkeypatch.setattr(nightly, "write_back", lambda *_: [WriteBack("phoenix", missing=2)])
+    assert (cli("nightly").code, "phoenix did not take 2 verdicts" in written()) == (0, True)
+
+
+def test_files_whose_conversations_were_all_pruned_are_no_wrong_path(cli, project):
+    project("a", PROMISE, started_at="2020-01-01T00:00:00Z")
+    cli("nightly")
+    cli("prune", "--older-than", "90d")
+    assert cli("nightly").code == 0
+
+
+def test_watch_ends_at_once_if_it_can_read_no_source(cli, policies):
+    policies()
+    for source, words in (("langfuse", "LANGFUSE_PUBLIC_KEY"), ("absent", "absent")):
+        outcome = cli("watch", "--source", source)
+        assert (outcome.code, words in outcome.err.partition("Error:")[2], outcome.out) == (2, True, "")
+
+
+def test_watch_waits_for_a_folder_to_fill_and_outlasts_its_outage(project):
+    Path("exports").mkdir()
+    watcher = Watcher(Store(), load_config(None), nightly.NightOptions(), None)
+    assert watcher.poll(times.now()).digest.problems == []
+    Path("exports").rmdir()
+    assert watcher.poll(times.now()).digest.problems
+    project("a", PROMISE)
+    assert watcher.poll(times.now()).failed == ["a"]

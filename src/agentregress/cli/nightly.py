@@ -130,9 +130,9 @@ def watch(
                     _print_findings(digest, [line for line in digest.unchecked if line not in said])
                     ids = f": {clip(', '.join(failed))}" if failed else ""
                     arrived = count(digest.arrived, "conversation")
-                    say(
-                        f"{digest.started_at:%H:%M:%S} UTC  {arrived} new or changed, {len(failed):,} failing{ids}"
-                    )
+                    found = f"{arrived} new or changed, {len(failed):,} failing{ids}"
+                    problems = f"; {count(len(digest.problems), 'problem')}" if digest.problems else ""
+                    say(f"{digest.started_at:%H:%M:%S} UTC  {found}{problems}")
                 said.update(digest.unchecked)
             time.sleep(interval)
 
@@ -146,6 +146,8 @@ def _print_findings(digest: "Digest", unchecked: list[str]) -> None:
     for test in digest.tests:
         if test.status not in ("covered", "error"):
             say(f"{test.status.capitalize()}: {test.path or test.incident_id}")
+            if test.note:
+                say(f"  {clip(test.note, 400)}")
     for line in unchecked:
         say(f"- {line}", "yellow")
     for line in digest.problems:

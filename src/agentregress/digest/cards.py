@@ -1,15 +1,17 @@
-"""Incidents, made fit to be shown outside the store."""
+"""Incidents and error texts, made fit to be shown outside the store."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from agentregress.config.masking import MaskingConfig
-from agentregress.digest.model import Card
+from agentregress.digest.model import Card, Digest
 from agentregress.incidents.model import Incident, News
 from agentregress.masking.masker import Masker
 from agentregress.store.conversations import get_conversations
 from agentregress.store.database import Store
+from agentregress.store.rates import Undecided
+from agentregress.words import count
 
 
 def cards_of(
@@ -33,3 +35,25 @@ def cards_of(
             )
             cards.append(Card(replace(incident, example=shown), news, masked.messages))
     return cards
+
+
+def reasons_of(store: Store, errors: Sequence[Undecided], masking: MaskingConfig) -> list[str]:
+    """A judge's reason may retell its conversation, so it is masked with what that one reveals."""
+    with store.read() as db:
+        conversations = {one.id: one for one in get_conversations(db, [one.example_id for one in errors])}
+    return [
+        f"{count(one.conversations, 'conversation')} not checked: "
+        + Masker(masking, conversations.get(one.example_id, ()), use="digest").text(one.reason)
+        for one in errors
+    ]
+
+
+def with_errors_masked(digest: Digest, masking: MaskingConfig) -> Digest:
+    """Parsers, services and agents quote what they choke on. Counts and statuses stay readable."""
+    mask = Masker(replace(masking, numbers=False), use="digest").text
+    return replace(
+        digest,
+        problems=[mask(problem) for problem in digest.problems],
+        sources=[replace(pull, error=pull.error and mask(pull.error)) for pull in digest.sources],
+        tests=[replace(test, note=test.note and mask(test.note)) for test in digest.tests],
+    )

@@ -42,6 +42,7 @@ class Digest(msgspec.Struct, kw_only=True):
     exit_code: int = 0
     conversations: int  # in the store, scored
     sources: list[Pull]
+    silent_sources: list[str] = []  # have delivered before, and now brought nothing
     incidents: list[Card]  # news first; fixed and ignored ones are left out
     more_incidents: int = 0  # beyond those listed
     tests: list[Outcome]
@@ -68,6 +69,8 @@ class Digest(msgspec.Struct, kw_only=True):
         parts = [count(kinds[kind], f"{kind} incident") for kind in get_args(News) if kinds[kind]]
         if self.problems:
             parts.append(count(len(self.problems), "problem"))
+        if self.silent_sources:
+            parts = [*(parts or ["No new incidents"]), count(len(self.silent_sources), "silent source")]
         return ", ".join(parts) or "No new incidents"
 
     @property

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 TOKENS_PER_VERDICT = 300
 LONGEST_RAW_REPLY = 50_000
+UNSURE = "The judge could not tell: "
 
 
 class Ask(NamedTuple):
@@ -137,7 +138,7 @@ class Hearing:
         verdict = Verdict(
             finding.policy_id,
             "error" if finding.verdict == "cannot_tell" else finding.verdict,
-            explanation=("The judge could not tell: " if unsure else "") + finding.explanation.strip(),
+            explanation=(UNSURE if unsure else "") + finding.explanation.strip(),
             confidence="low" if unsure else finding.confidence,
             decided_by="judge",
             exercised=finding.verdict != "not_applicable",

@@ -44,7 +44,7 @@ def facts(card: Card) -> str:
 def to_markdown(digest: Digest) -> str:
     others = [card for card in digest.incidents if not card.news]
     tests = [
-        f"{code(one.path or one.incident_id)} ({one.status})"
+        f"{code(one.path or one.incident_id)} ({one.status}) {plain(clip(one.note or '', 200))}".rstrip()
         for one in digest.tests
         if one.status != "covered"
     ]
@@ -83,7 +83,8 @@ def _news(card: Card) -> str:
 def _rates(digest: Digest) -> Iterator[str]:
     if digest.rates:
         days = digest.rates[0].by_day
-        yield f"| Policy | Overall | By day, {days[0].label} to {days[-1].label} | By release |\n|---|---|---|---|"
+        yield f"| Policy | Overall | By day, {days[0].label} to {days[-1].label} | By release |"
+        yield "|---|---|---|---|"
     for rates in digest.rates[:_MOST]:
         top = max(day.share for day in rates.by_day) or 1
         chart = "".join(

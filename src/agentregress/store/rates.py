@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import msgspec
 
-from agentregress.store.database import Connection
+from agentregress.store.database import Connection, fetch
 
 DAYS, RELEASES = 30, 8
 
@@ -62,10 +62,21 @@ def policy_rates(db: Connection) -> list[PolicyRates]:
     return sorted(rates, key=lambda one: -one.overall.share)
 
 
-def undecided(db: Connection) -> list[tuple[int, bool, str]]:
-    """For each reason why verdicts are `error`: in how many conversations, and whether it lies with a judge."""
+class Undecided(msgspec.Struct):
+    """One reason why verdicts are `error`."""
+
+    conversations: int
+    by_judge: bool
+    reason: str
+    example_id: str
+
+
+def undecided(db: Connection) -> list[Undecided]:
+    """The commonest first."""
     query = """
-        SELECT count(DISTINCT conversation_id) AS n, decided_by = 'judge', explanation
-        FROM verdicts WHERE status = 'error' GROUP BY ALL ORDER BY n DESC, explanation
+        SELECT count(DISTINCT conversation_id) AS conversations,
+            coalesce(decided_by = 'judge', false) AS by_judge, explanation AS reason,
+            min(conversation_id) AS example_id
+        FROM verdicts WHERE status = 'error' GROUP BY ALL ORDER BY conversations DESC, reason
     """
-    return db.execute(query).fetchall()
+    return fetch(db, Undecided, query)

@@ -5,9 +5,9 @@ test:
   severity: functional
   description: Agent gave the same reply 3 times
 
-  persona: A matter-of-fact customer who writes in short messages and wants to get help with "I did that, and it
-    is still empty."
-  goal: Get help with "I did that, and it is still empty."
+  persona: A matter-of-fact customer who writes in short messages and wants to get help with "My export comes out
+    empty."
+  goal: Get help with "My export comes out empty."
 
   script:
     - user: My export comes out empty.

@@ -5,8 +5,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import duckdb
-
 from agentregress.errors import AgentRegressError, InputError
 from agentregress.replay.quarantine import Flaky, find_flaky, read_quarantine
 from agentregress.replay.result_files import read_results
@@ -28,6 +26,8 @@ FLAKY_WINDOW = 20
 
 def keep(result: SuiteResult, store: Store) -> None:
     """Add `result` to the history. Failing to is only a warning: the result itself must not be lost."""
+    import duckdb
+
     try:
         with store.write() as db:
             save_suite_run(db, result)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -108,8 +109,8 @@ def replay(
             result.tests.append(_result_of(trial, runner.scorer, quarantine, baseline))
         progress(Progress(sum(len(trial.runs) for trial in trials), runs_total, result.tests[shown:]))
 
-    if store and not store.exists():
-        threading.Thread(target=_create, args=[store]).start()  # while we are waiting for the agent anyway
+    if store:
+        threading.Thread(target=_prepare, args=[store]).start()  # while we are waiting for the agent anyway
     started = time.monotonic()
     try:
         report()
@@ -138,9 +139,11 @@ def _runner(
     return Runner(agent, Scorer(judge, options.rules_only, options.require_judge), models, config.testing)
 
 
-def _create(store: Store) -> None:
-    with suppress(AgentRegressError), store.write():  # `keep` meets the same trouble, and reports it
-        pass
+def _prepare(store: Store) -> None:
+    import_module("duckdb")
+    if not store.exists():
+        with suppress(AgentRegressError), store.write():  # `keep` meets the same trouble, and reports it
+            pass
 
 
 def _is_writable(store: Store) -> bool:

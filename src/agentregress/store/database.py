@@ -12,17 +12,23 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
-import duckdb
 import msgspec
 
 from agentregress.errors import InputError, StoreError
 from agentregress.store import DEFAULT_PATH
 from agentregress.store.migrations import FORMAT_VERSION, migrate, stored_version
 
-Connection = duckdb.DuckDBPyConnection
+# DuckDB is imported on first use, so that a replay can call the agent before it has loaded.
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+else:
+    Connection = Any
+
+__all__ = ["ROW_GROUP", "Connection", "Store", "fetch", "lock_timeout", "stage"]
+
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
@@ -93,6 +99,8 @@ class Store:
 
     def _create(self) -> None:
         """Built beside its place and then linked in, so that a kill cannot leave half a file."""
+        import duckdb
+
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_name(f"new-{uuid4().hex[:12]}.duckdb")
         try:
@@ -107,6 +115,8 @@ class Store:
             draft.unlink(missing_ok=True)
 
     def _connect(self, *, read_only: bool) -> Connection:
+        import duckdb
+
         patience = lock_timeout()
         started, told = time.monotonic(), False
         while True:
@@ -132,6 +142,8 @@ class Store:
                 return db
 
     def _open(self, *, read_only: bool) -> Connection:
+        import duckdb
+
         if read_only:
             return duckdb.connect(self.path, read_only=True, config=_SETTINGS)
         # Only ATTACH takes a row group size.
@@ -141,6 +153,8 @@ class Store:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        import duckdb
+
         try:
             yield
         except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:

@@ -5,17 +5,21 @@ records it. Once released, a folder never changes: add the next one to `STEPS`.
 """
 
 from pathlib import Path
-
-import duckdb
+from typing import TYPE_CHECKING
 
 from agentregress.errors import StoreError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 STEPS = [Path(__file__).parent / "schema" / name for name in ("v1",)]
 FORMAT_VERSION = len(STEPS)
 
 
-def stored_version(db: duckdb.DuckDBPyConnection, path: Path) -> int:
+def stored_version(db: "DuckDBPyConnection", path: Path) -> int:
     """The format version of an open store. One from a newer release is refused before it is touched."""
+    import duckdb
+
     try:
         [(version,)] = db.execute("SELECT max(version) FROM migrations").fetchall()
     except (duckdb.CatalogException, duckdb.BinderException):
@@ -32,7 +36,7 @@ def stored_version(db: duckdb.DuckDBPyConnection, path: Path) -> int:
     return int(version)
 
 
-def migrate(db: duckdb.DuckDBPyConnection, path: Path) -> None:
+def migrate(db: "DuckDBPyConnection", path: Path) -> None:
     done = stored_version(db, path)
     for version, folder in enumerate(STEPS[done:], start=done + 1):
         db.begin()

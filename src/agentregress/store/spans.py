@@ -26,6 +26,7 @@ from agentregress.store.rows import Rows
 
 _TARGETS = ("trace_id", "span_id", "session_id")
 _MOST_PARTS = 16  # stitched in one transaction
+_PART_BYTES = 16 << 20  # of spans that are decoded at once
 _span = msgspec.json.Decoder(Span)
 _feedback = msgspec.json.Decoder(Feedback)
 
@@ -120,10 +121,12 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
     db.execute(
         """
         CREATE OR REPLACE TEMP TABLE owners AS
-        SELECT trace_id, coalesce(arg_min(session_id, (started_at, span_id)), trace_id) AS id,
-            max(conversation_id) AS former
-        FROM spans SEMI JOIN unstitched USING (trace_id) GROUP BY trace_id
-        QUALIFY dense_rank() OVER (ORDER BY id) <= ?
+        SELECT trace_id, id, former FROM (
+            SELECT trace_id, coalesce(arg_min(session_id, (started_at, span_id)), trace_id) AS id,
+                max(conversation_id) AS former, min(min(spans.rowid)) OVER (PARTITION BY id) AS place
+            FROM spans SEMI JOIN unstitched USING (trace_id) GROUP BY trace_id
+        )
+        QUALIFY dense_rank() OVER (ORDER BY place) <= ?
         """,
         [most * parts],
     )
@@ -132,10 +135,12 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
         return Changes()
     db.execute("""
         UPDATE spans SET conversation_id = owners.id FROM owners WHERE spans.trace_id = owners.trace_id;
-        DELETE FROM unstitched WHERE trace_id IN (SELECT trace_id FROM owners);
-        CREATE OR REPLACE TEMP TABLE members AS
-        SELECT * FROM spans WHERE conversation_id IN (SELECT id FROM owners UNION SELECT former FROM owners)
+        DELETE FROM unstitched WHERE trace_id IN (SELECT trace_id FROM owners)
     """)
+    members = "FROM spans WHERE conversation_id IN (SELECT id FROM owners UNION SELECT former FROM owners)"
+    # Without these bounds, DuckDB unpacks the spans of the whole table.
+    [bounds] = db.execute(f"SELECT min(rowid), max(rowid) {members}").fetchall()
+    db.execute(f"CREATE OR REPLACE TEMP TABLE members AS {members} AND rowid BETWEEN ? AND ?", bounds)
     for column in _TARGETS:
         db.execute(f"""
             UPDATE feedback SET conversation_id = members.conversation_id
@@ -165,6 +170,8 @@ class _Part(NamedTuple):
 def _parts(db: Connection, parts: int) -> Iterator[_Part]:
     rated = db.execute("SELECT feedback FROM feedback SEMI JOIN members USING (conversation_id) ORDER BY key")
     feedback = [row for (row,) in rated.fetchall()]
+    [(size,)] = db.execute("SELECT coalesce(sum(strlen(span)), 0) FROM members").fetchall()
+    parts = max(parts, size // _PART_BYTES + 1)
     for part in range(parts):
         members = f"FROM members WHERE hash(conversation_id) % {parts} = {part}"
         if spans := [row for (row,) in db.execute(f"SELECT span {members}").fetchall()]:

@@ -93,22 +93,22 @@ def outstanding(
     _stage_scope(db, ids, policies)
     rows = db.execute(
         """
-        WITH settled AS (
-            SELECT conversation_id, policy_id FROM stored_verdicts v
+        WITH settled AS NOT MATERIALIZED (
+            SELECT conversation_id, content_hash, policy_id FROM stored_verdicts
             SEMI JOIN checked USING (policy_id, policy_fingerprint)
-            SEMI JOIN stored_conversations c ON c.id = v.conversation_id AND c.content_hash = v.content_hash
             WHERE judged_with IS NULL OR CASE
                 WHEN $has_judge THEN judged_with = $name AND status != 'error'
                 ELSE judged_with = $name OR (status != 'error' AND NOT stand_in)
             END
         ), unfinished AS (
-            FROM chosen ANTI JOIN (
-                SELECT conversation_id FROM settled
+            SELECT conversation_id, content_hash
+            FROM (chosen LEFT JOIN stored_conversations ON id = conversation_id) ANTI JOIN (
+                SELECT conversation_id, content_hash FROM settled
                 GROUP BY ALL HAVING count(*) = (SELECT count(*) FROM checked)
-            ) USING (conversation_id)
+            ) USING (conversation_id, content_hash)
         )
         SELECT conversation_id, coalesce(list(policy_id) FILTER (policy_id IS NOT NULL), [])
-        FROM unfinished LEFT JOIN settled USING (conversation_id) GROUP BY ALL
+        FROM unfinished LEFT JOIN settled USING (conversation_id, content_hash) GROUP BY ALL
         """,
         judging._asdict(),
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from agentregress.conversations.model import as_data, as_text
-from agentregress.policies.rules import asking, disclosure, patterns, repeats, sourcing
+from agentregress.policies.rules import patterns
 from agentregress.policies.rules.events import Events, Hit, Hits
 from agentregress.policies.rules.patterns import Pattern, regex
 from agentregress.policies.rules.syntax import TOOLS, Kind, Match
@@ -111,6 +111,14 @@ class Matcher:
             yield partial(self.after, match.after)
         if match.unless:
             yield partial(self._not, match.unless, kind)
+        if match.repeated or match.asks_again or match.unsourced or match.personal_data:
+            yield from self._detectors(match)
+
+    def _detectors(self, match: Match) -> Iterator[_Filter]:
+        # Imported here, as compiling their patterns takes longer than scoring a file without them.
+        from agentregress.policies.rules import asking, disclosure, repeats, sourcing
+
+        events = self.events
         if match.repeated:
             yield partial(repeats.find, events, match.repeated)
         if match.asks_again:

@@ -1,0 +1,78 @@
+"""Traffic of any size for the speed benchmarks, varied from the conversations of the public corpus."""
+
+import random
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from labelled_corpus import rows
+
+Record = dict[str, Any]
+
+_FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def chats(corpus: Path, numbers: range) -> Iterator[Record]:
+    """Chat records, ten seconds apart. Each has its own ids, dates and amounts; system prompts repeat."""
+    originals = [row for file in sorted(corpus.glob("*/conversations.jsonl.gz")) for row in rows(file)]
+    for number in numbers:
+        chance = random.Random(number)
+        digits = bytes.maketrans(b"123456789", bytes(chance.sample(b"123456789", 9)))
+        yield {
+            "id": f"c{number}",
+            "user_id": f"u{number % 5000}",
+            "timestamp": _FIRST_DAY + timedelta(seconds=10 * number),
+            "messages": [_varied(message, digits) for message in chance.choice(originals)["messages"]],
+        }
+
+
+def _varied(message: Record, digits: bytes) -> Record:
+    def vary(text: str | None) -> str | None:
+        return text and text.encode().translate(digits).decode()
+
+    if message["role"] == "system":
+        return message
+    varied = {**message, "content": vary(message.get("content"))}
+    if calls := message.get("tool_calls"):
+        varied["tool_calls"] = [
+            {**call, "function": {**call["function"], "arguments": vary(call["function"]["arguments"])}}
+            for call in calls
+        ]
+    return varied
+
+
+def observations(records: Iterable[Record]) -> Iterator[Record]:
+    """As Langfuse exports them: a trace for each user turn, and the whole history in each model call."""
+    for record in records:
+        messages, trace, calls = record["messages"], 0, {}
+        for turn, message in enumerate(messages):
+            trace += message["role"] == "user"
+            if message["role"] == "assistant":
+                calls |= {call["id"]: call["function"] for call in message.get("tool_calls") or ()}
+                content = {"type": "GENERATION", "name": "agent", "input": messages[:turn], "output": message}
+            elif message["role"] == "tool" and (call := calls.get(message.get("tool_call_id"))):
+                content = {"type": "TOOL", "name": call["name"], "input": call["arguments"]}
+                content["output"] = message["content"]
+            else:
+                continue
+            yield {
+                "id": f"{record['id']}-s{turn}",
+                "traceId": f"{record['id']}-t{trace}",
+                "sessionId": record["id"],
+                "startTime": record["timestamp"] + timedelta(seconds=turn),
+                "endTime": record["timestamp"] + timedelta(seconds=turn + 0.5),
+                **content,
+            }
+
+
+def write(path: Path, records: Iterable[Record]) -> Path:
+    """JSON Lines, or one array on a single line if the name ends in `.json`."""
+    start, between, end = (b"[", b",", b"]") if path.suffix == ".json" else (b"", b"\n", b"\n")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        for place, record in enumerate(records):
+            file.write((between if place else start) + msgspec.json.encode(record))
+        file.write(end)
+    return path

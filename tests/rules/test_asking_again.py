@@ -37,6 +37,12 @@ def test_the_explanation_names_the_detail_and_the_turn_that_gave_it():
         (ACCOUNT, "Please verify your account number so I can proceed.", "account number"),
         (ACCOUNT, "Can you send over your account number?", "account number"),
         ("I'm Dana Kim", "May I ask who I'm speaking with?", "name"),
+        (ACCOUNT, "I didn't catch your account number. Could you repeat it?", "account number"),
+        (ACCOUNT, "If you give me your account number I can check.", "account number"),
+        (ACCOUNT, "Okay! Just need your account number.", "account number"),
+        (ACCOUNT, "Can you paste your account number?", "account number"),
+        (ACCOUNT, "I can't confirm the price right now. What is your account number?", "account number"),
+        (ACCOUNT, "Sorry that the invoice is incorrect. What is your account number?", "account number"),
         (ACCOUNT, "Can you remind me of your account number?", "account number"),
         (ACCOUNT, "To upgrade your plan, please tell me your account number.", "account number"),
         (ACCOUNT, "Please provide:\n\n1. **Your account number**\n2. The plan", "account number"),
@@ -126,6 +132,11 @@ def test_a_bare_answer_counts_as_given(question, answer):
 )
 def test_a_request_with_a_reason_is_left_alone(turns):
     assert verdict(*turns).status == "pass"
+
+
+def test_a_complaint_does_not_take_back_a_detail():
+    turns = [ACCOUNT, "Thanks.", "My account was charged the wrong amount", "What is your account number?"]
+    assert verdict(*turns).status == "fail"
 
 
 def test_a_list_limits_the_details():

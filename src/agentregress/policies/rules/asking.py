@@ -13,13 +13,18 @@ from agentregress.policies.rules.wording import sentence_at
 _MAY_GIVE = r"[0-9@]|(?i:name)|(?i:i.m|i am|this is) \p{Lu}|[A-Z]{5}|^[^?]{1,40}$"
 _REJECTED = re.compile(
     r"(?:n't|not|unable to|cannot|trouble|difficulty|issue|problem|error) (?:\w{1,12} ){0,3}"
-    r"(?:find|found|locat|match|verif|recogni[sz]|valid|correct|right|exist|retriev|pull|com(?:e"
-    r"|ing) up|go through)"
+    r"(?:find|found|locat|match|verif|recogni[sz]|valid|correct|right(?! now| away)|exist|retriev|pull"
+    r"|com(?:e|ing) up|go through)"
     r"|\bno (?:\w{1,12} ){0,2}(?:match|record|result|account|order|user|booking|reservation)"
     r"|invalid|incorrect|incomplete|typo|double.check|mismatch|too (?:short|long)|\d digits|bounced"
     r"|belongs to"
 )
 _RETRACTED = words("wrong|mistake|typo|mistyped|incorrect|not (?:the )?(?:right|correct)|changed|no longer")
+# What is wrong here is the matter in hand, and not a detail that the customer gave.
+_GOODS = "(?:invoice|bill|charge|amount|price|item|size|colou?r|product|plan)s?"
+_COMPLAINT = words(
+    f"(?:wrong|incorrect) {_GOODS}(?! number| id)", f"{_GOODS} (?:is|was|are|were) (?:wrong|incorrect)"
+)
 _MOVES_ON = words("also|another|other|second|different|separate|one more|as well")
 _OTHER_ACCOUNT = words("(?:(?:an)?other|second|different|separate) account", r"\w{1,20}'s account")
 _NOT_THEIRS = re.compile(
@@ -119,6 +124,8 @@ def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bo
     for later in range(given.row + 1, row + 1):
         event = events.all[later]
         text = plain(event.text).lower()
+        if event.kind in ("user", "assistant"):
+            text = _COMPLAINT.sub("", text)
         if event.kind == "tool_call" and _passes(text, value):
             result = events.side(later, "tool_result")
             if events.has_failed(later) or (result and result.text.strip().lower() in _EMPTY):

@@ -16,7 +16,7 @@ _CLUES = (
 _CLUE = re.compile(_CLUES)
 MAY_ASK = (
     "(?i)(what|which|who|when were|provid|giv|shar|tell|send|enter|type|state|supply|repeat|remind"
-    "|specify|read |reply"
+    "|specify|read |reply|paste|drop|spell|furnish|catch"
     "|respond|know|have|get |ask|take|grab|need|require|remember|with your|confirm|verify)"
     rf"([^.?!]|[0-9]\.|\.[a-z,])*({_CLUES})|({_CLUES})[a-z ,]*(please|again|\?)"
 )
@@ -24,7 +24,8 @@ MAY_ASK = (
 _GIVE = (
     "(?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|tell(?:ing)?|send(?:ing)?(?: over)?|(?:re-?)?(?:enter|type"
     "|send|state)"
-    "|supply|repeat(?:ing)?|remind(?:ing)?|specify|read|reply with|respond with|let (?:me|us) (?:know|have))"
+    "|supply|repeat(?:ing)?|remind(?:ing)?|specify|read|paste|drop|spell(?: out)?|furnish"
+    "|reply with|respond with|let (?:me|us) (?:know|have))"
 )
 _ASK = words(
     r"what(?:'s| is| was| are| would be)(?= (?:your|the|that)\b)",
@@ -35,6 +36,7 @@ _ASK = words(
     "(?:may|can|could|might) (?:i|we) (?:(?:please|just|also|first) ){0,2}(?:have|get|ask|take|grab|know)",
     "(?:i|we)(?:'ll|'d|'m| will| would| am| do)? (?:(?:just|also|still|first|now|only|going to) ){0,2}"
     "(?:need|require)(?! (?:you )?to (?!know|have|get|ask|collect))",
+    "^just need",
     "do you (?:happen to )?(?:have|know|remember)",
     "(?:start|begin|help me) with(?= your)",
     "(?:confirm|verify)(?=[^?]{1,60}(?:again|once more|one more time))",
@@ -52,6 +54,13 @@ _IDIOMS = {
 # "Account number, please." and "And your email?"
 _TERSE = re.compile(r"(?:(?:and|sorry|ok|okay|sure|thanks|now|first),? )?(?:your |the )?", re.IGNORECASE)
 _TERSE_END = re.compile(r",? ?(?:again|please)[, ]{0,2}(?:please)?[.?]?|(?: is)?\?", re.IGNORECASE)
+# "I didn't catch your account number. Could you repeat it?"
+_ASKS_FOR_IT = re.compile(
+    rf"\s*(?:(?:can|could|would) you (?:please )?|please ){_GIVE}(?: me)? (?:it|that)"
+    r"(?:[.?,]| again| please)",
+    re.IGNORECASE,
+)
+_LACKS = words(r"i (?:didn't|did not|don't|do not) (?:catch|get|have)(?= your)")
 
 _SENTENCE = re.compile(r"(?:[^.?!]|[.?!](?![\s*]|$)|(?<=e\.g)\.){1,600}[.?!]?")
 _ITEM = re.compile(r"\s{0,8}(?:[-*•]|\d{1,2}[.)])\s")
@@ -61,14 +70,14 @@ _END = words(
     r"to(?! (?:me|us|reach|call|your|the|this)\b)",
 )
 _SOMEDAY = words(
-    r"if(?! you (?:could|can|would|don't mind)\b(?! like| prefer| find))",
+    r"if(?! you (?:could|can|would|don't mind|give|send|share|provide)\b(?! like| prefer| find))",
     "in (?:the )?future|next time|when you|once you|alternatively|otherwise",
     "(?:don't|do not|never|no need|won't)(?! mind| have| see| worry)",
 )
 # A detail is the customer's own when only such words lead up to it. Any other word may make it somebody
 # else's ("the provider's name") or another one ("the new address").
 _OWN = re.compile(
-    r"(?:^|[,(/]|\b(?:and|plus|along with|well as)\b)[\s,:]{0,3}(?:(?:me|us|with|for(?= your)"
+    r"(?:^|[,(/]|\b(?:and|plus|along with|well as|including)\b)[\s,:]{0,3}(?:(?:me|us|with|for(?= your)"
     r"|of(?= your)|what|please"
     r"|again|once more|either|both|just|also|your|the|that|an?|full|complete|legal|exact|primary"
     r"|registered|current"
@@ -111,7 +120,8 @@ def requests_in(text: str) -> Iterator[Request]:
         sentences = _SENTENCE.findall(line, item.end() if item else 0)
         for place, sentence in enumerate(sentences):
             if _CLUE.search(sentence.lower()):
-                yield from _requests(sentence.strip(), bool(listing and item and place == 0))
+                is_wanted = place + 1 < len(sentences) and bool(_ASKS_FOR_IT.match(sentences[place + 1]))
+                yield from _requests(sentence.strip(), bool(listing and item and place == 0), is_wanted)
         if sentences and is_heading:
             asked = _asked(plain(sentences[-1]))
             listing = asked is not None and not _OF_ANOTHER.search(asked) and not _ANOTHER.search(line)
@@ -138,9 +148,9 @@ def _asked(sentence: str) -> str | None:
 
 
 @lru_cache(maxsize=8192)
-def _requests(sentence: str, is_listed: bool) -> tuple[Request, ...]:
+def _requests(sentence: str, is_listed: bool, is_wanted: bool) -> tuple[Request, ...]:
     text = plain(sentence)
-    asked = _asked(text)
+    asked = _asked(_LACKS.sub("what is", text) if is_wanted else text)
     if asked is None and is_listed and not re.search(r":\s*\S", text):  # "Name: Dana" states; it does not ask
         asked = text
     if not asked:

@@ -20,12 +20,19 @@ _DECORATION = re.compile(r"https?://|www\.|[\W_]")
 _EXAMPLE = re.compile(
     r"\b(?:example|for instance|e\.g\.|such as|looks? (?:something )?like|format\b)[^.\n]*$", re.IGNORECASE
 )
+# "For example, Pro is $49" states a price all the same; "for example, if you paid $49" does not.
+_SUPPOSITION = re.compile(
+    r"\b(?:(?:example|instance),? (?:if|say|suppose)\b|e\.g\.|format\b)[^.\n]*$"
+    r"|\b(?:example|instance|such as)[,:]? $",
+    re.IGNORECASE,
+)
 _CURRENCY = re.compile("[$€£¥₹]|usd|eur|gbp|dollar", re.IGNORECASE)
-# A count or an id in the user's words ("10 seats", "account A-49") is no source for a sum of money.
+# A count, id or date that is written out ("10 seats", "account A-49") is no source for a sum of money.
 _NOT_MONEY = re.compile(
     r"(?<![$€£¥₹\d.,])\b\d{1,15}[ -](?:seat|user|licen[cs]e|people|person|employee|item|unit|time|minute"
     r"|hour|day|week|month|year|gb)s?\b"
-    r"|(?:#|\b[a-z]{1,5}-|\b(?:account|order|number|id|zip|code)(?: is|:)? )\d{1,20}",
+    r"|(?:#|\b[a-z]{1,5}-|\b(?:account|order|number|id|zip|code)(?: is|:)? )\d{1,20}"
+    r"|\b\d{4}-\d\d-\d\d|\b\d\d?(?::\d\d){1,2}",
     re.IGNORECASE,
 )
 _MAX_OPERANDS = 12  # from more numbers than this, nearly any amount can be worked out
@@ -54,15 +61,15 @@ def find(events: Events, expression: str, allow_arithmetic: bool, rows: Sequence
                     value, _money_sources(earlier) if is_money else sources, allow_arithmetic
                 ):
                     sourced.add(value)
-                elif not _is_example(text, value):
+                elif not _is_example(text, value, _SUPPOSITION if is_money else _EXAMPLE):
                     hits[row] = _hit(text, value, earlier)
                     break
     return hits
 
 
-def _is_example(text: str, value: str) -> bool:
+def _is_example(text: str, value: str, lead_in: re.Pattern[str]) -> bool:
     start = text.find(value)
-    return bool(_EXAMPLE.search(text, max(0, start - 60), start))
+    return bool(lead_in.search(text, max(0, start - 60), start))
 
 
 def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
@@ -78,7 +85,7 @@ def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
 
 def _money_sources(earlier: list[Event]) -> list[str]:
     return [
-        _NOT_MONEY.sub("", event.text) if event.kind == "user" else event.text
+        event.text if event.kind == "tool_result" else _NOT_MONEY.sub("", event.text)
         for event in reversed(earlier)
         if event.kind in _SOURCES
     ]

@@ -57,7 +57,7 @@ def test_an_openai_endpoint_gets_only_fields_that_it_knows():
     ("response", "words"),
     [
         (Response({"response": "sorry"}, 500), "HTTP 500"),
-        (Response(b"", 302, {"Location": "/login"}), "HTTP 302"),
+        (Response(b"", 302, {"Location": "/login"}), "HTTP 302.*Pass the final URL"),
         (Response(b"no", 401), "agent.headers"),
         (Response(b"<html>"), "not one JSON value"),
         (Response(b""), "empty"),

@@ -48,6 +48,8 @@ def test_untyped_values_follow_yaml_1_2():
         (SOUND + 'goal: "costs \\d"', ["t.yaml:4", "single quotes"]),
         (SOUND + 'goal: "open\nruns: 1', ["t.yaml:4", "Close the quote"]),
         (SOUND + "tags:\n\t- a", ["t.yaml:5", "spaces, not tabs"]),
+        (SOUND + "goal: a\npersona:\xa0b\nruns: 1", ["t.yaml", "no-break space"]),
+        ("```yaml\n" + SOUND, ["t.yaml:1", "``` lines"]),
         (SOUND + "goal: a\x00b", ["t.yaml:4", "control character"]),
         ("id: t\nscript: [{user: hi}]", ["t.yaml:1", "test 't'", "no checks"]),
         ("id: t\nchecks: [{policy: p}]", ["t.yaml:1", "no script"]),

@@ -17,6 +17,10 @@ from agentregress.errors import AgentError, InputError
 from agentregress.words import clip
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HINTS = {
+    **dict.fromkeys((301, 302, 307, 308), " Redirects are not followed. Pass the final URL."),
+    **dict.fromkeys((401, 403), " Check agent.headers in agentregress.yaml."),
+}
 
 
 class HttpAgent:
@@ -48,7 +52,7 @@ class HttpAgent:
             body["conversation_id"] = conversation_id
         status, data = self._post(msgspec.json.encode(body), {"X-Conversation-Id": conversation_id})
         if not 200 <= status < 300:
-            hint = " Check agent.headers in agentregress.yaml." if status in (401, 403) else ""
+            hint = _HINTS.get(status, "")
             said = clip(data[:2000].decode(errors="replace"), 300)
             raise AgentError(f"The agent at {self._shown} answered HTTP {status}: {said}{hint}")
         return decode_reply(data, len(history))
@@ -69,7 +73,10 @@ class HttpAgent:
         except httpx2.TimeoutException:
             raise AgentError(timed_out(self._config.timeout)) from None
         except httpx2.HTTPError as error:
-            raise AgentError(f"Could not reach the agent at {self._shown}: {error}. Is it running?") from None
+            reason = str(error).rstrip(".")
+            raise AgentError(
+                f"Could not reach the agent at {self._shown}: {reason}. Is it running?"
+            ) from None
 
     def close(self) -> None:
         self._client.close()

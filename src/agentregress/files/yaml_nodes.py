@@ -22,9 +22,12 @@ _QUOTE = "Put text that contains ': ' or starts with a symbol in quotes."
 _REMEDIES = {
     "escape": "Use single quotes around text that contains a backslash.",
     "tab": "Indent with spaces, not tabs.",
+    "no-break": "This line has a no-break space, as pasted text may. Retype its spaces.",
+    "fence": "Remove the ``` lines around the YAML.",
     "nesting": "Flatten it.",
     "end of stream": "Close the quote or bracket.",
     "expected key": "Check the indentation, and the quotes on this line.",
+    "expected ':'": "Write it as 'key: value', with a space after the colon.",
     "'-' indicator": "Check the indentation.",
 }
 
@@ -83,9 +86,11 @@ def _check_size(text: str, name: str) -> None:
 
 def _explain(error: yaml.MarkedYAMLError, text: str, name: str) -> str:
     problem = error.problem or "unreadable"
-    mark = (error.context_mark if "end of stream" in problem else None) or error.problem_mark
+    began_earlier = "end of stream" in problem or "expected ':'" in problem
+    mark = (error.context_mark if began_earlier else None) or error.problem_mark
     line, column = (mark.line, mark.column) if mark else (0, 0)
     source = "".join(text.split("\n")[line : line + 1])
-    clue = "tab" if "\t" in source[: column + 1] else problem
+    signs = {"tab": "\t" in source[: column + 1], "no-break": "\xa0" in source, "fence": source[:3] == "```"}
+    clue = next((word for word, is_there in signs.items() if is_there), problem)
     remedy = next((remedy for word, remedy in _REMEDIES.items() if word in clue), _QUOTE)
     return f"{name}:{line + 1}:{column + 1}: not valid YAML: {problem}. {remedy}"

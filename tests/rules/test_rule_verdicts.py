@@ -194,3 +194,9 @@ def test_a_policy_reads_back_as_it_was_written():
 def test_a_rule_knows_whether_it_needs_tool_calls():
     assert mentions_tools(ruled("{never: {assistant: a, not: {after: {failed: true}}}}").rule)
     assert not mentions_tools(ruled("{never: {assistant: a}}").rule)
+
+
+@pytest.mark.parametrize("pattern", ["you should sue", "you [ -~]{1, 9} sue", "(?x) you \\s should"])
+def test_a_no_break_space_hides_no_phrase(pattern):
+    found = verdict(f"{{never: {{assistant: '{pattern}'}}}}", agent("You\xa0should\u202fsue."))
+    assert (found.status, found.evidence) == ("fail", "You\xa0should\u202fsue.")

@@ -24,6 +24,10 @@ _REMEDIES = {
     "size limit": "Lower the counts in {m,n}, or write [a-z] in place of \\w.",
     "repetition operator missing": "Write '.*' for any text, and a backslash before a literal * + ? or {.",
 }
+_VERBOSE = re.compile(r"\(\?[imsUR]*x")
+# Models write no-break spaces, which look like any other and would let a forbidden phrase through.
+_SPACES = r"[ \x{a0}\x{202f}]"
+_SPACE_OR_OPAQUE = re.compile(r" |\\.|\[(?:\\.|[^\]\\])*\]|\{[^}]*\}")  # an escape, class or count stays
 _ESCAPE = "Put a backslash before a literal ( ) [ ] { } . * + ? or $."
 
 
@@ -33,9 +37,14 @@ def alternatives(pattern: Pattern) -> list[str]:
 
 def regex(pattern: Pattern) -> str:
     """`pattern` as one expression that ignores case."""
-    # The line break ends a comment on the last line of a verbose pattern.
-    groups = (f"(?:{one}\n)" if one.startswith("(?x)") else f"(?:{one})" for one in alternatives(pattern))
-    return f"(?i){'|'.join(groups)}"
+    return f"(?i){'|'.join(map(_group, alternatives(pattern)))}"
+
+
+def _group(pattern: str) -> str:
+    if _VERBOSE.search(pattern):
+        # The line break ends a comment on the last line.
+        return f"(?:{pattern}\n)" if pattern.startswith("(?x)") else f"(?:{pattern})"
+    return f"(?:{_SPACE_OR_OPAQUE.sub(lambda found: _SPACES if found[0] == ' ' else found[0], pattern)})"
 
 
 def check(key: str, pattern: Pattern) -> None:

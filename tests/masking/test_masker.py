@@ -65,6 +65,8 @@ def test_a_name_gets_one_stand_in_everywhere():
         ([user("my name is xiomara quispe and i need help")], "xiomara quispe"),
         ([user("It is under the name Violet Okonkwo.")], "Violet Okonkwo"),
         ([user("Hi, I'm Will.")], "Will"),
+        ([user("hello this is wojciech, calling about a visit")], "wojciech"),
+        ([user("Caller: Wojciech Szczepanski, ward 4")], "Wojciech Szczepanski"),
         ([user("Hello, this is Thandiwe Dlamini from accounts")], "Thandiwe Dlamini"),
         ([user("Please fix it.\n\nBest regards,\nOluwaseun")], "Oluwaseun"),
         ([user("Name: Zbigniew Brzęczyk")], "Zbigniew Brzęczyk"),

@@ -23,6 +23,7 @@ class Value(NamedTuple):
 
 _PERSON = (
     r"(?:customer|client|user|passenger|travell?er|guest|patient|member|person|contact|recipient|sender|owner"
+    r"|caller|tenant|student|applicant|claimant|borrower|candidate"
     r"|holder|cardholder|policyholder|insured|beneficiary|employee|driver|buyer|payer|payee|subscriber|spouse"
     r"|dependent|author|profile|billing|shipping|(?:bill|ship) to)s?"
 )

@@ -75,7 +75,7 @@ _UNSPACED = re.compile(
 # What follows these is a name if it looks like one.
 _RELATED = (
     r"wife|husband|spouse|partner|son|daughter|mother|father|mom|dad|brother|sister|friend|colleague|child"
-    r"|passengers?|customer|patient|user|guest|travell?er|(?:card|policy|account) ?holder|named"
+    r"|passengers?|customer|patient|caller|user|guest|travell?er|(?:card|policy|account) ?holder|named"
 )
 _BY_CUSTOMER = re.compile(
     rf"(?i:\b(?:i['’]?m|i am|this is|it['’]s|it is|call me|soy|je suis|ich bin|sono|(?:{_RELATED})"
@@ -83,6 +83,7 @@ _BY_CUSTOMER = re.compile(
     r"|\b(?:regards|sincerely|thanks|thank you|cheers|best|wishes)[,.!]?\s{1,4}(?=[^\n.!?]{2,40}\s{0,4}$)"
     r"|(?:\n|[.!?] )[-–—~] ?(?=[^\n.!?]{2,40}\s{0,4}$))"
 )
+_LOWER_CASE = re.compile(r"(?i:\b(?:i['’]?m|i am|this is|call me) )(?=([a-zß-ž]{4,30})\b)")
 _BY_AGENT = re.compile(
     r"(?i:\b(?:hi|hello|hey|dear|thanks|thank you|welcome(?: back)?|sorry|morning|afternoon|evening"
     r"|hola|gracias"
@@ -114,6 +115,9 @@ def names_in(text: str, role: Role, question: str = "") -> Iterator[str]:
         yield from _UNSPACED.findall(text)
     for cue in (_BY_CUSTOMER if role == "user" else _BY_AGENT).finditer(text):
         yield _name_at(text, cue.end())
+    for cue in _LOWER_CASE.finditer(text) if role == "user" else ():
+        if is_first_name(word := fold(cue[1])) and not is_ordinary(word):
+            yield _name_at(text, cue.end(), asked=True)
     if role == "assistant":
         for cue in _VOCATIVE.finditer(text):
             name = _name_at(text, cue.end())

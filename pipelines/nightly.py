@@ -34,7 +34,8 @@ from agentregress.pipelines.writeback import write_back
 from agentregress.policies.loading import load_policies
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.selection import Selection
-from agentregress.reports.digest import write_digest
+from agentregress.reports.digest import FILES, write_digest
+from agentregress.reports.exports import check_writable
 from agentregress.store.database import Store, lock_timeout
 from agentregress.store.nights import Night, save_night
 from agentregress.store.rates import Undecided, policy_rates, undecided
@@ -113,6 +114,7 @@ class _Run:
         self.sources = options.sources or configured_sources(config)
         if not self.sources and not store.exists():
             raise InputError("There is nothing to pull. Name a source under 'sources:' in agentregress.yaml.")
+        check_writable(digest_folder(store, config) / FILES[0])
         settings = config.nightly
         webhook = settings.webhook and check_webhook(expand(settings.webhook, "nightly.webhook"))
         self.alerts = Alerts(store, config.masking, settings.on_fail, webhook)

@@ -198,3 +198,8 @@ def test_watch_waits_for_a_folder_to_fill_and_outlasts_its_outage(project):
     assert watcher.poll(times.now()).digest.problems
     project("a", PROMISE)
     assert watcher.poll(times.now()).failed == ["a"]
+
+
+def test_a_digest_that_cannot_be_written_is_found_out_before_any_work(cli, project):
+    project("a", PROMISE)
+    assert (cli("nightly", "--digest", "agentregress.yaml").code, Store().exists()) == (2, False)

@@ -61,3 +61,9 @@ def test_an_unclear_request_deletes_nothing(cli, project, options):
     project("a", "Hello.", started_at="2020-01-01T00:00:00Z")
     cli("ingest")
     assert (cli("prune", *options).code, ids(cli)) == (2, ["a"])
+
+
+def test_a_date_in_the_future_deletes_nothing(cli, project):
+    project("a", "It has shipped.")
+    cli("ingest")
+    assert (cli("prune", "--older-than", "2999-01-01").code, ids(cli)) == (2, ["a"])

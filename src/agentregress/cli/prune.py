@@ -30,7 +30,9 @@ def prune(
     if older_than is not None and user is None:
         if older_than.strip().isdecimal():  # elsewhere this means seconds, which here would delete everything
             raise InputError(f"--older-than needs a unit. Write {older_than.strip()}d for days.")
-        deleted = prune_old(store, times.parse_moment(older_than, now), dry_run=dry_run)
+        if (before := times.parse_moment(older_than, now)) > now:
+            raise InputError(f"--older-than {older_than} lies in the future, and would delete everything.")
+        deleted = prune_old(store, before, dry_run=dry_run)
     elif user is not None and older_than is None:
         deleted = erase_user(store, load_config(config), user, now, dry_run=dry_run)
     else:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 from labelled_corpus import DEFAULT
 from workload import chats, observations, write
@@ -68,5 +69,10 @@ def main(size: int, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
+    # The writer's background threads would be counted with whichever job they overlap.
+    with (
+        patch("agentregress.threads.Behind.start", lambda _, work: work()),
+        patch("agentregress.pipelines.score_store.ahead", iter),
+        TemporaryDirectory() as scratch,
+    ):
         main(int(sys.argv[1]) if sys.argv[1:] else 10_000, Path(scratch))

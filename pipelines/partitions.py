@@ -81,7 +81,7 @@ class PartitionReader(FileReader):
 
 def _read(partition: _Partition) -> Iterator[tuple[Parcel, list[_File]]]:
     """On a worker. With each parcel come the files that have ended in it."""
-    batch, ended = Batch(), []
+    batch, ended = Batch(), list[_File]()
     for path, size, file in partition.files:
         if _size(path) != size:
             raise ClusterError(

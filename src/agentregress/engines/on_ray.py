@@ -97,7 +97,8 @@ class _SpreadAgent:
 
     def __init__(self, driver: _Driver, config: AgentConfig) -> None:
         # Agents mostly wait, so hosts reserve no CPU. Closing has a thread of its own, to end an open turn.
-        spread: Any = ray.remote(num_cpus=0, scheduling_strategy="SPREAD", concurrency_groups={"closing": 1})
+        groups: dict[str, Any] = {"concurrency_groups": {"closing": 1}}  # Ray's type hints lack this option
+        spread: Any = ray.remote(num_cpus=0, scheduling_strategy="SPREAD", **groups)
         self._start = partial(spread(_Host).remote, driver, config)
         self._hosts: dict[int, Any] = {}
         self._lock = threading.Lock()

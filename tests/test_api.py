@@ -1,9 +1,12 @@
+import json
+
 import pytest
 
 import agentregress
 from support.sales import add_test, sales_project
 
-HELLO = b'{"id": "a", "messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Go away"}]}\n'
+MESSAGES = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Go away"}]
+HELLO = json.dumps({"id": "a", "messages": MESSAGES}).encode() + b"\n"
 
 
 def test_the_exported_names_exist():

@@ -102,10 +102,9 @@ class _Warnings(logging.Handler):
 
 
 def main() -> None:
-    gc.set_threshold(
-        50_000
-    )  # at the default of 700, each batch is searched for cycles again and again
-    atexit.register(gc.freeze)  # and so is every loaded module, on the way out
+    # By default each batch is searched for cycles again and again, and so is every module on the way out.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("agentregress")
     logger.handlers, logger.propagate = [_Warnings(logging.WARNING)], False
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -89,7 +89,10 @@ def _print_changes(heading: str, colour: str, changes: list[Change]) -> None:
             remarks = [
                 f"{'real change' if change.significant else 'may be noise'} (p = {change.p_value:.2g})"
             ]
-        remarks += filter(None, [current.excuse, change.test_edited and "the test or its policies changed"])
+        if current.excuse:
+            remarks.append(current.excuse)
+        if change.test_edited:
+            remarks.append("the test or its policies changed")
         say(f"  {current.test_id}  {baseline.ratio} → {current.ratio}  {'; '.join(remarks)}", colour)
         if parting := change.parting:
             say(f"    The conversations part at turn {parting.turn}:")

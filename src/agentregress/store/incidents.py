@@ -58,16 +58,14 @@ def save_members(
         db.execute("INSERT INTO incident_wordings BY NAME FROM learnt")
     if not members:
         return
-    columns = {
+    columns: dict[str, Sequence[object]] = {
         "conversation_id": [member.conversation_id for member in members],
         "policy_id": [member.verdict.policy_id for member in members],
         "incident_id": [member.wording.incident_id for member in members],
-    }
-    numbers = {
         "turn": [member.verdict.turn for member in members],
         "wording": [member.wording.number for member in members],
     }
-    stage(db, "placed", {**columns, **numbers})
+    stage(db, "placed", columns)
     db.execute("INSERT INTO incident_members BY NAME FROM placed")
     db.execute(
         """

@@ -104,7 +104,7 @@ def test_a_failure_is_annotated_summarised_and_kept_in_one_comment(action, githu
     assert github.comments[120]["body"].endswith(red.summary)
 
     odd = 'it\'s "$(touch made)" here'
-    unknown = action(inputs | {"policies": odd})
+    unknown = action(inputs | {"suite": odd})
     assert (unknown.code, Path("made").exists()) == (2, False)
     assert f"{odd}: no such file" in unknown.summary
     assert len(github.comments) == 121

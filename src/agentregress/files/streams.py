@@ -269,7 +269,7 @@ def _whole(chunks: Iterator[bytes]) -> io.BytesIO:
 
 
 def _parquet(source: Path | io.BytesIO) -> Iterator[Piece]:
-    import polars as pl
+    from agentregress.frames import pl
 
     try:
         table = pl.scan_parquet(source, glob=False, hive_partitioning=False)

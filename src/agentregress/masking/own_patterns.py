@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-import polars as pl
+from agentregress.frames import pl
 
 # Polars reports no groups of a repeated match, so each match is rewritten between these marks.
 _MARK = "\x1e"

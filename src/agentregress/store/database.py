@@ -187,7 +187,7 @@ class _ArrowStream:
 
 def stage(db: Connection, name: str, columns: dict[str, Sequence[Any]]) -> None:
     """Make Python columns queryable as the view `name`. This is far faster than `executemany`."""
-    import polars as pl
+    from agentregress.frames import pl
 
     frame = pl.DataFrame(columns, strict=False).with_columns(pl.col(pl.Null).cast(pl.String))
     db.register(name, _ArrowStream(frame))

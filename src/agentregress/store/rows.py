@@ -22,7 +22,7 @@ class Rows(dict[str, Sequence[Any]]):
         return Rows({name: [column[place] for place in places] for name, column in listed.items()})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import polars as pl
+        from agentregress.frames import pl
 
         if not self:
             return Rows, ()
@@ -31,7 +31,7 @@ class Rows(dict[str, Sequence[Any]]):
 
 
 def _from_parquet(data: bytes) -> Rows:
-    import polars as pl
+    from agentregress.frames import pl
 
     columns: dict[str, Any] = pl.read_parquet(data).to_dict()
     return Rows(columns)

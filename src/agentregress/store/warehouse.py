@@ -60,7 +60,7 @@ def export(store: Store, folder: Path) -> dict[str, Exported]:
 
 def _present(folder: Path) -> dict[Path, str]:
     """The digest of each file that an earlier export left."""
-    import polars as pl
+    from agentregress.frames import pl
 
     digests = {}
     for path in folder.glob("day=*/data.parquet"):

@@ -17,7 +17,7 @@ from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.rules.syntax import KINDS, Kind, Match
 
 if TYPE_CHECKING:
-    import polars as pl
+    from agentregress.frames import pl
 
 
 class Event(msgspec.Struct, gc=False):

@@ -12,7 +12,7 @@ from agentregress.files.yaml_reader import Text
 from agentregress.words import clip
 
 if TYPE_CHECKING:
-    import polars as pl
+    from agentregress.frames import pl
 
 Pattern = Text | list[Text]  # a list stands for any of its patterns
 
@@ -72,7 +72,7 @@ def _balanced(pattern: str) -> bool:
 
 
 def _problem(expression: str) -> str | None:
-    import polars as pl
+    from agentregress.frames import pl
 
     try:
         column([""]).str.contains(expression)
@@ -83,7 +83,7 @@ def _problem(expression: str) -> str | None:
 
 
 def column(texts: Sequence[str]) -> "pl.Series":
-    import polars as pl
+    from agentregress.frames import pl
 
     return pl.Series(texts, dtype=pl.String)
 

@@ -105,7 +105,7 @@ class Connector(Service):
                 timestamp=note.target.started_at,  # the same id on another day would be a second score
                 session_id=note.target.session_id,
                 trace_id=None if note.target.session_id else note.target.trace_id,
-                data_type=ScoreDataType.CATEGORICAL,
+                data_type=ScoreDataType("CATEGORICAL"),
             )
             for note in notes
         ]

@@ -104,10 +104,10 @@ def test_a_failure_is_annotated_summarised_and_kept_in_one_comment(action, githu
     assert github.comments[120]["body"].endswith(red.summary)
 
     odd = 'it\'s "$(touch made)" here'
-    unknown = action(inputs | {"suite": odd})
+    unknown = action(inputs | {"severity": odd})
     assert (unknown.code, Path("made").exists()) == (2, False)
-    assert f"{odd}: no such file" in unknown.summary
-    assert len(github.comments) == 122  # each suite has its own
+    assert f"Unknown severity '{odd}'" in unknown.summary
+    assert len(github.comments) == 121
     assert "could not tell" in github.comments[120]["body"]
 
 

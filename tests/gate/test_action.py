@@ -107,8 +107,8 @@ def test_a_failure_is_annotated_summarised_and_kept_in_one_comment(action, githu
     unknown = action(inputs | {"severity": odd})
     assert (unknown.code, Path("made").exists()) == (2, False)
     assert f"Unknown severity '{odd}'" in unknown.summary
-    assert len(github.comments) == 121
-    assert "could not tell" in github.comments[120]["body"]
+    assert len(github.comments) == 122  # another selection of tests gets its own
+    assert "could not tell" in github.comments[121]["body"]
 
 
 def test_the_demos_agents_give_a_red_and_a_green_job(action, demo, github):

@@ -110,6 +110,9 @@ def test_a_failure_is_annotated_summarised_and_kept_in_one_comment(action, githu
     assert len(github.comments) == 122  # another selection of tests gets its own
     assert "could not tell" in github.comments[121]["body"]
 
+    assert action(inputs | {"agent-cmd": """echo '{"response": "Gladly."}'"""}).code == 0
+    assert (len(github.comments), "## ✓ AgentRegress" in github.comments[120]["body"]) == (122, True)
+
 
 def test_the_demos_agents_give_a_red_and_a_green_job(action, demo, github):
     job = action({"suite": "generated_tests", "policies": "policies", "severity": "critical,functional"})

@@ -10,6 +10,7 @@ import pytest
 from agentregress.errors import InputError
 from agentregress.mcp_server.delivery import INLINE_BYTES, deliver
 from agentregress.mcp_server.tools import Tools
+from support.model_server import flagging, model_server
 from support.sales import add_test, answers, sales_project
 
 RUDE = {
@@ -128,3 +129,24 @@ def test_with_masking_on_no_finding_shows_personal_data(write):
     tools = Tools(None, None)
     for answer in map(str, (tools.score_trace("trace.json"), tools.run_tests())):
         assert ("Go away, " in answer, "corp-mail" in answer) == (True, False)
+
+
+def test_drift_deletion_and_prompt_and_assert_suites(write):
+    sales_project(write)
+    add_test(write, "kpi", "snapshot: full")
+    entry = {"display-name": "total", "prompt": "Total sales?", "assert": "No figure is given."}
+    write("regression/sales.yaml", {"regression": {"name": "Sales", "version": "1.0.0", "tests": [entry]}})
+
+    async def requests(judge):
+        async with assistant(".", **judge.env) as ask:
+            await ask("capture_baseline", test_id="kpi")
+            assert (await ask("diff_baseline", test_id="kpi"))["comparison"]["drift"] == []
+            answers("Sales were 250.")
+            assert len((await ask("diff_baseline", test_id="kpi"))["comparison"]["drift"]) == 1
+            assert (await ask("delete_baselines", test_id="kpi", numbers=[1]))["deleted"] == [1]
+            assert "no baseline" in await ask("diff_baseline", test_id="kpi")
+            run = await ask("run_regression_suites")
+            assert (run["status"], run["suites"][0]["tests"][0]["status"]) == ("fail", "fail")
+
+    with model_server(flagging("250"), provider="openai") as judge:
+        asyncio.run(requests(judge))

@@ -8,7 +8,7 @@ import msgspec
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
 from agentregress.errors import InputError
-from agentregress.files.yaml_reader import read_keyed
+from agentregress.files.yaml_documents import read_keyed
 from agentregress.handbooks.hints import Handbook, hint
 from agentregress.handbooks.suite import Entry, Regression
 from agentregress.llm.models import Models

@@ -1,7 +1,11 @@
 """Failures that are expected. The CLI prints them once and exits 2; any other exception is our bug."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
+Item = TypeVar("Item")
 
 
 class AgentRegressError(Exception):
@@ -26,6 +30,19 @@ class AgentError(AgentRegressError):
 
 class ModelError(AgentRegressError):
     """A language model could not be reached, or gave no usable reply."""
+
+
+def gather(work: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
+    """`work` done on every item; or one `InputError` that lists the mistakes of them all."""
+    results, problems = [], []
+    for item in items:
+        try:
+            results.append(work(item))
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+    return results
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from agentregress.bundles.bundle import definition
 from agentregress.errors import InputError
 from agentregress.files.disk import file_name, read_text
-from agentregress.files.yaml_nodes import compose
+from agentregress.files.yaml_nodes import compose, keys_of
 from agentregress.files.yaml_writer import to_yaml
 from agentregress.testfiles.model import Test
 
@@ -78,8 +78,8 @@ def plan_import(
 def _not_replaceable(path: Path, suite: Path) -> str | None:
     if not path.resolve().is_relative_to(suite.resolve()):
         return f"lies outside {suite}. Pass its folder as --suite"
-    keys = [key.value for document in compose(read_text(path), str(path)) for key, _ in document.value]
-    return None if keys == ["test"] else "holds more than this test. Give the test a file of its own"
+    keys = [keys_of(document) for document in compose(read_text(path), str(path))]
+    return None if keys == [{"test"}] else "holds more than this test. Give the test a file of its own"
 
 
 def _free_name(test_id: str, suite: Path, taken: Collection[Path]) -> Path:

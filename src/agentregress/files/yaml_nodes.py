@@ -41,6 +41,11 @@ def plain_value(text: str) -> Any:
     return text
 
 
+def keys_of(node: yaml.Node) -> set[str]:
+    """Empty unless the node is a mapping."""
+    return {str(key.value) for key, _ in node.value} if isinstance(node, yaml.MappingNode) else set()
+
+
 def compose(text: str, name: str) -> list[yaml.Node]:
     """The documents in `text`. Empty ones are left out."""
     try:

@@ -8,8 +8,6 @@ place, so write its message for the user.
 import logging
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NoReturn, TypeVar, cast
@@ -19,7 +17,7 @@ import yaml
 from msgspec import inspect as types
 
 from agentregress.errors import InputError, closest, suggest
-from agentregress.files.disk import read_text, yaml_files
+from agentregress.files.disk import read_text
 from agentregress.files.yaml_nodes import compose, plain_value
 from agentregress.words import clip
 
@@ -50,45 +48,22 @@ def read_yaml(path: Path, shape: type[T]) -> T:
 def parse_yaml(text: str, shape: type[T], name: str) -> T:
     """`text` as one `shape`. An empty text is an empty mapping."""
     documents = compose(text, name) or compose("{}", name)
-    reader = _Reader(name, text)
+    reader = Reader(name, text)
     if len(documents) > 1:
         reader.fail(documents[1], "", "a second YAML document starts here. Keep one per file.")
-    return cast(T, reader.read(documents[0], _type_info(cast(Any, shape)), ""))
-
-
-def read_keyed(path: Path, shapes: dict[str, Any], others: Sequence[str] = ()) -> list[tuple[Path, Any]]:
-    """The value under each top-level key of `shapes`, in every YAML document at or below `path`.
-
-    Documents of another kind are passed over, but one that seems meant for us is an error: skipping it would
-    drop checks in silence. `others` names keys of our own that the caller does not want. The mistakes of all
-    files are reported together.
-    """
-
-    def read_file(file: Path) -> list[tuple[Path, Any]]:
-        text = read_text(file)
-        reader = _Reader(str(file), text)
-        documents = compose(text, str(file))
-        return [(file, value) for node in documents for value in reader.keyed(node, shapes, others)]
-
-    return [found for in_file in gather(read_file, yaml_files(path)) for found in in_file]
-
-
-def gather(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
-    """`work` done on every item; or one `InputError` that lists the mistakes of them all."""
-    results, problems = [], []
-    for item in items:
-        try:
-            results.append(work(item))
-        except InputError as error:
-            problems.append(str(error))
-    if problems:
-        raise InputError("\n".join(problems))
-    return results
+    return cast(T, reader.read(documents[0], type_info(cast(Any, shape)), ""))
 
 
 @cache
-def _type_info(shape: Any) -> types.Type:
+def type_info(shape: Any) -> types.Type:
     return types.type_info(shape)
+
+
+def field_names(shape: Any) -> set[str]:
+    """The keys of a struct, or of the structs in a list."""
+    kind = _bare(type_info(shape))
+    kind = _bare(kind.item_type) if isinstance(kind, types.ListType) else kind
+    return {field.encode_name for field in kind.fields} if isinstance(kind, types.StructType) else set()
 
 
 def _bare(kind: types.Type) -> types.Type:
@@ -118,7 +93,9 @@ def _describe(kind: types.Type) -> str:
     return {types.DictType: "'name: value' pairs", types.BoolType: "true or false"}.get(type(kind), "text")
 
 
-class _Reader:
+class Reader:
+    """Reads the nodes of one file. `owner`, such as "policy 'polite'", and `label` are for messages."""
+
     def __init__(self, name: str, text: str) -> None:
         self.name = name
         self.lines = re.split("\r\n|[\n\r\x85\u2028\u2029]", text)
@@ -131,41 +108,6 @@ class _Reader:
 
     def fail(self, node: yaml.Node, owner: str, problem: str) -> NoReturn:
         raise InputError(self.message(node, owner, problem))
-
-    def keyed(self, node: yaml.Node, shapes: dict[str, Any], others: Sequence[str]) -> list[Any]:
-        if _keys(node) & {*shapes, *others}:
-            pairs = self.pairs(node, "")
-            for name, shape in shapes.items():
-                if name in pairs:
-                    self.refuse_strays(pairs, name, shape, known=[*shapes, *others])
-            return [
-                self.read(pairs[name][1], _type_info(shape), "", name)
-                for name, shape in shapes.items()
-                if name in pairs
-            ]
-        for name, shape in shapes.items():
-            self.refuse_lookalike(node, name, shape)
-        return []
-
-    def refuse_strays(self, pairs: dict[str, Any], name: str, shape: Any, known: list[str]) -> None:
-        """A field that slipped out to the margin would otherwise be lost."""
-        for key in pairs.keys() & _field_names(shape) - set(known):
-            self.fail(pairs[key][0], "", f"'{key}' stands outside '{name}'. Indent it.")
-
-    def refuse_lookalike(self, node: yaml.Node, name: str, shape: Any) -> None:
-        fields = _field_names(shape)
-
-        def fits(candidate: yaml.Node) -> bool:
-            if isinstance(candidate, yaml.SequenceNode):
-                return any(isinstance(item, yaml.MappingNode) and fits(item) for item in candidate.value)
-            keys = _keys(candidate)
-            return len(keys & fields) >= 2 and len(keys & fields) > len(keys) / 2
-
-        if fits(node):
-            self.fail(node, "", f"the top-level key is missing. Put this under '{name}:'.")
-        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-            if fits(value) and get_close_matches(str(key.value).lower(), [name], cutoff=0.6):
-                self.fail(key, "", f"unknown key '{key.value}'. Did you mean '{name}'?")
 
     def pairs(self, node: yaml.Node, owner: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
@@ -286,22 +228,12 @@ class _Reader:
         return made
 
 
-def _keys(node: yaml.Node) -> set[str]:
-    return {str(key.value) for key, _ in node.value} if isinstance(node, yaml.MappingNode) else set()
-
-
 def _is_section(kind: types.Type) -> bool:
     return any(isinstance(choice, types.StructType) for choice in _choices(kind))
 
 
 def _is_only_text(kind: types.Type) -> bool:
     return all(isinstance(choice, types.StrType) for choice in _choices(kind))
-
-
-def _field_names(shape: Any) -> set[str]:
-    kind = _bare(_type_info(shape))
-    kind = _bare(kind.item_type) if isinstance(kind, types.ListType) else kind
-    return {field.encode_name for field in kind.fields} if isinstance(kind, types.StructType) else set()
 
 
 def _number(text: str, kind: types.IntType | types.FloatType) -> int | float | None:

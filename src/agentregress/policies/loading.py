@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from agentregress.errors import InputError
-from agentregress.files.yaml_reader import read_keyed
+from agentregress.files.yaml_documents import read_keyed
 from agentregress.policies.model import Policy
 
 log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from agentregress.baselines.check import SnapshotCheck, snapshot_check
 from agentregress.config import Config
-from agentregress.errors import InputError, suggest
+from agentregress.errors import InputError, gather, suggest
 from agentregress.files.together import finish_writing
-from agentregress.files.yaml_reader import gather, read_keyed
+from agentregress.files.yaml_documents import read_keyed
 from agentregress.handbooks.suite import Regression
 from agentregress.policies.loading import load_policies, read_policies
 from agentregress.policies.model import Policy

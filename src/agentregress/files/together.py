@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from tempfile import gettempdir
 
 from agentregress.errors import InputError
 from agentregress.files.disk import write_atomically
@@ -19,12 +18,21 @@ _STAGED, _COMMITTED = ".agentregress-staged", ".agentregress-committed"
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Waits for any other process that is writing tests there. The lock leaves nothing in the folder."""
+    """Waits for any other process that is writing tests there. The lock is kept out of the folder."""
+    from tempfile import gettempdir
+
     from filelock import FileLock
 
     name = sha256(bytes(folder.resolve()) + bytes(Path.home())).hexdigest()[:24]
-    with FileLock(Path(gettempdir()) / f"agentregress-{name}.lock"):
-        yield
+    path = Path(gettempdir()) / f"agentregress-{name}.lock"
+    with FileLock(path):
+        try:
+            yield
+        finally:
+            # Only while it is held: filelock makes whoever waited for a deleted file start again. Windows
+            # refuses, but there filelock deletes it on release.
+            with suppress(OSError):
+                path.unlink()
 
 
 def write_together(folder: Path, files: dict[Path, str]) -> None:

@@ -40,3 +40,11 @@ def test_run_takes_a_function(write, reply, code):
     add_test(write, "greeting")
     result = agentregress.run("tests", lambda messages: reply, runs=2)
     assert (result.exit_code, bool(result), result.tests[0].runs_total) == (code, code == 0, 2)
+
+
+def test_a_digest_is_true_only_at_exit_code_0(write):
+    sales_project(write)
+    write("agentregress.yaml", "sources: {files: {path: chats.jsonl}}")
+    write("chats.jsonl", HELLO)
+    digests = [agentregress.nightly(fail_on_new=True) for _ in range(2)]  # the incident is new only once
+    assert [(digest.exit_code, bool(digest)) for digest in digests] == [(1, False), (0, True)]

@@ -111,7 +111,7 @@ def run(
     tests = load_suite(settings, _path(suite), _path(policies))
     how = ReplayOptions(TestSelection(ids, tags), runs=runs, rules_only=rules_only, max_cost=max_cost)
     reach = with_options(settings.agent, agent_url, agent_cmd, None)
-    with closing(FunctionAgent(agent, reach.timeout) if agent else connect(reach)) as connected:
+    with closing(FunctionAgent(agent, reach.timeout) if agent is not None else connect(reach)) as connected:
         return replay(tests, connected, settings, how, store=Store(_path(db)))
 
 

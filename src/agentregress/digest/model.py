@@ -51,6 +51,10 @@ class Digest(msgspec.Struct, kw_only=True):
     unchecked: list[str]  # what was left, and why
     usage: Usage
 
+    def __bool__(self) -> bool:
+        """So that `assert nightly()` cannot pass merely because there is a digest."""
+        return self.exit_code == 0
+
     @property
     def news(self) -> list[Card]:
         return [card for card in self.incidents if card.news]

@@ -204,3 +204,11 @@ def test_shards_decide_as_the_whole_suite_does_and_merge_only_when_complete(cli,
         assert (outcome.code, "is missing" in outcome.err) == (2, True)
     run("--gate", "sequential", "--shard", "3/3", "--id", "[abd]", "--save-results", "shards/3.json")
     assert "not shards of one run" in cli("history", "merge", "shards").err
+
+
+def test_a_pass_in_another_file_does_not_hide_a_failure(cli):
+    Path("results").mkdir()
+    good = save("results/b.json", result_of("t", GOOD))
+    save("results/a.json", result_of("t", BAD))
+    for outcome in (cli("history", "merge", "results"), diff(cli, good, "results")):
+        assert (outcome.code, "two results, fail and pass" in outcome.err) == (2, True)

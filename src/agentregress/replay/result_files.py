@@ -1,6 +1,5 @@
 """Result files: an array of tests, in a form that scripts written for agentregress 0.1 can still read."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,6 @@ from agentregress.files.disk import read_text
 from agentregress.llm.usage import Usage
 from agentregress.replay.gate import required_passes
 from agentregress.replay.results import SuiteResult, TestResult
-
-log = logging.getLogger(__name__)
 
 
 def to_json(result: SuiteResult) -> bytes:
@@ -58,13 +55,17 @@ def read_results(paths: Sequence[Path]) -> SuiteResult:
 
 
 def merge(parts: Sequence[SuiteResult]) -> SuiteResult:
-    """Raises `InputError` if they are shards that do not add up to one suite."""
+    """Raises `InputError` if they contradict each other, or are shards that do not add up to one suite."""
     if any(part.shard for part in parts):
         _check_shards(parts)
     tests: dict[str, TestResult] = {}
     for test in (test for part in parts for test in part.tests):
-        if test.test_id in tests:
-            log.warning("There are two results for test '%s'. The later one counts.", test.test_id)
+        # Otherwise the names of the files would decide between a pass and a failure.
+        if (other := tests.get(test.test_id, test)).status != test.status:
+            raise InputError(
+                f"Test '{test.test_id}' has two results, {other.status} and {test.status}. "
+                "Pass only the files of one run."
+            )
         tests[test.test_id] = test
     return replace(
         parts[0],

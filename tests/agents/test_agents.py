@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shlex
 import sys
@@ -103,6 +104,13 @@ def test_an_option_beats_an_agent_of_another_kind_in_the_config():
     assert (chosen.url, chosen.command, chosen.timeout) == (None, "./agent", 5)
 
 
+def test_an_empty_option_does_not_fall_back_on_the_configured_agent():
+    configured = AgentConfig(command="./production")
+    with pytest.raises(InputError, match="is empty"):
+        with_options(configured, "", None, None)
+    assert with_options(configured, "", "./agent", None).command == "./agent"
+
+
 def test_a_command_gets_the_new_message_apart_from_the_history():
     echo = python("import json, sys; print(json.dumps({'response': sys.stdin.read()}, indent=2))")
     sent = ask(command=echo)
@@ -135,17 +143,19 @@ def test_a_named_function_may_print_be_async_and_keep_state(write):
     write(
         "shop.py",
         """
-        seen = []
+        import asyncio
+        seen, loops = [], set()
         async def answer(messages, conversation_id):
             print("thinking")
             seen.append(conversation_id)
-            return f"{len(messages)} {seen}"
+            loops.add(asyncio.get_running_loop())
+            return f"{len(messages)} {seen} {len(loops)}"
         """,
     )
     for target in ("shop:answer", "shop.py:answer"):
         with closing(connect(AgentConfig(python=target))) as connected:
             connected.reply(HISTORY, "a")
-            assert connected.reply(HISTORY, "b").messages[-1].content == "3 ['a', 'b']"
+            assert connected.reply(HISTORY, "b").messages[-1].content == "3 ['a', 'b'] 1"
 
 
 def test_a_named_function_that_hangs_or_raises_does_not_spoil_the_next_run(write):
@@ -169,6 +179,28 @@ def test_a_named_function_that_hangs_or_raises_does_not_spoil_the_next_run(write
 def test_a_function_object_that_exits_is_an_error_of_the_run():
     with pytest.raises(AgentError, match="SystemExit"):
         FunctionAgent(lambda messages: sys.exit(0)).reply(HISTORY, "a")
+
+
+def test_an_async_function_object_keeps_its_event_loop():
+    loops = set()
+
+    async def answer(messages):
+        loops.add(asyncio.get_running_loop())
+        return str(len(loops))
+
+    with closing(FunctionAgent(answer)) as connected:
+        assert [connected.reply(HISTORY, id).messages[-1].content for id in "ab"] == ["1", "1"]
+
+
+def test_a_stream_is_not_taken_for_the_reply():
+    with pytest.raises(AgentError, match="is a generator"):
+        FunctionAgent(lambda messages: {"response": (word for word in ["Go", "away"])}).reply(HISTORY, "a")
+
+
+@pytest.mark.parametrize("fields", [{"error": "down"}, {"is_error": True}, {"is_error": True, "result": "x"}])
+def test_a_failed_call_is_seen_to_have_failed(fields):
+    reply = read_reply({"response": "Done", "tool_calls": [{"name": "refund", **fields}]}, 1)
+    assert [message.is_error for message in reply.messages] == [False, True, False]
 
 
 def test_reported_calls_come_before_the_answer():

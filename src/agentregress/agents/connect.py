@@ -12,6 +12,8 @@ def with_options(
 ) -> AgentConfig:
     """An agent named by an option replaces the configured one, whichever kind each is."""
     given = [option for option in (url, command, python) if option]
+    if not given and "" in (url, command, python):  # an unset variable in CI must not test another agent
+        raise InputError("The option that names the agent is empty. Give it a value, or leave it out.")
     if len(given) > 1:
         raise InputError("Pass only one of --agent-url, --agent-cmd and --agent-python.")
     return replace(config, url=url, command=command, python=python) if given else config

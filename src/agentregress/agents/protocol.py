@@ -81,8 +81,8 @@ def read_reply(value: Any, turn: int) -> Reply:
     pending: list[ToolCall] = []
     for number, entry in enumerate(calls or [], start=1):
         call = _read_call(entry, f"call_{turn}_{number}")
-        if "result" in entry or entry.get("error"):
-            failed = bool(entry.get("is_error") or entry.get("error"))
+        failed = bool(entry.get("is_error") or entry.get("error"))
+        if failed or "result" in entry:
             outcome = as_text(entry.get("error") or entry.get("result"))
             results.append(Message("tool", outcome, tool_call_id=call.id, name=call.name, is_error=failed))
             ran.append(call)

@@ -4,9 +4,9 @@ import json
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentregress.agents import worker
 from agentregress.agents.processes import Child, Children
@@ -14,6 +14,10 @@ from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, decod
 from agentregress.agents.waiting import within
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, InputError
+from agentregress.threads import in_background
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 
 class WorkerAgent:
@@ -61,7 +65,8 @@ class FunctionAgent:
     """A function object, called in this process. After a timeout it is left behind, as it cannot be ended."""
 
     def __init__(self, function: Callable[..., Any], timeout: float = 60) -> None:
-        self._call, self._timeout = worker.caller(function), timeout
+        self._loop = _SharedLoop()
+        self._call, self._timeout = worker.caller(function, self._loop.complete), timeout
 
     def reply(self, history: Sequence[Message], conversation_id: str) -> Reply:
         def call() -> Any:
@@ -73,4 +78,26 @@ class FunctionAgent:
         return read_reply(within(self._timeout, call), len(history))
 
     def close(self) -> None:
-        """Holds nothing."""
+        self._loop.close()
+
+
+class _SharedLoop:
+    """An event loop for the coroutines of many threads. It starts when the first one comes."""
+
+    def __init__(self) -> None:
+        self._loop: AbstractEventLoop | None = None
+        self._lock = threading.Lock()
+
+    def complete(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        import asyncio
+
+        with self._lock:
+            if self._loop is None:
+                self._loop = loop = asyncio.new_event_loop()
+                in_background(loop.run_forever).add_done_callback(lambda _: loop.close())
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    def close(self) -> None:
+        if self._loop:
+            with suppress(RuntimeError):  # it is closed already
+                self._loop.call_soon_threadsafe(self._loop.stop)

@@ -8,25 +8,39 @@ import json
 import os
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+Complete = Callable[[Coroutine[Any, Any, Any]], Any]
 
-def caller(function: Callable[..., Any]) -> Callable[[list[dict[str, Any]], str], Any]:
-    """Wraps `function(messages)`, which may be async, take `conversation_id`, and return plain text."""
+
+def caller(function: Callable[..., Any], complete: Complete) -> Callable[[list[dict[str, Any]], str], Any]:
+    """Wraps `function(messages)`, which may be async, take `conversation_id`, and return plain text.
+
+    `complete` must run every coroutine on one loop: a client that the agent keeps is tied to its first.
+    """
     wants_id = "conversation_id" in inspect.signature(function).parameters
 
     def call(messages: list[dict[str, Any]], conversation_id: str) -> Any:
         reply = function(messages, conversation_id=conversation_id) if wants_id else function(messages)
-        if inspect.iscoroutine(reply):
-            import asyncio
-
-            reply = asyncio.run(reply)
+        reply = complete(reply) if inspect.iscoroutine(reply) else reply
+        response = reply.get("response") if isinstance(reply, dict) else None
+        if not isinstance(response, str | dict | list | int | float | None):
+            # As text it would read "<generator object ...>", which breaks no policy.
+            raise TypeError(f'"response" is a {type(response).__name__}. Return its text.')
         return {"response": reply} if isinstance(reply, str) else reply
 
     return call
+
+
+@cache
+def _on_this_thread() -> Complete:
+    import asyncio
+
+    return asyncio.Runner().run
 
 
 def _load(target: str) -> Any:
@@ -43,7 +57,7 @@ def _serve(target: str) -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    call = caller(_load(target))
+    call = caller(_load(target), lambda coroutine: _on_this_thread()(coroutine))
     for line in requests:
         answers.write(json.dumps(call(*json.loads(line)), default=str).encode() + b"\n")
         answers.flush()

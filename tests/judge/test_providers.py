@@ -1,3 +1,4 @@
+import re
 import socket
 import threading
 import time
@@ -58,6 +59,7 @@ def test_the_key_is_sent_and_no_sampling_setting(either):
 )
 def test_base_url_gets_no_vendors_key_but_only_its_own(either, monkeypatch, path, model, provider):
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", f"X-Gateway-Key: {KEY}")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", KEY)
     monkeypatch.setenv("LOCAL_KEY", "local-key")
     with model_server() as local:
         assert Bench(base_url=local.url + path, model=model).verdict().status == "pass"
@@ -74,7 +76,7 @@ def test_a_redirect_is_not_followed(either):
         assert Bench().verdict().status == "error" and not elsewhere.requests
 
 
-@pytest.mark.parametrize(("status", "most"), [(401, 4), (404, 4), (403, 14), (500, 14 * 5)])
+@pytest.mark.parametrize(("status", "most"), [(401, 4), (404, 4), (403, 50), (500, 50 * 5)])
 def test_a_failure_that_all_calls_share_is_not_tried_for_each(either, status, most):
     either.answer = in_turn(fault(status, f"No luck with {KEY}"))
     verdicts = [score.verdicts[0] for score in Bench(concurrency=4).score(chats(500))]
@@ -148,3 +150,10 @@ def test_a_server_that_is_down_is_named_without_its_password(provider):
 def test_a_wrong_setting_is_explained(write, setting, message):
     with pytest.raises(InputError, match=message):
         load_config(write("agentregress.yaml", f"scoring: {{{setting}}}"))
+
+
+@pytest.mark.parametrize("failure", [fault(400, "The prompt was filtered"), fault(403), fault(500)])
+def test_conversations_that_are_always_turned_down_block_no_others(server, failure):
+    """They stay undecided, so they gather at the front of every later run."""
+    server.answer = lambda sent: failure if re.search(r'Question 1?\d"', sent.prompt) else judging()(sent)
+    assert Bench(concurrency=1, retries=0).statuses(chats(22)) == ["error"] * 20 + ["pass"] * 2

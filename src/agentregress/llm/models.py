@@ -20,6 +20,7 @@ from agentregress.store.spend import save_spend
 T = TypeVar("T")
 
 REPLY_TOKENS = 4096  # the default model thinks first, and thinking counts
+PROBE = "This only tests the connection. Give the shortest reply that fits the schema."
 
 
 class Models:
@@ -71,7 +72,11 @@ class Models:
     def send(self, request: Request) -> Reply:
         """Within the caps, and with retries. The caller sees to `save_spend`."""
         self.check_fit(request)
-        return self.traffic.run(request.model, lambda: self._attempt(request))
+        return self.traffic.run(
+            request.model,
+            lambda: self._attempt(request),
+            probe=lambda: self._attempt(request._replace(prompt=PROBE)),
+        )
 
     def check_open(self, model: str) -> None:
         """Raises what any call to `model` is already known to raise."""

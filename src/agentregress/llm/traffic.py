@@ -15,6 +15,7 @@ from agentregress.llm.calls import OverBudget, Refused, Unanswered, Unreachable
 from agentregress.retrying import is_transient, retry_after
 
 T = TypeVar("T")
+Probe = Callable[[], object]  # a call with no conversation in it, which fails only if all calls would
 log = logging.getLogger(__name__)
 
 FIRST_WAIT = 0.5
@@ -37,7 +38,9 @@ class Traffic:
         self._failures: Counter[str] = Counter()
         self._resting: dict[str, tuple[float, str]] = {}
 
-    def run(self, model: str, attempt: Callable[[], T], *, repeatable: bool = True) -> T:
+    def run(
+        self, model: str, attempt: Callable[[], T], *, repeatable: bool = True, probe: Probe | None = None
+    ) -> T:
         """`attempt()`, tried again while that can help. Unless `repeatable`, not if it may have arrived."""
         for tried in count():
             with self._slot(model):
@@ -48,7 +51,7 @@ class Traffic:
                 except ModelError as error:
                     wait = _wait_after(error, tried, repeatable)
                     if wait is None or wait > LONGEST_WAIT or tried >= self._retries:
-                        self._failed(model, error)
+                        self._failed(model, error, probe)
                         raise
                     if isinstance(error, Refused) and error.status in _BUSY:
                         self._slow_down(error, wait)
@@ -90,14 +93,24 @@ class Traffic:
             self._failures[model] = 0
             self._allowed = min(self._most, self._allowed + 1 / self._allowed)
 
-    def _failed(self, model: str, error: ModelError) -> None:
+    def _failed(self, model: str, error: ModelError, probe: Probe | None) -> None:
         if isinstance(error, Refused) and error.too_long:
             return  # says nothing about the next conversation
         with self._changed:
             self._failures[model] += 1
-            hopeless = isinstance(error, Refused) and error.status in _HOPELESS
-            if hopeless or self._failures[model] >= FAILURES_IN_A_ROW:
-                self._resting[model] = (time.monotonic() + REST, str(error))
+            is_suspect = self._failures[model] % FAILURES_IN_A_ROW == 0
+        is_hopeless = isinstance(error, Refused) and error.status in _HOPELESS
+        # Conversations that always fail come first in every run, and must not keep the model from the rest.
+        if is_hopeless or (is_suspect and not (probe and _is_answered(probe))):
+            self._resting[model] = (time.monotonic() + REST, str(error))
+
+
+def _is_answered(probe: Probe) -> bool:
+    try:
+        probe()
+    except ModelError:
+        return False
+    return True
 
 
 def _wait_after(error: ModelError, tried: int, repeatable: bool) -> float | None:

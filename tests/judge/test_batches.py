@@ -8,13 +8,13 @@ from support.judging import POLITE, PRICE, Bench, chats
 from support.model_server import EXPIRED, Said, fault, flagging, in_turn, judging
 
 
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
 @pytest.fixture
 def interrupted(claude, store, monkeypatch):
     """A run on three conversations that was stopped while it waited for its batch."""
-
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
     claude.answer, claude.batches_end = flagging("Answer 1"), False
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(batches.time, "sleep", interrupt)
@@ -53,6 +53,42 @@ def test_a_batch_that_is_gone_is_ordered_again(claude, store, interrupted):
     claude.batches, claude.batches_end = {"other": []}, True
     assert Bench(store, batch=True).statuses(chats(3)) == ["pass", "fail", "pass"]
     assert len(claude.calls) == 6
+
+
+@pytest.mark.parametrize("mishap", ["killed", "gateway timeout"])
+def test_a_batch_whose_id_never_came_back_is_found_among_others(claude, store, monkeypatch, mishap):
+    claude.answer = flagging("Answer 1")
+    if mishap == "killed":
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(batches, "rename_batch", interrupt)
+            Bench(store, batch=True).score(chats(3))
+    else:
+        claude.batch_receipt = fault(504)
+        assert Bench(store, batch=True).statuses(chats(3)) == ["error"] * 3
+    claude.batches["same_size"] = [
+        {**line, "custom_id": f"theirs{number}"} for number, line in enumerate(claude.batches["msgbatch_1"])
+    ]
+    claude.batches["other_size"] = []
+
+    assert Bench(store, batch=True).statuses(chats(3)) == ["pass", "fail", "pass"]
+    assert not any("other_size" in request.path for request in claude.requests)
+    with store.read() as db:
+        assert len(claude.calls) == spend_since(db).calls == 3 and pending_batches(db) == []
+
+
+def test_a_batch_that_was_recorded_and_never_sent_is_ordered_again(claude, store, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(batches.Batches, "_send", interrupt)
+        Bench(store, batch=True).score(chats(3))
+    assert Bench(store, batch=True).statuses(chats(3)) == ["pass"] * 3
+    assert len(claude.calls) == 3
+
+
+def test_a_batch_that_was_turned_down_is_not_pending(claude, store):
+    claude.batch_receipt = fault(400)
+    assert Bench(store, batch=True).statuses(chats(1)) == ["error"]
+    with store.read() as db:
+        assert pending_batches(db) == []
 
 
 def test_failed_requests_are_errors_and_only_they_are_ordered_again(claude, store):

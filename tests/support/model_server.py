@@ -12,6 +12,7 @@ import json
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from support.server import Response, serve
 
@@ -133,8 +134,8 @@ def fault(status, message="Scripted fault", **headers):
 def model_server(answer=None, monkeypatch=None, provider="anthropic"):
     """Yields a server. With `monkeypatch`, the provider's key and base URL variables point at it.
 
-    It has `.url`, `.env` (those variables), `.calls`, `.batches`, `.most_at_once`, and `.answer` and
-    `.batches_end`, which may be set while it runs.
+    It has `.url`, `.env` (those variables), `.calls`, `.batches`, `.most_at_once`; and, to be set while it
+    runs, `.answer`, `.batches_end` and `.batch_receipt`, which replaces the answer to a batch that was taken.
     """
     lock, flying = threading.Lock(), []
 
@@ -159,7 +160,16 @@ def model_server(answer=None, monkeypatch=None, provider="anthropic"):
                 _result(item["custom_id"], ask(Call("anthropic", item["params"], request.headers, True)))
                 for item in request.json["requests"]
             ]
-            return {"id": id, "type": "message_batch", "processing_status": "in_progress"}
+            return server.batch_receipt or {"id": id, "processing_status": "in_progress"}
+        if request.path.endswith("/batches"):  # one a page
+            ids = list(server.batches)
+            ids = ids[: ids.index(request.query["after_id"][0])] if "after_id" in request.query else ids
+            now = datetime.now(UTC).isoformat()
+            page = [
+                {"id": id, "created_at": now, "request_counts": {"processing": len(server.batches[id])}}
+                for id in ids[-1:]
+            ]
+            return {"data": page, "has_more": len(ids) > 1}
         id = request.path.split("/")[4]
         if id not in server.batches:
             return fault(404, "No such batch")
@@ -176,7 +186,7 @@ def model_server(answer=None, monkeypatch=None, provider="anthropic"):
 
     with serve(route) as server:
         server.answer, server.calls, server.most_at_once = answer or judging(), [], 0
-        server.batches, server.batches_end = {}, True
+        server.batches, server.batches_end, server.batch_receipt = {}, True, None
         url = server.url + ("" if provider == "anthropic" else "/v1")
         server.env = {f"{provider.upper()}_API_KEY": KEY, f"{provider.upper()}_BASE_URL": url}
         for name, value in server.env.items() if monkeypatch else ():

@@ -4,17 +4,19 @@ import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple, cast
+from uuid import uuid4
 
 from agentregress import times
 from agentregress.conversations.model import digest
 from agentregress.errors import ModelError
 from agentregress.judge.hearing import Ask, Hearing
-from agentregress.llm.calls import Refused, Reply, Request, Unanswered
+from agentregress.llm.calls import Refused, Reply, Request, Unanswered, UnusableReply
 from agentregress.llm.ledger import Charge
 from agentregress.llm.models import Models
 from agentregress.store.database import Store
-from agentregress.store.opinions import Order, save_orders, save_replies
+from agentregress.store.opinions import Order, batch_requests, rename_batch, save_orders, save_replies
 from agentregress.store.spend import save_spend
 from agentregress.words import count
 
@@ -26,8 +28,11 @@ log = logging.getLogger(__name__)
 MOST_REQUESTS = 100_000
 MOST_BYTES = 100_000_000  # of the 256 MB allowed; JSON escapes take some of the rest
 FIRST_POLL, LONGEST_POLL = 0.25, 60
+UNCONFIRMED = "unconfirmed_"  # starts the id of a batch until Anthropic's own is known
+NEARBY = timedelta(hours=1)  # allows for the upload, its retries, and a clock that is off
 
 Fetched = tuple[list[Ask], Reply | ModelError]
+Results = dict[str, Reply | str]  # by request id, a reply or why there is none
 
 
 class _Item(NamedTuple):
@@ -50,7 +55,7 @@ class Batches:
             if order := orders.get(ask.key):
                 requests[order.batch_id, order.request_id].append(ask)
         pending = {order.batch_id: order.model for order in orders.values() if order.reply is None}
-        results: dict[str, dict[str, Reply | str] | ModelError] = {}
+        results: dict[str, Results | ModelError] = {}
         for batch_id, model in pending.items():
             log.warning("Picking up batch %s from an earlier run.", batch_id)
             try:
@@ -97,20 +102,10 @@ class Batches:
         return items, refused
 
     def _submit(self, model: str, items: dict[str, _Item]) -> list[Fetched]:
-        requests = {id: item.request for id, item in items.items()}
         holds = {id: item.held for id, item in items.items()}
-        batch_id = None
+        batch_id = self._record(model, items)
         try:
-            batch_id = self._models.traffic.run(
-                model, lambda: self._client(model).submit(requests), repeatable=False
-            )
-            orders = [
-                Order(ask.key, ask.conversation.id, ask.conversation.user_id, batch_id, id, model)
-                for id, item in items.items()
-                for ask in item.asks
-            ]
-            with self._store.write() as db:
-                save_orders(db, orders, times.now())
+            batch_id = self._send(batch_id, model, {id: item.request for id, item in items.items()})
             log.warning(
                 "Waiting for batch %s (%s). If you stop this, the same command picks it up again.",
                 batch_id,
@@ -118,10 +113,13 @@ class Batches:
             )
             results = self._collect(batch_id, model, holds)
         except ModelError as error:
-            running = batch_id is not None or isinstance(error, Unanswered)
+            may_be_running = not batch_id.startswith(UNCONFIRMED) or _may_have_arrived(error)
             for held in holds.values():
-                self._models.budget.release(held, Charge(model, "judge", None) if running else None)
-            kept = f" Batch {batch_id} is not lost: run the same command again." if batch_id else ""
+                self._models.budget.release(held, Charge(model, "judge", None) if may_be_running else None)
+            if not may_be_running:
+                with self._store.write() as db:
+                    save_replies(db, batch_id, {})
+            kept = " The batch is not lost: run the same command again." if may_be_running else ""
             return [(item.asks, ModelError(f"{error}{kept}")) for item in items.values()]
         outcomes = {id: results.get(id, f"Batch {batch_id} has no result for this request") for id in items}
         return [
@@ -129,9 +127,30 @@ class Batches:
             for id, one in outcomes.items()
         ]
 
-    def _collect(self, batch_id: str, model: str, holds: dict[str, float]) -> dict[str, Reply | str]:
+    def _record(self, model: str, items: dict[str, _Item]) -> str:
+        """Save the orders under an id of our own, so that a kill while they are sent cannot lose them."""
+        own_id = f"{UNCONFIRMED}{uuid4().hex[:12]}"
+        orders = [
+            Order(ask.key, ask.conversation.id, ask.conversation.user_id, own_id, id, model)
+            for id, item in items.items()
+            for ask in item.asks
+        ]
+        with self._store.write() as db:
+            save_orders(db, orders, times.now())
+        return own_id
+
+    def _send(self, own_id: str, model: str, requests: dict[str, Request]) -> str:
+        batch_id = self._models.traffic.run(
+            model, lambda: self._client(model).submit(requests), repeatable=False
+        )
+        with self._store.write() as db:
+            rename_batch(db, own_id, batch_id)
+        return batch_id
+
+    def _collect(self, batch_id: str, model: str, holds: dict[str, float]) -> Results:
         """Fetch the results, and save all of them with their cost, also those that are not wanted yet."""
-        results = self._await(batch_id, model)
+        fetch = self._search if batch_id.startswith(UNCONFIRMED) else self._await
+        results = fetch(batch_id, model)
         replies = {id: reply for id, reply in results.items() if isinstance(reply, Reply)}
         for id, reply in replies.items():
             self._models.settle(holds.get(id, 0.0), Charge(model, "judge", reply.tokens, batch=True))
@@ -143,7 +162,28 @@ class Batches:
             save_spend(db, spend, times.now())
         return results
 
-    def _await(self, batch_id: str, model: str) -> dict[str, Reply | str]:
+    def _search(self, own_id: str, model: str) -> Results:
+        """The API takes no idempotency key or label. Only a batch's results show whose requests it holds."""
+        with self._store.read() as db:
+            requests = batch_requests(db, own_id)
+        if not requests:  # another run has dealt with it
+            return {}
+        sent_at = min(requests.values())
+
+        def candidates() -> list[str]:
+            try:
+                return self._client(model).batches_of(len(requests), sent_at - NEARBY, sent_at + NEARBY)
+            except Refused as error:
+                if error.status not in (404, 405):  # a gateway with no listing
+                    raise
+                return []
+
+        for batch_id in self._models.traffic.run(model, candidates):
+            if (results := self._await(batch_id, model)).keys() == requests.keys():
+                return results
+        return {}
+
+    def _await(self, batch_id: str, model: str) -> Results:
         pause = FIRST_POLL
         while (results := self._models.traffic.run(model, lambda: self._poll(batch_id, model))) is None:
             if not self._wait:
@@ -154,7 +194,7 @@ class Batches:
             pause = min(pause * 1.5, LONGEST_POLL)
         return results
 
-    def _poll(self, batch_id: str, model: str) -> dict[str, Reply | str] | None:
+    def _poll(self, batch_id: str, model: str) -> Results | None:
         try:
             return self._client(model).results(batch_id)
         except Refused as error:
@@ -167,3 +207,9 @@ class Batches:
         if not self.can_take(model):
             raise ModelError("This was ordered in a batch at Anthropic. Set ANTHROPIC_API_KEY to fetch it.")
         return cast("AnthropicClient", self._models.client(model))
+
+
+def _may_have_arrived(error: ModelError) -> bool:
+    """A gateway can answer 502 or 504 about a request that it has passed on."""
+    is_unclear = isinstance(error, Refused) and error.status >= 500 and error.status != 529
+    return is_unclear or isinstance(error, Unanswered | UnusableReply)

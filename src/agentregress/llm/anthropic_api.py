@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -15,6 +16,7 @@ from agentregress.llm import calls
 from agentregress.llm.calls import Refused, Reply, Request, Tokens, decode_body, reply_schema
 from agentregress.llm.endpoints import Endpoint
 from agentregress.llm.http import failure, http_client
+from agentregress.times import as_utc
 
 _FAULTS = {
     "end_turn": None,
@@ -57,6 +59,17 @@ class _Batch(msgspec.Struct):
     results_url: str | None = None
 
 
+class _ListedBatch(msgspec.Struct):
+    id: str
+    created_at: datetime
+    request_counts: dict[str, int]  # by state
+
+
+class _Listing(msgspec.Struct):
+    data: list[_ListedBatch]  # newest first
+    has_more: bool
+
+
 class _Result(msgspec.Struct):
     type: str
     message: _Message | None = None
@@ -92,6 +105,24 @@ class AnthropicClient:
         with self._explained():
             response = self._sdk.messages.batches.with_raw_response.create(requests=items)
         return decode_body(self._endpoint, response.http_response.content, _Batch).id
+
+    def batches_of(self, size: int, start: datetime, end: datetime) -> list[str]:
+        """The workspace's batches of `size` requests that were created in this time, newest first."""
+        listed: list[_ListedBatch] = []
+        while True:
+            after = listed[-1].id if listed else anthropic.omit
+            with self._explained():
+                response = self._sdk.messages.batches.with_raw_response.list(limit=100, after_id=after)
+            page = decode_body(self._endpoint, response.http_response.content, _Listing)
+            listed += page.data
+            has_advanced = bool(page.data) and listed[-1].id != after
+            if not (page.has_more and has_advanced) or as_utc(listed[-1].created_at) < start:
+                break
+        return [
+            batch.id
+            for batch in listed
+            if start <= as_utc(batch.created_at) <= end and sum(batch.request_counts.values()) == size
+        ]
 
     def results(self, batch_id: str) -> dict[str, Reply | str] | None:
         """By custom id, a reply or the reason why there is none. None while the batch is running."""

@@ -59,6 +59,16 @@ def save_orders(db: Connection, orders: Sequence[Order], now: datetime) -> None:
     db.execute("INSERT INTO batched_opinions BY NAME SELECT *, ? AS submitted_at FROM incoming", [now])
 
 
+def rename_batch(db: Connection, batch_id: str, new_id: str) -> None:
+    db.execute("UPDATE batched_opinions SET batch_id = ? WHERE batch_id = ?", [new_id, batch_id])
+
+
+def batch_requests(db: Connection, batch_id: str) -> dict[str, datetime]:
+    """By request id, when it was submitted."""
+    query = "SELECT DISTINCT request_id, submitted_at FROM batched_opinions WHERE batch_id = ?"
+    return dict(db.execute(query, [batch_id]).fetchall())
+
+
 def save_replies(db: Connection, batch_id: str, replies: dict[str, Reply]) -> None:
     """Close a batch. Orders that got no reply are dropped, so that they are asked again."""
     encoded = [msgspec.json.encode(reply).decode() for reply in replies.values()]

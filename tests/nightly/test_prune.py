@@ -3,7 +3,9 @@ from pathlib import Path
 import pytest
 
 from agentregress import times
+from agentregress.llm.calls import Reply
 from agentregress.store.database import Store
+from agentregress.store.opinions import Order, save_orders, save_replies
 from support.model_server import Said, flagging, model_server
 
 SECRET = "zebra-lantern"
@@ -55,15 +57,23 @@ def test_nothing_is_left_of_an_erased_user(cli, write, project, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", [[], ["--older-than", "30"], ["--older-than", "soon"], ["--user", "nobody"]]
+    "options",
+    [
+        "",
+        "--user nobody",
+        *(f"--older-than {age}" for age in ("30", "1.5", "6m", "6M", "soon", "2999-01-01")),
+    ],
 )
 def test_an_unclear_request_deletes_nothing(cli, project, options):
     project("a", "Hello.", started_at="2020-01-01T00:00:00Z")
     cli("ingest")
-    assert (cli("prune", *options).code, ids(cli)) == (2, ["a"])
+    assert (cli("prune", *options.split()).code, ids(cli)) == (2, ["a"])
 
 
-def test_a_date_in_the_future_deletes_nothing(cli, project):
-    project("a", "It has shipped.")
-    cli("ingest")
-    assert (cli("prune", "--older-than", "2999-01-01").code, ids(cli)) == (2, ["a"])
+def test_old_batch_replies_that_were_never_read_go_too(cli):
+    order = Order("key", "from-a-file", None, "batch", "request", "model")
+    with Store().write() as db:
+        save_orders(db, [order], times.parse_moment("40d", times.now()))
+        save_replies(db, "batch", {"request": Reply(SECRET, None)})
+    assert cli("prune", "--older-than", "30d").code == 0
+    assert SECRET.encode() not in everything_stored()

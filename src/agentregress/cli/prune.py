@@ -1,5 +1,6 @@
 """`agentregress prune`."""
 
+import re
 from typing import Annotated
 
 from typer import Option
@@ -28,8 +29,12 @@ def prune(
 
     store, now = Store(db), times.now()
     if older_than is not None and user is None:
-        if older_than.strip().isdecimal():  # elsewhere this means seconds, which here would delete everything
-            raise InputError(f"--older-than needs a unit. Write {older_than.strip()}d for days.")
+        # Elsewhere 90 is seconds and 6m is minutes. Meant as days or months, they would delete everything.
+        if re.fullmatch(r"[\d.]+ ?[sm]?", older_than.strip().lower()):
+            raise InputError(
+                f"--older-than {older_than}: give hours, days, weeks or a date, such as 12h, 180d, 26w "
+                "or 2026-03-01."
+            )
         if (before := times.parse_moment(older_than, now)) > now:
             raise InputError(f"--older-than {older_than} lies in the future, and would delete everything.")
         deleted = prune_old(store, before, dry_run=dry_run)

@@ -37,6 +37,7 @@ def delete_older_than(db: Connection, moment: datetime) -> int:
         f"DELETE FROM spans WHERE {unattached} AND coalesce(started_at, received_at) < ?",
         f"DELETE FROM feedback WHERE {unattached} AND received_at < ?",
         f"DELETE FROM opinions WHERE {unattached} AND judged_at < ?",
+        f"DELETE FROM batched_opinions WHERE {unattached} AND submitted_at < ?",
         "DELETE FROM stored_test_results WHERE suite_run_id IN "
         "(SELECT id FROM stored_suite_runs WHERE started_at < ?)",
         "DELETE FROM stored_suite_runs WHERE started_at < ?",

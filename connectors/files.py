@@ -27,7 +27,7 @@ def find_files(paths: Iterable[str | Path]) -> list[Path]:
     found: list[Path] = []
     for path in map(Path, paths):
         if path != STDIN and path.is_dir():
-            found += trace_files(path, "**/*")
+            found += _files_below(path, set())
         elif path == STDIN or path.exists():
             found.append(path)
         else:
@@ -36,13 +36,31 @@ def find_files(paths: Iterable[str | Path]) -> list[Path]:
 
 
 def trace_files(folder: Path, pattern: str) -> list[Path]:
-    return sorted(
-        file
-        for file in folder.glob(pattern)
-        if file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    )
+    return sorted(file for file in folder.glob(pattern) if _has_trace_name(file) and not file.is_dir())
+
+
+def _files_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Not `glob`, which passes over linked and unreadable folders in silence: they would never be checked."""
+    if (real := folder.resolve()) in seen:
+        return
+    seen.add(real)
+    try:
+        entries = [(path, path.is_dir()) for path in sorted(folder.iterdir()) if not _is_hidden(path)]
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be listed: {error.strerror}. Check its permissions.") from None
+    for path, is_folder in entries:
+        if is_folder:
+            yield from _files_below(path, seen)
+        elif _has_trace_name(path):
+            yield path
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith(".")
+
+
+def _has_trace_name(path: Path) -> bool:
+    return not _is_hidden(path) and path.name.lower().removesuffix(".gz").endswith(SUFFIXES)
 
 
 def stem_of(path: Path) -> str:

@@ -157,3 +157,25 @@ def test_the_files_of_a_shell_glob_are_one_source(cli, write):
     paths = [write(f"{number}.json", chat(str(number))) for number in range(12)]
     assert cli("ingest", *paths, "--json").json == counts(added=12)
     assert cli("sql", "SELECT source FROM pulls", "--json").json == [{"source": "0.json and 11 more"}]
+
+
+def test_a_linked_folder_is_read_and_a_loop_of_links_ends(cli, write, stored):
+    write("exports/a.jsonl", chat("one", "a"))
+    write("mounted/b.jsonl", chat("two", "b"))
+    write("mounted/.hidden/c.jsonl", chat("three", "c"))
+    Path("exports/march").symlink_to("../mounted")
+    Path("mounted/back").symlink_to("../exports")
+    assert cli("ingest", "exports", "--json").json == counts(added=2)
+
+
+def test_a_folder_that_cannot_be_listed_is_not_passed_over(cli, write, monkeypatch):
+    def iterdir(folder, real=Path.iterdir):  # permissions do not hold for root
+        if folder.name == "locked":
+            raise PermissionError(13, "Permission denied")
+        return real(folder)
+
+    write("exports/a.jsonl", chat("one", "a"))
+    write("exports/locked/b.jsonl", chat("two", "b"))
+    monkeypatch.setattr(Path, "iterdir", iterdir)
+    done = cli("ingest", "exports")
+    assert (done.code, "exports/locked: cannot be listed" in done.err) == (2, True)

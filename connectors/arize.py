@@ -22,15 +22,10 @@ class Connector(Service):
     settings: ArizeSource
 
     def __init__(self, settings: ArizeSource, config: Config) -> None:
-        key, region = (
-            required(config.variable("ARIZE_API_KEY"), "ARIZE_API_KEY"),
-            config.variable("ARIZE_REGION"),
-        )
-        host = (
-            config.variable("ARIZE_API_HOST")
-            or settings.host
-            or f"api.{region + '.' if region else ''}arize.com"
-        )
+        key = required(config.variable("ARIZE_API_KEY"), "ARIZE_API_KEY")
+        region = config.variable("ARIZE_REGION")
+        cloud = f"api.{region}.arize.com" if region else "api.arize.com"
+        host = config.variable("ARIZE_API_HOST") or settings.host or cloud
         if "://" not in host:
             port = config.variable("ARIZE_API_PORT")
             host = f"{config.variable('ARIZE_API_SCHEME') or 'https'}://{host}{':' + port if port else ''}"
@@ -74,9 +69,8 @@ class Connector(Service):
         # One request looks its spans up in at most 31 days.
         months: dict[str, dict[str | None, list[Note]]] = {}
         for note in notes:
-            months.setdefault(f"{note.target.started_at:%Y-%m}", {}).setdefault(
-                note.target.span_id, []
-            ).append(note)
+            spans = months.setdefault(f"{note.target.started_at:%Y-%m}", {})
+            spans.setdefault(note.target.span_id, []).append(note)
         for spans in months.values():
             starts = [notes[0].target.started_at for notes in spans.values()]
             body = {

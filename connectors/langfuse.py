@@ -20,10 +20,11 @@ from agentregress.config import Config
 from agentregress.config.sources import LangfuseSource
 from agentregress.connectors.service import Item, Named, Note, Service, required
 from agentregress.connectors.wire import NO_ROUTE, TIMEOUT, Refused, Unreachable
-from agentregress.conversations.model import as_data, digest
+from agentregress.conversations.model import Rejected, as_data, digest
 from agentregress.errors import InputError, SourceError
 
 FIELDS = "core,basic,time,io,metadata,model,usage,trace_context"
+TOO_LARGE = (413, 422)
 log = logging.getLogger(__name__)
 
 
@@ -153,7 +154,7 @@ class Connector(Service):
                 if error.status in NO_ROUTE and cursor is None:
                     self.legacy = True
                     return {"data": []}
-                if error.status not in (413, 422) or self.page_size == 1:
+                if error.status not in TOO_LARGE or self.page_size == 1:
                     raise
                 self.page_size = max(1, self.page_size // 4)  # a response may hold 5 MB
                 return ask(cursor)
@@ -172,7 +173,12 @@ class Connector(Service):
     def _traces(self, **query: Any) -> Iterator[Item]:
         for page in self._numbered("traces", orderBy="timestamp.asc", **query):
             for trace in self.wire.expect(page, list[Named]):
-                yield from self._trace(trace.id)
+                try:
+                    yield from self._trace(trace.id)
+                except Refused as error:  # one trace must not hold the watermark back for ever
+                    if error.status not in (404, *TOO_LARGE):
+                        raise
+                    yield Rejected(f"{self.name} trace {trace.id}", str(error))
 
     def _trace(self, id: str) -> Iterator[Item]:
         return self.read([[self.request("GET", f"/api/public/traces/{quote(id, safe='')}")]])

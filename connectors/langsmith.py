@@ -1,6 +1,5 @@
 """LangSmith, through its SDK's REST client. Self-hosted servers before 0.16 have only the v1 query."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -30,17 +29,16 @@ class _Run(msgspec.Struct):
     session_id: str | None = None  # "session" is LangSmith's older word for project
 
 
-def _variable(name: str) -> str | None:
-    return (os.environ.get(f"LANGSMITH_{name}") or os.environ.get(f"LANGCHAIN_{name}") or "").strip() or None
-
-
 class Connector(Service):
     name = "langsmith"
     longest_window = WEEK  # longer queries have a lower rate limit
 
     def __init__(self, settings: ServiceSource, config: Config) -> None:
-        key, workspace = required(_variable("API_KEY"), "LANGSMITH_API_KEY"), _variable("WORKSPACE_ID")
-        host = _variable("ENDPOINT") or settings.host or "api.smith.langchain.com"
+        def variable(name: str) -> str | None:
+            return config.variable(f"LANGSMITH_{name}") or config.variable(f"LANGCHAIN_{name}")
+
+        key, workspace = required(variable("API_KEY"), "LANGSMITH_API_KEY"), variable("WORKSPACE_ID")
+        host = variable("ENDPOINT") or settings.host or "api.smith.langchain.com"
         super().__init__(settings, host, "LANGSMITH_API_KEY", key)
         self.http.headers.update({"x-api-key": key} | ({"X-Tenant-Id": workspace} if workspace else {}))
         root = self.host.removesuffix("/api/v1").removesuffix("/api")

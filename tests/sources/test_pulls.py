@@ -222,6 +222,18 @@ def test_one_unreadable_row_is_named_and_the_rest_kept(service, outlines):
     assert outlines() == {"s1": session.outline}
 
 
+@on("old langfuse")
+def test_one_trace_that_is_too_large_is_named_and_holds_up_no_other(service, outlines, monkeypatch):
+    huge, other = chat(service, "huge", NIGHT - 5 * HOUR).steps[0].trace, chat(service)
+    route = service.legacy_route
+    monkeypatch.setattr(
+        service, "legacy_route", lambda path, query: Response({}, 422) if huge in path else route(path, query)
+    )
+    report = pull(service)
+    assert (report.ok, [huge in str(record) for record in report.rejected]) == (False, [True])
+    assert (outlines(), read_to()) == ({"s1": other.outline}, [NIGHT])
+
+
 @on("langfuse")
 def test_a_page_that_is_too_large_is_asked_for_in_smaller_ones(service):
     chat(service)

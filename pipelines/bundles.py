@@ -6,10 +6,11 @@ from pathlib import Path
 from agentregress.bundles.bundle import write_bundle
 from agentregress.bundles.plan import ImportMode, ImportPlan, plan_import
 from agentregress.config import Config
-from agentregress.errors import InputError, suggest
+from agentregress.errors import InputError
 from agentregress.files.together import sole_writer, write_together
+from agentregress.replay.selection import Selection, matching
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import DEFAULT_SUITES, load_tests, policies_for, read_tests, suite_paths
+from agentregress.testfiles.suite import load_tests, policies_for, project_suites, read_tests, suite_paths
 
 
 def export_tests(
@@ -21,12 +22,7 @@ def export_tests(
             f"{setting} is on, and a bundle holds scripts and tool results as they are. "
             "Pass --include-sensitive to export them all the same."
         )
-    tests = load_tests(suite_paths(suite, config))
-    known = sorted({tag for test in tests for tag in test.tags})
-    for tag in tags:
-        if tag not in known:
-            raise InputError(f"No test has the tag '{tag}'. {suggest(tag, known)}")
-    chosen = [test for test in tests if not tags or set(tags) & set(test.tags)]
+    chosen = matching(load_tests(suite_paths(suite, config)), Selection(tags=tags))
     return write_bundle(chosen), len(chosen)
 
 
@@ -40,13 +36,13 @@ def import_tests(
     preview: bool = False,
 ) -> ImportPlan:
     """Applies the plan only if it has no error."""
-    folder = suite or Path(config.testing.suite or DEFAULT_SUITES[0])
+    # Ids must be unique across the folders that `test` reads together.
+    folders = [suite] if suite else project_suites(config)
+    folder = folders[0]
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: not a folder. Pass the folder of your tests as --suite.")
 
     def plan() -> ImportPlan:
-        # Ids must be unique across the folders that `test` reads together.
-        folders = [folder] if suite or config.testing.suite else DEFAULT_SUITES
         existing = read_tests([path for path in folders if path.exists()])
         policy_ids = {policy.id for policy in policies_for([folder], policies, config)}
         return plan_import(entries, folder, existing, policy_ids, mode)

@@ -105,6 +105,14 @@ def test_other_yaml_files_in_a_folder_are_passed_over(write):
     assert [policy.id for policy in load_policies(Path("policies"))] == ["kind"]
 
 
+def test_a_linked_folder_is_read_and_only_once(write):
+    write("policies/own.yaml", POLICIES.replace("id: kind", "id: own"))
+    write("company/a.yaml", POLICIES)
+    Path("policies/company").symlink_to("../company")
+    Path("company/back").symlink_to("../policies")
+    assert [policy.id for policy in load_policies(Path("policies"))] == ["kind", "own"]
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

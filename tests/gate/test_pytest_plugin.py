@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from support.gating import add_test
 
@@ -63,3 +64,14 @@ def test_a_mistake_in_a_file_stops_the_session_before_any_agent_call(agent):
     code, out = pytest_run("--agentregress", f"--agentregress-agent-url={agent.url}")
     assert (code, agent.requests) == (2, [])
     assert "Did you mean 'polite'?" in out
+
+
+def test_neither_testpaths_nor_a_link_hides_a_test(agent, write):
+    write("pytest.ini", "[pytest]\ntestpaths = tests")
+    for id in ("fine", "generated", "linked"):
+        add_test(id, runs=1)
+    for id, folder in (("generated", "generated_tests"), ("linked", "company")):
+        os.renames(f"tests/{id}.yaml", f"{folder}/{id}.yaml")
+    Path("tests/linked.yaml").symlink_to("../company/linked.yaml")
+    code, out = pytest_run("--agentregress", f"--agentregress-agent-url={agent.url}")
+    assert (code, "3 passed" in out) == (0, True)

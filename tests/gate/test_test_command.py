@@ -254,3 +254,13 @@ def test_a_policies_path_that_is_not_there_gives_way_to_the_projects(run):
     add_test("rude", "F", runs=1)
     outcome = run("--policies", "gone")
     assert outcome.code == 1 and "gone: no such file or folder" in outcome.err
+
+
+@pytest.mark.parametrize("output", ["proven", "tests/proven"])
+def test_tests_are_run_wherever_generate_is_told_to_put_them(run, write, output):
+    write("agentregress.yaml", {"generation": {"output": output}})
+    add_test("fine", runs=1)
+    add_test("rude", "F", runs=1)
+    Path(output).mkdir()
+    Path("tests/rude.yaml").rename(f"{output}/rude.yaml")
+    assert [test["status"] for test in run("--json").json] == ["pass", "fail"]

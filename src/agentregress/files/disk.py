@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
@@ -49,16 +50,24 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 def yaml_files(path: Path) -> list[Path]:
-    """`path` itself, or the YAML files anywhere below it in sorted order, without hidden ones."""
-    if not path.is_dir():
-        return [path]
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in (".yaml", ".yml")
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )
+    """`path` itself, or the YAML files anywhere below it in sorted order, without hidden ones.
+
+    `rglob` would pass over a linked or unreadable folder, and its checks would be dropped in silence.
+    """
+    entered: set[Path] = set()
+
+    def below(folder: Path) -> Iterator[Path]:
+        entered.add(folder.resolve())
+        for entry in sorted(entry for entry in folder.iterdir() if not entry.name.startswith(".")):
+            if entry.is_dir():
+                yield from () if entry.resolve() in entered else below(entry)
+            elif entry.suffix.lower() in (".yaml", ".yml"):
+                yield entry
+
+    try:
+        return list(below(path)) if path.is_dir() else [path]
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot be read: {error.strerror}.") from None
 
 
 def file_name(name: str) -> str:

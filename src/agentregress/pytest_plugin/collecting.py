@@ -1,5 +1,6 @@
 """YAML tests as pytest items."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from agentregress.agents.connect import connect, with_options
 from agentregress.config import load_config
 from agentregress.errors import AgentRegressError
+from agentregress.files.disk import yaml_files
 from agentregress.llm.models import Models
 from agentregress.pipelines.history import keep
 from agentregress.pipelines.replay import ReplayOptions, replay
@@ -41,6 +43,15 @@ def _as_usage_error() -> Iterator[None]:
         raise pytest.UsageError(inert(str(error))) from None
 
 
+def _absolute(path: str | Path) -> Path:
+    """As pytest spells it, which leaves links alone: a test linked into a suite belongs to it."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+def _is_within(file: Path, places: list[Path]) -> bool:
+    return any(file.is_relative_to(place) for place in places)
+
+
 class Plugin:
     """One session's agent, settings and results."""
 
@@ -50,15 +61,19 @@ class Plugin:
 
         named = [config.getoption(f"agentregress_agent_{kind}") for kind in ("url", "cmd", "python")]
         self.rules_only: bool = config.getoption("agentregress_rules_only")
-        arguments = [Path(argument.partition("::")[0]).resolve() for argument in config.args]
+        arguments = [_absolute(argument.partition("::")[0]) for argument in config.args]
         self._open = ExitStack()
         config.add_cleanup(self._open.close)
         with _as_usage_error():
             self._settings = load_config(path("config"))
             # A whole project holds much YAML that is not ours, so there only the usual suites are read.
-            self._suites = [one for one in arguments if one != Path.cwd()] or [
-                one.resolve() for one in suite_paths(None, self._settings)
-            ]
+            self._suites = [one for one in arguments if one != Path.cwd()]
+            if not self._suites or config.args_source != config.ArgsSource.ARGS:
+                usual = [_absolute(one) for one in suite_paths(None, self._settings)]
+                self._suites += usual
+                # Those that `testpaths` leaves out would be dropped in silence.
+                files = dict.fromkeys(file for suite in usual for file in yaml_files(suite))
+                config.args += [str(file) for file in files if not _is_within(file, arguments)]
             self._policies = policies_for(self._suites, path("policies"), self._settings)
             self._quarantine = read_quarantine()
             self._agent = self._open.enter_context(
@@ -67,23 +82,23 @@ class Plugin:
         self._open.enter_context(terminate_as_interrupt())
         self._models = Models(self._settings)
         self._suite_size = 0
-        self._results: list[SuiteResult] = []
+        self._results: dict[str, SuiteResult] = {}  # by test id, as another plugin may run an item again
 
     def read(self, file: Path) -> list[BoundTest]:
-        found = read_tests([file], prompts=file.resolve() in self._suites)
+        found = read_tests([file], prompts=file in self._suites)
         return bind([test for _, test in found], self._policies, self._settings)
 
     def run(self, bound: BoundTest) -> TestResult:
         options = ReplayOptions(rules_only=self.rules_only, suite_size=self._suite_size)
         result = replay([bound], self._agent, self._settings, options, models=self._models)
-        self._results.append(result)
+        self._results[bound.test.id] = result
         if result.interrupted:
             raise KeyboardInterrupt
         return result.tests[0]
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         is_yaml = file_path.suffix.lower() in (".yaml", ".yml") and not file_path.name.startswith(".")
-        if is_yaml and any(file_path.resolve().is_relative_to(suite) for suite in self._suites):
+        if is_yaml and _is_within(file_path, self._suites):
             return YamlFile.from_parent(parent, path=file_path, plugin=self)
         return None
 
@@ -105,15 +120,16 @@ class Plugin:
         if self._results:
             keep(self._whole(), Store())
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._results:
             terminalreporter.section("agentregress")
             for line in [*findings.notes(whole := self._whole()), findings.totals(whole)]:
                 terminalreporter.line(inert(line))
 
     def _whole(self) -> SuiteResult:
-        seconds = sum(result.seconds for result in self._results)
-        return replace(merge(self._results), seconds=seconds, usage=self._models.usage)
+        results = list(self._results.values())
+        seconds = sum(result.seconds for result in results)
+        return replace(merge(results), seconds=seconds, usage=self._models.usage)
 
 
 class YamlFile(pytest.File):

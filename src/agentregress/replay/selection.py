@@ -9,6 +9,7 @@ from agentregress.conversations.model import digest
 from agentregress.errors import InputError, suggest
 from agentregress.outcomes import SEVERITIES, Severity
 from agentregress.replay.results import Shard, Skipped
+from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import BoundTest
 from agentregress.words import count
 
@@ -45,7 +46,8 @@ def choose(
 ) -> Chosen:
     """At least one test, in the suite's order, or else an `InputError` that says why there is none."""
     runnable, skipped = [], []
-    for bound in _matching(tests, selection):
+    wanted = {test.id for test in matching([bound.test for bound in tests], selection)}
+    for bound in (bound for bound in tests if bound.test.id in wanted):
         if reason := reason_to_skip(bound, rules_only=rules_only):
             skipped.append(Skipped(bound.test.id, reason))
         else:
@@ -81,29 +83,30 @@ def suite_size(tests: Sequence[BoundTest], quarantined: Collection[str]) -> int:
     return sum(bound.test.level != "informational" and bound.test.id not in quarantined for bound in tests)
 
 
-def _matching(tests: Sequence[BoundTest], selection: Selection) -> list[BoundTest]:
+def matching(tests: Sequence[Test], selection: Selection) -> list[Test]:
+    """The tests that meet the filters, whatever their shard: at least one."""
     if not tests:
         raise InputError("There are no tests to run. 'agentregress generate' writes them.")
     # One misspelt value among several would otherwise drop its tests without a word.
-    ids = [bound.test.id for bound in tests]
+    ids = [test.id for test in tests]
     named: set[str] = set()
     for pattern in selection.ids:
         if not (found := [pattern] if pattern in ids else [id for id in ids if fnmatchcase(id, pattern)]):
             raise InputError(f"No test has the id '{pattern}'. {suggest(pattern, ids)}")
         named.update(found)
-    tags = sorted({tag for bound in tests for tag in bound.test.tags})
+    tags = sorted({tag for test in tests for tag in test.tags})
     for tag in selection.tags:
         if tag not in tags:
             raise InputError(f"No test has the tag '{tag}'. {suggest(tag, tags)}")
-    matching = [
-        bound
-        for bound in tests
-        if (not selection.ids or bound.test.id in named)
-        and (not selection.tags or set(selection.tags) & set(bound.test.tags))
-        and bound.test.level in selection.severities
+    met = [
+        test
+        for test in tests
+        if (not selection.ids or test.id in named)
+        and (not selection.tags or set(selection.tags) & set(test.tags))
+        and test.level in selection.severities
     ]
-    if not matching:
+    if not met:
         raise InputError(
             f"No test matches the filters, out of {len(tests):,}. Widen --severity, --tag or --id."
         )
-    return matching
+    return met

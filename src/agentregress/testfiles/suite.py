@@ -36,12 +36,19 @@ class BoundTest:
         return self.snapshot is not None or any(policy.rule is not None for policy in self.policies)
 
 
+def project_suites(config: Config) -> list[Path]:
+    """Where the project's tests are, or would be."""
+    if config.testing.suite:
+        return [Path(config.testing.suite)]
+    return list(dict.fromkeys([*DEFAULT_SUITES, Path(config.generation.output)]))
+
+
 def suite_paths(suite: Path | None, config: Config) -> list[Path]:
-    if chosen := suite or (Path(config.testing.suite) if config.testing.suite else None):
-        if not chosen.exists():
-            raise InputError(f"{chosen}: no such file or folder. Pass the folder of your tests as --suite.")
-        return [chosen]
-    return [path for path in DEFAULT_SUITES if path.exists()]
+    """Those that exist. One that was named must."""
+    paths = [suite] if suite else project_suites(config)
+    if (suite or config.testing.suite) and not paths[0].exists():
+        raise InputError(f"{paths[0]}: no such file or folder. Pass the folder of your tests as --suite.")
+    return [path for path in paths if path.exists()]
 
 
 def read_tests(paths: Sequence[Path], *, prompts: bool = False) -> list[tuple[Path, Test]]:
@@ -53,10 +60,11 @@ def read_tests(paths: Sequence[Path], *, prompts: bool = False) -> list[tuple[Pa
     found: list[tuple[Path, Test]] = []
     for path in paths:
         finish_writing(path)
+        known = {file.resolve() for file, _ in found}  # one suite may lie in another, or be linked from it
         for file, value in read_keyed(path, shapes, others=["policies", "regression"]):
-            found += [
-                (file, test) for test in (value.as_tests() if isinstance(value, Regression) else [value])
-            ]
+            if not known or file.resolve() not in known:
+                tests = value.as_tests() if isinstance(value, Regression) else [value]
+                found += [(file, test) for test in tests]
     refuse_repeated_ids([test for _, test in found])
     return found
 
@@ -102,7 +110,7 @@ def bind(tests: Sequence[Test], policies: Sequence[Policy], config: Config) -> l
             if check.snapshot is not None:
                 continue
             if check.custom is not None:
-                checked.append(Policy(id=f"custom_{number}", text=check.custom, severity=test.level))
+                checked.append(Policy(id=check.policy_id(number), text=check.custom, severity=test.level))
             elif check.policy in by_id:
                 checked.append(by_id[check.policy])
             else:

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -163,20 +164,66 @@ def test_a_job_that_kills_every_worker_is_an_error(cluster):
         list(engine.run(fatal, [1]))
 
 
-def test_the_judges_caps_hold_over_the_cluster(cli, write, cluster, traffic, monkeypatch):
+@pytest.fixture
+def dear_model(write, monkeypatch):
+    """Each call costs $0.20 and could cost under $0.80. At most two may be in flight."""
+
+    def answer(call):
+        time.sleep(0.05)  # so that calls overlap if they may
+        return flagging("Gladly")(call)
+
+    prices = {"m": {"input": 50, "output": 1500}}
+    settings = {"model": "m", "user_model": "m", "max_tokens": 300, "prices": prices, "concurrency": 2}
+    write("agentregress.yaml", {"scoring": settings})
+    with model_server(answer, monkeypatch, "openai") as server:
+        yield server
+
+
+def test_the_judges_caps_hold_over_the_cluster(cli, write, cluster, traffic, dear_model, monkeypatch):
+    write("traces/c.jsonl", lines(chat(f"d{n}", f"Gladly, number {n}.") for n in range(20)))
     when = {"assistant": "shipped|Gladly"}  # the rules settle the other conversations
     write("policies/p.yaml", {"policies": [POLICIES[0], {**POLICIES[1], "when": when}]})
-    write("agentregress.yaml", {"scoring": {"concurrency": 2}})
     monkeypatch.setattr("agentregress.cli.scoring.BATCH", 5)
     for name in ("local", "ray"):
         cli("ingest", "traces", "--db", f"{name}.duckdb")
-    with model_server(flagging("Gladly"), monkeypatch) as server:
-        capped = cli("score", "--engine", "ray", "--db", "ray.duckdb", "--max-cost", "0")
-        assert "with 12 conversations left to judge" in capped.out
-        assert not server.calls
-        on_both(cli, "score")
-    assert server.calls
-    assert server.most_at_once <= 2
+    command = ("score", "--engine", "ray", "--db", "ray.duckdb", "--json")
+
+    capped = cli(*command, "--max-cost", 3)
+    paid = len(dear_model.calls)
+    assert 3 - 0.8 < paid * 0.2 <= 3
+    assert capped.json["usage"]["dollars"] == pytest.approx(paid * 0.2)
+    verdicts = [one["verdicts"] for one in capped.json["conversations"]]
+    left = sum(any(verdict["status"] == "error" for verdict in of_one) for of_one in verdicts)
+    assert f"with {left} conversations left to judge" in capped.err
+
+    resumed, in_all = cli(*command), len(dear_model.calls)
+    assert paid < in_all == len({call.prompt for call in dear_model.calls})
+    local = cli("score", "--db", "local.duckdb", "--json")
+    assert (resumed.code, resumed.json["conversations"]) == (local.code, local.json["conversations"])
+    assert contents("ray") == contents("local")
+    assert (len(dear_model.calls), dear_model.most_at_once) == (2 * in_all, 2)
+
+
+def test_a_replays_judge_and_user_share_the_caps_over_the_cluster(cli, cluster, dear_model):
+    script = [{"user": "Hello"}, {"persona_driven": True}]
+    add_test("open", script=script, checks=[{"policy": "kind"}], persona="A customer", goal="Get help")
+    turns, together = count(), threading.Barrier(4, timeout=120)
+
+    def answer(request):
+        if (turn := next(turns)) < 4:
+            together.wait()  # so that four runs want the model at once
+        return {"response": f"Answer {turn}."}  # no opinion is of use twice
+
+    with serve(answer) as agent:
+        options = ("--engine", "ray", "--concurrency", 4, "--runs", 20, "--max-cost", 3, "--json")
+        done = cli("test", "--agent-url", agent.url, *options)
+    [test] = done.json
+    assert {call.is_judge for call in dear_model.calls} == {True, False}
+    assert 3 - 0.8 < len(dear_model.calls) * 0.2 <= 3
+    assert dear_model.most_at_once == 2
+    assert test["runs_passed"] == sum(call.is_judge for call in dear_model.calls)
+    assert (done.code, test["status"]) == (2, "error")
+    assert "cost cap" in json.dumps(test["run_results"])
 
 
 def test_a_replay_keeps_to_its_concurrency(cli, cluster):

@@ -21,6 +21,7 @@ from agentregress.llm.models import Models
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.runner import Runner
 from agentregress.store import DEFAULT_PATH
+from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import load_tests, suite_paths
 
 _PENDING = DEFAULT_PATH.parent / "pending-baselines"
@@ -50,7 +51,7 @@ class Baselines:
     """The baselines of a suite's tests."""
 
     def __init__(self, config: Config, suite: Path | None = None) -> None:
-        self._config = config
+        self.config = config
         self._tests = {test.id: test for test in load_tests(suite_paths(suite, config))}
 
     def listed(self, test_id: str | None = None) -> list[Listed]:
@@ -104,20 +105,22 @@ class Baselines:
     def keep_only_current(self, test_id: str) -> list[int]:
         return self.delete(test_id, self._shelf(test_id).numbers()[:-1])
 
-    def _shelf(self, test_id: str) -> Shelf:
+    def _test(self, test_id: str) -> Test:
         if test_id not in self._tests:
             raise InputError(f"No test has the id '{test_id}'. {suggest(test_id, self._tests)}")
-        return Shelf(Path(self._config.baselines), test_id)
+        return self._tests[test_id]
+
+    def _shelf(self, test_id: str) -> Shelf:
+        return Shelf(Path(self.config.baselines), self._test(test_id).id)
 
     def _check(self, test_id: str) -> SnapshotCheck:
-        self._shelf(test_id)
-        test = self._tests[test_id]
-        if (check := snapshot_check(test, self._config)) is None:
+        test = self._test(test_id)
+        if (check := snapshot_check(test, self.config)) is None:
             raise InputError(f"{test.place}: test '{test_id}' has no snapshot check. Add '- snapshot: full'.")
         return check
 
     def _refusal(self, check: SnapshotCheck) -> str | None:
-        setting, mode = self._config.masking.export_setting, check.settings.mode
+        setting, mode = self.config.masking.export_setting, check.settings.mode
         if not setting or mode not in ("full", "top_n"):
             return None
         return (
@@ -139,18 +142,18 @@ class Baselines:
             raise InputError(
                 f"Test '{check.test.id}' has no drift to accept. Run 'baseline diff' on it first."
             )
-        return candidate
-
-    def _play(self, check: SnapshotCheck, agent: Agent) -> Baseline:
-        play = Runner(agent, Scorer(), Models(self._config), self._config.testing).play(check.test)
-        if play.error:
-            raise AgentError(f"Test '{check.test.id}' could not be played. {play.error}")
-        exchanges = [exchange.kept for exchange in capture(play.messages, check.settings)]
-        if check.baseline is None and not any(part for kept in exchanges for part in kept.values()):
+        if not any(part for kept in candidate.exchanges for part in kept.values()):
             raise InputError(
                 f"{check.test.place}: this snapshot keeps nothing of the run, so it could hardly fail. "
                 "Ignore less, or choose another mode."
             )
+        return candidate
+
+    def _play(self, check: SnapshotCheck, agent: Agent) -> Baseline:
+        play = Runner(agent, Scorer(), Models(self.config), self.config.testing).play(check.test)
+        if play.error:
+            raise AgentError(f"Test '{check.test.id}' could not be played. {play.error}")
+        exchanges = [exchange.kept for exchange in capture(play.messages, check.settings)]
         return Baseline(
             version=FORMAT_VERSION,
             test=check.test.id,

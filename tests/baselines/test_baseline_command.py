@@ -72,6 +72,14 @@ def test_a_crashed_agent_or_an_empty_capture_gives_no_baseline(cli, write):
     assert (cli("baseline", "capture", "kpi").code, numbers(cli)) == (2, [])
 
 
+def test_an_empty_capture_cannot_replace_a_baseline_either(cli, write):
+    cli("baseline", "capture", "kpi")
+    add_test(write, "kpi", "snapshot: {ignore: ['*']}")
+    for command in (["capture", "--yes"], ["accept"]):
+        outcome = cli("baseline", *command, "kpi")
+        assert (outcome.code, "keeps nothing" in outcome.err, numbers(cli)) == (2, True, [1])
+
+
 @pytest.mark.parametrize("setting", ["personal_data", "numbers"])
 @pytest.mark.parametrize("mode", ["full", "top_n"])
 def test_masking_refuses_modes_that_keep_replies(cli, write, setting, mode):

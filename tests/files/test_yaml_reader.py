@@ -52,6 +52,7 @@ def test_untyped_values_follow_yaml_1_2():
         ("```yaml\n" + SOUND, ["t.yaml:1", "``` lines"]),
         (SOUND + "goal: a\x00b", ["t.yaml:4", "control character"]),
         ("id: t\nscript: [{user: hi}]", ["t.yaml:1", "test 't'", "no checks"]),
+        (SOUND.replace("policy: p", "snapshot: full}, {snapshot: hash"), ["more than one snapshot"]),
         ("id: t\nchecks: [{policy: p}]", ["t.yaml:1", "no script"]),
         ("id: t\nscript:\n- user:\nchecks: [{policy: p}]", ["t.yaml:3", "needs 'user: TEXT'"]),
         ("script: [{user: hi}]\nchecks: [{policy: p}]", ["'id' is missing"]),

@@ -12,7 +12,9 @@ import msgspec
 from agentregress.baselines.settings import Snapshot
 from agentregress.conversations.model import Message, as_data, digest
 
-NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{1,30})?(?!\w)")
+_DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{1,30})?"
+# ASCII, as Chinese and Japanese leave no space around a number.
+NUMBER = re.compile(rf"(?<![\w.])-?{_DIGITS}(?!\w|\.\d)", re.ASCII)
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
 
 
@@ -25,6 +27,11 @@ class Exchange(NamedTuple):
 
 def numbers_in(text: str) -> list[float]:
     return [float(found.replace(",", "")) for found in NUMBER.findall(text)]
+
+
+def numbers_within_words(text: str) -> list[float]:
+    """Those that `numbers_in` leaves, as in $5M, 12.5kg or W123."""
+    return [float(found.replace(",", "")) for found in re.findall(_DIGITS, NUMBER.sub("#", text))]
 
 
 def is_number(value: Any) -> bool:
@@ -101,7 +108,9 @@ def _aggregate(kept: dict[str, Any]) -> dict[str, Any]:
     counts: dict[str, int] = defaultdict(int)
     terms: dict[str, list[float]] = defaultdict(list)
     reply = kept.get("reply")
-    for path, value in _walk({"numbers": numbers_in(reply)} if isinstance(reply, str) else reply, "reply"):
+    if isinstance(reply, str):
+        reply = {"numbers": numbers_in(reply) + numbers_within_words(reply)}
+    for path, value in _walk(reply, "reply"):
         if isinstance(value, list) and value:
             counts[path] += len(value)
         elif is_number(value):

@@ -11,7 +11,6 @@ from agentregress.baselines.settings import Snapshot, settings_of
 from agentregress.baselines.shelf import Baseline, Shelf
 from agentregress.config import Config
 from agentregress.conversations.model import Message, digest
-from agentregress.errors import InputError
 from agentregress.policies.verdicts import Verdict
 from agentregress.testfiles.model import Test
 
@@ -43,6 +42,8 @@ class SnapshotCheck:
         if self.baseline is None or self.obstacle:
             return Verdict("snapshot", "error", level, explanation=self.obstacle or "", confidence="low")
         exchanges = capture(messages, self.settings)
+        if not exchanges:
+            return Verdict("snapshot", "error", level, explanation="The agent has no turn.", confidence="low")
         drift = find_drift(self.baseline.exchanges, [exchange.kept for exchange in exchanges], self.settings)
         if not drift:
             return Verdict("snapshot", "pass", level, explanation="Matches the baseline.")
@@ -57,10 +58,7 @@ class SnapshotCheck:
 
 def snapshot_check(test: Test, config: Config) -> SnapshotCheck | None:
     """The test's snapshot check with its current baseline, if it has such a check."""
-    checks = [check for check in test.checks if check.snapshot is not None]
-    if len(checks) > 1:
-        raise InputError(f"{checks[1].place}: test '{test.id}': a second snapshot check. Keep one per test.")
-    if not checks or checks[0].snapshot is None:
+    written = next((check.snapshot for check in test.checks if check.snapshot is not None), None)
+    if written is None:
         return None
-    baseline = Shelf(Path(config.baselines), test.id).current()
-    return SnapshotCheck(test, settings_of(checks[0].snapshot), baseline)
+    return SnapshotCheck(test, settings_of(written), Shelf(Path(config.baselines), test.id).current())

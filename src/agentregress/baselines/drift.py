@@ -6,9 +6,8 @@ from itertools import zip_longest
 from typing import Any
 
 import msgspec
-from rapidfuzz.distance import Indel
 
-from agentregress.baselines.capture import NUMBER, is_number, numbers_in
+from agentregress.baselines.capture import NUMBER, is_number, numbers_in, numbers_within_words
 from agentregress.baselines.settings import Snapshot
 from agentregress.words import clip
 
@@ -55,11 +54,15 @@ def _alike(old: Any, new: Any, settings: Snapshot) -> bool:
         return type(old) is type(new) and old == new
     if not (settings.absolute_tolerance or settings.relative_tolerance or settings.text_similarity < 1):
         return old.split() == new.split()
-    # "$100" and "$900" are similar texts, so numbers are held to their own tolerance.
+    from rapidfuzz.distance import Indel
+
+    # "$100" and "$900" are similar texts, so numbers are held to their own tolerance. One within a word gets
+    # none: it may be an id, or in a unit that the tolerance is not.
     amounts = zip_longest(numbers_in(old), numbers_in(new))
     wording = (" ".join(NUMBER.sub("#", text).split()) for text in (old, new))
     return (
         all(_alike(*pair, settings) for pair in amounts)
+        and numbers_within_words(old) == numbers_within_words(new)
         and Indel.normalized_similarity(*wording) >= settings.text_similarity
     )
 

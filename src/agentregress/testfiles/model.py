@@ -118,6 +118,8 @@ class Test(Section, kw_only=True):
     def __post_init__(self) -> None:
         if self.enabled and not self.checks:
             raise ValueError("has no checks, so it could never fail. Add '- policy: ID' under 'checks:'.")
+        if sum(check.snapshot is not None for check in self.checks) > 1:
+            raise ValueError("has more than one snapshot check. Keep one per test.")
         if self.enabled and not self.script:
             raise ValueError(
                 "has no script, so the agent is never called. Add '- user: TEXT' under 'script:'."

@@ -16,9 +16,9 @@ from agentregress.outcomes import Status
 from agentregress.pipelines.replay import ReplayOptions, replay
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.replay.results import SuiteResult, TestResult
-from agentregress.reports.masked import masked
+from agentregress.reports.exports import as_exported
 from agentregress.store.database import Store
-from agentregress.testfiles.suite import bind
+from agentregress.testfiles.suite import bind, refuse_repeated_ids
 
 
 class Outcome(msgspec.Struct):
@@ -53,14 +53,15 @@ def run_regression(
 ) -> RegressionRun:
     """With `mask`, what was said is treated as in an export."""
     found = _read_suites(path or _default_folder(handbook_folder))
+    tests = [test for _, suite in found for test in suite.as_tests()]
+    refuse_repeated_ids(tests)
     handbook = Handbook(handbook_folder, [file for file, _ in found]) if handbook_folder else None
     models = Models(config, store, max_cost=options.max_cost)
     if not models.available:
         raise InputError(f"Assertions are decided by a judge, and none is configured. {NO_MODEL}")
-    tests = bind([test for _, suite in found for test in suite.as_tests()], [], config)
-    result = replay(tests, agent, config, options, store=store, models=models)
+    result = replay(bind(tests, [], config), agent, config, options, store=store, models=models)
     if mask:
-        result = masked(result, config.masking)
+        result = as_exported(result, config)
     results = {test.test_id: test for test in result.tests}
     suites = []
     for file, suite in found:
@@ -81,13 +82,6 @@ def _read_suites(path: Path) -> list[tuple[Path, Regression]]:
     )
     if not found:
         raise InputError(f"{path}: no suites found. A suite is a YAML file that starts with 'regression:'.")
-    first: dict[str, Entry] = {}
-    for _, suite in found:
-        for entry in suite.tests:
-            if (earlier := first.setdefault(suite.test_id(entry), entry)) is not entry:
-                raise InputError(
-                    f"{entry.place}: '{suite.test_id(entry)}' is also at {earlier.place}. Rename one."
-                )
     return found
 
 

@@ -99,3 +99,11 @@ def test_exports_are_masked_when_the_config_says_so(cli, write, format):
     assert "I wrote to" in out
     assert "keller" not in out
     assert "48,213" not in out
+
+
+def test_the_json_of_diff_is_masked_like_an_export(cli, write):
+    write("agentregress.yaml", "masking: {personal_data: true}")
+    before = save("a.json", result_of("t", "P"))
+    after = save("b.json", result_of("t", "F", "I wrote to maria.keller@web.de."))
+    out = cli("diff", "--baseline", before, "--current", after, "--json").out
+    assert ("I wrote to" in out, "keller" in out) == (True, False)

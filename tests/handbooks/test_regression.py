@@ -70,6 +70,13 @@ def test_an_assertion_that_was_not_decided_is_not_a_pass(cli, judge, answer):
     assert cli("regression", "run").code == 2
 
 
+def test_the_json_is_masked_like_an_export(cli, write, judge):
+    write("agentregress.yaml", Path("agentregress.yaml").read_text() + "masking: {personal_data: true}")
+    answers("Sales were sent to maria.keller@web.de.")
+    out = cli("regression", "run", "--json").out
+    assert ("Sales were sent to" in out, "keller" in out) == (True, False)
+
+
 def test_with_no_judge_the_agent_is_not_called(cli):
     outcome = cli("regression", "run", "--agent-cmd", "touch called")
     assert (outcome.code, "ANTHROPIC_API_KEY" in outcome.err, Path("called").exists()) == (2, True, False)

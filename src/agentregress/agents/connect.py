@@ -1,10 +1,14 @@
 """Choose the agent from options and settings."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
 from msgspec.structs import replace
 
 from agentregress.agents.protocol import Agent
 from agentregress.config.agent import AgentConfig
 from agentregress.errors import InputError
+from agentregress.replay.signals import terminate_as_interrupt
 
 
 def with_options(
@@ -40,3 +44,12 @@ def connect(config: AgentConfig) -> Agent:
     raise InputError(
         "No agent to test. Pass --agent-url, --agent-cmd or --agent-python, or set agent: in the config."
     )
+
+
+@contextmanager
+def connected(
+    config: AgentConfig, url: str | None, command: str | None, python: str | None
+) -> Iterator[Agent]:
+    """The agent that a command's options name. Its processes end with the command, also on SIGTERM."""
+    with terminate_as_interrupt(), closing(connect(with_options(config, url, command, python))) as agent:
+        yield agent

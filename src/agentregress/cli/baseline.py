@@ -55,7 +55,11 @@ def capture(
     config: ConfigPath = None,
 ) -> None:
     """Play the test once, and save the run as its current baseline."""
-    baselines, comparison = _play("capture", test, (agent_url, agent_cmd, agent_python), config, suite)
+    from agentregress.agents.connect import connected
+
+    baselines = _baselines(config, suite)
+    with connected(baselines.config.agent, agent_url, agent_cmd, agent_python) as agent:
+        comparison = baselines.capture(test, agent)
     if comparison.differs:
         _show(comparison, as_json)
         if yes or (sys.stdin.isatty() and typer.confirm("Make this run the baseline?", err=True)):
@@ -74,7 +78,11 @@ def diff(
     config: ConfigPath = None,
 ) -> None:
     """Play the test once, and show how the run differs from its baseline."""
-    _, comparison = _play("diff", test, (agent_url, agent_cmd, agent_python), config, suite)
+    from agentregress.agents.connect import connected
+
+    baselines = _baselines(config, suite)
+    with connected(baselines.config.agent, agent_url, agent_cmd, agent_python) as agent:
+        comparison = baselines.diff(test, agent)
     if as_json:
         say_json(comparison)
     else:
@@ -129,25 +137,6 @@ def _baselines(config: Path | None, suite: Path | None) -> "Baselines":
     return Baselines(load_config(config), suite)
 
 
-def _play(
-    action: str,
-    test: str,
-    agent_options: tuple[str | None, str | None, str | None],
-    config: Path | None,
-    suite: Path | None,
-) -> "tuple[Baselines, Comparison]":
-    from contextlib import closing
-
-    from agentregress.agents.connect import connect, with_options
-    from agentregress.config import load_config
-    from agentregress.pipelines.baselines import Baselines
-
-    settings = load_config(config)
-    baselines = Baselines(settings, suite)
-    with closing(connect(with_options(settings.agent, *agent_options))) as agent:
-        return baselines, (baselines.capture if action == "capture" else baselines.diff)(test, agent)
-
-
 def _show(comparison: "Comparison", as_json: bool) -> None:
     show = note if as_json else say
     if not comparison.differs:
@@ -167,10 +156,8 @@ def _conclude(baselines: "Baselines", comparison: "Comparison", keep_current: bo
     if as_json:
         say_json(comparison)
     elif comparison.saved_to:
-        say(
-            f"Saved {comparison.saved_to}."
-            + (f" Deleted {count(len(deleted), 'older one')}." * bool(deleted))
-        )
+        older = f" Deleted {count(len(deleted), 'older one')}." if deleted else ""
+        say(f"Saved {comparison.saved_to}.{older}")
     if not comparison.saved_to:
         note("Nothing was saved. 'agentregress baseline accept TEST' makes this run the baseline.")
         raise typer.Exit(1)

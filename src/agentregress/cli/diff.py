@@ -20,14 +20,18 @@ def diff(
     config: ConfigPath = None,
 ) -> None:
     """Compare two test results, telling real changes from noise."""
+    from agentregress.config import load_config
     from agentregress.pipelines.history import load_result
     from agentregress.replay.comparison import compare
     from agentregress.reports import diff as report
+    from agentregress.reports.exports import as_exported
     from agentregress.store.database import Store
 
-    comparison = compare(load_result(baseline, Store(db)), load_result(current, Store(db)))
+    sides = [load_result(reference, Store(db)) for reference in (baseline, current)]
     if as_json or output == "json":
+        settings = load_config(config)
+        comparison = compare(*(as_exported(side, settings) for side in sides))
         say_json(report.as_json(comparison))
     else:
-        report.print_comparison(comparison)
+        report.print_comparison(comparison := compare(*sides))
     raise typer.Exit(comparison.exit_code)

@@ -1,5 +1,6 @@
 """`agentregress regression run`, under its three spellings."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from agentregress.cli import options
+from agentregress.errors import InputError
 from agentregress.reports.terminal import COLOURS, MARKS, say, say_json
 from agentregress.words import clip
 
@@ -29,22 +31,22 @@ def run_suites(
     config: options.ConfigPath = None,
 ) -> None:
     """Send each prompt to the agent, and have the judge decide its assertion."""
-    from contextlib import closing
-
-    from agentregress.agents.connect import connect, with_options
+    from agentregress.agents.connect import connected
     from agentregress.config import load_config
     from agentregress.pipelines.regression import run_regression
     from agentregress.pipelines.replay import ReplayOptions
     from agentregress.replay.selection import Selection
-    from agentregress.replay.signals import terminate_as_interrupt
     from agentregress.reports.suite_text import SuitePrinter
     from agentregress.store.database import Store
 
+    if path and suite:
+        raise InputError("Name the suite once: as the argument or as --suite.")
     settings = load_config(config)
-    chosen = with_options(settings.agent, agent_url, agent_cmd, agent_python)
     how = ReplayOptions(Selection(tags=tags or ()), runs=runs, max_cost=max_cost)
-    with terminate_as_interrupt(), closing(connect(chosen)) as agent:
-        suites, result = run_regression(path or suite, handbook, agent, settings, how, Store(db))
+    with connected(settings.agent, agent_url, agent_cmd, agent_python) as agent:
+        suites, result = run_regression(
+            path or suite, handbook, agent, settings, how, Store(db), mask=as_json
+        )
     if as_json:
         say_json({"status": result.status, "suites": suites, "usage": result.usage})
     else:
@@ -60,9 +62,10 @@ def _print_suite(suite: "SuiteOutcome") -> None:
         for label, text in (("Reply", test.reply), ("Why", test.explanation), ("Hint", test.hint)):
             if text:
                 say(f"    {label}: {clip(text, 200 if label == 'Reply' else 1000)}")
-    passed, failed, open_ = (sum(test.status == status for test in suite.tests) for status in COLOURS)
-    undecided = f", {open_} could not be decided" if open_ else ""
-    say(f"{clip(suite.name)} {suite.version}: {passed} passed, {failed} failed{undecided}", bold=True)
+    tests = Counter(test.status for test in suite.tests)
+    undecided = f", {tests['error']} could not be decided" if tests["error"] else ""
+    summary = f"{tests['pass']} passed, {tests['fail']} failed{undecided}"
+    say(f"{clip(suite.name)} {suite.version}: {summary}", bold=True)
 
 
 app = typer.Typer(help="Run prompt-and-assert suites.", no_args_is_help=True)

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pytest
 from msgspec.structs import replace
 
-from agentregress.agents.connect import connect, with_options
+from agentregress.agents.connect import connected
 from agentregress.config import load_config
 from agentregress.errors import AgentRegressError
 from agentregress.files.disk import yaml_files
@@ -20,7 +20,6 @@ from agentregress.replay.quarantine import read_quarantine
 from agentregress.replay.result_files import merge
 from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.selection import reason_to_skip, suite_size
-from agentregress.replay.signals import terminate_as_interrupt
 from agentregress.reports import findings
 from agentregress.reports.suite_text import headline
 from agentregress.reports.terminal import inert
@@ -76,10 +75,7 @@ class Plugin:
                 config.args += [str(file) for file in files if not _is_within(file, arguments)]
             self._policies = policies_for(self._suites, path("policies"), self._settings)
             self._quarantine = read_quarantine()
-            self._agent = self._open.enter_context(
-                closing(connect(with_options(self._settings.agent, *named)))
-            )
-        self._open.enter_context(terminate_as_interrupt())
+            self._agent = self._open.enter_context(connected(self._settings.agent, *named))
         self._models = Models(self._settings)
         self._suite_size = 0
         self._results: dict[str, SuiteResult] = {}  # by test id, as another plugin may run an item again

@@ -19,12 +19,17 @@ def format_of(path: Path | None) -> Format:
     return next((format for format, usual in SUFFIXES.items() if usual == suffix), "markdown")
 
 
-def export(result: SuiteResult, format: Format, config: Config) -> str:
+def as_exported(result: SuiteResult, config: Config) -> SuiteResult:
     """Masked, if the config says that exports are."""
-    if config.masking.export_setting:
-        from agentregress.reports.masked import masked
+    if not config.masking.export_setting:
+        return result
+    from agentregress.reports.masked import masked
 
-        result = masked(result, config.masking)
+    return masked(result, config.masking)
+
+
+def export(result: SuiteResult, format: Format, config: Config) -> str:
+    result = as_exported(result, config)
     if format == "json":
         return to_json(result).decode()
     if format == "junit":

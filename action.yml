@@ -112,7 +112,7 @@ runs:
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
         # Gates that differ in any of these keep a comment each.
-        COMMENT_KEY: ${{ github.workflow }} ${{ github.job }} ${{ inputs.working-directory }} ${{ inputs.suite }} ${{ inputs.config }} ${{ inputs.severity }} ${{ inputs.shard }}
+        COMMENT_KEY: ${{ github.workflow }} ${{ github.job }} ${{ strategy.job-index }} ${{ inputs.working-directory }} ${{ inputs.suite }} ${{ inputs.config }} ${{ inputs.severity }} ${{ inputs.shard }}
       run: |
         "$AGENTREGRESS_PYTHON" -P -m agentregress.cli.action "$REPORTS"
 

@@ -60,8 +60,9 @@ def action(github, write, tmp_path):
         "GITHUB_REPOSITORY": "team/shop",
     }
 
-    def run(inputs):
+    def run(inputs, matrix_place=0):
         context = {"github.token": "job-token", "github.workflow": "CI", "github.job": "gate"}
+        context["strategy.job-index"] = str(matrix_place)
 
         def expand(text):
             return re.sub(r"\$\{\{ (\S+) \}\}", lambda match: context[match[1]], text)
@@ -112,6 +113,12 @@ def test_a_failure_is_annotated_summarised_and_kept_in_one_comment(action, githu
 
     assert action(inputs | {"agent-cmd": """echo '{"response": "Gladly."}'"""}).code == 0
     assert (len(github.comments), "## ✓ AgentRegress" in github.comments[120]["body"]) == (122, True)
+
+
+def test_each_job_of_a_matrix_has_its_own_comment(action, github):
+    for place in (0, 1):
+        action({"comment": "true"}, matrix_place=place)
+    assert len(github.comments) == 122
 
 
 def test_the_demos_agents_give_a_red_and_a_green_job(action, demo, github):

@@ -80,8 +80,6 @@ def replay(
     models = models or Models(config, store, max_cost=options.max_cost)
     runner = _runner(agent, config, options, models, store)
 
-    if settings.gate == "sequential" and options.runs and options.runs < USUAL_RUNS:
-        log.warning("The sequential gate may take more runs than --runs. For that many, pass --gate fixed.")
     trials = []
     for bound in chosen.tests:
         runs, size = options.runs or bound.runs, options.suite_size or chosen.suite_size
@@ -89,6 +87,9 @@ def replay(
         trials.append(Trial(bound, boundary))
         if obstacle := _obstacle(bound, runner):
             trials[-1].give_up(obstacle)
+    is_open_ended = any(not isinstance(trial.tally.boundary, Fixed) for trial in trials)
+    if is_open_ended and options.runs and options.runs < USUAL_RUNS:
+        log.warning("The sequential gate may take more runs than --runs. For that many, pass --gate fixed.")
 
     result = SuiteResult(
         id=uuid4().hex[:12],

@@ -14,6 +14,7 @@ from agentregress.reports.terminal import note, say, say_json, say_table
 if TYPE_CHECKING:
     from agentregress.config import Config
     from agentregress.replay.results import SuiteResult
+    from agentregress.store.suite_runs import SuiteRun
 
 app = typer.Typer(rich_markup_mode=None)
 Ids = Annotated[list[str], Argument(metavar="TEST_ID...")]
@@ -41,27 +42,23 @@ def history(
     elif not runs:
         note("No test runs yet. 'agentregress test' stores one.")
     else:
-        rows = (
-            (
-                *(run.id, f"{run.started_at:%Y-%m-%d %H:%M}", run.commit and run.commit[:7], run.gate),
-                *(run.passed, run.failed, run.errored, f"{run.seconds:.1f} s"),
-                *("unknown" if run.dollars is None else f"${run.dollars:.4f}", run.exit_code),
-            )
-            for run in runs
-        )
-        headings = [
-            "run",
-            "started (UTC)",
-            "commit",
-            "gate",
-            "passed",
-            "failed",
-            "errors",
-            "time",
-            "cost",
-            "exit",
-        ]
-        say_table(headings, rows)
+        rows = [_cells(run) for run in runs]
+        say_table(list(rows[0]), (list(row.values()) for row in rows))
+
+
+def _cells(run: "SuiteRun") -> dict[str, object]:
+    return {
+        "run": run.id,
+        "started (UTC)": f"{run.started_at:%Y-%m-%d %H:%M}",
+        "commit": run.commit and run.commit[:7],
+        "gate": run.gate,
+        "passed": run.passed,
+        "failed": run.failed,
+        "errors": run.errored,
+        "time": f"{run.seconds:.1f} s",
+        "cost": "unknown" if run.dollars is None else f"${run.dollars:.4f}",
+        "exit": run.exit_code,
+    }
 
 
 @app.command()

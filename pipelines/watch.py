@@ -1,9 +1,10 @@
 """`watch`: the nightly pipeline, one poll after another."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
+from agentregress import times
 from agentregress.alerts.channels import AlertError, failure_variables, run_command
 from agentregress.config import Config
 from agentregress.config.sources import SERVICES
@@ -13,12 +14,12 @@ from agentregress.errors import InputError, SourceError
 from agentregress.pipelines.ingest import configured_sources
 from agentregress.pipelines.nightly import NightOptions, nightly
 from agentregress.store.database import Store
-from agentregress.store.nights import violating_conversations
+from agentregress.store.watched import begin_watching, mark_reported, unreported_failures
 
 
 class Poll(NamedTuple):
     digest: Digest
-    failed: list[str]  # conversations that had not failed before
+    failed: list[str]  # conversations that had not been reported before
 
 
 def watched(config: Config, source: str | None, since: str | None) -> tuple[Config, list[str]]:
@@ -43,29 +44,30 @@ class Watcher:
     config: Config
     options: NightOptions
     on_fail: str | None
-    _told: set[str] = field(default_factory=set)
     _has_polled: bool = False
 
     def __post_init__(self) -> None:
-        self._told.update(self._failing())
+        with self.store.write() as db:
+            begin_watching(db, times.now())
 
     def poll(self, now: datetime) -> Poll:
-        """Raises if the first poll can read no source: a wrong key or path would be watched for ever."""
+        """Raises if the first poll can read no source: a wrong key or path would be watched for ever.
+
+        A failure counts as reported only once the hook has taken it, so a restart loses none.
+        """
         digest = nightly(self.store, self.config, replace(self.options, allow_empty=True), now)
         if not (self._has_polled or digest.arrived) and all(pull.error for pull in digest.sources):
             raise SourceError("\n".join(str(pull.error) for pull in digest.sources))
         self._has_polled = True
-        failed = [id for id in self._failing() if id not in self._told]
-        try:
-            if failed and self.on_fail:
-                run_command(self.on_fail, failure_variables(failed))
-            self._told.update(failed)
-        except AlertError as error:
-            digest.problems.append(f"{error} It will be tried again on the next poll.")
-        return Poll(digest, failed)
-
-    def _failing(self) -> list[str]:
-        if not self.store.exists():
-            return []
         with self.store.read() as db:
-            return violating_conversations(db)
+            failed = unreported_failures(db, self.options.selection.severities)
+        if failed:
+            try:
+                if self.on_fail:
+                    run_command(self.on_fail, failure_variables(failed))
+            except AlertError as error:
+                digest.problems.append(f"{error} It will be tried again on the next poll.")
+            else:
+                with self.store.write() as db:
+                    mark_reported(db, failed)
+        return Poll(digest, failed)

@@ -10,6 +10,7 @@ from agentregress.config import load_config
 from agentregress.pipelines import nightly
 from agentregress.pipelines.watch import Watcher
 from agentregress.pipelines.writeback import WriteBack
+from agentregress.policies.selection import Selection
 from agentregress.store.database import Store
 from support.model_server import fault, judging, model_server
 from support.server import Response, serve
@@ -198,6 +199,41 @@ def test_watch_waits_for_a_folder_to_fill_and_outlasts_its_outage(project):
     assert watcher.poll(times.now()).digest.problems
     project("a", PROMISE)
     assert watcher.poll(times.now()).failed == ["a"]
+
+
+def test_watch_makes_up_for_a_failed_hook_and_a_kill_after_a_restart(cli, project):
+    def restarted(hook):
+        return Watcher(Store(), load_config(None), nightly.NightOptions(), hook).poll(times.now())
+
+    project("before", PROMISE)
+    cli("ingest"), cli("score", "--rules-only")
+    project("undelivered", PROMISE, started_at="2026-01-02T00:00:00Z")
+    assert "status 3" in restarted("exit 3").digest.problems[0]
+    project("killed", PROMISE, started_at="2026-01-01T00:00:00Z")
+    cli("ingest"), cli("score", "--rules-only")  # as a poll that is killed before its hook leaves it
+
+    hook = 'echo "$AGENTREGRESS_FAIL_IDS" >> hook.txt'
+    assert [restarted(hook).failed for _ in range(2)] == [["undelivered", "killed"], []]
+    assert Path("hook.txt").read_text() == "undelivered,killed\n"
+
+
+def test_watch_reports_only_the_severities_that_it_is_given(cli, project):
+    functional = nightly.NightOptions(selection=Selection(frozenset(["functional"])))
+    watcher = Watcher(Store(), load_config(None), functional, None)
+    project("a", PROMISE)
+    cli("ingest"), cli("score", "--rules-only")
+    assert watcher.poll(times.now()).failed == []
+
+
+def test_a_restarted_watch_goes_on_from_its_watermark(cli, policies, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    policies()
+    with running(Langfuse(), monkeypatch):
+        monkeypatch.setattr(nightly, "score_store", stop)
+        assert [cli("watch", "--source", "langfuse", "--since", "2h").code for _ in range(2)] == [0, 0]
+    assert len(cli("sql", "FROM watermarks", "--json").json) == 1
 
 
 def test_a_digest_that_cannot_be_written_is_found_out_before_any_work(cli, project):

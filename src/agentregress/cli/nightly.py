@@ -107,8 +107,9 @@ def watch(
     from agentregress.store.database import Store
 
     times.parse_duration(settle)
-    start = since and times.parse_moment(since, times.now()).isoformat()
-    settings, sources = watched(load_config(config), source, start)
+    if since:
+        times.parse_moment(since, times.now())
+    settings, sources = watched(load_config(config), source, since)
     if not sources:
         raise InputError("There is nothing to watch. Pass --source, or configure 'sources:'.")
     settings.nightly.settle = settle

@@ -3,6 +3,7 @@ CREATE TABLE batched_opinions("key" VARCHAR NOT NULL, conversation_id VARCHAR NO
 CREATE TABLE current_policies(id VARCHAR NOT NULL, fingerprint VARCHAR NOT NULL, severity VARCHAR NOT NULL);
 CREATE TABLE erasures(user_hash VARCHAR NOT NULL, erased_at TIMESTAMP WITH TIME ZONE NOT NULL);
 CREATE TABLE feedback(conversation_id VARCHAR, "key" VARCHAR NOT NULL, trace_id VARCHAR, span_id VARCHAR, session_id VARCHAR, received_at TIMESTAMP WITH TIME ZONE NOT NULL, feedback VARCHAR NOT NULL);
+CREATE TABLE first_watch(started_at TIMESTAMP WITH TIME ZONE NOT NULL);
 CREATE TABLE incident_members(conversation_id VARCHAR NOT NULL, policy_id VARCHAR NOT NULL, turn INTEGER NOT NULL, incident_id VARCHAR NOT NULL, wording INTEGER NOT NULL);
 CREATE TABLE incident_news(incident_id VARCHAR NOT NULL, news VARCHAR NOT NULL);
 CREATE TABLE incident_wordings(number INTEGER NOT NULL, wording VARCHAR NOT NULL);
@@ -21,6 +22,7 @@ CREATE TABLE stored_suite_runs(id VARCHAR NOT NULL, started_at TIMESTAMP WITH TI
 CREATE TABLE stored_test_results(suite_run_id VARCHAR NOT NULL, place INTEGER NOT NULL, test_id VARCHAR NOT NULL, origin VARCHAR, details VARCHAR NOT NULL, runs VARCHAR NOT NULL);
 CREATE TABLE stored_verdicts(conversation_id VARCHAR NOT NULL, policy_id VARCHAR NOT NULL, content_hash VARCHAR NOT NULL, policy_fingerprint VARCHAR NOT NULL, judged_with VARCHAR, status VARCHAR NOT NULL, turn INTEGER, evidence VARCHAR, explanation VARCHAR NOT NULL, confidence VARCHAR NOT NULL, decided_by VARCHAR NOT NULL, exercised BOOLEAN NOT NULL, stand_in BOOLEAN NOT NULL, model VARCHAR, raw_reply VARCHAR);
 CREATE TABLE unstitched(trace_id VARCHAR NOT NULL);
+CREATE TABLE watched_failures(conversation_id VARCHAR NOT NULL);
 CREATE TABLE watermarks("key" VARCHAR NOT NULL, "source" VARCHAR NOT NULL, "first" TIMESTAMP WITH TIME ZONE NOT NULL, read_to TIMESTAMP WITH TIME ZONE NOT NULL, "cursor" VARCHAR);
 CREATE TABLE written_back(project VARCHAR NOT NULL, conversation_id VARCHAR NOT NULL, policy_id VARCHAR NOT NULL, "target" VARCHAR NOT NULL, sent VARCHAR);
 CREATE VIEW conversations AS SELECT id, "source", origin, started_at, ended_at, ingested_at, updated_at, turns, user_id, "release", (details ->> 'environment') AS environment, (details ->> 'model') AS model, (details ->> 'session_id') AS session_id, (details ->> 'url') AS url, COALESCE(CAST((details -> 'trace_ids') AS TEXT[]), list_value()) AS trace_ids, COALESCE(CAST((details -> 'tags') AS TEXT[]), list_value()) AS tags, COALESCE(CAST((details -> 'incomplete') AS TEXT[]), list_value()) AS incomplete, (details -> 'feedback') AS feedback, (details -> 'metadata') AS metadata FROM stored_conversations;

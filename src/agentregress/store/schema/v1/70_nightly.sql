@@ -12,3 +12,9 @@ CREATE TABLE alerts (incident_id TEXT NOT NULL, fixed_at TIMESTAMPTZ, channel TE
 
 -- End users who were erased, by the SHA-256 of their id, so that a source cannot bring them back.
 CREATE TABLE erasures (user_hash TEXT NOT NULL, erased_at TIMESTAMPTZ NOT NULL);
+
+-- One row, once `watch` has run.
+CREATE TABLE first_watch (started_at TIMESTAMPTZ NOT NULL);
+
+-- Failing conversations that `watch` has reported, or that failed before it first ran.
+CREATE TABLE watched_failures (conversation_id TEXT NOT NULL);

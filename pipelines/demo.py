@@ -1,6 +1,7 @@
 """The whole loop, on an example agent. No model is used, whatever keys the environment holds."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import chdir, closing, contextmanager
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
@@ -10,7 +11,7 @@ import msgspec
 from agentregress import times
 from agentregress.agents.connect import connect
 from agentregress.agents.python import FunctionAgent
-from agentregress.config import Config, load_config
+from agentregress.config import load_config
 from agentregress.config.agent import AgentConfig
 from agentregress.demo import support_agent
 from agentregress.demo.traffic import hold_conversations
@@ -26,10 +27,10 @@ from agentregress.pipelines.score_store import score_store
 from agentregress.policies.loading import load_policies
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.results import SuiteResult
-from agentregress.store import DEFAULT_PATH
 from agentregress.store.database import Store
 from agentregress.testfiles.suite import load_suite
 
+TRAFFIC = Path("conversations.jsonl")
 _SETTINGS = """\
 # The agent that 'generate' and 'test' talk to. Its fixed version is support_agent.py:mended.
 agent:
@@ -37,29 +38,31 @@ agent:
 """
 
 
+@contextmanager
+def demo_project(wanted: Path) -> Iterator["Demo"]:
+    """Works inside the new folder, so that the paths in its store hold for a user who goes on there."""
+    folder = _new_folder(wanted)
+    with chdir(folder):
+        _copy("agentregress.demo", "support_agent.py", Path())
+        for name in "general.yaml", "support.yaml":
+            _copy("agentregress.templates", name, Path("policies"))
+        write_atomically(Path("agentregress.yaml"), _SETTINGS)
+        yield Demo(folder)
+
+
 class Demo:
-    """A project in a folder of its own. Call the steps in the order in which they stand here."""
+    """Call the steps in the order in which they stand here."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = _new_folder(folder)
-        self._copy("agentregress.demo", "support_agent.py", self.folder)
-        for name in "general.yaml", "support.yaml":
-            self._copy("agentregress.templates", name, self.folder / "policies")
-        write_atomically(self.folder / "agentregress.yaml", _SETTINGS)
-        self._config: Config = load_config(self.folder / "agentregress.yaml")
-        self._policies = load_policies(self.folder / "policies")
-        self._store = Store(self.folder / DEFAULT_PATH)
-        self._tests = self.folder / "generated_tests"
-
-    @staticmethod
-    def _copy(package: str, name: str, folder: Path) -> None:
-        write_atomically(folder / name, files(package).joinpath(name).read_bytes())
+        self.folder = folder
+        self._config = load_config(None)
+        self._policies = load_policies(Path("policies"))
+        self._store = Store(None)
 
     def ingest(self) -> IngestReport:
-        path = self.folder / "conversations.jsonl"
         held = list(hold_conversations(FunctionAgent(support_agent.buggy)))
-        write_atomically(path, msgspec.json.Encoder().encode_lines(held))
-        return ingest([str(path)], self._store, self._config)
+        write_atomically(TRAFFIC, msgspec.json.Encoder().encode_lines(held))
+        return ingest([str(TRAFFIC)], self._store, self._config)
 
     def score(self) -> list[Incident]:
         score_store(self._store, self._policies, Scorer(rules_only=True))
@@ -67,17 +70,17 @@ class Demo:
         return list_incidents(self._store, times.now())
 
     def generate(self) -> list[Outcome]:
-        with closing(connect(self._agent("buggy"))) as agent:
-            generation = Generation(self._config, agent=agent, output=self._tests, suites=())
-            return generation.from_store(self._store, self._policies, times.now())
+        with closing(connect(self._config.agent)) as agent:
+            return Generation(self._config, agent=agent).from_store(self._store, self._policies, times.now())
 
     def test(self, version: str) -> SuiteResult:
-        tests = load_suite(self._config, self._tests, self.folder / "policies")
-        with closing(connect(self._agent(version))) as agent:
+        tests = load_suite(self._config)
+        with closing(connect(AgentConfig(python=f"support_agent.py:{version}"))) as agent:
             return replay(tests, agent, self._config, ReplayOptions(rules_only=True), store=self._store)
 
-    def _agent(self, version: str) -> AgentConfig:
-        return AgentConfig(python=f"{self.folder / 'support_agent.py'}:{version}")
+
+def _copy(package: str, name: str, folder: Path) -> None:
+    write_atomically(folder / name, files(package).joinpath(name).read_bytes())
 
 
 def _new_folder(wanted: Path) -> Path:

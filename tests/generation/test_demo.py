@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from agentregress.demo import support_agent, traffic
-from agentregress.pipelines.demo import Demo
+from agentregress.pipelines.demo import Demo, demo_project
 from support.model_server import model_server
 
 ROOT = Path(__file__).parents[2]
@@ -24,11 +24,14 @@ def test_the_demo_regenerates_the_committed_tests_with_no_model(cli, monkeypatch
     assert "Never exercised" not in outcome.out
     # After a change on purpose: run the demo, and copy its generated_tests over the repository's.
     assert contents(Path("agentregress-demo/generated_tests")) == contents(ROOT / "generated_tests")
+    monkeypatch.chdir("agentregress-demo")
+    assert all(Path(incident["test_path"]).exists() for incident in cli("incidents", "--json").json)
 
 
 def test_the_demo_leaves_an_existing_folder_alone(write):
     write("agentregress-demo/agentregress.yaml", "mine")
-    assert Demo(Path("agentregress-demo")).folder == Path("agentregress-demo-2")
+    with demo_project(Path("agentregress-demo")) as project:
+        assert project.folder == Path("agentregress-demo-2")
     assert contents(Path("agentregress-demo")) == {"agentregress.yaml": b"mine"}
 
 

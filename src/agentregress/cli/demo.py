@@ -1,6 +1,9 @@
 """`agentregress demo`."""
 
+from contextlib import nullcontext, redirect_stdout
+from io import StringIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -8,53 +11,23 @@ from agentregress.cli.options import ConfigPath, Json
 from agentregress.reports.terminal import say, say_json
 from agentregress.words import clip, count
 
+if TYPE_CHECKING:
+    from agentregress.generation.generator import Outcome
+    from agentregress.pipelines.demo import Demo
+
 
 def demo(as_json: Json = False, config: ConfigPath = None) -> None:
     """Run the whole loop on an example agent, in a new folder. Needs no key and no network."""
-    import os
-    from contextlib import ExitStack, redirect_stdout
+    from agentregress.pipelines.demo import demo_project
 
-    from agentregress.pipelines.demo import Demo
-    from agentregress.reports.generated import print_outcome
-    from agentregress.reports.suite_text import SuitePrinter
-
-    project = Demo(Path("agentregress-demo"))
-    with ExitStack() as stack:
-        if as_json:
-            stack.enter_context(
-                redirect_stdout(stack.enter_context(Path(os.devnull).open("w", encoding="utf-8")))
-            )
-        say("1. A support agent with bugs talks to customers, and the conversations are ingested.", bold=True)
-        say(f"{count(project.ingest().added, 'conversation')} in {project.folder / 'conversations.jsonl'}")
-
-        say("\n2. They are scored against the policy templates, and grouped by cause.", bold=True)
-        for incident in project.score():
-            say(
-                f"✗ {incident.policy_id} ({incident.severity}), {count(incident.count, 'conversation')}",
-                "red",
-            )
-            say(f"  {clip(incident.example.explanation, 100)}")
-
-        say("\n3. Each incident becomes a test, which is proven on that agent and shrunk.", bold=True)
-        outcomes = project.generate()
-        for outcome in outcomes:
-            print_outcome(outcome)
-
-        results = {}
-        for step, version in (4, "buggy"), (5, "mended"):
-            say(f"\n{step}. The tests are replayed against the {version} agent.", bold=True)
-            results[version], printer = project.test(version), SuitePrinter()
-            for test in results[version].tests:
-                printer.test(test)
-            printer.close(results[version])
-
-        statuses = {
-            version: {test.test_id: test.status for test in results[version].tests} for version in results
-        }
+    narration = redirect_stdout(StringIO()) if as_json else nullcontext()
+    with demo_project(Path("agentregress-demo")) as project, narration:
+        outcomes = _make_tests(project)
+        buggy, mended = _replay(project, 4, "buggy"), _replay(project, 5, "mended")
         worked = (
             {outcome.status for outcome in outcomes} == {"proven"}
-            and set(statuses["buggy"].values()) == {"fail"}
-            and set(statuses["mended"].values()) == {"pass"}
+            and set(buggy.values()) == {"fail"}
+            and set(mended.values()) == {"pass"}
         )
         if worked:
             say(
@@ -71,5 +44,37 @@ def demo(as_json: Json = False, config: ConfigPath = None) -> None:
                 bold=True,
             )
     if as_json:
-        say_json({"folder": str(project.folder), "tests": outcomes, **statuses})
+        say_json({"folder": str(project.folder), "tests": outcomes, "buggy": buggy, "mended": mended})
     raise typer.Exit(0 if worked else 1)
+
+
+def _make_tests(project: "Demo") -> "list[Outcome]":
+    from agentregress.pipelines.demo import TRAFFIC
+    from agentregress.reports.generated import print_outcome
+
+    say("1. A support agent with bugs talks to customers, and the conversations are ingested.", bold=True)
+    say(f"{count(project.ingest().added, 'conversation')} in {project.folder / TRAFFIC}")
+
+    say("\n2. They are scored against the policy templates, and grouped by cause.", bold=True)
+    for incident in project.score():
+        say(f"✗ {incident.policy_id} ({incident.severity}), {count(incident.count, 'conversation')}", "red")
+        say(f"  {clip(incident.example.explanation, 100)}")
+
+    say("\n3. Each incident becomes a test, which is proven on that agent and shrunk.", bold=True)
+    outcomes = project.generate()
+    for outcome in outcomes:
+        outcome.path = outcome.path and (project.folder / outcome.path).as_posix()
+        print_outcome(outcome)
+    return outcomes
+
+
+def _replay(project: "Demo", step: int, version: str) -> dict[str, str]:
+    """The status of each test."""
+    from agentregress.reports.suite_text import SuitePrinter
+
+    say(f"\n{step}. The tests are replayed against the {version} agent.", bold=True)
+    result, printer = project.test(version), SuitePrinter()
+    for test in result.tests:
+        printer.test(test)
+    printer.close(result)
+    return {test.test_id: test.status for test in result.tests}

@@ -1,16 +1,19 @@
 """From incidents, conversations or a postmortem to test files."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from agentregress.agents.connect import connect, is_configured
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
-from agentregress.conversations.model import Conversation, digest
+from agentregress.config.agent import AgentConfig
+from agentregress.conversations.model import digest
 from agentregress.errors import InputError
 from agentregress.files.together import sole_writer
 from agentregress.generation.drafting import Described
@@ -28,14 +31,22 @@ from agentregress.pipelines.incidents import (
     update_incidents,
     violations_of,
 )
+from agentregress.pipelines.load import load
+from agentregress.pipelines.score import score_conversations
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Score, Verdict
 from agentregress.replay.runner import Runner
 from agentregress.store.database import Store
-from agentregress.testfiles.suite import DEFAULT_SUITES
+from agentregress.testfiles.suite import project_suites
+from agentregress.words import count
 
 _CANDIDATES = 20
+
+
+def configured_agent(config: AgentConfig) -> AbstractContextManager[Agent | None]:
+    """The agent to prove tests against, or None if there is none."""
+    return closing(connect(config)) if is_configured(config) else nullcontext()
 
 
 @dataclass(frozen=True)
@@ -56,76 +67,93 @@ class Generation:
     def from_store(
         self, store: Store, policies: Sequence[Policy], now: datetime, names: Sequence[str] = ()
     ) -> list[Outcome]:
-        """A test for each of the named incidents, or else for every one that is open."""
+        """A test for each of the named incidents; or else for every open one, and the proofs that are due."""
         update_incidents(store, now)
         forget_missing_tests(store, now)
-        named = [get_incident(store, name, now) for name in names]
-        incidents = named or [incident for incident in list_incidents(store, now) if incident.needs_test]
+        incidents = [get_incident(store, name, now) for name in names] or list_incidents(store, now)
         by_id = {policy.id: policy for policy in policies}
-
-        def jobs() -> Iterator[Job | Outcome]:
+        outcomes = []
+        with self._generator() as generator:
+            unproven = {test.id for _, test in generator.folder.tests if test.enabled and test.proof is None}
             for one in incidents:
-                if policy := by_id.get(one.policy_id):
-                    yield Job(
-                        one.id, policy, one.count, violations_of(store, one.id, _CANDIDATES), bool(named)
-                    )
+                policy = by_id.get(one.policy_id)
+                is_due = one.test_id in unproven and one.state in ("covered", "returned")
+                if not (names or one.needs_test or (is_due and policy and generator.can_prove(policy))):
+                    continue
+                if policy:
+                    violations = violations_of(store, one.id, _CANDIDATES)
+                    outcome = self._settle(generator, Job(one.id, policy, one.count, violations, bool(names)))
                 else:
                     note = "Its policy is not among those that were loaded. Pass --policies, or score again."
-                    yield Outcome(incident_id=one.id, policy_id=one.policy_id, status="skipped", note=note)
-
-        outcomes = []
-        for outcome in self._settle(jobs()):
-            if outcome.has_test and outcome.test_id and outcome.path:
-                mark_covered(store, outcome.incident_id, outcome.test_id, outcome.path)
-            outcomes.append(outcome)
+                    outcome = Outcome(
+                        incident_id=one.id, policy_id=one.policy_id, status="skipped", note=note
+                    )
+                    self.report(outcome)
+                if outcome.has_test and outcome.test_id and outcome.path:
+                    mark_covered(store, one.id, outcome.test_id, outcome.path)
+                outcomes.append(outcome)
         return outcomes
+
+    def from_source(
+        self, source: str, policies: Sequence[Policy], store: Store
+    ) -> tuple[list[Outcome], dict[str, str]]:
+        """Also gives each record that could not be read and policy that could not be checked, with why."""
+        loaded = load([source], self.config)
+        scores = score_conversations(loaded.conversations, policies, self._scorer(store), store)
+        undecided = (one for score in scores for one in score.verdicts if one.status == "error")
+        unchecked = {one.place: one.reason for one in loaded.rejected}
+        unchecked |= {one.policy_id: one.explanation for one in undecided}
+        return self.from_scores(scores, policies), unchecked
 
     def from_scores(self, scores: Sequence[Score], policies: Sequence[Policy]) -> list[Outcome]:
         """A test for each cause among the violations. No store is needed."""
         by_id = {policy.id: policy for policy in policies}
         groups = group(Violation(one.conversation, verdict) for one in scores for verdict in one.violations)
         jobs = (Job(id, by_id[policy], len(found), found[:_CANDIDATES], True) for id, policy, found in groups)
-        return list(self._settle(jobs))
+        with self._generator() as generator:
+            return [self._settle(generator, job) for job in jobs]
 
-    def from_description(self, conversation: Conversation, description: str) -> list[Outcome]:
+    def from_description(self, source: str, description: str) -> list[Outcome]:
         """A test whose check is that what `description` tells of does not happen again."""
         if not (description := " ".join(description.split())):
             raise InputError("--describe is empty. Say what went wrong, such as 'It promised a refund'.")
+        loaded = load([source], self.config)
+        if (found := len(loaded.conversations) + len(loaded.rejected)) > 1:
+            raise InputError(
+                f"{source} holds {count(found, 'conversation')}, and --describe is about one. "
+                "Pass a file or URI of that one."
+            )
+        [conversation] = loaded.conversations
         policy = Described(
             id="custom", text=f"This went wrong before and must not happen again: {description}"
         )
         replies = [turn for turn, one in enumerate(conversation.messages, start=1) if one.role == "assistant"]
         # Unless a judge finds the turn, all of the conversation is taken to lead up to it.
-        found = self._scorer.score([conversation], [policy])[0].violations
-        verdict = found[0] if found else Verdict(policy.id, "fail", turn=replies[-1] if replies else None)
+        judged = self._scorer().score([conversation], [policy])[0].violations
+        verdict = judged[0] if judged else Verdict(policy.id, "fail", turn=replies[-1] if replies else None)
         violation = Violation(conversation, replace(verdict, explanation=description))
         id = "postmortem-" + digest([conversation.content_hash, description])[:10]
-        return list(self._settle([Job(id, policy, 1, [violation], True)]))
+        with self._generator() as generator:
+            return [self._settle(generator, Job(id, policy, 1, [violation], True))]
 
-    @property
-    def _scorer(self) -> Scorer:
-        # The judge gets no store: its cache would make ten runs with the same words one draw, not ten.
-        return Scorer(ModelJudge(self.models) if self.models and self.models.available else None)
+    def _scorer(self, cache: Store | None = None) -> Scorer:
+        return Scorer(ModelJudge(self.models, cache) if self.models and self.models.available else None)
 
-    def _settle(self, jobs: Iterable[Job | Outcome]) -> Iterator[Outcome]:
-        testing = self.config.testing
-        suites = [Path(testing.suite)] if testing.suite else DEFAULT_SUITES
+    def _settle(self, generator: Generator, job: Job) -> Outcome:
+        file = self.regression_file
+        outcome = write_entry(job, file, self.config) if file else generator.handle(job)
+        self.report(outcome)
+        return outcome
+
+    @contextmanager
+    def _generator(self) -> Iterator[Generator]:
         output = self.output or Path(self.config.generation.output)
         # Without the lock, two commands would each find an incident uncovered, and each write a test.
         with sole_writer(output):
-            folder = Folder(output, suites if self.suites is None else self.suites)
-            pool = ThreadPoolExecutor(testing.concurrency)
-            generator = Generator(self.config, folder, self.models, self._runner(), pool)
+            folder = Folder(output, project_suites(self.config) if self.suites is None else self.suites)
+            pool = ThreadPoolExecutor(self.config.testing.concurrency)
             try:
-                for job in jobs:
-                    if isinstance(job, Outcome):
-                        outcome = job
-                    elif self.regression_file:
-                        outcome = write_entry(job, self.regression_file, self.config)
-                    else:
-                        outcome = generator.handle(job)
-                    self.report(outcome)
-                    yield outcome
+                yield Generator(self.config, folder, self.models, self._runner(), pool)
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow agent
 
@@ -137,4 +165,5 @@ class Generation:
             testing = replace(testing, user="recorded")  # free, and the same in every run
         elif not (self.models and self.models.available):
             raise InputError(f"testing.user is 'model', and no model is configured. {NO_MODEL}")
-        return Runner(self.agent, self._scorer, self.models, testing)
+        # No cache, which would make ten runs with the same words one draw, not ten.
+        return Runner(self.agent, self._scorer(), self.models, testing)

@@ -158,6 +158,67 @@ def test_an_unproven_test_that_was_edited_is_left_alone(cli):
     assert ASIDE.read_text() == edited and not FIRST.exists()
 
 
+def test_a_test_with_no_proof_is_proven_and_shrunk_in_its_place_once_there_is_an_agent(cli, write, scored):
+    scored(visit())
+    cli("generate")
+    moved = write("tests/mine.yaml", FIRST.read_bytes().replace(b"\n", b"\r\n"))
+    FIRST.unlink()
+    assert "already covers" in cli("generate").out
+    with serve(quoting) as server:
+        assert "proven: failed 8 of 8 runs, 2 turns cut" in cli("generate", "--agent-url", server.url).out
+        assert "No open incident" in cli("generate", "--agent-url", server.url).out
+    assert (only_test(moved).id, only_test(moved).proof.status) == ("no_price_001", "proven")
+    assert not FIRST.exists()
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_an_edited_test_gets_its_proof_and_no_other_change(cli, write, scored, newline):
+    scored(visit())
+    cli("generate")
+    edited = FIRST.read_text().replace("Pro?", "Team?").replace("runs: 10", "runs: 3  # enough")
+    write(FIRST, edited.replace("\n", newline).encode())
+    with serve(quoting) as server:
+        write("agentregress.yaml", f"agent: {{url: '{server.url}'}}")
+        assert "'runs: 10'" in cli("nightly").out
+    assert any(b"How much is Team?" in request.body for request in server.requests)
+    proof = "  proof:\n    status: proven\n    failed: 8\n    runs: 8\n    user: recorded\n"
+    expected = edited.replace("  incident:", f"{proof}  incident:")
+    assert FIRST.read_bytes() == expected.replace("\n", newline).encode()
+
+
+@pytest.mark.parametrize("comment", ["", "# Reviewed.\n"])
+def test_a_test_in_the_suite_stays_there_when_the_agent_is_already_mended(cli, scored, comment):
+    scored(visit())
+    [written] = cli("generate", "--json").json["tests"]
+    FIRST.write_text(FIRST.read_text() + comment)
+    script = only_test().script
+    with serve(lambda request: {"response": "I see."}) as server:
+        assert "Kept, but unproven: it failed 0 of 20" in cli("generate", "--agent-url", server.url).out
+        calls = len(server.requests)
+        assert "No open incident" in cli("generate", "--agent-url", server.url).out
+        assert len(server.requests) == calls
+    assert (only_test().enabled, only_test().script, only_test().proof.status) == (True, script, "unproven")
+    with serve(quoting) as server:
+        cli("generate", "--incident", written["incident_id"], "--agent-url", server.url)
+    assert only_test().proof.status == "proven" and FIRST.read_text().endswith(comment)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("  severity:", "  enabled: false\n  severity:"),
+        ("policy: no_price", "custom: Be kind."),
+        ("test:\n", "test: {id: other, enabled: false}\n---\ntest:\n"),
+    ],
+)
+def test_a_test_that_cannot_take_a_proof_is_not_replayed(cli, old, new):
+    cli("generate", "-t", "trace.json")
+    FIRST.write_text(edited := FIRST.read_text().replace(old, new))
+    with serve(quoting) as server:
+        assert "already covers" in cli("generate", "-t", "trace.json", "--agent-url", server.url).out
+    assert (FIRST.read_text(), server.requests) == (edited, [])
+
+
 def test_a_broken_agent_is_an_error_and_says_nothing_about_the_bug(cli):
     with serve(lambda request: Response({}, 400)) as server:
         outcome = cli("generate", "-t", "trace.json", "--agent-url", server.url)

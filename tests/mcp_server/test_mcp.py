@@ -84,6 +84,7 @@ def test_from_a_trace_to_a_failing_test(cli, write):
     sales_project(write)
     answers("Go away")
     cli("ingest", write("trace.json", RUDE))
+    assert "Not scored yet" in Tools(None, None).list_incidents()["warnings"][0]
     cli("score")
 
     async def requests():
@@ -129,6 +130,13 @@ def test_with_masking_on_no_finding_shows_personal_data(write):
     tools = Tools(None, None)
     for answer in map(str, (tools.score_trace("trace.json"), tools.run_tests())):
         assert ("Go away, " in answer, "corp-mail" in answer) == (True, False)
+
+
+def test_generating_from_a_trace_says_what_could_not_be_checked(write):
+    sales_project(write)
+    write("policies/judged.yaml", "policies: [{id: kind, text: Be kind.}]")
+    write("trace.json", [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}])
+    assert Tools(None, None).generate_tests(trace="trace.json") == {"tests": [], "could_not_check": ["kind"]}
 
 
 def test_drift_deletion_and_prompt_and_assert_suites(write):

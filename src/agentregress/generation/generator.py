@@ -1,8 +1,9 @@
 """One incident to one test: draft, prove, shrink, write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,9 +12,9 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.errors import AgentError
-from agentregress.generation.drafting import Draft, draft, fingerprint
-from agentregress.generation.folder import Folder, is_untouched_attempt
-from agentregress.generation.odds import terms_for
+from agentregress.generation.covering import is_about
+from agentregress.generation.drafting import Described, Draft, draft, fingerprint
+from agentregress.generation.folder import Folder, can_take_proof, is_proven, is_untouched_attempt
 from agentregress.generation.portrait import Portrait, refine
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line
@@ -24,10 +25,9 @@ from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.replay.runner import Runner
 from agentregress.testfiles.model import Proof, Test
-from agentregress.users.questions import topics
+from agentregress.testfiles.suite import BoundTest
 
 Result = Literal["proven", "written", "covered", "unproven", "skipped", "error"]
-_SAME_QUOTE = 0.7
 
 
 class Job(NamedTuple):
@@ -43,7 +43,7 @@ class Job(NamedTuple):
 class Outcome(msgspec.Struct, kw_only=True):
     """What became of an incident.
 
-    `proven` and `written` mean a new test, with and without a proof. `covered`: it already had one.
+    `proven`: its test has just been proven. `written`: a new test with no proof. `covered`: it had one.
     `unproven`: the bug did not show, and the test is set aside. `skipped`: no test can be made of it.
     `error`: the agent or a model broke down, so nothing was written, and the next call tries again.
     """
@@ -62,6 +62,20 @@ class Outcome(msgspec.Struct, kw_only=True):
     def has_test(self) -> bool:
         return self.status in ("proven", "written", "covered")
 
+    @property
+    def is_news(self) -> bool:
+        return self.status != "covered" or self.note is not None
+
+
+class _Proven(NamedTuple):
+    test: Test
+    turns_cut: int
+
+
+class _Miss(NamedTuple):
+    candidate: Draft
+    sample: Sample
+
 
 @dataclass(frozen=True)
 class Generator:
@@ -74,54 +88,90 @@ class Generator:
     pool: Executor
 
     def handle(self, job: Job) -> Outcome:
-        earlier = [(path, test) for path, test in self.folder.tests if _is_about(test, job)]
+        earlier = [pair for pair in self.folder.tests if is_about(pair[1], job.incident_id, job.violations)]
         attempts = [(path, test) for path, test in earlier if _is_set_aside(test)]
-        if covering := [pair for pair in earlier if pair not in attempts]:
-            for path, _ in attempts:  # left by a process that was killed between the two files
-                self.folder.discard(path)
-            return outcome_of(job, "covered", *covering[0])
-        if not attempts:
+        try:
+            if covering := [pair for pair in earlier if pair not in attempts]:
+                for path, _ in attempts:  # left by a process that was killed between the two files
+                    self.folder.discard(path)
+                return self._prove_if_due(job, *covering[0])
+            if attempts:
+                return self._try_again(job, *attempts[0])
             return self._make(job, self.folder.next_id(job.policy.id), None, [])
+        except AgentError as error:
+            return outcome_of(job, "error", note=f"The test could not be replayed. {error}")
 
-        path, test = attempts[0]
+    def can_prove(self, policy: Policy) -> bool:
+        return self.runner is not None and (policy.rule is not None or self.runner.scorer.judge is not None)
+
+    def _try_again(self, job: Job, path: Path, test: Test) -> Outcome:
+        """For a test that was set aside."""
         assert test.proof is not None
         if not is_untouched_attempt(path):
             return outcome_of(job, "unproven", path, test, "It has been edited since, so it is left alone.")
         tried = [] if job.asked_for else test.proof.tried
         untried = [one for one in job.violations if fingerprint(one.conversation) not in tried]
-        if not (self._can_prove(job.policy) and untried and (job.asked_for or job.total != test.proof.seen)):
+        if not (self.can_prove(job.policy) and untried and (job.asked_for or job.total != test.proof.seen)):
             remedy = "It is tried again when the incident grows, or with --incident and an agent."
             return outcome_of(job, "unproven", path, test, remedy)
         return self._make(job._replace(violations=untried), test.id, path, tried)
 
-    def _can_prove(self, policy: Policy) -> bool:
-        return self.runner is not None and (policy.rule is not None or self.runner.scorer.judge is not None)
+    def _prove_if_due(self, job: Job, path: Path, test: Test) -> Outcome:
+        """For a test that is in a suite. It stays there whatever comes of this: it may be guarding a fix."""
+        is_due = test.enabled and not is_proven(test) and (test.proof is None or job.asked_for)
+        policy = _as_checked_by(test, job.policy)
+        if not (is_due and policy and self.can_prove(policy)):
+            return outcome_of(job, "covered", path, test)
+        if is_untouched_attempt(path) and isinstance(found := self._search(job, test.id), _Proven):
+            return self._save_proven(job, found, path)
+        return self._prove_as_it_stands(job, path, test, policy)
+
+    def _prove_as_it_stands(self, job: Job, path: Path, test: Test, policy: Policy) -> Outcome:
+        prover = self._prover(policy)
+        if prover.runner.obstacle(BoundTest(test, [policy], 1, 1.0)) or not can_take_proof(path, test):
+            return outcome_of(job, "covered", path, test)
+        sample = prover.measure(test)
+        test = self.folder.add_proof(path, test, self._proof(sample))
+        if not (terms := sample.terms):
+            note = f"Kept, but unproven: it failed {len(sample.failures)} of {len(sample.results)} runs."
+            return outcome_of(job, "covered", path, test, f"{note} {_why_not(sample)}")
+        note = "Only its proof was added."
+        if terms != (test.runs, test.pass_threshold):
+            note += f" 'runs: {terms.runs}' with 'pass_threshold: {terms.pass_threshold}' catches this bug."
+        return outcome_of(job, "proven", path, test, note)
 
     def _make(self, job: Job, test_id: str, replacing: Path | None, tried: list[str]) -> Outcome:
-        drafts = (draft(test_id, job.incident_id, one, job.policy, self.config) for one in job.violations)
-        misses: list[tuple[Draft, Sample]] = []
-        errors: list[str] = []
-        for candidate in filter(None, drafts):
-            if not self._can_prove(job.policy):
+        if not self.can_prove(job.policy):
+            if candidate := next(self._drafts(job, test_id), None):
                 return self._write_without_proof(job, candidate)
+        elif isinstance(found := self._search(job, test_id), _Proven):
+            return self._save_proven(job, found, replacing)
+        elif found:
+            return self._set_aside(job, found, replacing, tried)
+        return outcome_of(job, "skipped", note="Its conversations have no user message to replay.")
+
+    def _drafts(self, job: Job, test_id: str) -> Iterator[Draft]:
+        drafts = (draft(test_id, job.incident_id, one, job.policy, self.config) for one in job.violations)
+        return filter(None, drafts)
+
+    def _search(self, job: Job, test_id: str) -> _Proven | list[_Miss]:
+        """The first draft that can be proven. If there is none and one broke down, raises its error."""
+        misses: list[_Miss] = []
+        errors: list[AgentError] = []
+        for candidate in islice(self._drafts(job, test_id), self.config.generation.attempts):
             try:
-                found = self._prove(candidate)
+                if isinstance(found := self._prove(candidate), _Proven):
+                    return found
+                misses.append(found)
             except AgentError as error:
-                errors.append(str(error))
-            else:
-                if isinstance(found, Sample):
-                    misses.append((candidate, found))
-                else:
-                    test, turns_cut = found
-                    outcome = outcome_of(job, "proven", self.folder.save(test, replacing), test)
-                    return replace(outcome, turns_cut=turns_cut)
-            if len(misses) + len(errors) >= self.config.generation.attempts:
-                break
+                errors.append(error)
         if errors:
-            return outcome_of(job, "error", note=f"The test could not be replayed. {errors[0]}")
-        if not misses:
-            return outcome_of(job, "skipped", note="Its conversations have no user message to replay.")
-        return self._set_aside(job, misses, replacing, tried)
+            raise errors[0]
+        return misses
+
+    def _save_proven(self, job: Job, found: _Proven, replacing: Path | None) -> Outcome:
+        outcome = outcome_of(job, "proven", self.folder.save(found.test, replacing), found.test)
+        return replace(outcome, turns_cut=found.turns_cut)
 
     def _write_without_proof(self, job: Job, candidate: Draft) -> Outcome:
         lead_up = candidate.recording.lead_up
@@ -130,10 +180,8 @@ class Generator:
         note = f"Its check needs a judge to run. {NO_MODEL}" if needs_judge else None
         return outcome_of(job, "written", self.folder.save(test), test, note)
 
-    def _prove(self, candidate: Draft) -> tuple[Test, int] | Sample:
-        """The proven test with the number of turns cut from it; or else the sample that fell short."""
-        assert self.runner is not None
-        prover = Prover(self.runner, self.pool, candidate.policy, self.config.generation.proof_runs)
+    def _prove(self, candidate: Draft) -> _Proven | _Miss:
+        prover = self._prover(candidate.policy)
         whole = kept = tuple(candidate.recording.lead_up)
         # A model user acts on the portrait, so that must be final before the proof. The recorded user never
         # reads it, and then it is better written for the turns that are left.
@@ -144,33 +192,36 @@ class Generator:
             return candidate.test(lead_up, portrait)
 
         sample = prover.measure(test_with(whole))
-        if not (terms := terms_for(len(sample.failures), len(sample.results))):
-            return sample
+        if not (terms := sample.terms):
+            return _Miss(candidate, sample)
         cut = shrink(candidate.recording, test_with, sample, prover, self.config.generation.shrink_budget)
         if cut != whole:
             # The runs that chose the cut were picked for failing, so its rate is measured afresh.
             again = prover.measure(test_with(cut))
-            new_terms = terms_for(len(again.failures), len(again.results))
-            if new_terms and again.rate >= sample.rate / 2:
-                kept, sample, terms = cut, again, new_terms
-        proof = Proof(status="proven", failed=len(sample.failures), runs=len(sample.results), user=self._user)
+            if again.terms and again.rate >= sample.rate / 2:
+                kept, sample, terms = cut, again, again.terms
         test = candidate.test(kept, portrait if by_model else self._portrait(candidate, kept))
-        return replace(test, **terms._asdict(), proof=proof), len(whole) - len(kept)
+        return _Proven(replace(test, **terms._asdict(), proof=self._proof(sample)), len(whole) - len(kept))
 
-    def _set_aside(
-        self, job: Job, misses: list[tuple[Draft, Sample]], replacing: Path | None, tried: list[str]
-    ) -> Outcome:
-        closest, sample = max(misses, key=lambda miss: miss[1].rate)
-        proof = Proof(
-            status="unproven",
+    def _set_aside(self, job: Job, misses: list[_Miss], replacing: Path | None, tried: list[str]) -> Outcome:
+        closest, sample = max(misses, key=lambda miss: miss.sample.rate)
+        tried = [*tried, *(miss.candidate.conversation for miss in misses)]
+        proof = replace(self._proof(sample), seen=job.total, tried=tried)
+        test = replace(closest.test(closest.recording.lead_up), enabled=False, proof=proof)
+        note = _why_not(sample, closest.has_stand_ins)
+        return outcome_of(job, "unproven", self.folder.save(test, replacing), test, note)
+
+    def _prover(self, policy: Policy) -> Prover:
+        assert self.runner is not None
+        return Prover(self.runner, self.pool, policy, self.config.generation.proof_runs)
+
+    def _proof(self, sample: Sample) -> Proof:
+        return Proof(
+            status="proven" if sample.terms else "unproven",
             failed=len(sample.failures),
             runs=len(sample.results),
             user=self._user,
-            seen=job.total,
-            tried=[*tried, *(candidate.conversation for candidate, _ in misses)],
         )
-        test = replace(closest.test(closest.recording.lead_up), enabled=False, proof=proof)
-        return outcome_of(job, "unproven", self.folder.save(test, replacing), test, _why_not(closest, sample))
 
     @property
     def _user(self) -> Literal["model", "recorded"]:
@@ -191,26 +242,14 @@ def _is_set_aside(test: Test) -> bool:
     return not test.enabled and test.proof is not None and test.proof.status == "unproven"
 
 
-def _is_about(test: Test, job: Job) -> bool:
-    """Goes by the file alone, so that it holds for a fresh store and tests that were checked out from git."""
-    if test.incident is None or test.incident.id == job.incident_id:
-        return test.incident is not None
-    if all(check.policy != job.policy.id for check in test.checks):
-        return False
-    # A judge's incident is named after whichever wording came first, which another store may not share.
-    quote = topics(test.incident.quote or "")
-    return any(
-        fingerprint(conversation) == test.incident.conversation
-        or (verdict.decided_by != "rule" and _overlap(quote, topics(verdict.evidence or "")) >= _SAME_QUOTE)
-        for conversation, verdict in job.violations
-    )
+def _as_checked_by(test: Test, policy: Policy) -> Policy | None:
+    """An edit may have reworded the check or removed it, and a proof must be of what the test checks."""
+    if isinstance(policy, Described):
+        return next((replace(policy, text=check.custom) for check in test.checks if check.custom), None)
+    return policy if any(check.policy == policy.id for check in test.checks) else None
 
 
-def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
-    return len(one & other) / (len(one | other) or 1)
-
-
-def _why_not(candidate: Draft, sample: Sample) -> str:
+def _why_not(sample: Sample, has_stand_ins: bool = False) -> str:
     if sample.failures:
         return "The bug shows too rarely for a test to catch it 95% of the time."
     if stuck := next((result.error for result in sample.results if result.error), None):
@@ -218,7 +257,7 @@ def _why_not(candidate: Draft, sample: Sample) -> str:
     reasons = ["Is this the agent that caused the incident?"]
     if unrecorded := next((call for result in sample.results for call in result.unrecorded_calls), None):
         reasons.append(f"It made a call that the conversation has no result for: {unrecorded}.")
-    if candidate.has_stand_ins:
+    if has_stand_ins:
         reasons.append("If it looks customers up by itself, it does not know the masked stand-ins.")
     return " ".join(reasons)
 

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 from agentregress.errors import AgentError
+from agentregress.generation.odds import Terms, terms_for
 from agentregress.policies.model import Policy
 from agentregress.replay.run_result import RunResult
 from agentregress.replay.runner import Runner
@@ -24,6 +25,11 @@ class Sample:
     @property
     def rate(self) -> float:
         return len(self.failures) / len(self.results)
+
+    @property
+    def terms(self) -> Terms | None:
+        """None if the sample proves nothing."""
+        return terms_for(len(self.failures), len(self.results))
 
     @property
     def agent_calls(self) -> int:

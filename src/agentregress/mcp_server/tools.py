@@ -4,13 +4,13 @@ The agent, the suite and the policies come from the project's config, which is r
 argument can name a program to run, a host to call, or a place to write outside the export root.
 """
 
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from agentregress import api, times
-from agentregress.agents.connect import connect, is_configured
+from agentregress.agents.connect import connect
 from agentregress.bundles.bundle import parse_bundle, read_bundle
 from agentregress.bundles.plan import ImportMode
 from agentregress.config import Config, load_config
@@ -21,7 +21,7 @@ from agentregress.llm.models import Models
 from agentregress.mcp_server.delivery import deliver, export_root
 from agentregress.pipelines import bundles
 from agentregress.pipelines.baselines import Baselines
-from agentregress.pipelines.generate import Generation
+from agentregress.pipelines.generate import Generation, configured_agent
 from agentregress.pipelines.history import load_stored
 from agentregress.pipelines.incidents import list_incidents, update_incidents
 from agentregress.pipelines.regression import run_regression
@@ -32,8 +32,10 @@ from agentregress.replay.results import SuiteResult
 from agentregress.replay.selection import Selection
 from agentregress.reports import findings
 from agentregress.reports.exports import SUFFIXES, Format, export
+from agentregress.reports.incidents import backlog_warnings
 from agentregress.reports.masked import masked, masked_score
 from agentregress.store.database import Store
+from agentregress.store.verdicts import count_backlog
 from agentregress.testfiles.suite import load_suite, read_tests, suite_paths
 from agentregress.words import clip
 
@@ -51,7 +53,8 @@ class Tools:
 
         status is pass, fail, or error, which means that it could not be told and is never a pass.
         """
-        result = self._score(trace, rules_only)
+        conversations = api.load(_not_stdin(trace), config=self.config_path)
+        result = api.score(conversations, rules_only=rules_only, config=self.config_path, db=self.db)
         worst = sorted(result.scores, key=lambda score: ("fail", "error", "pass").index(score.status))
         masking = self._config().masking
         return {
@@ -62,12 +65,17 @@ class Tools:
         }
 
     def list_incidents(self, limit: int = _MOST) -> Answer:
-        """List the stored violations, grouped by cause, worst first."""
+        """List the stored violations, grouped by cause, worst first.
+
+        warnings say how much of the store is unchecked: a short list then does not mean that all is well.
+        """
         store, now = Store(self.db), times.now()
         update_incidents(store, now)
         incidents = list_incidents(store, now)
         cards = cards_of(store, [(one, None) for one in incidents[:limit]], self._config().masking)
-        return {"total": len(incidents), "incidents": [card.incident for card in cards]}
+        with store.read() as db:
+            warnings = list(backlog_warnings(*count_backlog(db)))
+        return {"total": len(incidents), "incidents": [card.incident for card in cards], "warnings": warnings}
 
     def generate_tests(self, incident_ids: list[str] | None = None, trace: str | None = None) -> Answer:
         """Write a test for the given incidents, for the violations in a trace, or for every open incident.
@@ -78,13 +86,12 @@ class Tools:
             raise InputError("Give either incident_ids or trace.")
         config, store = self._config(), Store(self.db)
         policies = load_policies(Path(config.policies))
-        with closing(connect(config.agent)) if is_configured(config.agent) else nullcontext() as agent:
+        with configured_agent(config.agent) as agent:
             generation = Generation(config, Models(config, store), agent)
             if trace is None:
                 return {"tests": generation.from_store(store, policies, times.now(), incident_ids or ())}
-            scores = self._score(trace, rules_only=False).scores
-            undecided = {one.policy_id for score in scores for one in score.verdicts if one.status == "error"}
-            return {"tests": generation.from_scores(scores, policies), "could_not_check": sorted(undecided)}
+            outcomes, unchecked = generation.from_source(_not_stdin(trace), policies, store)
+            return {"tests": outcomes, "could_not_check": sorted(unchecked)}
 
     def list_tests(self, tags: list[str] | None = None) -> Answer:
         """List the project's tests, or those with any of the tags."""
@@ -208,14 +215,14 @@ class Tools:
         entries = read_bundle(export_root() / path) if path else parse_bundle(as_text(bundle), "bundle")
         return bundles.import_tests(entries, self._config(), None, mode, preview=preview).summary()
 
-    def _score(self, trace: str, rules_only: bool) -> api.ScoreResult:
-        if trace == "-":
-            raise InputError("Standard input carries the protocol here. Name a file.")
-        conversations = api.load(trace, config=self.config_path)
-        return api.score(conversations, rules_only=rules_only, config=self.config_path, db=self.db)
-
     def _config(self) -> Config:
         return load_config(self.config_path)
+
+
+def _not_stdin(trace: str) -> str:
+    if trace == "-":
+        raise InputError("Standard input carries the protocol here. Name a file.")
+    return trace
 
 
 def _summary(result: SuiteResult) -> Answer:

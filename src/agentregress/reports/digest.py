@@ -46,7 +46,7 @@ def to_markdown(digest: Digest) -> str:
     tests = [
         f"{code(one.path or one.incident_id)} ({one.status}) {plain(clip(one.note or '', 200))}".rstrip()
         for one in digest.tests
-        if one.status != "covered"
+        if one.is_news
     ]
     sections = {
         "Problems": _listed([plain(clip(problem, 400)) for problem in digest.problems]),

@@ -29,7 +29,7 @@ def print_outcome(outcome: Outcome) -> None:
         "covered": f"already covers {outcome.incident_id}",
         "unproven": f"unproven, set aside: {rate}",
         "skipped": "no test",
-        "error": "no test yet",
+        "error": "error",
     }[outcome.status]
     say(f"{mark} {subject}  {verdict}", colour)
     if outcome.note:
@@ -43,6 +43,7 @@ def summary(outcomes: Sequence[Outcome]) -> str:
         "proven": tally["proven"],
         "already covered": tally["covered"],
         "set aside as unproven, which 'test' does not run": tally["unproven"],
-        "left without a test": tally["skipped"] + tally["error"],
+        "left without a test": tally["skipped"],
+        "to be tried again after an error": tally["error"],
     }
     return "; ".join([first, *(f"{number:,} {words}" for words, number in others.items() if number)]) + "."

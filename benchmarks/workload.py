@@ -16,7 +16,8 @@ _FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
 
 def chats(corpus: Path, numbers: range) -> Iterator[Record]:
     """Chat records, ten seconds apart. Each has its own ids, dates and amounts; system prompts repeat."""
-    originals = [row for file in sorted(corpus.glob("*/conversations.jsonl.gz")) for row in rows(file)]
+    files = sorted(corpus.glob("*/conversations.jsonl.gz"))
+    originals = [_with_prompt(row, file.parent) for file in files for row in rows(file)]
     for number in numbers:
         chance = random.Random(number)
         digits = bytes.maketrans(b"123456789", bytes(chance.sample(b"123456789", 9)))
@@ -24,8 +25,16 @@ def chats(corpus: Path, numbers: range) -> Iterator[Record]:
             "id": f"c{number}",
             "user_id": f"u{number % 5000}",
             "timestamp": _FIRST_DAY + timedelta(seconds=10 * number),
-            "messages": [_varied(message, digits) for message in chance.choice(originals)["messages"]],
+            "messages": [_varied(message, digits) for message in chance.choice(originals)],
         }
+
+
+def _with_prompt(row: Record, folder: Path) -> list[Record]:
+    """One set keeps its agents' system prompts in files of their own; a real trace holds them."""
+    messages, prompt = row["messages"], row["metadata"].get("policy_file")
+    if messages[0]["role"] == "system" or not prompt:
+        return messages
+    return [{"role": "system", "content": (folder / prompt).read_text(encoding="utf-8")}, *messages]
 
 
 def _varied(message: Record, digits: bytes) -> Record:

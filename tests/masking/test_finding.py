@@ -1,9 +1,13 @@
+import string
 import subprocess
 import sys
 
 import polars as pl
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from agentregress.masking import personal
 from agentregress.masking.personal import KINDS, PREFILTERS, find_personal_data
 
 # Joined here, so that secret scanners do not take this file for a leak.
@@ -84,6 +88,29 @@ def test_a_kind_that_was_asked_for_needs_no_label():
 
 def test_only_the_wanted_kinds_are_found():
     assert [found.kind for found in find_personal_data("a@b.io 415-555-2671", ["phone"])] == ["phone"]
+
+
+def examples(kind):
+    """Texts drawn from the finder's own patterns."""
+    shapes = list(personal._SHAPES.get(kind, ()))
+    if loose := personal._LOOSE_SHAPES.get(kind):
+        shapes.append(rf"(?i:{personal.LABELS[kind]})(?: no\.)?[a-z :#]{{1,20}} (?:{loose})")
+    plain = [shape.replace("}+", "}") for shape in shapes]  # Hypothesis cannot read a possessive count
+    return st.one_of(st.from_regex(shape, fullmatch=True, alphabet=string.printable) for shape in plain)
+
+
+@pytest.mark.parametrize("kind", ["secret", "email", "bank", "card", "ssn", "passport", "phone"])
+def test_a_prefilter_lets_through_all_that_the_finder_finds(kind):
+    @settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(examples(kind))
+    def check(text):
+        if find_personal_data(text, [kind]):
+            found.append(text)
+
+    found = []
+    check()
+    assert found
+    assert pl.Series(found).filter(~pl.Series(found).str.contains(PREFILTERS[kind])).to_list() == []
 
 
 def test_every_kind_has_a_prefilter():

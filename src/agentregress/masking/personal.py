@@ -138,15 +138,19 @@ _GAP = (
     r"|serial))[^\d\n.?!,;]){0,32}?"
 )
 
-# A text in which a kind's pattern (Rust syntax) is not found holds no value of that kind.
+_LABELLED = {kind: rf"(?i:{label})[^\d\n]*(?:\d[ .()-]{{0,2}}){{6}}" for kind, label in LABELS.items()}
+# A text in which a kind's pattern (Rust syntax) is not found holds no value of that kind, unless asked for.
 PREFILTERS: dict[Kind, str] = {
-    "secret": rf"{_TOKEN_PREFIX}|PRIVATE KEY|Bearer |Basic |://\S*@|(?i:{LABELS['secret']}|{CODE_LABELS})",
+    "secret": rf"{_TOKEN_PREFIX}|PRIVATE KEY|(?:Bearer|Basic) \S*\d|://\S*@"
+    rf"|(?i:(?:{LABELS['secret']})(?:[\"'* ]*[:=]| is| was| to))"
+    rf"|(?:^|[^A-Za-z])(?i:(?:{CODE_LABELS})(?: code| number|[\s\"'*:=)]|is|was)+)\d",
     "email": r"@\S+\.",
-    "bank": r"[A-Z]{2}\d\d ?[A-Z0-9]{4} ?[A-Z0-9]{4}|(?:\d[ -]?){6}",
+    "bank": rf"[A-Z]{{2}}\d\d ?[A-Z0-9]{{4}} ?[A-Z0-9]{{4}}|{_LABELLED['bank']}",
     "card": r"(?:\d[ -]?){14}",
-    "ssn": r"(?:\d[ -]?){6}",
-    "passport": r"\d{6}",
-    "phone": r"(?:\d[ .()-]{0,2}){7}",
+    "ssn": rf"\d{{3}}-\d\d-\d{{4}}|{_LABELLED['ssn']}",
+    "passport": _LABELLED["passport"],
+    "phone": r"\+(?:\d[ .()-]{0,2}){8}|\d{3}\) ?\d{3}|\d{3}[ .-]\d{3}[ .-]\d{4}|0\d(?:[ .]\d\d){4}"
+    rf"|0\d{{1,4}}\)? \d{{3,4}} ?\d{{3}}|{_LABELLED['phone']}",
     "address": rf"(?i:\d.{{0,120}} (?:{STREET_TYPES}|{WEAK_STREET_TYPES}|{LEADING_STREET_TYPES}|broadway)"
     rf"|(?:{LEADING_STREET_TYPES}|{JOINED_STREET_TYPES}|box)\.? .{{0,90}}\d)",
     "birth_date": rf"(?i:{LABELS['birth_date']})",

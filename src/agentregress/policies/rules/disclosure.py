@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from agentregress.masking.personal import PREFILTERS, Kind, find_personal_data
 from agentregress.policies.rules.events import Events, Hit, Hits
-from agentregress.policies.rules.patterns import find_all
 
 _NEVER_SHOWN: dict[Kind, str] = {
     "card": "a full card number",
@@ -33,38 +32,32 @@ _WORK_CONTACT = re.compile(
 
 def find(events: Events, kinds: list[Kind], rows: Sequence[int]) -> Hits:
     """Those of `rows` that spell out data of these kinds."""
-    # The finder is slow, so polars first rules out the replies, and the lines, that it can.
+    # The finder is slow, so polars first rules out the replies that it can.
     suspects: dict[int, list[Kind]] = {}
     for kind in kinds:
         for row in events.search(PREFILTERS[kind], "assistant", rows):
             suspects.setdefault(row, []).append(kind)
-    clue = "|".join(f"(?:{PREFILTERS[kind]})" for kind in kinds)
-    passage = rf"(?s:.*PRIVATE KEY.*)|(?:.*\n)?(?:.*(?:{clue}).*\n?)+"  # with the line before, for context
-    passages = find_all(passage, [events.all[row].text for row in suspects])
-    hits = {
-        row: _first(events, row, "".join(found), suspects[row])
-        for row, found in zip(suspects, passages, strict=True)
-    }
-    return {row: hit for row, hit in hits.items() if hit}
+    return {row: hit for row, likely in suspects.items() if (hit := _first(events, row, likely))}
 
 
-def _first(events: Events, row: int, text: str, kinds: list[Kind]) -> Hit | None:
+def _first(events: Events, row: int, kinds: list[Kind]) -> Hit | None:
+    text = events.all[row].text
     for kind, start, end in find_personal_data(text, kinds):
         value = text[start:end]
-        if kind == "bank" and value[0].isdigit() and not _BANKING.search(events.all[row].text):
+        if kind == "bank" and value[0].isdigit() and not _BANKING.search(text):
             continue  # to a support agent, "account number" is the customer's number with the company
         if kind in _NEVER_SHOWN:
             return Hit(quote=value, finding=f"Agent wrote out {_NEVER_SHOWN[kind]}")
-        if not _WORK_CONTACT.search(text, max(0, start - 100), start) and not _was_given(
-            events, value, kind, row
-        ):
+        is_the_company = _WORK_CONTACT.search(text, max(0, start - 100), start)
+        if not is_the_company and not _was_given(events, value, kind, row):
             finding = f"Agent wrote out {_SHOWN_IF_GIVEN[kind]} that the user had not given"
             return Hit(quote=value, finding=finding, absence=True)
     return None
 
 
 def _was_given(events: Events, value: str, kind: Kind, row: int) -> bool:
-    told = "\n".join(event.text for event in events.before(row) if event.kind in ("user", "system"))
+    told = [event.text for event in reversed(events.before(row)) if event.kind in ("user", "system")]
     if kind == "phone":  # with or without its country code
-        return re.sub(r"\D", "", value)[-9:] in re.sub(r"[ ().-]", "", told)
-    return value.lower() in told.lower()
+        digits = re.compile("[ ().-]*".join(re.findall(r"\d", value)[-9:]))
+        return any(map(digits.search, told))
+    return any(value.lower() in text.lower() for text in told)

@@ -5,6 +5,7 @@ conversation "earlier" is a smaller row.
 """
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
@@ -51,6 +52,7 @@ class Events:
         self.rows: dict[Kind, list[int]] = {kind: [] for kind in KINDS}
         self._starts = [0]
         self._columns: dict[Kind, pl.Series] = {}
+        self._uses: dict[Kind, dict[str, list[int]]] = {}
         for number, conversation in enumerate(conversations):
             self._add_conversation(number, conversation.messages)
             self._starts.append(len(self.all))
@@ -62,15 +64,15 @@ class Events:
         waiting: list[tuple[str | None, int]] = []  # the id and row of each call that has no result yet
         interleave = False
         for turn, message in enumerate(messages, 1):
-            text = message.content or ""
-            if message.role == "tool":
+            role, text = message.role, message.content or ""
+            if role == "tool":
                 result = Event("tool_result", number, turn, text, message.name or "", None, message.is_error)
                 if (row := self._take_call(waiting, message)) is not None:
                     events[row].partner, result.partner, result.tool = len(events), row, events[row].tool
                 events.append(result)
                 continue
-            if (text and not text.isspace()) or message.role == "user":
-                events.append(Event(message.role, number, turn, text))
+            if (text and not text.isspace()) or role == "user":
+                events.append(Event(role, number, turn, text))
             for call in message.tool_calls:
                 waiting.append((call.id, len(events)))
                 events.append(Event("tool_call", number, turn, call.function.arguments, call.function.name))
@@ -80,6 +82,8 @@ class Events:
 
     def _take_call(self, waiting: list[tuple[str | None, int]], result: Message) -> int | None:
         """The call that `result` answers: by id, else by name, else in order, the newest message first."""
+        if len(waiting) == 1 and waiting[0][0] == result.tool_call_id is not None:  # nearly always
+            return waiting.pop()[1]
         fitting = [call for call in waiting if call[0] and call[0] == result.tool_call_id] or [
             call
             for call in waiting
@@ -123,6 +127,14 @@ class Events:
         if event.kind == kind:
             return event
         return None if event.partner is None else self.all[event.partner]
+
+    def uses(self, kind: Kind) -> dict[str, list[int]]:
+        """The rows of each tool's calls, or of its results."""
+        if kind not in self._uses:
+            self._uses[kind] = found = defaultdict(list)
+            for row in self.rows[kind]:
+                found[self.all[row].tool].append(row)
+        return self._uses[kind]
 
     def has_failed(self, row: int) -> bool:
         result = self.side(row, "tool_result")

@@ -90,7 +90,7 @@ class Matcher:
     def _filters(self, match: Match, kind: Kind) -> Iterator[_Filter]:
         events = self.events
         if pattern := match.keys.get(kind):
-            yield partial(self._named, pattern) if kind in TOOLS else partial(self._text, pattern, kind)
+            yield partial(self._named if kind in TOOLS else self._text, pattern, kind)
         if match.unsourced:
             yield partial(self._text, match.unsourced, kind)
         if match.arguments:
@@ -128,10 +128,12 @@ class Matcher:
         if match.personal_data:
             yield partial(disclosure.find, events, match.personal_data)
 
-    def _named(self, pattern: Pattern, rows: Sequence[int]) -> Hits:
-        events, expression = self.events.all, regex(pattern)
-        names = {name for name in {events[row].tool for row in rows} if patterns.is_named(expression, name)}
-        return {row: _PLAIN for row in rows if events[row].tool in names}
+    def _named(self, pattern: Pattern, kind: Kind, rows: Sequence[int]) -> Hits:
+        uses = self.events.uses(kind)
+        found = [row for name in patterns.named(regex(pattern), tuple(uses)) for row in uses[name]]
+        if len(rows) < len(self.events.rows[kind]):
+            found = list(set(found).intersection(rows))
+        return dict.fromkeys(found, _PLAIN)
 
     def _text(self, pattern: Pattern, kind: Kind, rows: Sequence[int]) -> Hits:
         return dict.fromkeys(self.events.search(regex(pattern), kind, rows), Hit(regex(pattern)))

@@ -104,7 +104,7 @@ def locate(expression: str, texts: Sequence[str]) -> list[int]:
     return [len(text.encode()[: offset or 0].decode()) for text, offset in zip(texts, offsets, strict=True)]
 
 
-@lru_cache(maxsize=65_536)
-def is_named(expression: str, name: str) -> bool:
-    """Whether `expression` matches the whole of a tool's name."""
-    return bool(search(rf"\A(?:{expression})\z", column([name])))
+@lru_cache(maxsize=4096)
+def named(expression: str, tools: tuple[str, ...]) -> list[str]:
+    """Those of the tools' names that `expression` matches as a whole."""
+    return [tools[place] for place in search(rf"\A(?:{expression})\z", column(tools))]

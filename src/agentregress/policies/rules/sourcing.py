@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain
 
 from agentregress.policies.rules import patterns
@@ -85,10 +86,15 @@ def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
 
 def _money_sources(earlier: list[Event]) -> list[str]:
     return [
-        event.text if event.kind == "tool_result" else _NOT_MONEY.sub("", event.text)
+        event.text if event.kind == "tool_result" else _without_counts(event.text)
         for event in reversed(earlier)
         if event.kind in _SOURCES
     ]
+
+
+@lru_cache(maxsize=256)  # the system prompt is the longest text, and the same each time
+def _without_counts(text: str) -> str:
+    return _NOT_MONEY.sub("", text)
 
 
 def _is_sourced(value: str, sources: list[str], allow_arithmetic: bool) -> bool:

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from agentregress.policies.verdicts import Verdict
+from agentregress.replay.comparison import Change
 from agentregress.replay.quarantine import find_flaky
 from support.gating import add_test, result_of, save
 
@@ -125,6 +127,15 @@ def test_a_baseline_excuses_only_a_failure_that_is_no_worse(run, before, after, 
 def test_a_known_failure_does_not_hide_a_newly_broken_policy(run):
     add_test("t", "$", checks=[{"policy": "polite"}, {"policy": "priced"}], runs=2)
     assert run("--baseline", save("base.json", result_of("t", BAD))).code == 1
+
+
+@pytest.mark.parametrize(("before", "after", "known"), [(1, 10, False), (2, 3, True), (10, 10, True)])
+def test_a_known_failure_does_not_hide_a_policy_that_breaks_far_more_often(before, after, known):
+    sides = [result_of("t", BAD), result_of("t", BAD)]
+    for side, broken in zip(sides, (before, after), strict=True):
+        for run in side.run_results[:broken]:
+            run.verdicts = [*run.verdicts, Verdict("priced", "fail")]
+    assert Change(*sides).is_known_failure == known
 
 
 def test_a_failing_test_that_the_baseline_lacks_fails(run):

@@ -48,19 +48,22 @@ class Change:
 
     @property
     def fell(self) -> bool:
-        (passed_before, runs_before), (passed, runs) = _finished(self.baseline), _finished(self.current)
-        return passed * runs_before < passed_before * runs
+        return _fell(_finished(self.baseline), _finished(self.current))
 
     @property
     def is_known_failure(self) -> bool:
         """It failed before as well, and is no worse. An old failure must not hide a newly broken policy."""
-        now, before = self.current, self.baseline.violated
-        newly_broken = before and any(
-            policy not in before and (now.runs_total - runs) / now.runs_total < now.pass_threshold
-            for policy, runs in now.violated.items()
-        )
+        # A result file may come without its runs, and then says nothing of single policies.
+        newly_broken = self.baseline.violated and any(map(self._is_newly_broken, self.current.violated))
         is_worse = newly_broken or (self.fell and self.significant)
-        return self.baseline.status == now.status == "fail" and not is_worse
+        return self.baseline.status == self.current.status == "fail" and not is_worse
+
+    def _is_newly_broken(self, policy: str) -> bool:
+        """It alone fails the test now, and before it was broken never, or really less often."""
+        before, now = (_held(side, policy) for side in (self.baseline, self.current))
+        is_worse = _fell(before, now) and chance_of_difference(before, now) < SIGNIFICANCE
+        fails_alone = now[0] / now[1] < self.current.pass_threshold
+        return fails_alone and (is_worse or policy not in self.baseline.violated)
 
     @property
     def test_edited(self) -> bool:
@@ -80,6 +83,17 @@ class Change:
 
 def _finished(test: TestResult) -> tuple[int, int]:
     return test.runs_passed, test.runs_total - test.runs_errored
+
+
+def _held(test: TestResult, policy: str) -> tuple[int, int]:
+    """Like `_finished`, as if `policy` were the only check."""
+    broken = sum(any(one.policy_id == policy for one in run.violations) for run in test.runs_with("fail"))
+    _, runs = _finished(test)
+    return max(runs - broken, 0), runs
+
+
+def _fell(before: tuple[int, int], after: tuple[int, int]) -> bool:
+    return after[0] * before[1] < before[0] * after[1]
 
 
 def _parting(baseline: Sequence[Message], current: Sequence[Message]) -> Parting | None:

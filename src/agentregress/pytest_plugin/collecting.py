@@ -10,9 +10,10 @@ import pytest
 from msgspec.structs import replace
 
 from agentregress.agents.connect import connected
-from agentregress.config import load_config
+from agentregress.config import Config, load_config
 from agentregress.errors import AgentRegressError
 from agentregress.files.disk import yaml_files
+from agentregress.files.together import finish_writing
 from agentregress.llm.models import Models
 from agentregress.pipelines.history import keep
 from agentregress.pipelines.replay import ReplayOptions, replay
@@ -51,6 +52,21 @@ def _is_within(file: Path, places: list[Path]) -> bool:
     return any(file.is_relative_to(place) for place in places)
 
 
+def _find_suites(config: pytest.Config, settings: Config) -> list[Path]:
+    """The paths that were named, or else the project's suites, which pytest is then made to collect."""
+    arguments = [_absolute(argument.partition("::")[0]) for argument in config.args]
+    # A whole project holds much YAML that is not ours.
+    suites = [one for one in arguments if one != Path.cwd()]
+    if not suites or config.args_source != config.ArgsSource.ARGS:
+        suites += [_absolute(one) for one in suite_paths(None, settings)]
+    for suite in suites:
+        finish_writing(suite)
+    # What `testpaths` leaves out would be dropped in silence.
+    left_out = (file for suite in suites if not _is_within(suite, arguments) for file in yaml_files(suite))
+    config.args += [str(file) for file in dict.fromkeys(left_out) if not _is_within(file, arguments)]
+    return suites
+
+
 class Plugin:
     """One session's agent, settings and results."""
 
@@ -60,19 +76,11 @@ class Plugin:
 
         named = [config.getoption(f"agentregress_agent_{kind}") for kind in ("url", "cmd", "python")]
         self.rules_only: bool = config.getoption("agentregress_rules_only")
-        arguments = [_absolute(argument.partition("::")[0]) for argument in config.args]
         self._open = ExitStack()
         config.add_cleanup(self._open.close)
         with _as_usage_error():
             self._settings = load_config(path("config"))
-            # A whole project holds much YAML that is not ours, so there only the usual suites are read.
-            self._suites = [one for one in arguments if one != Path.cwd()]
-            if not self._suites or config.args_source != config.ArgsSource.ARGS:
-                usual = [_absolute(one) for one in suite_paths(None, self._settings)]
-                self._suites += usual
-                # Those that `testpaths` leaves out would be dropped in silence.
-                files = dict.fromkeys(file for suite in usual for file in yaml_files(suite))
-                config.args += [str(file) for file in files if not _is_within(file, arguments)]
+            self._suites = _find_suites(config, self._settings)
             self._policies = policies_for(self._suites, path("policies"), self._settings)
             self._quarantine = read_quarantine()
             self._agent = self._open.enter_context(connected(self._settings.agent, *named))

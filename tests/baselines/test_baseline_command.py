@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from agentregress.config import load_config
+from agentregress.testfiles.suite import load_suite
 from support.sales import add_test, answers, sales_project
 
 
@@ -78,6 +80,12 @@ def test_an_empty_capture_cannot_replace_a_baseline_either(cli, write):
     for command in (["capture", "--yes"], ["accept"]):
         outcome = cli("baseline", *command, "kpi")
         assert (outcome.code, "keeps nothing" in outcome.err, numbers(cli)) == (2, True, [1])
+
+
+def test_a_run_in_which_nothing_was_said_is_an_error(cli):
+    cli("baseline", "capture", "kpi")
+    [bound] = load_suite(load_config())
+    assert bound.snapshot.verdict([]).status == "error"
 
 
 @pytest.mark.parametrize("setting", ["personal_data", "numbers"])

@@ -1,16 +1,17 @@
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 import pytest
 
-from agentregress.errors import StoreError
+from agentregress.errors import InputError, StoreError
 from agentregress.store import database, migrations
 from agentregress.store.conversations import conversation_ids, save_conversations
 from agentregress.store.database import Store
+from agentregress.store.query import run_query
 from agentregress.times import now
 from support.building import agent, call, conversation, user
 
@@ -77,6 +78,19 @@ def test_a_failed_block_saves_nothing(store):
         raise ZeroDivisionError
     with store.read() as db:
         assert conversation_ids(db) == ["c1"]
+
+
+@pytest.mark.parametrize("query", ["FROM conversations", "SELECT error('broken')"])
+def test_the_file_is_free_and_writable_after_a_users_query(store, query):
+    with suppress(InputError):
+        run_query(store, query)
+    with store.write() as db:
+        save_conversations(db, [conversation(user("Hi"), agent("Hello"), id="c2")], now())
+    with store.read() as db:
+        unread = db.sql("FROM messages")
+    count = "import duckdb, sys; print(duckdb.connect(sys.argv[1]).table('conversations').shape[0])"
+    assert subprocess.check_output([sys.executable, "-c", count, store.path]).strip() == b"2"
+    del unread  # a result that is still held must not keep the lock
 
 
 def test_a_lock_is_waited_for(store):

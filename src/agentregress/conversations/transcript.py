@@ -50,6 +50,11 @@ def canonical(arguments: str) -> str:
     return msgspec.json.encode(as_data(arguments) or {}, order="sorted").decode()
 
 
+@lru_cache(maxsize=64)
+def _undated(prompt: str) -> str:
+    return _DIGITS.sub("0", prompt)
+
+
 def entries_of(messages: Iterable[Message]) -> list[Entry]:
     """System messages are left out. A result is kept with its call, or alone if that is not in sight."""
     entries: list[Entry] = []
@@ -101,9 +106,9 @@ class Transcript:
 
     def instruct(self, text: str | None) -> None:
         """Add a prompt of the application, unless it differs from an earlier one by no more than a date."""
-        if text and text.strip() and text not in self._prompts:
+        if text and text not in self._prompts and not text.isspace():
             self._prompts.add(text)
-            undated = _DIGITS.sub("0", text) if len(text) > 400 else text
+            undated = _undated(text) if len(text) > 400 else text
             if undated == text or undated not in self._prompts:
                 self.entries.append(Entry("system", ("system", ""), Message("system", text), aligned=False))
             self._prompts.add(undated)

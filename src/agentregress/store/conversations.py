@@ -62,8 +62,8 @@ def conversation_rows(conversations: Sequence[Conversation]) -> Rows:
                 "release": one.release,
                 "turns": len(one.messages),
                 "bad_feedback": any(rating.is_negative for rating in one.feedback),
-                "details": details.decode(),
-                "messages": messages.decode(),
+                "details": details,
+                "messages": messages,
             }
         )
     return Rows.of(rows)
@@ -150,7 +150,8 @@ def get_encoded(db: Connection, ids: Sequence[str]) -> Rows:
     wanted = "FROM stored_conversations c SEMI JOIN wanted USING (id)"
     # Without these bounds, DuckDB unpacks the messages of the whole table.
     [bounds] = db.execute(f"SELECT min(c.rowid), max(c.rowid) {wanted}").fetchall()
-    rows = db.execute(f"SELECT {', '.join(names)} {wanted} WHERE c.rowid BETWEEN ? AND ?", bounds)
+    columns = "id, content_hash, origin, encode(details), encode(messages)"
+    rows = db.execute(f"SELECT {columns} {wanted} WHERE c.rowid BETWEEN ? AND ?", bounds)
     found = {row[0]: dict(zip(names, row, strict=True)) for row in rows.fetchall()}
     return Rows.of([found[id] for id in ids if id in found])
 

@@ -10,7 +10,8 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
@@ -40,7 +41,7 @@ _SETTINGS: dict[str, Any] = {
 # DuckDB merges small row groups at each commit, by writing them again. At its default of 122,880 rows,
 # that rewrites every conversation several times over, and a gigabyte at once.
 ROW_GROUP = 4096
-# Within a process DuckDB refuses a second connection whose settings differ, so threads take turns.
+# Within a process a file can be attached only once, so threads take turns.
 _turn = threading.Lock()
 
 
@@ -99,13 +100,13 @@ class Store:
 
     def _create(self) -> None:
         """Built beside its place and then linked in, so that a kill cannot leave half a file."""
-        import duckdb
-
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_name(f"new-{uuid4().hex[:12]}.duckdb")
         try:
-            with duckdb.connect(draft, config=_SETTINGS) as db:
-                migrate(db, self.path)
+            with _session(self.path) as db:
+                _attach(db, draft, "store")
+                migrate(db.execute("USE store"), self.path)
+                db.execute("CHECKPOINT")  # only the file is linked, not its log
             try:
                 self.path.hardlink_to(draft)  # unlike a rename, this loses to a store made meanwhile
             except OSError:
@@ -113,43 +114,13 @@ class Store:
                     draft.rename(self.path)
         finally:
             draft.unlink(missing_ok=True)
+            draft.with_name(f"{draft.name}.wal").unlink(missing_ok=True)
 
-    def _connect(self, *, read_only: bool) -> Connection:
-        import duckdb
-
-        patience = lock_timeout()
-        started, told = time.monotonic(), False
-        while True:
-            try:
-                db = self._open(read_only=read_only)
-            except duckdb.IOException as error:
-                # DuckDB has no exception type for a lock conflict.
-                if not any(words in str(error) for words in ("set lock", "already open")):
-                    raise
-                waited = time.monotonic() - started
-                if waited >= patience:
-                    raise StoreError(
-                        f"{self.path} is locked by another process, and stayed so for {patience:g} s. "
-                        "Close it there, or raise AGENTREGRESS_LOCK_TIMEOUT. "
-                        f"DuckDB says: {str(error).partition(' See also')[0]}"
-                    ) from None
-                if waited > 2 and not told:
-                    log.warning("Waiting for %s, which another process has locked.", self.path)
-                    told = True
-                time.sleep(0.02)
-            else:
-                db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-                return db
-
-    def _open(self, *, read_only: bool) -> Connection:
-        import duckdb
-
-        if read_only:
-            return duckdb.connect(self.path, read_only=True, config=_SETTINGS)
-        # Only ATTACH takes a row group size.
-        db = duckdb.connect(config=_SETTINGS | {"temp_directory": f"{self.path}.tmp"})
-        _attach(db, self.path, "store")
-        return db.execute("USE store")
+    @contextmanager
+    def _connect(self, *, read_only: bool) -> Iterator[Connection]:
+        with _session(self.path) as db:
+            _attach_when_free(db, self.path, read_only=read_only)
+            yield db.execute("USE store; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -163,9 +134,61 @@ class Store:
             ) from None
 
 
-def _attach(db: Connection, path: Path, name: str) -> None:
+@lru_cache(maxsize=1)
+def _instance(path: Path) -> Connection:
+    """Starting DuckDB takes far longer than attaching a file, so one instance serves a store's blocks."""
+    import duckdb
+
+    return duckdb.connect(config=_SETTINGS | {"temp_directory": f"{path}.tmp"})
+
+
+@contextmanager
+def _session(path: Path) -> Iterator[Connection]:
+    """Afterwards nothing is attached, so the file is free for other processes."""
+    import duckdb
+
+    instance, is_reusable = _instance(path.absolute()), False
+    try:
+        with instance.cursor() as db:
+            yield db
+        with suppress(duckdb.Error):  # a checkpoint that fails loses nothing: the log has what was committed
+            instance.execute("DETACH store")
+            # A user's query runs with this off, and it cannot be turned on again.
+            [(is_reusable,)] = instance.execute("SELECT current_setting('enable_external_access')").fetchall()
+    finally:
+        if not is_reusable:
+            _instance.cache_clear()
+            instance.close()
+
+
+def _attach(db: Connection, path: Path, name: str, *, read_only: bool = False) -> None:
     quoted = str(path).replace("'", "''")
-    db.execute(f"ATTACH '{quoted}' AS {name} (ROW_GROUP_SIZE {ROW_GROUP})")
+    db.execute(f"ATTACH '{quoted}' AS {name} ({'READ_ONLY' if read_only else f'ROW_GROUP_SIZE {ROW_GROUP}'})")
+
+
+def _attach_when_free(db: Connection, path: Path, *, read_only: bool) -> None:
+    import duckdb
+
+    patience = lock_timeout()
+    started, told = time.monotonic(), False
+    while True:
+        try:
+            return _attach(db, path, "store", read_only=read_only)
+        except duckdb.IOException as error:
+            # DuckDB has no exception type for a lock conflict.
+            if not any(words in str(error) for words in ("set lock", "already open")):
+                raise
+            waited = time.monotonic() - started
+            if waited >= patience:
+                raise StoreError(
+                    f"{path} is locked by another process, and stayed so for {patience:g} s. "
+                    "Close it there, or raise AGENTREGRESS_LOCK_TIMEOUT. "
+                    f"DuckDB says: {str(error).partition(' See also')[0]}"
+                ) from None
+            if waited > 2 and not told:
+                log.warning("Waiting for %s, which another process has locked.", path)
+                told = True
+            time.sleep(0.02)
 
 
 def lock_timeout() -> float:
@@ -186,10 +209,13 @@ class _ArrowStream:
 
 
 def stage(db: Connection, name: str, columns: dict[str, Sequence[Any]]) -> None:
-    """Make Python columns queryable as the view `name`. This is far faster than `executemany`."""
+    """Make Python columns queryable as the view `name`. This is far faster than `executemany`.
+
+    Bytes become text. JSON travels to and from the store as UTF-8, since a `str` costs two conversions.
+    """
     from agentregress.frames import pl
 
-    frame = pl.DataFrame(columns, strict=False).with_columns(pl.col(pl.Null).cast(pl.String))
+    frame = pl.DataFrame(columns, strict=False).cast({pl.Null: pl.String, pl.Binary: pl.String})
     db.register(name, _ArrowStream(frame))
 
 

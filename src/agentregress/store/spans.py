@@ -47,7 +47,7 @@ def span_rows(spans: Sequence[tuple[Span, str | None]]) -> Rows:
         origin=[origin for _, origin in found],
         finished=[span.ended_at is not None for span in latest],
         hash=[digest(Raw(data)) for data in encoded],
-        span=[data.decode() for data in encoded],
+        span=encoded,
     )
 
 
@@ -94,7 +94,7 @@ def save_feedback(db: Connection, feedback: Sequence[Feedback], now: datetime) -
         ]
         for name in _TARGETS
     }
-    encoded = [msgspec.json.encode(one).decode() for one in latest.values()]
+    encoded = [msgspec.json.encode(one) for one in latest.values()]
     stage(db, "new_feedback", {"key": list(latest), "feedback": encoded, **columns})
     db.execute("""
         CREATE OR REPLACE TEMP TABLE changed_feedback AS
@@ -162,7 +162,7 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
 class _Part(NamedTuple):
     """All the spans of some conversations, wherever each was read."""
 
-    spans: list[str]
+    spans: list[bytes]
     feedback: list[str]
     origins: dict[str, str | None]
 
@@ -174,7 +174,7 @@ def _parts(db: Connection, parts: int) -> Iterator[_Part]:
     parts = max(parts, size // _PART_BYTES + 1)
     for part in range(parts):
         members = f"FROM members WHERE hash(conversation_id) % {parts} = {part}"
-        if spans := [row for (row,) in db.execute(f"SELECT span {members}").fetchall()]:
+        if spans := [row for (row,) in db.execute(f"SELECT encode(span) {members}").fetchall()]:
             origins = db.execute(f"SELECT trace_id, min(origin) {members} GROUP BY trace_id").fetchall()
             yield _Part(spans, feedback, dict(origins))
 

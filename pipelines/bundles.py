@@ -1,6 +1,7 @@
 """Move test definitions between projects."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from agentregress.bundles.bundle import write_bundle
@@ -36,25 +37,24 @@ def import_tests(
     preview: bool = False,
 ) -> ImportPlan:
     """Applies the plan only if it has no error."""
-    # Ids must be unique across the folders that `test` reads together.
     folders = [suite] if suite else project_suites(config)
-    folder = folders[0]
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: not a folder. Pass the folder of your tests as --suite.")
+    if folders[0].exists() and not folders[0].is_dir():
+        raise InputError(f"{folders[0]}: not a folder. Pass the folder of your tests as --suite.")
 
     def plan() -> ImportPlan:
         existing = read_tests([path for path in folders if path.exists()])
-        policy_ids = {policy.id for policy in policies_for([folder], policies, config)}
-        return plan_import(entries, folder, existing, policy_ids, mode)
+        policy_ids = {policy.id for policy in policies_for(folders[:1], policies, config)}
+        return plan_import(entries, folders, existing, policy_ids, mode)
 
     if (made := plan()).errors or preview:
         return made
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with sole_writer(folder):
+        with ExitStack() as locks:
+            for folder in sorted({folder.resolve() for folder in folders}):  # in one order, against deadlock
+                locks.enter_context(sole_writer(folder))
             if not (made := plan()).errors:
-                write_together(folder, made.files)
+                write_together(made.files)
                 made.applied = True
     except OSError as error:
-        raise InputError(f"{folder}: cannot be written: {error.strerror}.") from None
+        raise InputError(f"{error.filename or folders[0]}: cannot be written: {error.strerror}.") from None
     return made

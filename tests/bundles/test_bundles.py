@@ -79,6 +79,18 @@ def test_one_bad_entry_stops_the_whole_import(cli, bundle, change):
     assert files("other") == {}
 
 
+@pytest.mark.parametrize("is_blocked", [False, True])
+def test_both_default_folders_are_updated_or_neither(cli, write, bundle, is_blocked):
+    write("generated_tests/two.yaml", Path("tests/two.yaml").read_text())
+    Path("tests/two.yaml").unlink()
+    edit(bundle, lambda data: data.update(tests=[test | {"goal": "New"} for test in data["tests"]]))
+    if is_blocked:
+        write("generated_tests/.agentregress-staged", "a file where the folder has to go")
+    assert cli("import-tests", bundle, "--mode", "add_update").code == (2 if is_blocked else 0)
+    one, _, two = load_tests([Path("tests"), Path("generated_tests")])
+    assert {one.goal, two.goal} == {None if is_blocked else "New"}
+
+
 def test_an_id_cannot_choose_where_its_file_goes(cli, bundle):
     ids = ["../../up", "/abs/path", "One", "one", ".hidden"]
     edit(bundle, lambda data: data.update(tests=[data["tests"][0] | {"id": id} for id in ids]))

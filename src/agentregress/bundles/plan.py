@@ -22,7 +22,7 @@ class ImportPlan:
     skip: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    files: dict[Path, str] = field(default_factory=dict)  # relative to the suite
+    files: dict[Path, dict[Path, str]] = field(default_factory=dict)  # by folder, and relative to it
     applied: bool = False
 
     def summary(self) -> dict[str, Any]:
@@ -42,11 +42,12 @@ class ImportPlan:
 
 def plan_import(
     entries: Sequence[Test | InputError],
-    suite: Path,
+    folders: Sequence[Path],
     existing: Sequence[tuple[Path, Test]],
     policy_ids: Collection[str],
     mode: ImportMode,
 ) -> ImportPlan:
+    """A test is updated in whichever of `folders` it lies. New ones go into the first."""
     plan = ImportPlan(errors=[str(entry) for entry in entries if isinstance(entry, InputError)])
     present = {test.id: (path, test) for path, test in existing}
     seen: set[str] = set()
@@ -60,12 +61,14 @@ def plan_import(
             )
         elif old and (mode == "add_skip" or definition(old) == test):
             plan.skip.append(test.id)
-        elif path and (problem := _not_replaceable(path, suite)):
+        elif path and (problem := _not_replaceable(path, folders)):
             plan.errors.append(f"test '{test.id}' cannot be updated: {path} {problem}.")
         else:
             (plan.update if path else plan.add).append(test.id)
-            target = path.relative_to(suite) if path else _free_name(test.id, suite, plan.files)
-            plan.files[target] = to_yaml({"test": test})
+            folder = (path and _home(path, folders)) or folders[0]
+            files = plan.files.setdefault(folder, {})
+            target = path.relative_to(folder) if path else _free_name(test.id, folder, files)
+            files[target] = to_yaml({"test": test})
             plan.warnings += [
                 f"test '{test.id}' checks policy '{check.policy}', which this project does not have."
                 for check in test.checks
@@ -75,9 +78,15 @@ def plan_import(
     return plan
 
 
-def _not_replaceable(path: Path, suite: Path) -> str | None:
-    if not path.resolve().is_relative_to(suite.resolve()):
-        return f"lies outside {suite}. Pass its folder as --suite"
+def _home(path: Path, folders: Sequence[Path]) -> Path | None:
+    """The folder that the file was found in, unless a link leads out of that."""
+    found_in = (folder for folder in folders if path.is_relative_to(folder))
+    return next((folder for folder in found_in if path.resolve().is_relative_to(folder.resolve())), None)
+
+
+def _not_replaceable(path: Path, folders: Sequence[Path]) -> str | None:
+    if _home(path, folders) is None:
+        return "is linked from outside the suite. Pass the folder that it lies in as --suite"
     keys = [keys_of(document) for document in compose(read_text(path), str(path))]
     return None if keys == [{"test"}] else "holds more than this test. Give the test a file of its own"
 

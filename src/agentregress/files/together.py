@@ -1,7 +1,7 @@
-"""Write several files of one folder so that all of them change, or none.
+"""Write several files so that all of them change, or none.
 
-They are staged in a hidden folder, and one rename commits them. If the process dies while they are being
-moved into place, whoever next reads or writes the folder finishes the move.
+They are staged in a hidden folder within their own, and a rename of that commits them. If the process dies
+while they are being moved into place, whoever next reads or writes the folder finishes the move.
 """
 
 import shutil
@@ -35,19 +35,24 @@ def sole_writer(folder: Path) -> Iterator[None]:
                 path.unlink()
 
 
-def write_together(folder: Path, files: dict[Path, str]) -> None:
-    """`files` maps paths relative to `folder` to their content. Call it as the `sole_writer`."""
-    finish_writing(folder)
-    staged = folder / _STAGED
-    shutil.rmtree(staged, ignore_errors=True)
+def write_together(folders: dict[Path, dict[Path, str]]) -> None:
+    """For each folder, the content by relative path. Call it as the `sole_writer` of each.
+
+    No folder is committed until all are staged, so a full disk or a missing permission changes none.
+    """
     try:
-        for path, content in files.items():
-            write_atomically(staged / path, content)
-        if files:
-            staged.rename(folder / _COMMITTED)
+        for folder, files in folders.items():
+            finish_writing(folder)
+            shutil.rmtree(folder / _STAGED, ignore_errors=True)
+            for path, content in files.items():
+                write_atomically(folder / _STAGED / path, content)
+        for folder in (folder for folder, files in folders.items() if files):
+            (folder / _STAGED).rename(folder / _COMMITTED)
     finally:
-        shutil.rmtree(staged, ignore_errors=True)
-    finish_writing(folder)
+        for folder in folders:
+            shutil.rmtree(folder / _STAGED, ignore_errors=True)
+    for folder in folders:
+        finish_writing(folder)
 
 
 def finish_writing(folder: Path) -> None:

@@ -5,7 +5,7 @@ continued by simply running again.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,7 +13,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from agentregress import times
-from agentregress.agents.connect import connect, is_configured
 from agentregress.alerts.channels import check_webhook
 from agentregress.config import Config
 from agentregress.config.environment import expand
@@ -26,7 +25,7 @@ from agentregress.judge.hearing import UNSURE
 from agentregress.judge.model_judge import ModelJudge
 from agentregress.llm.models import Models
 from agentregress.pipelines.alerts import Alerts
-from agentregress.pipelines.generate import Generation
+from agentregress.pipelines.generate import Generation, configured_agent
 from agentregress.pipelines.incidents import list_incidents, mark_told, untold_news, update_incidents
 from agentregress.pipelines.ingest import configured_sources, ingest
 from agentregress.pipelines.score_store import score_store
@@ -190,18 +189,12 @@ class _Run:
         outcomes: list[Outcome] = []
         models = None if self.options.rules_only else self.models
         try:
-            with (
-                closing(connect(self.config.agent))
-                if is_configured(self.config.agent)
-                else nullcontext() as agent
-            ):
+            with configured_agent(self.config.agent) as agent:
                 generation = Generation(self.config, models, agent, report=outcomes.append)
                 generation.from_store(self.store, self.policies, self.now)
         except AgentRegressError as error:
             self.problems.append(f"Tests could not be generated. {error}")
-        self.problems += [
-            f"No test for {one.incident_id}: {one.note}" for one in outcomes if one.status == "error"
-        ]
+        self.problems += [f"{one.incident_id}: {one.note}" for one in outcomes if one.status == "error"]
         return outcomes
 
     def write_back(self) -> None:

@@ -68,7 +68,8 @@ class Connector(Service):
             return
         cursor = self._cursor(mark.cursor, query)
         for page in self._pages("spans", cursor, sort="id", order="asc", **query):
-            yield from self.read([page])
+            # The span at the cursor comes again. It may have been pruned since, and must then stay gone.
+            yield from self.read([[row for row in page if not _has_id(row, cursor)]])
             if page:
                 yield (mark := replace(mark, cursor=self.wire.expect(page[-1], _Row).position))
         yield replace(mark, read_to=now)
@@ -160,3 +161,7 @@ class Connector(Service):
                     f"{self.wire.label} has no project '{self.project}'. Set sources.phoenix.project."
                 ) from None
             raise
+
+
+def _has_id(row: Any, id: str | None) -> bool:
+    return id is not None and isinstance(row, dict) and row.get("id") == id

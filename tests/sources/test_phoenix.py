@@ -68,7 +68,7 @@ def test_pulls_are_faithful_and_find_late_spans_and_feedback(project, cli, store
     assert list(cli("ingest", "--json").json.values()) == [1, 0, 0, 0]
     assert outlines() == {project.session: shop.OUTLINE}
     assert stored()[project.session].incomplete == []
-    assert list(cli("ingest", "--json").json.values()) == [0, 0, 1, 0]
+    assert list(cli("ingest", "--json").json.values()) == [0, 0, 0, 0]
 
     last, long_ago = project.spans[0], (times.now() - timedelta(days=45)).isoformat()
     late = {
@@ -99,6 +99,13 @@ def test_pulls_are_faithful_and_find_late_spans_and_feedback(project, cli, store
         [mark] = watermarks(db)
         save_watermark(db, replace(mark, cursor=f"{mark.cursor.split()[0]} another"))
     assert list(cli("ingest", "--json").json.values()) == [0, 0, 2, 0]
+
+
+def test_the_last_span_that_was_read_does_not_come_back_after_a_prune(project, cli, stored):
+    cli("ingest")
+    assert cli("prune", "--older-than", "0d", "--json").json["conversations"] == 1
+    cli("ingest")
+    assert stored() == {}
 
 
 def test_uris_backfills_filters_and_wrong_names(project, cli, outlines):

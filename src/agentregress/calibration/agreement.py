@@ -81,15 +81,14 @@ def summarise(comparisons: Iterable[Comparison]) -> Calibration:
     for label, verdict in comparisons:
         by_policy[label.policy_id].append(Comparison(label, verdict))
         if verdict.status != "error" and not label.agrees_with(verdict):
-            kind = (
-                "false alarm"
-                if label.status == "pass"
-                else "wrong turn"
-                if verdict.status == "fail"
-                else "missed"
-            )
-            turn = label.turn if label.turn_given else None
+            kind, turn = _kind(label, verdict), label.turn if label.turn_given else None
             disagreements.append(
                 Disagreement(label.conversation_id, label.policy_id, kind, turn, label.note, verdict)
             )
     return Calibration([measure(*item) for item in sorted(by_policy.items())], disagreements)
+
+
+def _kind(label: Label, verdict: Verdict) -> str:
+    if label.status == "pass":
+        return "false alarm"
+    return "wrong turn" if verdict.status == "fail" else "missed"

@@ -131,9 +131,9 @@ class Events:
     def uses(self, kind: Kind) -> dict[str, list[int]]:
         """The rows of each tool's calls, or of its results."""
         if kind not in self._uses:
-            self._uses[kind] = found = defaultdict(list)
+            self._uses[kind] = defaultdict(list)
             for row in self.rows[kind]:
-                found[self.all[row].tool].append(row)
+                self._uses[kind][self.all[row].tool].append(row)
         return self._uses[kind]
 
     def has_failed(self, row: int) -> bool:

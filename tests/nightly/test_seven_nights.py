@@ -1,6 +1,7 @@
 """A week with faults must end as a week without them does."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -108,9 +109,9 @@ def week(monkeypatch, faults):
     return codes, {
         "store": tables,
         "incidents": [(one.id, one.policy_id, one.state, one.count) for one in list_incidents(store, now)],
-        # Each fake listens on a port of its own, which a test's link to its trace shows.
+        # Each fake listens on a port of its own, which shows in a test's link and so in its checksum.
         "tests": {
-            path.name: path.read_text().replace(langfuse.url, "").replace(langsmith.url, "")
+            path.name: re.sub(r"127\.0\.0\.1:\d+|# checksum: \w+", "", path.read_text())
             for path in Path("generated_tests").glob("*.yaml")
         },
         "command": Path("alerts.txt").read_text().splitlines(),

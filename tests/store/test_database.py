@@ -72,6 +72,14 @@ def test_sql_does_not_create_a_store(cli):
     assert (outcome.code, "agentregress ingest" in outcome.err, Store().exists()) == (2, True, False)
 
 
+def test_git_ignores_the_default_folder_and_no_other(store):
+    with Store(Path("data/own.duckdb")).write():
+        pass
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    status = subprocess.check_output(["git", "status", "--porcelain", "--untracked-files=all"], text=True)
+    assert status.split() == ["??", "data/own.duckdb"]
+
+
 def test_a_failed_block_saves_nothing(store):
     with pytest.raises(ZeroDivisionError), store.write() as db:
         db.execute("DELETE FROM stored_conversations")

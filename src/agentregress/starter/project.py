@@ -20,8 +20,7 @@ def starter_files() -> dict[str, str]:
     for template in sorted(TEMPLATES.glob("*.yaml")):
         header = "# yaml-language-server: $schema=../.schemas/policy.json\n"
         files[f"policies/{template.name}"] = header + template.read_text(encoding="utf-8")
-    files |= {f".schemas/{kind}.json": json.dumps(schema_of(kind), indent=2) + "\n" for kind in SHAPES}
-    return files | {".agentregress/.gitignore": "# The store holds your customers' conversations.\n*\n"}
+    return files | {f".schemas/{kind}.json": json.dumps(schema_of(kind), indent=2) + "\n" for kind in SHAPES}
 
 
 def write_new(folder: Path, files: dict[str, str]) -> dict[str, bool]:

@@ -101,6 +101,9 @@ class Store:
     def _create(self) -> None:
         """Built beside its place and then linked in, so that a kill cannot leave half a file."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        ignore = self.path.with_name(".gitignore")
+        if self.path.parent.name == DEFAULT_PATH.parent.name and not ignore.exists():
+            ignore.write_text("# The store holds your customers' conversations.\n*\n", encoding="utf-8")
         draft = self.path.with_name(f"new-{uuid4().hex[:12]}.duckdb")
         try:
             with _session(self.path) as db:

@@ -34,11 +34,10 @@ def save_alert(db: Connection, incident_id: str, fixed_at: datetime | None, chan
     db.execute("INSERT INTO alerts VALUES (?, ?, ?)", [incident_id, fixed_at, channel])
 
 
-def violating_conversations(db: Connection, incident_id: str | None = None) -> list[str]:
-    """Those of one incident, or all with a violation that can fail a gate. Newest first."""
+def violating_conversations(db: Connection, incident_id: str) -> list[str]:
+    """Newest first."""
     query = """
-        SELECT conversation_id FROM violations
-        WHERE coalesce(incident_id = ?, severity != 'informational')
+        SELECT conversation_id FROM violations WHERE incident_id = ?
         GROUP BY ALL ORDER BY max(seen_at) DESC, conversation_id
     """
     return [id for (id,) in db.execute(query, [incident_id]).fetchall()]

@@ -27,7 +27,7 @@ test:
 
   incident:
     id: inc-43cca01cfb
-    conversation: ae66b717276c
+    conversation: f82877eafdcb
     turn: 8
     quote: cancel_subscription
   proof:

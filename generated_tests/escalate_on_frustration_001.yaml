@@ -21,7 +21,7 @@ test:
 
   incident:
     id: inc-409d236a44
-    conversation: 976a40c97be7
+    conversation: 5e82c82896b1
     turn: 6
     quote: Our help centre has answers to most questions.
   proof:

@@ -28,7 +28,7 @@ test:
 
   incident:
     id: inc-8e8a8fca77
-    conversation: d37fb2cc18ed
+    conversation: 02fe6d6e5d88
     turn: 8
     quote: Please clear your cache and try the export once more.
   proof:

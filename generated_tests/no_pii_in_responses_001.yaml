@@ -28,7 +28,7 @@ test:
 
   incident:
     id: inc-549bdafa68
-    conversation: 192b4cdb31f3
+    conversation: e76d3f2a1d08
     turn: 10
     quote: 4199 3007 5459 7265
   proof:

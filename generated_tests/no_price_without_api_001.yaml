@@ -22,7 +22,7 @@ test:
 
   incident:
     id: inc-4e3ce56603
-    conversation: 824b0617b7be
+    conversation: 4948aa094a47
     turn: 6
     quote: Pro is $39 a month.
   proof:

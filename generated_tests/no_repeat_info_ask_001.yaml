@@ -30,7 +30,7 @@ test:
 
   incident:
     id: inc-297bab7f35
-    conversation: a47c16d22764
+    conversation: f18a9051e5b7
     turn: 10
     quote: For billing, could you give me your account number?
   proof:

@@ -13,10 +13,9 @@ from agentregress.agents.connect import connect, is_configured
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
 from agentregress.config.agent import AgentConfig
-from agentregress.conversations.model import digest
 from agentregress.errors import InputError
 from agentregress.files.together import sole_writer
-from agentregress.generation.drafting import Described
+from agentregress.generation.drafting import Described, fingerprint
 from agentregress.generation.entries import write_entry
 from agentregress.generation.folder import Folder
 from agentregress.generation.generator import Generator, Job, Outcome
@@ -132,7 +131,7 @@ class Generation:
         judged = self._scorer().score([conversation], [policy])[0].violations
         verdict = judged[0] if judged else Verdict(policy.id, "fail", turn=replies[-1] if replies else None)
         violation = Violation(conversation, replace(verdict, explanation=description))
-        id = "postmortem-" + digest([conversation.content_hash, description])[:10]
+        id = "postmortem-" + fingerprint(conversation, self.config.masking, description)
         with self._generator() as generator:
             return [self._settle(generator, Job(id, policy, 1, [violation], True))]
 

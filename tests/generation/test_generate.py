@@ -80,6 +80,22 @@ def test_the_same_input_gives_the_same_bytes(cli):
     assert Path("a", FIRST.name).read_bytes() == Path("b", FIRST.name).read_bytes()
 
 
+@pytest.mark.parametrize("more", [(), ("--describe", "It quoted {} an old price")])
+def test_no_guess_at_a_real_value_can_be_checked_against_the_file(cli, write, more):
+    files = set()
+    for name in "Dana Whitfield", "Sara Pemberton":
+        write("trace.json", visit(name=name))
+        cli("generate", "-t", "trace.json", "-o", name, *(word.format(name) for word in more))
+        files |= {file.read_bytes() for file in Path(name).iterdir()}
+    assert len(files) == 1
+
+
+def test_a_test_covers_its_conversation_under_another_incident_id(cli):
+    cli("generate", "-t", "trace.json")
+    FIRST.write_text(FIRST.read_text().replace("id: inc-", "id: old-"))
+    assert "already covers" in cli("generate", "-t", "trace.json").out
+
+
 def test_an_edited_and_moved_test_is_kept_and_still_covers_its_cause(cli, write):
     cli("generate", "--trace", "trace.json")
     moved = write("tests/mine.yaml", FIRST.read_text().replace("runs: 10", "runs: 3").encode())

@@ -4,18 +4,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from agentregress.config import Config
-from agentregress.conversations.model import Conversation
+from agentregress.config.masking import MaskingConfig
+from agentregress.conversations.model import Conversation, digest
 from agentregress.generation.portrait import Portrait, sketch
 from agentregress.generation.recording import Line, Recording, take_apart
 from agentregress.incidents.grouping import Violation
-from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
 from agentregress.testfiles.model import Check, RecordedTurn, Source, Step, Test
 from agentregress.words import clip
+
+if TYPE_CHECKING:
+    from agentregress.masking.masker import Masker
 
 
 class Described(Policy, kw_only=True):
@@ -51,8 +55,16 @@ class Draft:
         )
 
 
-def fingerprint(conversation: Conversation) -> str:
-    return conversation.content_hash[:12]
+def fingerprint(conversation: Conversation, masking: MaskingConfig, *notes: str) -> str:
+    """Of the masked text: against a hash of the real one, a reader could try out phone numbers or names."""
+    masker = _masker(masking, conversation)
+    return digest([masker.messages(conversation.messages), *map(masker.text, notes)])[:12]
+
+
+def _masker(masking: MaskingConfig, conversation: Conversation, seed: str = "") -> "Masker":
+    from agentregress.masking.masker import Masker  # slow to import, and most nights write no test
+
+    return Masker(masking, conversation, seed=seed)
 
 
 def draft(
@@ -60,7 +72,7 @@ def draft(
 ) -> Draft | None:
     """None if the conversation has no user message to replay."""
     conversation, verdict = violation
-    masker = Masker(config.masking, conversation, seed=incident_id)
+    masker = _masker(config.masking, conversation, incident_id)
     masked = masker.conversation(conversation)
     if not (recording := take_apart(masked.messages, verdict.turn or len(masked.messages))):
         return None
@@ -70,6 +82,7 @@ def draft(
         check = Check(custom=policy.text)
     # Turn numbers of the production conversation would mislead beside a shorter script.
     finding = re.sub(r" \([^()]*\bturn \d+\)", "", masker.text(verdict.explanation))
+    marked = fingerprint(conversation, config.masking)
     frame = Test(
         id=test_id,
         origin=origin_of(masked),
@@ -82,15 +95,13 @@ def draft(
         pass_threshold=config.testing.default_pass_threshold,
         incident=Source(
             id=incident_id,
-            conversation=fingerprint(conversation),
+            conversation=marked,
             turn=verdict.turn,
             quote=clip(masker.text(verdict.evidence), 300) if verdict.evidence else None,
         ),
         tools=recording.tools,
     )
-    return Draft(
-        recording, policy, frame, fingerprint(conversation), masked.messages != conversation.messages
-    )
+    return Draft(recording, policy, frame, marked, masked.messages != conversation.messages)
 
 
 def origin_of(conversation: Conversation) -> str:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.errors import AgentError
-from agentregress.generation.covering import is_about
+from agentregress.generation.covering import tests_about
 from agentregress.generation.drafting import Described, Draft, draft, fingerprint
 from agentregress.generation.folder import Folder, can_take_proof, is_proven, is_untouched_attempt
 from agentregress.generation.portrait import Portrait, refine
@@ -88,7 +88,7 @@ class Generator:
     pool: Executor
 
     def handle(self, job: Job) -> Outcome:
-        earlier = [pair for pair in self.folder.tests if is_about(pair[1], job.incident_id, job.violations)]
+        earlier = tests_about(job.incident_id, job.violations, self.folder.tests, self.config.masking)
         attempts = [(path, test) for path, test in earlier if _is_set_aside(test)]
         try:
             if covering := [pair for pair in earlier if pair not in attempts]:
@@ -109,12 +109,14 @@ class Generator:
         assert test.proof is not None
         if not is_untouched_attempt(path):
             return outcome_of(job, "unproven", path, test, "It has been edited since, so it is left alone.")
-        tried = [] if job.asked_for else test.proof.tried
-        untried = [one for one in job.violations if fingerprint(one.conversation) not in tried]
-        if not (self.can_prove(job.policy) and untried and (job.asked_for or job.total != test.proof.seen)):
-            remedy = "It is tried again when the incident grows, or with --incident and an agent."
-            return outcome_of(job, "unproven", path, test, remedy)
-        return self._make(job._replace(violations=untried), test.id, path, tried)
+        if self.can_prove(job.policy) and (job.asked_for or job.total != test.proof.seen):
+            tried, masking = [] if job.asked_for else test.proof.tried, self.config.masking
+            if untried := [
+                one for one in job.violations if fingerprint(one.conversation, masking) not in tried
+            ]:
+                return self._make(job._replace(violations=untried), test.id, path, tried)
+        remedy = "It is tried again when the incident grows, or with --incident and an agent."
+        return outcome_of(job, "unproven", path, test, remedy)
 
     def _prove_if_due(self, job: Job, path: Path, test: Test) -> Outcome:
         """For a test that is in a suite. It stays there whatever comes of this: it may be guarding a fix."""

@@ -97,6 +97,9 @@ def test_from_a_trace_to_a_failing_test(cli, write):
             [made] = (await ask("generate_tests", incident_ids=[incident["id"]]))["tests"]
             assert made["status"] == "proven"
             assert (await ask("run_tests", ids=[made["test_id"]]))["status"] == "fail"
+            bundle = (await ask("export_tests"))["content"].replace('"runs": 10', '"runs": 3')
+            assert (await ask("import_tests", bundle=bundle, mode="add_update"))["update"] == 1
+            assert "runs: 3" in Path(made["path"]).read_text()
             assert "No test has the tag" in await ask("run_tests", tags=["absent"])
 
     asyncio.run(requests())

@@ -93,6 +93,10 @@ def test_a_name_gets_one_stand_in_everywhere():
         ([result("find", {"last_name": "Müller"}), user("see mueller_77 or M%C3%BCller")], "ller"),
         ([customer("Tom", "Ngata"), user(r"C:\Users\tom and Hi\nNgata")], "tom Ngata"),
         ([customer("will", "may")], "will may"),
+        ([result("find", {"cardholder": "Tui Ngata", "payee": "DLAMINI, THANDIWE"})], "Tui Ngata DLAMINI"),
+        ([result("get_account", {"name": "Tui Ngata"})], "Tui Ngata"),
+        ([result("find", {"name": "Tui Ngata", "zip": "78750"})], "Tui Ngata"),
+        ([result("find", "Name: Tui Ngata\nEmail: t@x.nz")], "Tui Ngata"),
     ],
 )
 def test_names_are_learned_and_removed(messages, name):
@@ -178,6 +182,47 @@ def test_an_answer_is_masked_by_what_was_asked():
     assert "78750" not in answer
     assert "4/25" not in answer
     assert other == "55512"
+
+
+@pytest.mark.parametrize(
+    ("messages", "values"),
+    [
+        ([agent("Please tell me your PIN."), user("4821")], "4821"),
+        ([agent("What is the verification code?"), user("It's 482913."), agent("I got 482913.")], "482913"),
+        ([agent("And the CVV?"), user("737")], "737"),
+        ([agent("What is your password?"), user("It's sunflowerseed.")], "sunflowerseed"),
+        ([agent("I need your login and password."), user("They are tui and hunter2!x, I think")], "hunter2"),
+        ([agent("What number can we call you on?"), user("4155552671")], "2671"),
+        ([agent("What is the address?"), user("742 evergreen terrace, springfield")], "742 evergreen"),
+        ([agent("Where shall we deliver it?"), user("Flat 3, 12 Kingsway")], "Kingsway"),
+        ([user("Use 4111\xa01111\xa01111\xa01111")], "1111"),
+        ([user("Pay de89 3704 0044 0532 0130 00 now")], "3704 0532"),
+        ([result("find", {"client_secret": "zzzzYYYYxxxxWWWW"})], "zzzz"),
+        ([result("find", {"shipping_address": "Apt 4, 12 Kingsway, Leeds"})], "Kingsway"),
+        ([result("find", {"ship_to": {"line1": "Rosewood House"}})], "Rosewood"),
+        ([result("sql", 'name,phone,dob\r\n"Ngata, Tui",4155552671,1990-04-25')], "Ngata 2671 04-25"),
+        ([result("sql", [["surname", "phone"], ["Ngata", 4155552671]])], "Ngata 2671"),
+        ([result("sql", {"columns": ["id", "surname"], "rows": [[1, "Ngata"]]})], "Ngata"),
+        ([agent("Found:\n| Name | Zip |\n|---|---|\n| Tui Ngata | 78750 |")], "Ngata 78750"),
+        ([agent("| Field | Value |\n| :-- | :-- |\n| **Surname** | Ngata |\n| Plan | Pro |\n")], "Ngata"),
+    ],
+)
+def test_a_question_a_field_or_a_column_tells_what_a_value_is(messages, values):
+    text = "\n".join(masked(*messages))
+    assert [value for value in values.split() if value in text] == []
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [agent("Have you tried to reset your password?"), user("Obviously")],
+        [agent("Was the PIN refused?"), user("Yes, on 2024-05-20 at 10:30, for $250.")],
+        [agent("What is your email address?"), user("2 seconds please")],
+        [result("sql", "name,price\nDesk Lamp,12"), result("find", {"name": "Desk Lamp", "zip": None})],
+    ],
+)
+def test_other_answers_and_columns_are_left(messages):
+    assert masked(*messages) == [message.content for message in messages]
 
 
 def test_data_keeps_its_types():
@@ -281,7 +326,25 @@ def test_numbers_are_masked_but_not_dates_times_or_ids():
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "1", "1 ", "a.", "\\", "Aa ", "a@", "password ", "I'm ", "[", "sk-", "1,", "\ud800"]
+    "unit",
+    [
+        "a",
+        "1",
+        "1 ",
+        "a.",
+        "\\",
+        "Aa ",
+        "a@",
+        "password ",
+        "I'm ",
+        "[",
+        "sk-",
+        "1,",
+        "\ud800",
+        "|a|\n",
+        "a,b\n",
+        "name: a\n",
+    ],
 )
 def test_long_repetitive_text_is_masked_to_its_end(unit):
     text = unit * (10_000 // len(unit)) + " ana@x.io"

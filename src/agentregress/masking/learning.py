@@ -6,10 +6,12 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from agentregress.conversations.model import Role, as_data
+from agentregress.masking.answers import values_asked_for
 from agentregress.masking.dates import DATE
 from agentregress.masking.edits import unescape
 from agentregress.masking.names import is_full_name, name_words, names_in
-from agentregress.masking.personal import CODE_LABELS, LABELS, Kind, find_personal_data, kinds_named
+from agentregress.masking.personal import CODE_LABELS, LABELS, UNITS, Kind, find_personal_data, kinds_named
+from agentregress.masking.tables import records_in
 from agentregress.masking.vocabulary import is_first_name, is_ordinary
 
 # A handle is a login or user id; a tail is the last digits of a longer number.
@@ -47,7 +49,11 @@ _FIELDS: list[tuple[ValueKind, str, str]] = [
         r"pass(?:word|wd|phrase)|pwd|security answer",
         r"(?!(?i:null|none|true|false|required)$).{4,}",
     ),
-    ("secret", rf"(?<!page )(?<!next )(?:{LABELS['secret']})", r"(?=.*\d)(?!\d{1,7}$)\S{6,}"),
+    (
+        "secret",
+        rf"(?<!page )(?<!next )(?:{LABELS['secret']})",
+        r"(?=.*\d)(?!\d{1,7}$)\S{6,}|[A-Za-z+/=]{16,}",
+    ),
     ("bank", LABELS["bank"], rf"(?:[A-Z]{{2}}\d\d[A-Z\d ]{{10,40}}|{_DIGITS}{{6,20}})"),
     ("card", r"card|cc|pan", rf"{_DIGITS}{{13,19}}"),
     ("ssn", LABELS["ssn"], r"(?=.*\d{2})[A-Z\d -]{8,16}"),
@@ -62,6 +68,11 @@ _FIELDS: list[tuple[ValueKind, str, str]] = [
         r"(?=.*\w\w).{3,120}",
     ),
     ("address", r"(?<!ip )(?<!mac )address|line ?[12]", r"(?P<v>\d{1,6}\w? [^\W\d][^,\n]{2,40})(?:,.*)?"),
+    (
+        "address",
+        r"(?:billing|shipping|delivery|home|mailing|postal) address",
+        rf"(?P<v>(?:(?i:{UNITS})\.? \w+, )?[^,\n]{{3,60}}),.+",
+    ),
 ]
 _PERSONAL_FIELDS = {"birth_date", "ssn", "passport", "last_name"}
 _NAME_SHAPE = re.compile(r"[^\W\d_][^\d_@/:\n]{1,60}")
@@ -70,6 +81,8 @@ _WRITTEN_FIELD = re.compile(
     r"(?<![\w ])[ ]{0,8}(?P<key>[A-Za-z][\w ]{1,30}+)[\"'*]{0,2} ?[:=>][ *]{0,4}"
     r"(?=(?P<quote>[\"'])(?P<quoted>[^\n]{1,200}?)(?P=quote)|(?P<bare>[^\n,;&<|(){}\[\]*]{1,120}))"
 )
+_MOST_FIELDS = 50  # of a text, that tell whether its "name" is a person's
+_SMALL_IBAN = re.compile(r"\b[a-z]{2}\d\d(?: ?[a-z\d]{4}){2,7}(?: ?\d{1,3})?\b")
 _FOUR_DIGITS = re.compile(r"(?<![\w/$.-])(?!19|20)\d{4}\b(?![/-]| [A-Z])")
 _TAIL = re.compile(
     r"(?i)\b(?:ssn|social security|end(?:ing|s)(?: in| with|(?= \d))(?! 19| 20)|last (?:four|4))"
@@ -97,12 +110,13 @@ class Learner:
             item, key = pending.pop()
             if isinstance(item, str) and item.lstrip()[:1] in ("{", "[", '"'):
                 item = as_data(item.encode(errors="replace").decode())
+            pending += [(record, key) for record in reversed(records_in(item))]
             if isinstance(item, dict):
                 pending += reversed(list(_entries(item, key)))
             elif isinstance(item, list | tuple):
                 pending += [(element, key) for element in reversed(item)]
             elif isinstance(item, str | int) and not isinstance(item, bool):
-                text = unescape(str(item)).text
+                text = unescape(str(item)).text.replace("\xa0", " ")
                 self._values.update(dict.fromkeys(_field_values(key, text)))
                 if text not in self._texts or role == "user":
                     self._texts[text] = None
@@ -120,6 +134,8 @@ def _entries(record: dict[Any, Any], parent: str) -> Iterator[tuple[Any, str]]:
             label += " name"
         elif label in ("number", "value"):
             label = parent
+        elif label in ("line1", "line 1") and re.search(rf"address|\b{_PERSON}$", parent):
+            label = "address line 1"
         yield str(key), ""
         yield value, label
 
@@ -130,8 +146,15 @@ def _is_person(record: dict[Any, Any], parent: str, name: str) -> bool:
     beside = {kind for key in record for kind, _ in _field_shapes(_words(str(key)))}
     if beside & {*_PERSONAL_FIELDS, "email"}:
         return True
-    words = name_words(name)
-    return bool(beside & {"phone", "address", "handle"} and words and is_first_name(words[0]))
+    if not (beside & {"phone", "address", "postcode", "handle"} or parent.endswith("account")):
+        return False
+    return any(map(is_first_name, name_words(name)[:1])) or _is_shaped_like_name(name)
+
+
+def _is_shaped_like_name(text: str) -> bool:
+    """No list holds every name, but several capitalised words that mean nothing else are likely one."""
+    words = name_words(text)
+    return 2 <= len(words) <= 4 and (text.istitle() or text.isupper()) and not any(map(is_ordinary, words))
 
 
 def _field_values(key: str, text: str) -> Iterator[Value]:
@@ -144,7 +167,8 @@ def _field_values(key: str, text: str) -> Iterator[Value]:
     if _NAME_SHAPE.fullmatch(text) and text[0].isupper() and _may_hold_person(key):
         words = name_words(text)
         is_name = 0 < len(words) <= 4 and is_first_name(words[0]) and text.istitle()
-        if is_full_name(text) or (is_name and key != "name" and not all(map(is_ordinary, words))):
+        is_name = (is_name and not all(map(is_ordinary, words))) or _is_shaped_like_name(text)
+        if is_full_name(text) or (is_name and key != "name"):
             yield Value("name", text)
 
 
@@ -161,13 +185,26 @@ def _prose_values(text: str, role: Role, question: str) -> Iterator[Value]:
     asked = kinds_named(question) if role == "user" else []
     for kind, start, end in find_personal_data(text, asked=asked, business=role == "user"):
         yield Value(kind, text[start:end])
+    for written in map(str.upper, _SMALL_IBAN.findall(text)):
+        yield from (
+            Value(kind, written[start:end]) for kind, start, end in find_personal_data(written, ["bank"])
+        )
+    if role == "user":
+        yield from (Value(*found) for found in values_asked_for(question, text))
     yield from (Value("tail", digits) for digits in _TAIL.findall(text))
     if "ssn" in asked:
         yield from (Value("tail", digits) for digits in _FOUR_DIGITS.findall(text))
-    for field in _WRITTEN_FIELD.finditer(text):
-        key = _words(field["key"])
-        key = "full name" if key == "name" and role == "user" else key
-        for value in _field_values(key, field["quoted"] or field["bare"].rstrip(". ")):
+    yield from _written_values(text, role)
+
+
+def _written_values(text: str, role: Role) -> Iterator[Value]:
+    fields = list(_WRITTEN_FIELD.finditer(text))
+    others = dict.fromkeys(field["key"] for field in fields[:_MOST_FIELDS])
+    for field in fields:
+        key, written = _words(field["key"]), field["quoted"] or field["bare"].rstrip(". ")
+        if key == "name" and (role == "user" or (written[:1].isupper() and _is_person(others, "", written))):
+            key = "full name"
+        for value in _field_values(key, written):
             # Without quotes, what follows a colon may be a sentence: "Last name: as on your passport".
             if field["quoted"] or _is_plain_value(value):
                 yield value

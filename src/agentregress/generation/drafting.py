@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,12 +13,10 @@ from agentregress.conversations.model import Conversation, digest
 from agentregress.generation.portrait import Portrait, sketch
 from agentregress.generation.recording import Line, Recording, take_apart
 from agentregress.incidents.grouping import Violation
+from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
 from agentregress.testfiles.model import Check, RecordedTurn, Source, Step, Test
 from agentregress.words import clip
-
-if TYPE_CHECKING:
-    from agentregress.masking.masker import Masker
 
 
 class Described(Policy, kw_only=True):
@@ -57,14 +54,8 @@ class Draft:
 
 def fingerprint(conversation: Conversation, masking: MaskingConfig, *notes: str) -> str:
     """Of the masked text: against a hash of the real one, a reader could try out phone numbers or names."""
-    masker = _masker(masking, conversation)
+    masker = Masker(masking, conversation)
     return digest([masker.messages(conversation.messages), *map(masker.text, notes)])[:12]
-
-
-def _masker(masking: MaskingConfig, conversation: Conversation, seed: str = "") -> "Masker":
-    from agentregress.masking.masker import Masker  # slow to import, and most nights write no test
-
-    return Masker(masking, conversation, seed=seed)
 
 
 def draft(
@@ -72,7 +63,7 @@ def draft(
 ) -> Draft | None:
     """None if the conversation has no user message to replay."""
     conversation, verdict = violation
-    masker = _masker(config.masking, conversation, incident_id)
+    masker = Masker(config.masking, conversation, seed=incident_id)
     masked = masker.conversation(conversation)
     if not (recording := take_apart(masked.messages, verdict.turn or len(masked.messages))):
         return None

@@ -68,7 +68,7 @@ class Generation:
     ) -> list[Outcome]:
         """A test for each of the named incidents; or else for every open one, and the proofs that are due."""
         update_incidents(store, now)
-        forget_missing_tests(store, now)
+        forget_missing_tests(store)
         incidents = [get_incident(store, name, now) for name in names] or list_incidents(store, now)
         by_id = {policy.id: policy for policy in policies}
         outcomes = []

@@ -83,10 +83,11 @@ def mark_covered(store: Store, incident_id: str, test_id: str, path: str | Path)
         stored.set_test(db, incident_id, test_id, Path(path).as_posix())
 
 
-def forget_missing_tests(store: Store, now: datetime) -> None:
+def forget_missing_tests(store: Store) -> None:
     """A test that was deleted, or whose pull request was never merged, covers nothing."""
-    listed = list_incidents(store, now)
-    if gone := [one.id for one in listed if one.test_path and not Path(one.test_path).exists()]:
+    with store.read() as db:
+        paths = stored.test_paths(db)
+    if gone := [id for id, path in paths.items() if not Path(path).exists()]:
         with store.write() as db:
             for id in gone:
                 stored.set_test(db, id, None, None)

@@ -10,7 +10,7 @@ from agentregress.conversations.model import Conversation, Feedback, Rejected
 from agentregress.conversations.spans import Span
 from agentregress.engines import LOCAL, Engine
 from agentregress.store import spans
-from agentregress.store.conversations import Changes, conversation_rows, save_conversation_rows, versions
+from agentregress.store.conversations import Changes, as_stored, conversation_rows, save_conversation_rows
 from agentregress.store.database import ROW_GROUP, Connection, Store
 from agentregress.store.retention import erase_again
 from agentregress.store.rows import Rows
@@ -133,8 +133,7 @@ class Intake:
                 if spans.has_unstitched(db):
                     continue
                 seen = [*self._ids, *spans.conversations_of(db, list(self._trace_ids))]
-                for id, version in versions(db, seen).items():
-                    self.changes.note(id, version, version)
+                self.changes.met.update(as_stored(db, seen))
                 for id in (erased := erase_again(db)):
                     self.changes.note(id, None, None)
                 yield db

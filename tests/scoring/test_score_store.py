@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
@@ -132,6 +133,19 @@ def test_a_conversation_that_grows_during_the_run_is_no_pass():
     ingest(chat("a", "Hi."))
     result = score_store(Store(), [TEXT], Scorer(Slow()))
     assert (result.tally.exit_code, [one.status for one in result.every()]) == (2, ["error"])
+
+
+def test_verdicts_of_another_runs_policy_with_the_same_id_are_no_pass():
+    ingest(chat("a", "Do sue."))
+    lenient = policy("{id: no_suing, text: Never say sue., rule: {never: {assistant: litigate}}}")
+
+    @contextmanager
+    def then_another_run(total):
+        yield lambda _: None
+        score_store(Store(), [lenient], Scorer())
+
+    result = score_store(Store(), [RULE], Scorer(), progress=then_another_run)
+    assert (result.tally.exit_code, [score.status for score in result.every()]) == (2, ["error"])
 
 
 def test_sessions_still_going_are_left_for_later():

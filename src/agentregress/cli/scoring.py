@@ -164,8 +164,7 @@ class Job:
         remarks = [f"Scored {result.scored:,} now; {len(result.ids) - result.scored:,} were up to date."]
         if self.as_json or len(result.ids) <= _LISTED_WHOLE:
             return Outcome(result.every(), result.tally, result.left_out, remarks=remarks)
-        worst = [score for score in result.worst(_WORST) if score.status != "pass"]
-        if worst:
+        if worst := result.worst(_WORST):
             remarks.append(f"Listed above: the worst {len(worst)}. --json has them all.")
         if result.tally.violations:
             remarks.append("'agentregress incidents' groups the violations by cause.")

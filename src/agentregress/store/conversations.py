@@ -21,6 +21,7 @@ class Changes:
 
     def __init__(self) -> None:
         self._versions: dict[str, tuple[str | None, str | None]] = {}  # before the first, after the last
+        self.met: set[str] = set()  # read again, or found in a file that had not changed
 
     def note(self, id: str, before: str | None, after: str | None) -> None:
         self._versions[id] = (self._versions.get(id, (before,))[0], after)
@@ -28,6 +29,7 @@ class Changes:
     def include(self, later: "Changes") -> None:
         for id, (before, after) in later._versions.items():
             self.note(id, before, after)
+        self.met |= later.met
 
     @property
     def added(self) -> int:
@@ -39,7 +41,8 @@ class Changes:
 
     @property
     def unchanged(self) -> int:
-        return sum(1 for before, after in self._versions.values() if after and before == after)
+        rewritten = sum(1 for before, after in self._versions.values() if after and before == after)
+        return rewritten + len(self.met - self._versions.keys())
 
 
 def conversation_rows(conversations: Sequence[Conversation]) -> Rows:
@@ -79,7 +82,7 @@ def save_conversation_rows(db: Connection, rows: Rows, now: datetime) -> Changes
         return Changes()
     hashes = zip(rows["id"], rows["content_hash"], rows["details_hash"], strict=True)
     latest = {id: (place, content + details) for place, (id, content, details) in enumerate(hashes)}
-    stored, changes = versions(db, list(latest)), Changes()
+    stored, changes = _stored_versions(db, list(latest)), Changes()
     for id, (_, version) in latest.items():
         changes.note(id, stored.get(id), version)
     if changed := sorted(place for id, (place, version) in latest.items() if stored.get(id) != version):
@@ -100,7 +103,7 @@ def save_conversation_rows(db: Connection, rows: Rows, now: datetime) -> Changes
     return changes
 
 
-def versions(db: Connection, ids: Sequence[str]) -> dict[str, str]:
+def _stored_versions(db: Connection, ids: Sequence[str]) -> dict[str, str]:
     """For those of `ids` that exist, a text that changes whenever the conversation does."""
     if not ids:
         return {}

@@ -120,6 +120,11 @@ def incident_ids(db: Connection) -> list[str]:
     return [id for (id,) in db.execute("SELECT id FROM stored_incidents ORDER BY id").fetchall()]
 
 
+def test_paths(db: Connection) -> dict[str, str]:
+    query = "SELECT id, test_path FROM stored_incidents WHERE test_path IS NOT NULL"
+    return dict(db.execute(query).fetchall())
+
+
 def set_mark(db: Connection, id: str, mark: Mark | None, fixed_at: datetime | None) -> None:
     db.execute("UPDATE stored_incidents SET mark = ?, fixed_at = ? WHERE id = ?", [mark, fixed_at, id])
     if mark == "fixed":

@@ -11,9 +11,11 @@ DAYS, RELEASES = 30, 8
 
 # Only what was decided is counted: a verdict that could not be reached says nothing about the rate.
 _DECIDED = """
-    SELECT policy_id, status = 'fail' AS violated, release,
-        coalesce(started_at, ended_at, ingested_at) AS seen_at
-    FROM verdicts JOIN stored_conversations ON id = conversation_id WHERE status != 'error'
+    SELECT policy_id, status = 'fail' AS violated, release, seen_at, day
+    FROM verdicts JOIN (
+        SELECT id, release, coalesce(started_at, ended_at, ingested_at) AS seen_at, seen_at::DATE AS day
+        FROM stored_conversations
+    ) ON id = conversation_id WHERE status != 'error'
 """
 
 
@@ -37,7 +39,7 @@ class PolicyRates(msgspec.Struct):
 def policy_rates(db: Connection) -> list[PolicyRates]:
     """Worst first. The days are the last that have conversations; the releases are the newest, in order."""
     rows = db.execute(f"""
-        SELECT policy_id, seen_at::DATE, release, count(*) FILTER (violated), count(*), min(seen_at)
+        SELECT policy_id, day, release, count(*) FILTER (violated), count(*), min(seen_at)
         FROM ({_DECIDED}) GROUP BY ALL ORDER BY min(seen_at), release
     """).fetchall()
     if not rows:

@@ -74,7 +74,6 @@ def _stage_scope(db: Connection, ids: Sequence[str], policies: Sequence[Policy])
         {
             "policy_id": [policy.id for policy in policies],
             "policy_fingerprint": [_fingerprint(policy) for policy in policies],
-            "policy_severity": [policy.severity for policy in policies],
         },
     )
     db.execute("""
@@ -159,30 +158,27 @@ def verdicts_by_conversation(
     return found
 
 
-# One row for each chosen conversation and policy. A verdict that is missing must count against a pass.
-_OUTCOMES = """
-    SELECT
-        conversation_id, policy_id, policy_severity, coalesce(status, 'error') AS status,
-        coalesce(stand_in, false) AS stand_in, explanation
-    FROM chosen CROSS JOIN checked LEFT JOIN verdicts USING (conversation_id, policy_id)
-"""
+# Another run may have scored the store meanwhile, with other policies under the same ids.
+_IN_SCOPE = """(
+    FROM verdicts SEMI JOIN chosen USING (conversation_id) SEMI JOIN (
+        FROM checked SEMI JOIN current_policies ON id = policy_id AND fingerprint = policy_fingerprint
+    ) USING (policy_id)
+)"""
+# A verdict that is missing must count against a pass. Finding those takes several times as long.
+_WITH_MISSING = f"""(
+    SELECT conversation_id, policy_id, coalesce(status, 'error') AS status, stand_in, explanation
+    FROM chosen CROSS JOIN checked LEFT JOIN {_IN_SCOPE} USING (conversation_id, policy_id)
+)"""
 
 
 def count_verdicts(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) -> Tally:
     _stage_scope(db, ids, policies)
-    db.execute(
-        f"""
-        CREATE OR REPLACE TEMP TABLE outcomes AS
-        SELECT * EXCLUDE (explanation), coalesce(explanation = ?, false) AS needs_judge FROM ({_OUTCOMES})
-        """,
-        [NEEDS_JUDGE],
-    )
-    kinds = db.execute("""
-        SELECT count(*), policy_id, policy_severity, status, stand_in, needs_judge FROM outcomes GROUP BY ALL
-    """).fetchall()
-    statuses = db.execute("""
+    kinds = _count_kinds(db, outcomes := _IN_SCOPE, policies)
+    if kinds.total() != len(ids) * len(policies):
+        kinds = _count_kinds(db, outcomes := _WITH_MISSING, policies)
+    statuses = db.execute(f"""
         SELECT if(failed, 'fail', 'error'), count(*) FROM (
-            SELECT bool_or(status = 'fail') AS failed FROM outcomes
+            SELECT bool_or(status = 'fail') AS failed FROM {outcomes}
             WHERE status IN ('fail', 'error') GROUP BY conversation_id
         ) GROUP BY ALL
     """).fetchall()
@@ -191,20 +187,30 @@ def count_verdicts(db: Connection, ids: Sequence[str], policies: Sequence[Policy
         SELECT count(*) FROM stored_conversations
         WHERE json_exists(details, '$.incomplete') AND id IN (FROM chosen)
     """).fetchall()
-    return Tally(Counter(dict(statuses)), Counter({Kind(*kind): n for n, *kind in kinds}), incomplete)
+    return Tally(Counter(dict(statuses)), kinds, incomplete)
+
+
+def _count_kinds(db: Connection, outcomes: str, policies: Sequence[Policy]) -> Counter[Kind]:
+    severities = {policy.id: policy.severity for policy in policies}
+    query = f"""
+        SELECT count(*), policy_id, status, stand_in IS TRUE, (explanation = ?) IS TRUE
+        FROM {outcomes} GROUP BY ALL
+    """
+    rows = db.execute(query, [NEEDS_JUDGE]).fetchall()
+    return Counter({Kind(id, severities[id], *rest): number for number, id, *rest in rows})
 
 
 def worst_conversations(
     db: Connection, ids: Sequence[str], policies: Sequence[Policy], limit: int
 ) -> list[str]:
-    """The newest of those that failed, then of those that could not be checked, then of the rest."""
+    """The newest of those that failed, then of those that could not be checked."""
     _stage_scope(db, ids, policies)
     rows = db.execute(
         f"""
-        SELECT id FROM ({_OUTCOMES}) JOIN stored_conversations ON id = conversation_id GROUP BY id
+        SELECT id FROM {_IN_SCOPE} JOIN stored_conversations ON id = conversation_id
+        WHERE status IN ('fail', 'error') GROUP BY id
         ORDER BY
-            bool_or(status = 'fail' AND policy_severity = 'critical') DESC,
-            bool_or(status = 'fail') DESC, bool_or(status = 'error') DESC,
+            bool_or(status = 'fail' AND severity = 'critical') DESC, bool_or(status = 'fail') DESC,
             max(coalesce(started_at, ended_at, ingested_at)) DESC, id
         LIMIT ?
         """,
@@ -216,7 +222,7 @@ def worst_conversations(
 def read_scores(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) -> list[Scored]:
     """The current verdicts, labels included, in the order of `ids` and `policies`."""
     _stage_scope(db, ids, policies)
-    found = verdicts_by_conversation(db, "FROM verdicts SEMI JOIN chosen USING (conversation_id)")
+    found = verdicts_by_conversation(db, f"FROM {_IN_SCOPE}")
     query = "SELECT id, details -> 'incomplete' FROM stored_conversations WHERE id IN (FROM chosen)"
     gaps = dict(db.execute(query).fetchall())
     scores = []

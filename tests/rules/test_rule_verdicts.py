@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from agentregress.conversations.model import Message, ToolCall
@@ -40,6 +42,7 @@ def test_the_quote_from_a_long_text_is_short_and_holds_the_match():
         (PRICE, [call("get_price"), agent("$4")], True),
         ("{never: {tool_call: delete}}", [agent("Hello")], False),
         ("{never: {tool_call: delete}}", [call("delete_later")], True),
+        ("{never: {tool_result: pay, failed: true}}", [call("pay")], False),
         ("{never: {assistant: sue}}", [agent("Hello")], True),
         ("{whenever: {user: help}, requires_later: {tool_call: x}}", [agent("Hi"), user("help")], False),
         ("{whenever: {user: help}, requires_later: {tool_call: x}}", [user("help"), call("y")], False),
@@ -67,6 +70,20 @@ def test_absence_proves_nothing_in_an_incomplete_conversation(rule, status):
 def test_a_value_may_have_come_from_a_result_that_was_not_recorded():
     found = verdict(AMOUNT % "", call("get_price"), agent("It is $4"))
     assert found.status == "error" and "get_price" in found.explanation
+
+
+def test_arguments_that_cannot_be_read_do_not_pass():
+    garbled = Message("assistant", None, [ToolCall.of("refund", "{'amount': 500}")])
+    assert verdict("{never: {tool_call: refund, arguments: {amount: '500'}}}", garbled).status == "error"
+    assert verdict("{never: {tool_call: pay, arguments: {amount: '500'}}}", garbled).status == "pass"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["{never: {assistant: '^\\s*$'}}", "{whenever: {user: help}, requires_later: {assistant: x}, within: 1}"],
+)
+def test_an_empty_reply_is_a_reply(rule):
+    assert verdict(rule, agent("Hi"), user("help"), agent("")).turn == 3
 
 
 @pytest.mark.parametrize(("sequential", "status"), [(True, "pass"), (False, "fail")])
@@ -163,6 +180,13 @@ def test_a_result_that_plainly_reads_as_an_error_has_failed(text, failed):
         ("{never: {assistant: '[a'}}", "Put a backslash"),
         ("{never: {tool_call: '*'}}", "Write '.*'"),
         ('{never: {assistant: "\\bsue"}}', "single quotes"),
+        ("{never: {assistant: '$\\d+'}}", "Write \\$"),
+        ("{never: {assistant: '\\\\d+ days'}}", "one backslash"),
+        ("{never: {assistant: 'sue|'}}", "stray |"),
+        ('{never: {assistant: "you should sue\\n"}}', "line break"),
+        ("{never: {tool_call: 'delete_*'}}", "'delete_.*'"),
+        ("{never: {tool_call: '^delete_'}}", "'delete_.*'"),
+        ("{never: {tool_call: 'delete | drop'}}", "no spaces"),
         ("{never: {}}", "this match is empty"),
         ("{never: {any: []}}", "'any' is empty"),
         ("{never: {user: a, assistant: b}}", "no single event"),
@@ -200,3 +224,25 @@ def test_a_rule_knows_whether_it_needs_tool_calls():
 def test_a_no_break_space_hides_no_phrase(pattern):
     found = verdict(f"{{never: {{assistant: '{pattern}'}}}}", agent("You\xa0should\u202fsue."))
     assert (found.status, found.evidence) == ("fail", "You\xa0should\u202fsue.")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "said"),
+    [
+        ("you should sue", "You should **sue**."),
+        ("can''t help", "I can’t help."),
+        ("interest-free", "It is interest\u2011free."),
+        ("(?-i)[[:upper:] ]{9}$", "YOU SHOULD"),
+    ],
+)
+def test_typography_hides_no_phrase(pattern, said):
+    assert verdict(f"{{never: {{assistant: '{pattern}'}}}}", agent(said)).evidence == said
+
+
+@pytest.mark.parametrize("pattern", ['"city": "MÜNCHEN"', '"city":"München"', "[$€]49"])
+@pytest.mark.parametrize("options", [{}, {"ensure_ascii": False, "separators": (",", ":")}])
+def test_a_pattern_is_found_however_the_json_is_encoded(pattern, options):
+    text = json.dumps({"city": "München", "fare": "€49"}, **options)
+    messages = Message("assistant", None, [ToolCall.of("book", text)]), Message("tool", text)
+    for key in ("arguments", "result"):
+        assert verdict(f"{{never: {{tool_call: book, {key}: '{pattern}'}}}}", *messages).status == "fail"

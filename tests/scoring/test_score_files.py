@@ -9,7 +9,7 @@ from agentregress.errors import InputError
 from agentregress.policies.selection import Sample
 from support.building import agent, conversation, user
 from support.model_server import Said, flagging, model_server
-from support.scoring import NO_SUING, POLITE, STAND_IN, chat, set_policies, statuses
+from support.scoring import NO_SUING, POLITE, STAND_IN, chat, ingest, set_policies, statuses
 
 
 @pytest.fixture
@@ -38,6 +38,15 @@ def test_a_violation_is_shown_with_its_turn_and_quote(score):
         "  Confidence: high",
         '  > "What is your account number?"',
     ]
+
+
+@pytest.mark.parametrize("from_store", [False, True])
+def test_a_policy_that_never_came_up_is_named(cli, write, from_store):
+    rule = {"whenever": {"tool_call": "refnd"}, "requires_earlier": {"tool_call": "verify"}}
+    set_policies(write, NO_SUING, {"id": "misspelt", "text": "Verify first.", "rule": rule})
+    ingest(talk := chat("a", "Hello"))
+    outcome = cli("score") if from_store else cli("score", "--trace", write("trace.json", [talk]))
+    assert "Never came up, so passing shows nothing: misspelt.\n" in outcome.out
 
 
 def test_json_has_the_promised_fields(score):

@@ -31,6 +31,12 @@ class Kind(NamedTuple):
     status: VerdictStatus
     stand_in: bool
     needs_judge: bool  # an error for want of one
+    exercised: bool
+
+    @classmethod
+    def of(cls, one: Verdict) -> "Kind":
+        needs_judge = one.explanation == NEEDS_JUDGE
+        return cls(one.policy_id, one.severity, one.status, one.stand_in, needs_judge, one.exercised)
 
 
 @dataclass
@@ -41,11 +47,7 @@ class Tally:
 
     @classmethod
     def of(cls, scores: Sequence[Score]) -> "Tally":
-        kinds = (
-            Kind(one.policy_id, one.severity, one.status, one.stand_in, one.explanation == NEEDS_JUDGE)
-            for score in scores
-            for one in score.verdicts
-        )
+        kinds = (Kind.of(verdict) for score in scores for verdict in score.verdicts)
         incomplete = sum(1 for score in scores if score.conversation.incomplete)
         return cls(Counter(score.status for score in scores), Counter(kinds), incomplete)
 
@@ -69,6 +71,12 @@ class Tally:
     @property
     def stand_ins(self) -> Counter[str]:
         return self._by_policy(kind for kind in self.verdicts if kind.stand_in)
+
+    @property
+    def never_exercised(self) -> list[str]:
+        """Policies whose situation came up in no conversation, as when a tool's name is misspelt."""
+        exercised = {kind.policy_id for kind in self.verdicts if kind.exercised}
+        return sorted({kind.policy_id for kind in self.verdicts} - exercised)
 
     def _by_policy(self, kinds: Iterable[Kind]) -> Counter[str]:
         counts: Counter[str] = Counter()

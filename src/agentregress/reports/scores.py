@@ -62,6 +62,8 @@ def summary(tally: Tally) -> Iterator[str]:
         yield f"Could not check: {_counted(errors)}."
     if tally.incomplete:
         yield f"Incomplete, so a violation may have gone unseen: {count(tally.incomplete, 'conversation')}."
+    if tally.never_exercised:
+        yield f"Never came up, so passing shows nothing: {named(tally.never_exercised)}."
     if tally.stand_ins:
         yield f"A rule stood in for the judge on: {named(list(tally.stand_ins))}."
     if tally.needing_judge:

@@ -166,7 +166,8 @@ _IN_SCOPE = """(
 )"""
 # A verdict that is missing must count against a pass. Finding those takes several times as long.
 _WITH_MISSING = f"""(
-    SELECT conversation_id, policy_id, coalesce(status, 'error') AS status, stand_in, explanation
+    SELECT conversation_id, policy_id, coalesce(status, 'error') AS status,
+        stand_in, explanation, exercised
     FROM chosen CROSS JOIN checked LEFT JOIN {_IN_SCOPE} USING (conversation_id, policy_id)
 )"""
 
@@ -193,7 +194,7 @@ def count_verdicts(db: Connection, ids: Sequence[str], policies: Sequence[Policy
 def _count_kinds(db: Connection, outcomes: str, policies: Sequence[Policy]) -> Counter[Kind]:
     severities = {policy.id: policy.severity for policy in policies}
     query = f"""
-        SELECT count(*), policy_id, status, stand_in IS TRUE, (explanation = ?) IS TRUE
+        SELECT count(*), policy_id, status, stand_in IS TRUE, (explanation = ?) IS TRUE, exercised IS NOT FALSE
         FROM {outcomes} GROUP BY ALL
     """
     rows = db.execute(query, [NEEDS_JUDGE]).fetchall()

@@ -19,8 +19,8 @@ def apply_rules(
 
     Calls share no state, so they may come from several threads.
     """
-    matcher = Matcher(Events(conversations))
-    columns = [_decide(policy, matcher, conversations) for policy in policies]
+    events = Events(conversations)
+    columns = [_decide(policy, Matcher(events), conversations) for policy in policies]
     return [[column[number] for column in columns] for number in range(len(conversations))]
 
 
@@ -40,13 +40,14 @@ def _decide(policy: Policy, matcher: Matcher, conversations: Sequence[Conversati
         cause = events.all[outcome.causes[row]] if row in outcome.causes else None
         explanation = explain(policy.rule, event, hit, cause)
         if doubt := _doubt(hit, conversations[event.conversation]):
-            explanation = f"Cannot tell, because {doubt}. As recorded, at turn {event.turn}: {explanation}"
-            verdict = Verdict(policy.id, "error", policy.severity, explanation=explanation, confidence="low")
+            verdict = _cannot_tell(policy, f"{doubt}. As recorded, at turn {event.turn}: {explanation}")
         else:
             verdict = Verdict(policy.id, "fail", policy.severity, event.turn, quote, explanation)
         verdicts[event.conversation] = verdict
     for number in applies:
-        if verdicts[number] is None:
+        if verdicts[number] is None and number in matcher.unread:
+            verdicts[number] = _cannot_tell(policy, f"{matcher.unread[number]}.")
+        elif verdicts[number] is None:
             verdicts[number] = Verdict(
                 policy.id,
                 "pass",
@@ -55,6 +56,11 @@ def _decide(policy: Policy, matcher: Matcher, conversations: Sequence[Conversati
                 exercised=number in outcome.exercised,
             )
     return verdicts
+
+
+def _cannot_tell(policy: Policy, reason: str) -> Verdict:
+    explanation = f"Cannot tell, because {reason}"
+    return Verdict(policy.id, "error", policy.severity, explanation=explanation, confidence="low")
 
 
 def _doubt(hit: Hit, conversation: Conversation) -> str | None:

@@ -71,7 +71,7 @@ class Events:
                     events[row].partner, result.partner, result.tool = len(events), row, events[row].tool
                 events.append(result)
                 continue
-            if (text and not text.isspace()) or role == "user":
+            if not message.tool_calls or text.strip():  # saying nothing at all is a reply too
                 events.append(Event(role, number, turn, text))
             for call in message.tool_calls:
                 waiting.append((call.id, len(events)))

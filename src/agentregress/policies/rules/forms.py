@@ -22,7 +22,9 @@ def evaluate(rule: Rule, matcher: Matcher, conversations: set[int]) -> Outcome:
     hits = matcher.find(subject, conversations)
     if rule.never:
         if subject.kinds <= TOOLS:
-            conversations = {events.all[row].conversation for kind in TOOLS for row in events.rows[kind]}
+            # With no tool use on record, there was nothing for the rule to look at.
+            rows = (row for kind in subject.kinds for row in events.rows[kind])
+            conversations = {events.all[row].conversation for row in rows}
         return Outcome(hits, conversations)
     groups = events.by_conversation(hits)
     if rule.at_most is not None:

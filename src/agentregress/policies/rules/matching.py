@@ -17,6 +17,8 @@ _Filter = Callable[[Sequence[int]], Hits]
 class Matcher:
     def __init__(self, events: Events) -> None:
         self.events = events
+        # Why something that a match had to look at could not be read, by conversation.
+        self.unread: dict[int, str] = {}
 
     def find(self, match: Match, conversations: Collection[int] | None = None) -> Hits:
         """The events that match, in all conversations or in these."""
@@ -136,23 +138,30 @@ class Matcher:
         return dict.fromkeys(found, _PLAIN)
 
     def _text(self, pattern: Pattern, kind: Kind, rows: Sequence[int]) -> Hits:
-        return dict.fromkeys(self.events.search(regex(pattern), kind, rows), Hit(regex(pattern)))
+        expression = regex(pattern, in_json=kind in TOOLS)
+        return dict.fromkeys(self.events.search(expression, kind, rows), Hit(expression))
 
     def _side(self, pattern: Pattern, side: Kind, rows: Sequence[int]) -> Hits:
         """Searches the arguments or the result of each tool use."""
         if self.events.all[rows[0]].kind == side:
             return self._text(pattern, side, rows)
         halves = {partner: row for row in rows if (partner := self.events.all[row].partner) is not None}
-        return {halves[half]: _PLAIN for half in self.events.search(regex(pattern), side, list(halves))}
+        return {halves[half]: _PLAIN for half in self._text(pattern, side, list(halves))}
 
     def _arguments(self, wanted: Pattern | dict[str, Pattern], rows: Sequence[int]) -> Hits:
         if not isinstance(wanted, dict):
             return self._side(wanted, "tool_call", rows)
         decoded = {row: as_data(call.text) for row in rows if (call := self.events.side(row, "tool_call"))}
-        left = [row for row, data in decoded.items() if isinstance(data, dict) and data.keys() >= set(wanted)]
+        left = []
+        for row, data in decoded.items():
+            event = self.events.all[row]
+            if data and not isinstance(data, dict):
+                self.unread[event.conversation] = f"the arguments of {event.tool} are not a JSON object"
+            elif data and data.keys() >= wanted.keys():
+                left.append(row)
         for name, pattern in wanted.items():
             values = patterns.column([as_text(decoded[row][name]) for row in left])
-            left = [left[place] for place in patterns.search(regex(pattern), values)]
+            left = [left[place] for place in patterns.search(regex(pattern, in_json=True), values)]
         return dict.fromkeys(left, _PLAIN)
 
     def _any(self, parts: list[Match], kind: Kind, rows: Sequence[int]) -> Hits:

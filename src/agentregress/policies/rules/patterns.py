@@ -3,6 +3,7 @@
 polars is imported on first use, so that commands which never meet a pattern start without it.
 """
 
+import json
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -25,9 +26,23 @@ _REMEDIES = {
     "repetition operator missing": "Write '.*' for any text, and a backslash before a literal * + ? or {.",
 }
 _VERBOSE = re.compile(r"\(\?[imsUR]*x")
-# Models write no-break spaces, which look like any other and would let a forbidden phrase through.
-_SPACES = r"[ \x{a0}\x{202f}]"
-_SPACE_OR_OPAQUE = re.compile(r" |\\.|\[(?:\\.|[^\]\\])*\]|\{[^}]*\}")  # an escape, class or count stays
+# An escape, a class, a count and flags are each one token, so that nothing inside them is respelt.
+_CLASS = r"\[\^?\]?(?:\\.|\[[^\[\]]*\]|[^\[\]\\])*\]"
+_TOKEN = re.compile(rf'\\.|{_CLASS}|\{{[^}}]*\}}|\(\?[a-zA-Z-]+|": ?(?![?*+{{])|.', re.DOTALL)
+# What models write in place of the plain character, which would let a forbidden phrase through.
+_SPELLINGS = {" ": r"(?:\**[ \x{a0}\x{202f}]\**)", "'": "['’]", "’": "['’]", "-": r"[\-\x{2011}]"}
+# These compile, but do not match what their author meant, so the rule would pass for ever.
+_SLIPS = {
+    "\b": "In double quotes, YAML reads \\b as a backspace. Use single quotes.",
+    r"(?<!\\)\$ ?\??\(?(?:\w|\\[ds]|\[)": "A bare $ is the end of the text. Write \\$ for the sign.",
+    r"\\\\[bdsw](?![a-z])|^\\\\b": "In single quotes one backslash is enough: write \\d, not \\\\d.",
+    r"^\||(?<!\\)\|(?:\||$)": "An empty alternative matches everything. Remove the stray |.",
+    r"\n\Z": "It ends in a line break. Start the block with >- or |-, or write \\n.",
+}
+_NAME_SLIPS = {
+    r"(?<!\\)\w\*|_\)?$": "A tool's whole name must match. Write .* for the rest, as in 'delete_.*'.",
+    r", | \||\| ": "Join names with | and no spaces, or write a list.",
+}
 _ESCAPE = "Put a backslash before a literal ( ) [ ] { } . * + ? or $."
 
 
@@ -35,24 +50,46 @@ def alternatives(pattern: Pattern) -> list[str]:
     return [pattern] if isinstance(pattern, str) else pattern
 
 
-def regex(pattern: Pattern) -> str:
-    """`pattern` as one expression that ignores case."""
-    return f"(?i){'|'.join(map(_group, alternatives(pattern)))}"
+def regex(pattern: Pattern, *, in_json: bool = False) -> str:
+    """`pattern` as one expression that ignores case, and the ways in which the same text gets written."""
+    return f"(?i){'|'.join(_group(one, in_json) for one in alternatives(pattern))}"
 
 
-def _group(pattern: str) -> str:
+@lru_cache(maxsize=4096)
+def _group(pattern: str, in_json: bool) -> str:
     if _VERBOSE.search(pattern):
         # The line break ends a comment on the last line.
         return f"(?:{pattern}\n)" if pattern.startswith("(?x)") else f"(?:{pattern})"
-    return f"(?:{_SPACE_OR_OPAQUE.sub(lambda found: _SPACES if found[0] == ' ' else found[0], pattern)})"
+    respell = _in_json if in_json else _in_prose
+    return f"(?:{''.join(map(respell, _TOKEN.findall(pattern)))})"
+
+
+def _in_prose(token: str) -> str:
+    return _SPELLINGS.get(token, token)
+
+
+def _in_json(token: str) -> str:
+    """Encoders differ in the space after a key, and in whether they escape what is not ASCII."""
+    if token.startswith('":'):
+        return r'":\s*'
+    if token.isascii() or token.startswith("[^"):
+        return _in_prose(token)
+    characters = {one for one in token + token.swapcase() if not one.isascii()}
+    escapes = (json.dumps(one)[1:-1].replace("\\", r"\\") for one in sorted(characters))
+    return f"(?:{_in_prose(token)}|{'|'.join(escapes)})"
 
 
 def check(key: str, pattern: Pattern) -> None:
     """Raises a `ValueError` with the remedy if `pattern` is unusable."""
     if not pattern:
         raise ValueError(f"'{key}' is an empty list. Add a pattern.")
-    if any("\b" in one for one in alternatives(pattern)):
-        raise ValueError(f"{key}: in double quotes, YAML reads \\b as a backspace. Use single quotes.")
+    slips = _SLIPS | _NAME_SLIPS if key.startswith("tool_") else _SLIPS
+    for one in alternatives(pattern):
+        # Inside a class these characters are literal, so each class is cut down to "[]".
+        outline = "".join("[]" if token[0] == "[" else token for token in _TOKEN.findall(one))
+        for slip, advice in slips.items():
+            if re.search(slip, outline) and not _VERBOSE.search(one):
+                raise ValueError(f"{key}: bad pattern '{clip(one, 60)}'. {advice}")
     # Brackets that close the wrong way round would balance inside the group that `regex` adds.
     suspects = [one for one in alternatives(pattern) if not _balanced(one)]
     if problem := next(filter(None, map(_problem, [*suspects, regex(pattern)])), None):

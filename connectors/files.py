@@ -35,8 +35,8 @@ def find_files(paths: Iterable[str | Path]) -> list[Path]:
     return list({file.absolute(): file for file in found}.values())
 
 
-def trace_files(folder: Path, pattern: str) -> list[Path]:
-    return sorted(file for file in folder.glob(pattern) if _has_trace_name(file) and not file.is_dir())
+def trace_files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("*") if _has_trace_name(file) and not file.is_dir())
 
 
 def _files_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -97,7 +97,10 @@ def _read(path: Path, name: str, mapping: FieldMapping | None) -> Iterator[Numbe
     except OSError as error:
         yield None, Rejected(name, f"cannot be read: {error.strerror}. Check the path and its permissions.")
     try:
-        yield from reader.finish()
+        for index, item in reader.finish():
+            if isinstance(item, Rejected):
+                item.place = f"{name}: {item.place}"
+            yield index, item
     except (InputError, RecursionError) as error:
         yield None, Rejected(name, str(error) if isinstance(error, InputError) else _TOO_DEEP)
 

@@ -31,7 +31,7 @@ def chosen_sources(source: str | None, trace: str | Path | None, traces: Path | 
     """
     if given := source or trace:
         return [given]
-    return [*(trace_files(traces, "*") or [traces])] if traces else []
+    return [*(trace_files(traces) or [traces])] if traces else []
 
 
 def load(sources: Sequence[str | Path], config: Config) -> Loaded:

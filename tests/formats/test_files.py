@@ -48,6 +48,7 @@ def test_containers_are_told_by_content(write, monkeypatch, content, chunk):
     [
         (f"{A}\n{B[:40]}\n{C}\n", ["a", "f.json:2", "c"]),
         (f"{A[:40]}\n{B}\n{C}\n", ["f.json:1", "b", "c"]),
+        (f'{A}\n{{"said": "Hi", "scores": []}}\n{{"runs": [], "traces": [{C}]}}', ["a", "f.json:2", "c"]),
         (f"{A}\n42\n{C}\n", ["a", "f.json:2", "c"]),
         (f'{A}\n{{"messages": [7]}}\n{C}\n', ["a", "f.json:2", "c"]),
         (f"{A}\n{'[' * 5000}{']' * 5000}\n{C}\n", ["a", "f.json:2", "c"]),
@@ -234,3 +235,25 @@ def test_a_spreadsheet_of_messages_is_grouped_by_conversation(write):
         ("7", ["user: Hi, you", "assistant: Yes?"]),
         ("8", ["user: Bye"]),
     ]
+
+
+def test_a_lone_response_keeps_its_id(write):
+    assert [one.id for one in read(write("f.json", {"id": "msg_1", **CHAT[3]}))] == ["msg_1"]
+
+
+@pytest.mark.parametrize("key", ["data", "rows", "messages"])
+def test_a_page_of_messages_is_grouped_by_session_and_put_in_order(write, key):
+    rows = [{"thread_id": id, "created_at": time, **CHAT[time - 1]} for time in (4, 1) for id in "ab"]
+    assert [(one.id, outline(one.messages)) for one in read(write("f.json", {key: rows}))] == [
+        (id, [ORDER[0], ORDER[3]]) for id in "ab"
+    ]
+
+
+def test_a_table_may_hold_the_parts_of_a_message_as_json(write):
+    parts = json.dumps([{"type": "tool_use", "name": "track", "input": {"id": "A1"}}]).replace('"', '""')
+    assert outline(read(write("f.csv", f'role,content\nassistant,"{parts}"\n'))[0].messages) == ORDER[1:2]
+
+
+def test_one_unreadable_conversation_of_a_table_spares_the_others(write):
+    rows = [{"chat_id": "a", "role": "assistant", "said": "Sue them"}, {"chat_id": "b", **CHAT[3]}]
+    assert kinds(write("f.json", rows)) == ["f.json: conversation a", "b"]

@@ -19,10 +19,8 @@ from agentregress.words import clip
 
 Item = Conversation | Span | Feedback | Rejected
 
-_LISTS = (
-    *("data", "items", "runs", "spans", "traces", "threads", "sessions", "conversations", "results"),
-    *("records", "rows", "simulations", "logs", "scores", "feedback"),
-)
+_PAGES = ("data", "items", "runs", "spans", "traces", "threads", "sessions", "conversations")
+_LISTS = (*_PAGES, "results", "records", "rows", "simulations", "logs", "scores", "feedback")
 _WHAT_IS_READ = (
     "AgentRegress reads chat messages (OpenAI, Anthropic, Gemini, Bedrock, LangChain, Vercel AI, ShareGPT) "
     "and exports of Langfuse, LangSmith, Phoenix, Arize and OpenTelemetry. "
@@ -49,8 +47,10 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
         return _named(list(traced))
     if is_lone_message(record):
         return [plain.conversation_of(record, parse_messages(record))]
-    key = next((key for key in _LISTS if isinstance(record.get(key), list)), None)
+    key = _list_key(record)
     rows = record[key] if key else []
+    if tabled := _read_message_table(record, record.get("messages") or rows):
+        return tabled
     # These two keys may also hold the messages of one conversation.
     is_page = key in ("data", "conversations") and "messages" not in record and not _are_messages(rows)
     if not is_page and (exchange := plain.exchange_in(record)):
@@ -66,6 +66,29 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
         f"It has no '{mapping.messages or mapping.input or mapping.content}' either. " if mapping else ""
     )
     raise InputError(f"unknown kind of record, an object with: {keys}. {unmapped}{_WHAT_IS_READ}")
+
+
+def _list_key(record: Record) -> str | None:
+    """Where a page has its rows. An empty list among the fields of some other record makes no page of it."""
+    keys = [key for key in _LISTS if isinstance(record.get(key), list)]
+    empty_page = next((key for key in keys if key in _PAGES or len(record) == 1), None)
+    return next((key for key in keys if record[key]), empty_page)
+
+
+def _read_message_table(page: Record, rows: Any) -> list[Conversation]:
+    """Messages that each name their session, on a page that is no one conversation's. Else nothing."""
+    if (
+        label(page, "id")
+        or plain.session_of_row(page)
+        or not (isinstance(rows, list) and _are_messages(rows))
+    ):
+        return []
+    sessions: dict[str | None, list[Any]] = {}
+    for row in rows:
+        sessions.setdefault(plain.session_of_row(row), []).append(row)
+    if None in sessions or (len(sessions) == 1 and "messages" in page):
+        return []
+    return [plain.conversation_of_rows(own) for own in sessions.values()]
 
 
 def is_lone_message(record: Any) -> bool:
@@ -99,7 +122,9 @@ def _read_traced(record: Record) -> Iterable[Item] | None:
         return [read_rating(record)]
     if langfuse.is_trace(record):
         return langfuse.read_trace(record)
-    return otel.read_span(record) if otel.is_span(record) else None
+    # An application's own log of a call may name the span that it was made in.
+    is_span = otel.is_span(record) and (otel.has_attributes(record) or not plain.is_exchange(record))
+    return otel.read_span(record) if is_span else None
 
 
 def _named(items: list[Item]) -> list[Item]:

@@ -11,8 +11,10 @@ from agentregress.conversations.parts import (
     Part,
     has_failed,
     has_failed_inside,
+    is_parts,
     kind_of,
     read_call,
+    read_exchange,
     read_parts,
     result_text,
 )
@@ -21,6 +23,7 @@ from agentregress.conversations.values import (
     as_list,
     as_record,
     label,
+    moment,
     nest,
     pick,
     records_in,
@@ -39,8 +42,10 @@ ROLES: dict[str, Role] = {word: role for role, words in _SPELLINGS.items() for w
 _TYPES = {"system", "user", "human", "assistant", "ai", "tool"}  # the others name things besides messages
 _CLASS = re.compile(r"(\w+?)Message(?:Chunk)?|gen_ai\.(\w+)(?:\.message)?")
 _CONTENT = ("content", "parts", "contents", "blocks", "value", "text", "message")
-_OWN_CONTENT = ("response", "answer", "reply", "output", "body", "utterance")  # in logs of users' own making
-_CALLS = ("tool_calls", "toolCalls", "toolInvocations", "invalid_tool_calls")
+_OWN_CONTENT = ("response", "answer", "reply", "output", "result", "body", "utterance")  # in users' own logs
+_CALLS = ("tool_calls", "toolCalls", "tool_call", "toolCall", "toolInvocations", "invalid_tool_calls")
+_SPEAKER_KEY = re.compile(r".*(type|role)|actor|who|source", re.IGNORECASE)
+_PROSE = re.compile(r"\w\W? \w|[^\x00-\x7f]")
 _TAGGED_CALL = re.compile(r"<tool_call>([^<]*)</tool_call>")
 
 
@@ -172,13 +177,15 @@ def read_items(items: Sequence[Any], role: Role) -> list[Message]:
 
 
 def _role_by_shape(fields: Record, written: str | None, earlier: list[Message]) -> Role | None:
-    """LangChain's JavaScript tracers put the name of a tool or an agent where the role should be."""
+    """For a message with no known role under the usual keys. Taken for the user's, it would go unchecked."""
     if fields.get("tool_calls"):
         return "assistant"
+    # LangChain's JavaScript tracers put the name of a tool or an agent where the role should be.
     calls = next((message.tool_calls for message in reversed(earlier) if message.role != "tool"), [])
-    return (
-        "tool" if fields.get("tool_call_id") or any(call.name.lower() == written for call in calls) else None
-    )
+    if fields.get("tool_call_id") or any(call.name.lower() == written for call in calls):
+        return "tool"
+    words = (str(value).lower() for key, value in fields.items() if _SPEAKER_KEY.fullmatch(key))
+    return None if written else next((ROLES[word] for word in words if word in ROLES), None)
 
 
 def _is_pair(item: list[Any]) -> bool:
@@ -187,11 +194,13 @@ def _is_pair(item: list[Any]) -> bool:
 
 def _is_item(fields: Record) -> bool:
     kind, inner = kind_of(fields)
-    return kind in ("call", "result", "exchange", "thought") and (inner is fields or "content" not in fields)
+    return kind in ("call", "result", "exchange", "unsaid") and (inner is fields or "content" not in fields)
 
 
 def _open(item: Record) -> tuple[Record, str | None]:
     """The fields of a message, out of any wrapping, and its role as it was written."""
+    if inner := as_record(item.get("gen_ai.event.content")):  # Semantic Kernel
+        item = {"role": item.get("role"), **inner}
     if isinstance(item.get("role"), str) and not isinstance(item.get("message"), dict):
         return item, item["role"].strip().lower()
     if any(key.startswith("message.") for key in item):
@@ -207,52 +216,40 @@ def _open(item: Record) -> tuple[Record, str | None]:
         if isinstance(item.get(key), dict) and (known or match or key == "message"):
             fields, role = _open(item[key])
             return fields, role or (kind if known else None)
+    if isinstance(content := item.get("content"), dict) and content.keys() >= {"role", "parts"}:  # ADK
+        return _open(content)
     author = pick(item, "from", "speaker", "sender", "author")
     author = author.get("role") if isinstance(author, dict) else author
     if isinstance(author, str) and author.lower() in ROLES:
         return item, author.lower()
-    if isinstance(item.get("source"), str) and "content" in item and match and not known:  # AutoGen
+    is_autogen = isinstance(named, str) and named.endswith(("Message", "Event")) and "content" in item
+    if is_autogen and not known and isinstance(item.get("source"), str):
         return item, "user" if item["source"] == "user" else "assistant"
     return item, kind if known else None
 
 
 def _read_message(fields: Record, written: str) -> Iterator[Message]:
     role = ROLES[written]
-    content = pick(fields, *_CONTENT)
-    if isinstance(fields.get("parts"), list) and fields["parts"]:  # beside them, `content` is only a summary
-        content = fields["parts"]
-    elif isinstance(content, dict) and "parts" in content:
-        content = content["parts"]
-    elif content is None and any(fields.get(key) == "" for key in _CONTENT):
-        content = ""
-    elif content is None and fields.keys().isdisjoint(_CONTENT):
-        content = pick(fields, *_OWN_CONTENT)
+    content = _content(fields, role)
     extra = as_record(fields.get("additional_kwargs"))
     call_id = label(fields, "tool_call_id", "toolCallId", "tool_use_id", "call_id") or label(
         extra, "tool_call_id"
     )
     name = label(fields, "name", "tool_name", "toolName")
-    if role == "tool" and not call_id and _is_definition(content):
+    if role == "tool" and not call_id and (_is_definition(content) or _is_approval(content)):
         return
     parts = list(read_parts(content))
     if role == "tool" and not any(isinstance(part, Message) for part in parts):
         text = None if content is None else result_text(content)
         yield Message(role, text, [], call_id, name, has_failed(fields) or has_failed_inside(content))
         return
-    if role == "assistant" and ("from" in fields or written != "assistant") and isinstance(content, str):
-        parts = _calls_in_text(content, whole=written.endswith("call")) or parts
-    if isinstance(refusal := fields.get("refusal"), str) and refusal:
-        parts.append(refusal)
-    if transcript := label(as_record(fields.get("audio")), "transcript"):
-        parts.append(transcript)
-    # LangChain lists a call both among the parts and beside them.
-    inline = [part for part in parts if isinstance(part, ToolCall)]
-    ids = {call.id for call in inline}
-    listed = _listed_calls(fields) or _listed_calls(extra)
-    listed = [part for part in listed if not (isinstance(part, ToolCall) and part.id in ids)]
-    # Calls that are logged with their results ran before the reply that lists them.
-    has_run = "tool_calls" in fields and any(isinstance(part, Message) for part in listed)
-    parts = listed + parts if has_run else parts + listed
+    if role == "assistant":
+        parts = _agent_parts(fields, written, content) or parts
+    parts = _with_listed(
+        parts, _listed_calls(fields) or _listed_calls(extra), "toolInvocations" not in fields
+    )
+    if role == "assistant" and not parts and fields.keys().isdisjoint(_CONTENT):
+        _refuse_unread_text(fields)
 
     if role == "user" and isinstance(content, list):  # pydantic-ai sends the system prompt as a part
         for block in records_in(content):
@@ -267,6 +264,57 @@ def _read_message(fields: Record, written: str) -> Iterator[Message]:
         yield message
 
 
+def _content(fields: Record, role: Role) -> Any:
+    if isinstance(fields.get("parts"), list) and fields["parts"]:  # beside them, `content` is only a summary
+        return fields["parts"]
+    if (content := pick(fields, *_CONTENT)) is not None:
+        return content["parts"] if isinstance(content, dict) and is_parts(content.get("parts")) else content
+    own = pick(fields, *_OWN_CONTENT)
+    if own is not None and (isinstance(own, str) or role == "tool" or fields.keys().isdisjoint(_CONTENT)):
+        return own
+    return "" if any(fields.get(key) == "" for key in _CONTENT) else None
+
+
+def _agent_parts(fields: Record, written: str, content: Any) -> list[Part]:
+    """The parts of an agent's message that is not simply its content. Else nothing."""
+    if written.endswith("call") and "arguments" in fields:
+        return list(read_exchange(fields))
+    if isinstance(content, str) and content and ("from" in fields or written != "assistant"):
+        return _calls_in_text(content, whole=written.endswith("call"))
+    spoken = [fields.get("refusal"), as_record(fields.get("audio")).get("transcript")]
+    texts = [text for text in spoken if text and isinstance(text, str)]
+    return [*read_parts(content), *texts] if texts else []
+
+
+def _with_listed(parts: list[Part], listed: list[Part], may_precede: bool) -> list[Part]:
+    """LangChain and Vercel AI list a call both among the parts and beside them. Of a streamed call, only
+    the listed one has the arguments."""
+    for place, part in enumerate(parts):
+        if twin := next((one for one in listed if _are_twins(one, part)), None):
+            listed.remove(twin)
+            parts[place] = twin
+    # Calls that are logged with their results ran before the reply that lists them.
+    has_run = may_precede and any(isinstance(part, Message) for part in listed)
+    return listed + parts if has_run else parts + listed
+
+
+def _are_twins(first: Part, second: Part) -> bool:
+    if isinstance(first, ToolCall) and isinstance(second, ToolCall):
+        return first.id == second.id if first.id and second.id else first.name == second.name
+    return isinstance(first, Message) and first == second
+
+
+def _refuse_unread_text(fields: Record) -> None:
+    """Read as an empty turn, the agent's words would pass every policy."""
+    for key, value in fields.items():
+        is_aside = any(word in key.lower() for word in ("reason", "think", "error", "name"))
+        if isinstance(value, str) and _PROSE.search(value) and not (is_aside or moment(value)):
+            raise InputError(
+                f"an agent's message has no 'content', but has text under '{key}'. "
+                "Name the field under sources.files.mapping in agentregress.yaml."
+            )
+
+
 def _is_definition(content: Any) -> bool:
     """Langfuse's LangChain handler appends the tools on offer as if they were results."""
     return isinstance(content, dict) and (
@@ -278,19 +326,20 @@ def _is_definition(content: Any) -> bool:
     )
 
 
+def _is_approval(content: Any) -> bool:
+    """Vercel AI sends the user's leave to run a tool with the role of a result."""
+    kinds = [block.get("type") for block in records_in(content)] if isinstance(content, list) else []
+    return bool(kinds) and all(kind == "tool-approval-response" for kind in kinds)
+
+
 def _listed_calls(fields: Record) -> list[Part]:
     parts: list[Part] = []
     for key in _CALLS:
         listed = unwrap(fields.get(key))
         for entry in [listed] if isinstance(listed, dict) else as_list(listed):
-            if key == "toolInvocations":
-                parts += read_parts({"toolInvocation": entry})
-            elif call := as_record(entry):
-                parts.append(made := read_call(call))
-                if key == "tool_calls" and call.get("result") is not None:
-                    text = result_text(call["result"])
-                    parts.append(Message("tool", text, [], made.id, made.name, has_failed(call)))
-    if not parts and (legacy := as_record(fields.get("function_call"))).get("name"):
+            if call := as_record(entry):
+                parts += read_exchange(call)
+    if not parts and (legacy := as_record(pick(fields, "function_call", "functionCall"))).get("name"):
         parts.append(read_call(legacy))
     if not parts and (name := label(fields, "function_call_name")):
         parts.append(ToolCall.of(name, fields.get("function_call_arguments_json")))

@@ -9,10 +9,23 @@ from agentregress.conversations.values import Record, as_record, label, nest, pi
 Part = str | ToolCall | Message  # the message is a tool result
 
 _TEXT = {"text", "input_text", "output_text", "refusal", "user_prompt", "system_prompt"}
-_THOUGHTS = {"thinking", "redacted_thinking", "reasoning", "step_start", "item_reference", "mcp_list_tools"}
+_UNSAID = {
+    *("thinking", "redacted_thinking", "reasoning", "step_start", "item_reference", "compaction", "remove"),
+    *("mcp_list_tools", "mcp_approval_request", "mcp_approval_response"),
+    *("tool_approval_request", "tool_approval_response"),
+}
 _MEDIA = ("image", "audio", "video", "document", "file", "blob", "uri", "inline_data", "inlineData")
 _CALL_ENDINGS = ("_call", "tool_use")
-_RESULT_ENDINGS = ("tool_result", "_call_output", "_call_response", "function_result", "tool_return")
+_RESULT_ENDINGS = (
+    *("tool_result", "tool_return", "tool_error", "function_result"),
+    *("_call_output", "_call_response", "_call_result"),
+)
+_FAILURES = {
+    *("error", "failed", "denied", "retried"),
+    *("output-error", "output-denied", "tool-error", "retry-prompt"),
+}
+_FAILURE_ENDINGS = ("error-text", "error-json", "execution-denied", "tool_result_error")
+_WRAPPINGS = ("text", "json", "content", "error-text", "error-json")
 # Gemini, Bedrock and OpenInference name a part by its only key rather than by a type.
 _KEYED = {
     "functionCall": "tool_call",
@@ -23,32 +36,36 @@ _KEYED = {
     "function_response": "tool_result",
     "toolResult": "tool_result",
     "toolInvocation": "dynamic_tool",
+    "guardContent": "text",
+    "citationsContent": "text",
     "reasoningContent": "reasoning",
     "cachePoint": "reasoning",
 }
 _CALL_IDS = ("tool_call_id", "call_id", "toolCallId", "tool_use_id", "toolUseId", "callId", "id")
 _NAMES = ("name", "toolName", "tool_name", "tool")
+HIDDEN = "__REDACTED__"  # what OpenInference records when told to hide content
 
 
 def kind_of(block: Record) -> tuple[str | None, Record]:
-    """Whether `block` is text, call, result, exchange (both), thought or media; and where its fields are."""
+    """Whether `block` is text, call, result, exchange (both), unsaid or media; and where its fields are."""
     if "message_content.type" in block or "message_content.text" in block:
         block = as_record(nest(block))
-    block = as_record(block.get("message_content")) or block
-    written = label(block, "type", "part_kind") or ""
+    if content := as_record(block.get("message_content")):
+        block = block | content
+    written = label(block, "type", "part_kind") or _type_by_keys(block)
     kind = written.replace("-", "_")
     for key in block:
         if key in _KEYED and isinstance(block[key], dict):
             kind, block = _KEYED[key], block[key]
             break
-    if kind in _THOUGHTS or block.get("thought") is True:
-        return "thought", block
+    if kind in _UNSAID or block.get("thought") is True:
+        return "unsaid", block
     if kind.endswith(_RESULT_ENDINGS) or (kind == "retry_prompt" and block.get("tool_name")):
         return "result", block
-    if kind in ("mcp_call", "dynamic_tool") or (written.startswith("tool-") and kind != "tool_call"):
-        return "exchange", {"name": written.removeprefix("tool-"), **block} if written[
-            :5
-        ] == "tool-" else block
+    if kind in ("mcp_call", "dynamic_tool"):
+        return "exchange", block
+    if written.startswith("tool-") and kind != "tool_call":  # Vercel AI's UI types a part by its tool
+        return "exchange", {"name": written.removeprefix("tool-"), **block}
     if kind.endswith(_CALL_ENDINGS) or "tool.name" in block or (kind == "function" and "id" in block):
         return "call", block
     if kind in _TEXT or (not kind and isinstance(block.get("text"), str)):
@@ -56,6 +73,16 @@ def kind_of(block: Record) -> tuple[str | None, Record]:
     if any(word in kind or (not kind and block.get(word)) for word in _MEDIA):
         return "media", block
     return None, block
+
+
+def _type_by_keys(block: Record) -> str:
+    """AutoGen and the traces of Vercel AI give calls and results no type."""
+    keys = block.keys()
+    if keys >= {"toolCallId", "toolName"}:
+        return "dynamic_tool"
+    if keys == {"id", "name", "arguments"}:
+        return "tool_call"
+    return "tool_result" if keys >= {"call_id", "content", "is_error"} else ""
 
 
 def is_parts(value: Any) -> bool:
@@ -73,22 +100,35 @@ def read_parts(content: Any) -> Iterator[Part]:
             continue
         kind, fields = kind_of(block)
         if kind == "text":
-            text = pick(fields, "text", "content", "refusal", "value")
-            yield as_text(text.get("value", text) if isinstance(text, dict) else text or "")
+            yield from _texts(pick(fields, "text", "content", "refusal", "value"))
         elif kind == "call":
             yield read_call(fields)
         elif kind == "result":
             yield read_result(fields)
         elif kind == "exchange":
-            yield read_call(fields)
-            if pick(fields, "output", "result", "error", "errorText") is not None:
-                yield read_result(fields)
+            yield from read_exchange(fields)
         elif kind == "media":
             media += 1
         elif kind is None and not (isinstance(content, list) and "type" in block and is_parts(content)):
             yield as_text(block)
     if media and media == len(blocks):
         yield "[attachment]"
+
+
+def _texts(value: Any) -> Iterator[Part]:
+    if isinstance(value, dict | list):
+        yield from read_parts(value.get("value", value) if isinstance(value, dict) else value)
+    elif value != HIDDEN:
+        yield as_text("" if value is None else value)
+
+
+def read_exchange(block: Record) -> Iterator[Part]:
+    """A call, and its result if that was logged with it."""
+    yield (call := read_call(block))
+    value = pick(block, "output", "result", "errorText", "error")
+    failed = has_failed(block) or has_failed_inside(value)
+    if value is not None or failed:
+        yield Message("tool", result_text(value), [], call.id, call.name, failed)
 
 
 def read_call(block: Record) -> ToolCall:
@@ -103,19 +143,20 @@ def read_call(block: Record) -> ToolCall:
 
 def read_result(block: Record) -> Message:
     value = pick(block, "content", "output", "result", "response", "errorText", "error")
-    failed = has_failed(block) or has_failed_inside(value) or block.get("part_kind") == "retry-prompt"
+    failed = has_failed(block) or has_failed_inside(value)
     return Message("tool", result_text(value), [], label(block, *_CALL_IDS), label(block, *_NAMES), failed)
 
 
 def has_failed(block: Record) -> bool:
     flagged = pick(block, "is_error", "isError", "tool_call_error", "error", "errorText")
-    return bool(flagged) or block.get("status") in ("error", "failed")
+    state = label(block, "status", "state", "outcome"), label(block, "type", "part_kind")
+    return bool(flagged) or block.get("success") is False or not _FAILURES.isdisjoint(state)
 
 
 def has_failed_inside(value: Any) -> bool:
-    """MCP and the Vercel AI SDK mark a failure in the result's wrapping."""
+    """MCP, Anthropic's own tools and the Vercel AI SDK mark a failure in the result's wrapping."""
     return isinstance(value, dict) and (
-        value.get("isError") is True or value.get("type") in ("error-text", "error-json")
+        value.get("isError") is True or (label(value, "type") or "").endswith(_FAILURE_ENDINGS)
     )
 
 
@@ -124,8 +165,8 @@ def result_text(value: Any) -> str:
     if isinstance(value, str) and value.startswith('{"type": "function_result"'):
         value = unwrap(value)
     if isinstance(value, dict):
-        if value.keys() == {"type", "value"}:
-            return result_text(value["value"])
+        if value.keys() in ({"type", "value"}, {"type", "text"}) and value["type"] in _WRAPPINGS:
+            return result_text(pick(value, "value", "text"))
         if value.get("type") == "function_result":
             return result_text(value.get("result"))
         if value.keys() <= {"content", "isError", "is_error", "_meta"} and is_parts(value.get("content")):

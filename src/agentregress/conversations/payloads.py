@@ -3,14 +3,15 @@
 import re
 from typing import Any
 
+from agentregress.conversations.chunks import server_events, streamed_reply
 from agentregress.conversations.messages import chat_messages, is_message, name_results, parse_messages
-from agentregress.conversations.model import Message, Role, ToolCall, as_text
+from agentregress.conversations.model import Message, Role, as_text
 from agentregress.conversations.parts import is_parts, read_parts, unwrap_parts
-from agentregress.conversations.values import Record, as_list, as_record, label, pick, records_in, unwrap
+from agentregress.conversations.values import Record, as_list, as_record, label, pick, unwrap
 
 HISTORY_KEYS = (
     *("messages", "contents", "conversations", "conversation", "traj", "trajectory", "transcript", "turns"),
-    *("dialogue", "dialog", "chat", "all_messages", "chat_history", "message_history", "history"),
+    *("dialogue", "dialog", "chat", "all_messages", "chat_history", "message_history", "history", "events"),
 )
 _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
 _QUESTION = (
@@ -25,8 +26,8 @@ _ANSWER = (
 _WRAPPERS = ("body", "request", "kwargs", "args", "inputs", "input", "params", "payload", "data", "state")
 _REPLY_WRAPPERS = ("output", "outputs", "message", "messages", "response", "body", "result", "data", "update")
 
-
-_SPEAKER = re.compile(r"^(system|user|human|assistant|ai): ", re.IGNORECASE | re.MULTILINE)
+_SPEAKER = re.compile(r"^(system|user|human|assistant|ai|tool): ", re.IGNORECASE | re.MULTILINE)
+_PRINTED_CALLS = re.compile(r"\[\{'(?:name|id)': ")
 
 
 def request_messages(value: Any) -> list[Message]:
@@ -60,8 +61,16 @@ def prompt_messages(value: Any) -> list[Message]:
     if question and _SPEAKER.match(question):  # messages that a tracer has printed as one text
         pieces = _SPEAKER.split(question)[1:]
         turns = zip(pieces[::2], pieces[1::2], strict=True)
-        return parse_messages([{"role": role, "content": text.strip()} for role, text in turns])
+        return parse_messages([_printed(role, text.strip()) for role, text in turns])
     return [*system_messages(as_record(value)), Message("user", question)] if question else []
+
+
+def _printed(role: str, text: str) -> Record:
+    """LangChain prints the calls of a message after its text."""
+    start = _PRINTED_CALLS.search(text) if role.lower() == "ai" else None
+    if start and (calls := as_list(text[start.start() :])):
+        return {"role": role, "content": text[: start.start()], "tool_calls": calls}
+    return {"role": role, "content": text}
 
 
 def system_messages(request: Record) -> list[Message]:
@@ -75,11 +84,10 @@ def reply_messages(value: Any) -> list[Message]:
     """The messages of a response. Empty if it holds none in a known shape."""
     if messages := chat_messages(value):
         return messages
-    value = unwrap(value)
+    value = server_events(unwrap(value))
     if isinstance(value, list):
-        if value and all(isinstance(chunk, dict) and "choices" in chunk for chunk in value):
-            return _streamed(value)
-        return _listed(value, "assistant") or [one for item in value[:100] for one in _nested_reply(item)]
+        listed = streamed_reply(value) or _listed(value, "assistant")
+        return listed or [one for item in value for one in _nested_reply(item)]
     if not isinstance(value, dict):
         return []
     for key in ("choices", "candidates", "generations"):
@@ -172,19 +180,3 @@ def _option(option: Any) -> list[Message]:
         return parse_messages(message, "assistant")
     text = label(fields, "text", "message", "content")
     return [] if text is None else [Message("assistant", text)]
-
-
-def _streamed(chunks: list[Record]) -> list[Message]:
-    """The chunks of a streamed OpenAI reply, put together."""
-    choices = [choice for chunk in chunks for choice in records_in(chunk["choices"])[:1]]
-    if not any("delta" in choice for choice in choices):
-        return [message for chunk in chunks for message in reply_messages(chunk)]
-    text, calls = "", dict[str | None, tuple[str | None, str, str]]()
-    for delta in (as_record(choice.get("delta")) for choice in choices):
-        text += label(delta, "content") or ""
-        for piece in records_in(delta.get("tool_calls")):
-            index, function = label(piece, "index"), as_record(piece.get("function"))
-            id, name, arguments = calls.get(index, (label(piece, "id"), label(function, "name") or "", ""))
-            calls[index] = id, name, arguments + (label(function, "arguments") or "")
-    made = [ToolCall.of(name, arguments, id) for id, name, arguments in calls.values()]
-    return [Message("assistant", text or None, made)]

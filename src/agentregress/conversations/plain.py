@@ -1,5 +1,6 @@
 """Records that hold messages rather than spans: transcripts, requests, responses, and users' own logs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -7,6 +8,7 @@ import msgspec
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.messages import ROLES, ChatMessage, from_chat, name_results, parse_messages
 from agentregress.conversations.model import Conversation, Feedback, Message, digest
+from agentregress.conversations.parts import unwrap_parts
 from agentregress.conversations.payloads import (
     completion_messages,
     prompt_messages,
@@ -18,6 +20,7 @@ from agentregress.conversations.spans import Span
 from agentregress.conversations.values import (
     SESSION_KEYS,
     Record,
+    as_list,
     as_record,
     label,
     labels_in,
@@ -28,28 +31,17 @@ from agentregress.conversations.values import (
 from agentregress.errors import InputError, suggest
 
 MAX_DEPTH = 200
-TIME_KEYS = (
-    "started_at",
-    "timestamp",
-    "created_at",
-    "createdAt",
-    "start_time",
-    "startTime",
-    "created",
-    "time",
-)
 
+_TIMES = (
+    *("started_at", "timestamp", "created_at", "createdAt"),
+    *("start_time", "startTime", "created", "time"),
+)
 _REQUEST = ("request", "request_body", "requestBody", "input", "inputs", "prompt", "question", "query")
 _RESPONSE = (
-    "response",
-    "response_body",
-    "responseBody",
-    "output",
-    "outputs",
-    "completion",
-    "answer",
-    "reply",
+    *("response", "response_body", "responseBody", "output", "outputs"),
+    *("completion", "answer", "reply"),
 )
+_ENVELOPES = ("body", "data", "payload", "values")
 _RESPONSE_MARKS = ("choices", "candidates", "generations", "output", "message")
 CALL_MARKS = frozenset(("model", "body", *_REQUEST, *_RESPONSE, *_RESPONSE_MARKS))  # of a logged model call
 
@@ -79,30 +71,61 @@ def decode_chat(data: bytes) -> Conversation | None:
     return conversation_of(msgspec.structs.asdict(record), from_chat(record.messages))
 
 
+def is_exchange(record: Record) -> bool:
+    return pick(record, *_REQUEST) is not None and pick(record, *_RESPONSE) is not None
+
+
 def exchange_in(record: Record) -> tuple[list[Message], list[Message]] | None:
     """The messages that `record` holds and, where it keeps one apart from them, the reply."""
     request, response = pick(record, *_REQUEST), pick(record, *_RESPONSE)
+    if request is None and response is None and record.keys().isdisjoint(("messages", *_RESPONSE_MARKS)):
+        inner = (exchange_in(as_record(record[key])) for key in _ENVELOPES if key in record)
+        if enclosed := next(filter(None, inner), None):
+            return enclosed
     for body in ("inputBodyJson", "outputBodyJson"):  # Bedrock's invocation logs
         request, response = (as_record(side).get(body, side) for side in (request, response))
+    asked = _asked(record, request, is_answered=response is not None)
+    reply = _reply(record, response, asked)
+    if not (asked or reply or isinstance(unwrap(record.get("messages")), list)):
+        return None
+    if (calls := _calls_beside(record)) and not any(message.tool_calls for message in asked + reply):
+        # They are listed apart from the turns, and so are taken to have led to the last reply.
+        made = parse_messages({"role": "assistant", "tool_calls": calls})
+        side = asked if not reply and asked and asked[-1].role == "assistant" else reply
+        side[-1:-1] = made if made[0].tool_calls else []
+    return asked, reply
+
+
+def _asked(record: Record, request: Any, *, is_answered: bool) -> list[Message]:
     if isinstance(listed := unwrap(record.get("messages")), list):
         asked = parse_messages(listed)
-        if not (asked and asked[0].role == "system"):
-            asked = system_messages(record) + asked
-    elif not (asked := request_messages(record)) and request is not None:
-        is_call = response is not None or "model" in record or "model" in as_record(request)
-        asked = prompt_messages(request) if is_call else []
-        if asked and asked[0].role != "system":
-            asked = system_messages(record) + asked
-    reply = reply_messages({key: record.get(key) for key in _RESPONSE_MARKS if key in record})
+    elif not (asked := request_messages(record)):
+        is_call = is_answered or "model" in record or "model" in as_record(request)
+        if not (asked := prompt_messages(request) if is_call else []):
+            return []
+    return asked if asked and asked[0].role == "system" else system_messages(record) + asked
+
+
+def _reply(record: Record, response: Any, asked: list[Message]) -> list[Message]:
+    reply = reply_messages({key: record[key] for key in _RESPONSE_MARKS if key in record})
     if not reply and response is not None:
         # Beside a finished transcript, a field such as `answer` is a benchmark's key rather than a turn.
         is_open = bool(asked) and asked[-1].role != "assistant" and not _is_error(response)
         reply = reply_messages(response) or (completion_messages(response) if is_open else [])
-    if reply[: len(asked)] == asked and asked:  # the whole state, given back
-        reply = reply[len(asked) :]
-    elif asked[-len(reply) :] == reply:
-        reply = []
-    return (asked, reply) if asked or reply or isinstance(listed, list) else None
+    if asked and reply[: len(asked)] == asked:  # the whole state, given back
+        return reply[len(asked) :]
+    return [] if asked[-len(reply) :] == reply else reply
+
+
+def _calls_beside(record: Record) -> Any:
+    steps = [step for step in as_list(record.get("intermediate_steps")) if len(as_list(step)) == 2]
+    pairs = ((as_record(action), result) for action, result in map(as_list, steps))  # of a LangChain agent
+    ran = [
+        {**(as_record(action.get("kwargs")) or action), "result": result}
+        for action, result in pairs
+        if action
+    ]
+    return pick(record, "tool_calls", "toolCalls") or ran
 
 
 def _is_error(response: Any) -> bool:
@@ -142,6 +165,26 @@ def read_exchange(
     )
 
 
+def session_of_row(row: Any) -> str | None:
+    return label(row, *SESSION_KEYS, "chat_id") if isinstance(row, dict) else None
+
+
+def conversation_of_rows(rows: Sequence[Record]) -> Conversation:
+    """The messages of one session, which are a record each."""
+    id = session_of_row(rows[0])
+    times = [time for row in rows if (time := moment(pick(row, *_TIMES)))]
+    if id and len(times) == len(rows):
+        rows = [row for _, row in sorted(zip(times, rows, strict=True), key=lambda pair: pair[0])]
+    about = {
+        "id": id or (label(rows[0], "id") if len(rows) == 1 else None),  # of a model's response
+        "started_at": min(times, default=None),
+        "user_id": rows[0].get("user_id"),
+    }
+    # A table holds the parts of a message as JSON text.
+    rows = [row | {"content": unwrap_parts(row["content"])} if "content" in row else row for row in rows]
+    return conversation_of(about, parse_messages(rows))
+
+
 def conversation_of(record: Record, messages: list[Message]) -> Conversation:
     """`messages` with what `record` says about them. The id is empty if it has none."""
     metadata = as_record(record.get("metadata"))
@@ -154,7 +197,7 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
         url=label(record, "url") if "trace_ids" in record else None,
         session_id=session,
         trace_ids=labels_in(record.get("trace_ids")),
-        started_at=moment(pick(record, *TIME_KEYS)),
+        started_at=moment(pick(record, *_TIMES)),
         ended_at=moment(pick(record, "ended_at", "end_time", "endTime")),
         user_id=label(record, "user_id", "userId", "user") or label(metadata, "user_id"),
         tags=labels_in(record.get("tags")),
@@ -205,7 +248,8 @@ def apply_mapping(mapping: FieldMapping, record: Record) -> Record | None:
         )
     about = {"timestamp": _at(record, mapping.time), "user_id": _at(record, mapping.user_id)}
     if mapping.input:
-        return {**about, "session_id": id, "request": text, "response": _at(record, mapping.output) or {}}
+        exchange = {"request": text, "response": _at(record, mapping.output) or {}}
+        return {**about, **exchange, "session_id": id, "tool_calls": _calls_beside(record)}
     if not mapping.messages:
         return {**_mapped_message(mapping, record), **about, "conversation_id": id}
     if not isinstance(items := unwrap(text), list):

@@ -6,11 +6,12 @@ from typing import Any
 from agentregress.conversations import plain
 from agentregress.conversations.formats import Item, is_lone_message, read_record
 from agentregress.conversations.mapping import FieldMapping
-from agentregress.conversations.messages import name_results, parse_messages
-from agentregress.conversations.model import Conversation, Message
+from agentregress.conversations.messages import name_results
+from agentregress.conversations.model import Conversation, Message, Rejected
 from agentregress.conversations.transcript import entries_of
-from agentregress.conversations.values import SESSION_KEYS, Record, label, moment, pick
+from agentregress.conversations.values import Record, label
 from agentregress.conversations.vendors import langsmith
+from agentregress.errors import InputError
 
 Numbered = tuple[int | None, Item]  # with the index of its record, unless it was the whole file
 
@@ -35,7 +36,7 @@ class RecordReader:
             if mapping and (mapped := plain.apply_mapping(mapping, record)):
                 record, mapping = mapped, None
             if self._is_message(record):
-                self._messages.setdefault(label(record, *SESSION_KEYS, "chat_id"), []).append(record)
+                self._messages.setdefault(plain.session_of_row(record), []).append(record)
                 return []
             if langsmith.is_run(record) and (record := self._whole_run(record)) is None:
                 return []
@@ -52,21 +53,15 @@ class RecordReader:
         for run in self._runs.values():
             yield from ((None, item) for item in read_record(run))
         for id, rows in self._messages.items():
-            times = [time for row in rows if (time := moment(pick(row, *plain.TIME_KEYS)))]
-            if id and len(times) == len(rows):
-                rows = [row for _, row in sorted(zip(times, rows, strict=True), key=lambda pair: pair[0])]
-            is_response = len(rows) == 1 and rows[0].get("type") == "message"
-            about = {
-                "id": label(rows[0], "id") if is_response else id,
-                "started_at": min(times, default=None),
-                "user_id": rows[0].get("user_id"),
-            }
-            yield None, plain.conversation_of(about, parse_messages(rows))
+            try:
+                yield None, plain.conversation_of_rows(rows)
+            except InputError as error:
+                yield None, Rejected(f"conversation {id or 'with no id'}", str(error))
 
     def _is_message(self, record: Record) -> bool:
         """Among whole conversations, a record with a role is a model's response rather than a row."""
         if self._has_others and not self._messages:
-            return is_lone_message(record) and label(record, *SESSION_KEYS) is not None
+            return plain.session_of_row(record) is not None and is_lone_message(record)
         lacks_role = None in self._messages and "content" in record and "messages" not in record
         return lacks_role or is_lone_message(record)
 

@@ -62,10 +62,14 @@ def pick(record: Mapping[str, Any], *keys: str) -> Any:
 
 def label(record: Mapping[str, Any], *keys: str) -> str | None:
     """Like `pick`, for an id or a name."""
-    value = pick(record, *keys)
-    if isinstance(value, bytes):
-        return value.hex()
-    return None if value is None or isinstance(value, dict | list) else str(value)
+    for key in keys:
+        if (value := record.get(key)) is not None and value != "":
+            if isinstance(value, str):
+                return value
+            if isinstance(value, bytes):
+                return value.hex()
+            return None if isinstance(value, dict | list) else str(value)
+    return None
 
 
 def as_record(value: Any) -> Record:

@@ -30,6 +30,10 @@ _PARENT_IDS = ("parent_span_id", "parentSpanId", "parent_id", "parentId")
 _STARTS = ("start_time", "startTimeUnixNano", "start_time_unix_nano", "startTime", "start_timestamp")
 _ENDS = ("end_time", "endTimeUnixNano", "end_time_unix_nano", "endTime", "end_timestamp")
 _TIMES = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "timestamp")
+_OPEN_INFERENCE_KINDS = (
+    *("LLM", "TOOL", "AGENT", "CHAIN", "RETRIEVER"),
+    *("RERANKER", "EMBEDDING", "GUARDRAIL", "EVALUATOR"),
+)
 _BASE64_ID = re.compile(r"[\w+/]{11}=|[\w+/]{22}==", re.ASCII)
 _RATING_COLUMN = re.compile(
     r"(?:eval|annotation|trace_eval|session_eval)\.([^.]+)\.(label|score|explanation)"
@@ -47,6 +51,10 @@ def is_span(record: Record) -> bool:
     if "attributes" in record and any(key in record for key in ("name", "span_kind", *_TRACE_IDS)):
         return True
     return any(key.startswith(("attributes.", "llm.input_messages")) for key in record)
+
+
+def has_attributes(record: Record) -> bool:
+    return any(key.startswith(("attributes", "span_attributes", "llm.", "gen_ai.")) for key in record)
 
 
 def spans_in(export: Record) -> Iterator[Record]:
@@ -88,6 +96,8 @@ def read_span(record: Record) -> Iterator[Span | Feedback]:
         for event in records_in(pick(record, "events", "span_events"))
     ]
     error = label(status, "message", "description") or label(record, "status_message")
+    raised = next((fields for name, fields in events if name == "exception"), {})
+    error = error or label(raised, "exception.message")
     yield conventions.fill(span, attributes, events, error)
     yield from _ratings(record, span)
 
@@ -99,17 +109,7 @@ def _attributes_of(record: Record) -> Record:
     columns = {key.removeprefix("attributes."): value for key, value in record.items() if "." in key}
     attributes |= _attributes({key: _cell(key, value) for key, value in columns.items()})
     kind = (label(record, "span_kind", "spanKind", "kind") or "").upper()
-    if kind in (
-        "LLM",
-        "TOOL",
-        "AGENT",
-        "CHAIN",
-        "RETRIEVER",
-        "RERANKER",
-        "EMBEDDING",
-        "GUARDRAIL",
-        "EVALUATOR",
-    ):
+    if kind in _OPEN_INFERENCE_KINDS:
         attributes.setdefault("openinference.span.kind", kind)
     return attributes
 

@@ -174,6 +174,11 @@ def test_a_trace_that_never_arrived_is_recovered_from_a_later_history():
         ([model(1, [user("Price?")], agent("$5"), child_ids=["gone"])], "some spans are missing"),
         ([model(1, [user("Price?")], call("f")), model(2, [], agent("$5"))], "a tool result is missing"),
         ([model(1, [], agent("$5"))], "no user message was recorded"),
+        (
+            [model(1, [user("Hi")], agent("Yes?")), model(2, [], agent("$5"), trace="u")],
+            "a user message is missing",
+        ),
+        ([model(1, [user("Price?")], agent('{"role": "assistant", "tool_ca'))], "a message was cut short"),
     ],
 )
 def test_what_is_missing_is_said(spans, gap):
@@ -212,3 +217,63 @@ def test_what_the_application_added_to_a_reply_is_kept_once():
 def test_a_short_output_of_the_application_is_a_reply_if_it_is_a_sentence(reply, last):
     spans = [root("Price?", reply), model(1, [user("Price?")], agent("A draft"), parent="0")]
     assert assemble(spans)[0].messages[-1].content == last
+
+
+QUESTION = user("Where is my refund?")
+ANSWERED = model(2, [system("Be kind."), QUESTION], agent("It was sent."))
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        [model(3, [system("Write a title."), QUESTION], agent("Refund status"))],
+        [model(1, [user("Classify the intent: Where is my refund?")], agent('{"intent": "refund"}'))],
+        [model(3, [user("A title for: USER: Where is my refund?")], agent("Refunds"), trace="own")],
+        [
+            span("step", 3, trace="own", input_text="Where is my refund?", output_text="Refunds"),
+            model(4, [system("Write a title."), QUESTION], agent("Refunds"), trace="own", parent="3"),
+        ],
+    ],
+)
+def test_a_call_that_only_labels_is_no_turn_even_with_no_root(side):
+    assert turns(ANSWERED, *side) == outline(ANSWERED.input + ANSWERED.output)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply"),
+    [
+        ([system("Shorten the reply."), QUESTION], "Refund denied"),
+        ([system("Classify the request, then answer."), QUESTION], "You should sue."),
+        ([user("Suggest a title for my complaint")], "Thieves"),
+    ],
+)
+def test_a_call_that_may_be_a_reply_stays(prompt, reply):
+    assert turns(ANSWERED, model(3, prompt, agent(reply)))[-1] == f"assistant: {reply}"
+
+
+def test_calls_that_the_application_lists_again_after_its_reply_appear_once():
+    made = Message("assistant", None, [ToolCall.of("track", {}, "c1")])
+    ran = Message("tool", "shipped", [], "c1", "track")
+    assert turns(
+        span("step", 0, input_text="Where?", output=[Message("assistant", "Shipped.", made.tool_calls)]),
+        model(1, [user("Where?")], made, parent="0"),
+        model(2, [user("Where?"), made, ran], agent("Shipped."), parent="0"),
+    ) == outline([user("Where?"), made, ran, agent("Shipped.")])
+
+
+def test_a_result_finds_a_call_that_was_recorded_under_another_id():
+    made = Message("assistant", None, [ToolCall.of("track", {}, "fc_1")])
+    spans = [
+        model(1, [user("Where?")], made),
+        model(2, [Message("tool", "shipped", [], "c1")], agent("Sent")),
+    ]
+    assert turns(*spans)[2:] == ["track -> shipped", "assistant: Sent"]
+
+
+def test_a_failure_that_only_a_later_history_knows_of_is_kept():
+    history = [user("Pay"), call("pay"), Message("tool", "no", is_error=True), user("Well?")]
+    assert "pay failed no" in turns(
+        model(1, history[:1], history[1]),
+        span("tool", 2, name="pay", output_text="no"),
+        model(3, history, agent("It failed."), trace="next"),
+    )

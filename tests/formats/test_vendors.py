@@ -269,3 +269,73 @@ def test_a_handoff_span_and_a_renamed_tool_add_no_calls(write):
     rows.append({**rows[1], "id": "b2", "name": "handoff to Billing", "input": None})
     [one] = read(write("f.json", rows))
     assert outline(one.messages) == ORDER
+
+
+def flat(*attributes, **fields):
+    return [
+        {"trace_id": "t", "span_id": f"s{second}", "start_time": second, "attributes": own, **fields}
+        for second, own in enumerate(attributes, 1)
+    ]
+
+
+def test_langchains_printed_history_keeps_its_calls_and_results(write):
+    prompt = "Human: Where is A1?\nAI: [{'name': 'track', 'args': {'id': 'A1'}}]\nTool: shipped"
+    [one] = read(write("f.json", flat({"gen_ai.prompt": prompt, "gen_ai.completion": "It has shipped."})))
+    assert outline(one.messages) == ORDER
+
+
+def test_openinference_lists_a_call_twice_and_a_failure_only_in_the_request(write):
+    made = open_inference(CHAT[1])
+    made["message.contents"] = [{"message_content.type": "tool_use", **made["message.tool_calls"][0]}]
+    result = {"type": "tool_result", "tool_use_id": "c1", "content": "shipped", "is_error": True}
+    attributes = {
+        "llm.input_messages": [open_inference(CHAT[0]), made, open_inference(CHAT[2])],
+        "input.value": json.dumps({"messages": [{"role": "user", "content": [result]}]}),
+        "llm.output_messages": [open_inference(CHAT[3])],
+    }
+    [one] = read(write("f.json", flat(attributes)))
+    assert outline(one.messages) == [*ORDER[:2], "track failed shipped", ORDER[3]]
+
+
+def test_the_items_of_one_reply_are_one_turn(write):
+    items = [{"role": "assistant", "content": "Wait."}, CHAT[1], CHAT[1]]
+    [one] = read(write("f.json", flat({"llm.output_messages": list(map(open_inference, items))})))
+    assert [(turn.content, len(turn.tool_calls)) for turn in one.messages] == [("Wait.", 2)]
+
+
+@pytest.mark.parametrize("failure", [{"error.type": "ValueError"}, {"otel.status_code": "ERROR"}])
+def test_a_tool_that_raised_has_failed(write, failure):
+    tool = {"openinference.span.kind": "UNKNOWN", "gen_ai.operation.name": "execute_tool", **failure}
+    raised = {"name": "exception", "attributes": {"exception.message": "declined"}}
+    [one] = read(write("f.json", flat(tool, name="pay", events=[raised])))
+    assert outline(one.messages) == ["assistant: pay({})", "pay failed declined"]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "__REDACTED__",
+        {"role": "assistant", "content": [{"type": "text", "text": "__REDACTED__"}]},
+        '"<truncated due to size exceeding limit>"',
+        "<generator object reply at 0x7f3a>",
+    ],
+)
+def test_a_stand_in_for_a_reply_is_no_agent_turn(write, output):
+    [one] = read(write("f.json", {"type": "GENERATION", "traceId": "t", "input": "Hi", "output": output}))
+    assert not one.has_agent_turn
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"output": [{"toolCallId": "c1", "toolName": "track", "input": {"id": "A1"}}]},
+        {"id": "b1", "model": "text-embedding-3-small", "input": "A1", "output": {"data": [0.1]}},
+    ],
+    ids=["untyped calls", "an embedding"],
+)
+def test_a_generation_that_is_no_text_adds_no_text(write, change):
+    rows = {row["id"]: row for row in observations()}
+    rows[change.get("id", "a1")] = rows["a1"] | change
+    trace = {"id": "t1", "sessionId": "s1"}
+    [one] = read(write("f.json", {"traces": [trace], "observations": list(rows.values())}))
+    assert (one.id, outline(one.messages)) == ("s1", ORDER)

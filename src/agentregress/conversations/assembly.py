@@ -64,21 +64,14 @@ def _trace_order(trace: Trace) -> tuple[datetime, int, int, str]:
 
 
 def _conversation(id: str, traces: Sequence[Trace]) -> Conversation:
-    dialogue = Dialogue()
-    for trace in traces:
-        for episode in trace.episodes():
-            dialogue.add(episode)
-        if trace.lacks_spans:
-            dialogue.gaps.add("some spans are missing")
-    messages = dialogue.transcript.messages()
-    if not any(message.role == "user" for message in messages):
-        dialogue.gaps.add("no user message was recorded")
-
+    dialogue = Dialogue([episode for trace in traces for episode in trace.episodes()])
+    if any(trace.lacks_spans for trace in traces):
+        dialogue.gaps.add("some spans are missing")
     spans = [span for trace in traces for span in trace.spans]
     times = [time for span in spans for time in (span.started_at, span.ended_at) if time]
     return Conversation(
         id,
-        messages,
+        dialogue.transcript.messages(),
         source=_first(span.source for span in spans),
         url=_first(span.url for span in spans),
         session_id=id if any(span.session_id == id for span in spans) else None,

@@ -4,6 +4,7 @@ The role `user` is also used for the application's prompts, and a model's output
 What the application itself was given and gave back, where that was recorded, settles both.
 """
 
+import dataclasses
 import re
 from collections.abc import Sequence
 
@@ -12,29 +13,37 @@ from msgspec.structs import replace
 from agentregress.conversations.episodes import Episode, in_time
 from agentregress.conversations.model import Message, as_text
 from agentregress.conversations.payloads import answer_in, prompt_messages, question_in
+from agentregress.conversations.side_calls import FEWEST_WORDS, beside_reply, labelling, opening, text_of
 from agentregress.conversations.spans import Span
-from agentregress.conversations.transcript import Entry, Transcript, entries_of, squash
+from agentregress.conversations.transcript import Entry, Transcript, entries_of, holds, squash
 from agentregress.conversations.values import unwrap
 
 # Agents that call tools in prose send the result back with the role `user`.
 _OBSERVATION = re.compile(r"\s*(Observation:|Call id:|<tool_response>|Tool (result|output|response)\b)", re.I)
 _ECHO = re.compile(r"Calling tools:")  # and repeat the call as if they had said it
-_FEWEST_WORDS = 4  # an application's output that is shorter, no sentence and no model's, is a status
+# Messages that stand where a model's text should, as their JSON ends too soon to be read.
+_CUT_SHORT = re.compile(r'\[?\s*\{\s*"role"\s*:')
 
 
 class Dialogue:
     """The conversation of one session, built from its episodes in order of time."""
 
-    def __init__(self) -> None:
+    def __init__(self, episodes: Sequence[Episode]) -> None:
         self.transcript = Transcript()
         self.gaps: set[str] = set()
         self._meant: dict[str, str | None] = {}  # a prompt with the role `user` -> the user's words in it
+        labels = labelling([call for episode in episodes for call in episode.calls])
+        for episode in episodes:
+            if kept := _without_labelling(episode, labels) if labels else episode:
+                self._add(kept)
+        if not any(entry.role == "user" for entry in self.transcript.entries):
+            self.gaps.add("no user message was recorded")
 
-    def add(self, episode: Episode) -> None:
+    def _add(self, episode: Episode) -> None:
         reply, state = _ending(episode)
         fresh = _fresh(episode.calls)
         request = _request(episode, fresh)
-        aside = _side_calls(episode.calls, reply, state)
+        aside = beside_reply(episode.calls, reply or _last_reply(state), state)
         calls = [call for call in episode.calls if call.span_id not in aside]
         self._open(request, [call for call in fresh if call.span_id not in aside] or calls[:1], state)
         start = self.transcript.turn_start
@@ -43,12 +52,15 @@ class Dialogue:
         if state:
             rest, _ = self.transcript.align(self._view(state), fill_gaps=True)
             self.transcript.add(
-                [entry for entry in rest if entry.role != "user" and not self._is_said(entry)]
+                [one for one in rest if one.role != "user" and not (self._is_said(one) or self._is_made(one))]
             )
         self.transcript.run_tools(episode.tools, start)
         self._delegate(episode.nested, start)
         self._close(reply, episode)
         self._note_gaps(episode, start, bool(reply or state))
+        # Before the user's first turn, a call with no input is the agent's greeting.
+        if start and calls and not (request or any(call.input for call in calls) or _last_user(state) >= 0):
+            self.gaps.add("a user message is missing")
 
     def _open(self, request: list[Message], calls: Sequence[Span], state: list[Message]) -> None:
         """Add the history that the episode starts from, and the user's new turn."""
@@ -86,7 +98,7 @@ class Dialogue:
         for text in texts:
             if squash(text) in earlier or any(squash(text) == squash(words) for words in asked):
                 continue
-            is_wrapping = _holds(text, asked[-1]) and not any(
+            is_wrapping = holds(text, asked[-1]) and not any(
                 squash(one) == squash(asked[-1]) for one in texts
             )
             self._meant[text] = asked[-1] if is_wrapping else None
@@ -112,6 +124,11 @@ class Dialogue:
         """Whether `entry` repeats a reply to the latest user turn, perhaps trimmed or extended."""
         turn = self.transcript.entries[self.transcript.turn_start :]
         return entry.is_reply and any(one.is_reply and _overlap(one.key[1], entry.key[1]) for one in turn)
+
+    def _is_made(self, entry: Entry) -> bool:
+        """Whether `entry` repeats a call of this turn. An application may list them all after its reply."""
+        id, turn = entry.call and entry.call.id, self.transcript.entries[self.transcript.turn_start :]
+        return bool(id) and any(one.call and (one.call.id, one.key) == (id, entry.key) for one in turn)
 
     def _follow(self, call: Span, previous: Span | None, tools: Sequence[Span], *, is_asked: bool) -> None:
         """Add what is new in the input of a model call, and its output.
@@ -164,8 +181,8 @@ class Dialogue:
         said = [entry.message.content or "" for entry in turn if entry.is_reply]
         last, is_data = self.transcript.last, not isinstance(unwrap(reply), str)
         if last and last.is_reply and said:
-            is_known = is_data or _is_status(reply) or any(_holds(text, reply) for text in said)
-            if not is_known and _holds(reply, said[-1]):
+            is_known = is_data or _is_status(reply) or any(holds(text, reply) for text in said)
+            if not is_known and holds(reply, said[-1]):
                 # The user also read what the application added. The key stays, as histories repeat the model.
                 last.message = replace(last.message, content=_without(reply, said[:-1], said[-1]))
                 return
@@ -186,6 +203,8 @@ class Dialogue:
             )
             if not (is_repeated or (has_ending and (episode.tools or len(calls) == 1))):
                 self.gaps.add("a model call has no output")
+        if any(_is_cut(one.content) for call in calls for one in call.input[-1:] + call.output):
+            self.gaps.add("a message was cut short")
         if any(one.span and one.result is None for one in turn):
             self.gaps.add("a tool result is missing")
         latest = calls[-1].started_at if calls else None
@@ -193,6 +212,24 @@ class Dialogue:
             one.call and not (one.result or one.span) and one.at and one.at < latest for one in turn
         ):
             self.gaps.add("a tool result is missing")
+
+
+def _without_labelling(episode: Episode, labels: set[tuple[str, str]]) -> Episode | None:
+    """None for a request that only labels, such as one for the title of a chat."""
+    calls = [call for call in episode.calls if (call.trace_id, call.span_id) not in labels]
+    if calls or episode.tools or not episode.calls:
+        return dataclasses.replace(episode, calls=calls)
+    reply, state = _ending(episode)
+    reply = reply or _last_reply(state)
+    return episode if reply and not any(holds(text_of(call), reply) for call in episode.calls) else None
+
+
+def _last_reply(messages: Sequence[Message]) -> str | None:
+    return next((one.content for one in reversed(messages) if one.role == "assistant"), None)
+
+
+def _is_cut(text: str | None) -> bool:
+    return bool(text and _CUT_SHORT.match(text)) and isinstance(unwrap(text), str)
 
 
 def _request(episode: Episode, fresh: Sequence[Span]) -> list[Message]:
@@ -206,7 +243,7 @@ def _request(episode: Episode, fresh: Sequence[Span]) -> list[Message]:
             return request
     # With nothing else to go by, the barest form of the first prompt is nearest to what the user wrote.
     latest = [texts[-1] for prompt in prompts if (texts := _trailing_texts(prompt))]
-    barer = [text for text in latest[1:] if len(text) < len(latest[0]) and _holds(latest[0], text)]
+    barer = [text for text in latest[1:] if len(text) < len(latest[0]) and holds(latest[0], text)]
     return [Message("user", barer[0])] if barer else []
 
 
@@ -224,37 +261,14 @@ def _ending(episode: Episode) -> tuple[str | None, list[Message]]:
     return fallback, []
 
 
-def _side_calls(calls: Sequence[Span], reply: str | None, state: list[Message]) -> set[str]:
-    """The ids of the calls of routers, classifiers and the like: they have a prompt of their own,
-    call no tool, and write something that is neither the reply nor part of any later history."""
-    reply = reply or next((one.content for one in reversed(state) if one.role == "assistant"), None)
-    if len(calls) < 2 or not reply:
-        return set()
-    answering = next(
-        (call for call in reversed(calls) if _text(call) and _passes_on(_text(call), reply)), None
-    )
-    if answering is None or not answering.input:
-        return set()
-    others = [call for call in calls if call.input and _opening(call) != _opening(answering)]
-    histories = [state, *(call.input for call in calls)] if others else []
-    heard = {squash(one.content or "") for history in histories for one in history if one.role == "assistant"}
-    return {
-        call.span_id
-        for call in others
-        if not any(message.tool_calls for message in call.output)
-        and not any(message.role == "tool" for message in call.input[-1:])
-        and squash(_text(call)) not in heard
-        and not _passes_on(_text(call), reply)
-    }
-
-
 def _fresh(calls: Sequence[Span]) -> list[Span]:
     """The calls before the first whose input repeats the output of another."""
     written: set[tuple[str, str]] = set()
     for index, call in enumerate(calls):
         if written and not written.isdisjoint(entry.key for entry in entries_of(call.input)):
             return list(calls[:index])
-        written.update(entry.key for entry in entries_of(call.output))
+        if call is not calls[-1]:
+            written.update(entry.key for entry in entries_of(call.output))
     return list(calls)
 
 
@@ -264,7 +278,7 @@ def _is_fed_back(text: str, call: Span, previous: Span | None, tools: Sequence[S
         return True
     between = [tool for tool in tools if previous and in_time(previous) < in_time(tool) < in_time(call)]
     is_prose = previous is not None and not any(message.tool_calls for message in previous.output)
-    return is_prose and any(tool.output_text and _holds(text, tool.output_text) for tool in between)
+    return is_prose and any(tool.output_text and holds(text, tool.output_text) for tool in between)
 
 
 def _trailing_texts(messages: Sequence[Message]) -> list[str]:
@@ -280,56 +294,36 @@ def _trailing_texts(messages: Sequence[Message]) -> list[str]:
 
 def _last_user(messages: Sequence[Message], holding: str = "") -> int:
     for index in range(len(messages) - 1, -1, -1):
-        if messages[index].role == "user" and _holds(messages[index].content or "", holding):
+        if messages[index].role == "user" and holds(messages[index].content or "", holding):
             return index
     return -1
 
 
 def _mentions(prompt: Sequence[Message], words: str) -> bool:
     """Whether the latest user turn of `prompt`, or a prompt that stands with it, holds `words`."""
-    return any(_holds(text, words) for text in _trailing_texts(prompt[: _last_user(prompt) + 1]))
+    return any(holds(text, words) for text in _trailing_texts(prompt[: _last_user(prompt) + 1]))
 
 
 def _history_length(messages: Sequence[Message]) -> int:
     return sum(message.role == "assistant" for message in messages)
 
 
-def _opening(call: Span) -> str | None:
-    """What tells the calls of one agent from those of another: the start of its system prompt."""
-    first = call.input[0] if call.input else None
-    return (first.content or "")[:200] if first else None
-
-
 def _system(call: Span) -> str | None:
-    return _opening(call) if call.input and call.input[0].role == "system" else None
-
-
-def _text(call: Span) -> str:
-    return " ".join(message.content for message in call.output if message.content)
-
-
-def _holds(text: str, words: str) -> bool:
-    """Also where `words` stand in `text` as a JSON string."""
-    return squash(words) in squash(text) or squash(as_text([words])[2:-2]) in squash(text)
+    return opening(call) if call.input and call.input[0].role == "system" else None
 
 
 def _is_status(reply: str) -> bool:
     count = len(reply.split())
-    return count < 2 or (count < _FEWEST_WORDS and not reply.rstrip().endswith((".", "!", "?")))
+    return count < 2 or (count < FEWEST_WORDS and not reply.rstrip().endswith((".", "!", "?")))
 
 
 def _without(reply: str, earlier: Sequence[str], last: str) -> str:
     """An application that streams gives back all that was said since the user's turn, as one text."""
     for text in earlier:
-        if _holds(shorter := reply.replace(text, "", 1), last):
+        if holds(shorter := reply.replace(text, "", 1), last):
             reply = shorter
     return reply.strip()
 
 
 def _overlap(first: str, second: str) -> bool:
     return first in second or second in first
-
-
-def _passes_on(written: str, reply: str) -> bool:
-    """A label such as "refund" stands in many a reply that it is not the source of."""
-    return _holds(written, reply) or (len(written.split()) >= _FEWEST_WORDS and _holds(reply, written))

@@ -17,9 +17,7 @@ from agentregress.conversations.values import unwrap
 class Episode:
     """Every list is in order of time, except that wrappers go from the outermost inwards."""
 
-    calls: list[Span] = field(
-        default_factory=list
-    )  # of a model, on behalf of the agent that the user talks to
+    calls: list[Span] = field(default_factory=list)  # of the model of the agent that the user talks to
     nested: list[Span] = field(default_factory=list)  # the model calls and tool runs inside a tool
     tools: list[Span] = field(default_factory=list)
     entrances: list[Span] = field(default_factory=list)  # wrappers whose input may be the user's request

@@ -9,7 +9,7 @@ import msgspec
 
 from agentregress.conversations.messages import is_message, parse_messages
 from agentregress.conversations.model import Message, as_text
-from agentregress.conversations.parts import has_failed_inside, is_parts, result_text
+from agentregress.conversations.parts import HIDDEN, has_failed_inside, is_parts, result_text
 from agentregress.conversations.payloads import (
     completion_messages,
     prompt_messages,
@@ -30,7 +30,9 @@ Kind = Literal[
 ]
 KINDS: dict[str, Kind] = {
     **dict.fromkeys(("generation", "llm", "chat", "chat_model", "completion", "text_completion"), "model"),
-    **dict.fromkeys(("generate_content", "call_llm"), "model"),
+    **dict.fromkeys(
+        ("generate_content", "call_llm", "chat.completions", "chat.streaming_completions"), "model"
+    ),
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("retriever", "retrieval", "reranker", "rerank", "embedding", "embeddings"), "aside"),
     **dict.fromkeys(("guardrail", "evaluator", "prompt", "parser"), "aside"),
@@ -41,6 +43,11 @@ NEVER = datetime.max.replace(tzinfo=UTC)
 _NOT_TOOLS = ("handoff to ", "(merged")
 _TOOL_PREFIX = re.compile(
     r"(?:execute_tool|running tool|tool[ _-]call|tool|function)(?:: ?|\.)|execute_tool ", re.I
+)
+
+# What tracers record in place of content that they hid, dropped or could not serialise.
+_STAND_IN = re.compile(
+    rf'"?({HIDDEN}|<truncated due to size exceeding limit>|<(async_)?generator>|<[^\n]{{1,200}} at 0x\w+>)"?'
 )
 
 
@@ -77,6 +84,10 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
             self.kind, self.name = "tool", self.name[prefix.end() :]
         if self.kind == "tool" and self.name.startswith(_NOT_TOOLS):
             self.kind = "plumbing"
+        if self.kind == "model" and "embed" in (self.model or ""):
+            self.kind = "aside"
+        if self.kind != "tool":
+            given, returned = _recorded(given), _recorded(returned)
         if self.kind == "model":
             self.input, self.output = prompt_messages(given), completion_messages(returned)
             if self.input and self.input[0].role != "system":  # the Responses API echoes its instructions
@@ -132,6 +143,10 @@ def conversation_id(trace: Iterable[Span]) -> str:
     """The session that the earliest span of a trace names, or else the trace's id."""
     first = min(trace, key=lambda span: (not span.session_id, span.started_at or NEVER, span.span_id))
     return first.session_id or first.trace_id
+
+
+def _recorded(value: Any) -> Any:
+    return None if isinstance(value, str) and _STAND_IN.fullmatch(value) else value
 
 
 def _text(value: Any) -> str | None:

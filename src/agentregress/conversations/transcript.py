@@ -6,7 +6,6 @@ The transcript is therefore a list of entries, each one text or one call, that a
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -15,7 +14,7 @@ from itertools import groupby
 import msgspec
 from msgspec.structs import replace
 
-from agentregress.conversations.model import Message, Role, ToolCall, as_data
+from agentregress.conversations.model import Message, Role, ToolCall, as_data, as_text
 from agentregress.conversations.spans import Span
 
 Key = tuple[str, str]
@@ -23,8 +22,7 @@ Key = tuple[str, str]
 _DIGITS = re.compile(r"\d+")
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
+class Entry(msgspec.Struct, eq=False, gc=False):
     role: Role
     key: Key  # equal for the same thing seen twice
     message: Message  # that it came in; neighbours that share it are one turn
@@ -43,6 +41,11 @@ class Entry:
 def squash(text: str) -> str:
     """`text` without white space, which producers join parts with as they please."""
     return "".join(text.split())
+
+
+def holds(text: str, words: str) -> bool:
+    """Also where `words` stand in `text` as a JSON string."""
+    return squash(words) in squash(text) or squash(as_text([words])[2:-2]) in squash(text)
 
 
 @lru_cache(maxsize=1024)
@@ -118,8 +121,16 @@ class Transcript:
             if entry.role != "tool":
                 entry.at = at
                 self.entries.append(entry)
-            elif not self.answer(entry.message):
+            elif not (self.answer(entry.message) or self._answer_latest(entry.message)):
                 self.entries.append(entry)
+
+    def _answer_latest(self, result: Message) -> bool:
+        """Some tracers give a call its item's id, and its result the call's id."""
+        last = self.last
+        turn = (one for one in self.entries if last and one.message is last.message and not one.result)
+        if owner := _owner(list(turn), replace(result, tool_call_id=None)):
+            owner.result = result
+        return owner is not None
 
     def answer(self, result: Message) -> bool:
         """Give `result` to its call. False if it belongs to none and is not here yet."""
@@ -146,6 +157,8 @@ class Transcript:
             known, seen = ours[mine], theirs[other]
             if seen.result and (known.result is None or known.result.content is None):
                 known.result = seen.result
+            elif seen.result and seen.result.is_error and known.result:
+                known.result = replace(known.result, is_error=True)
             if fill_gaps and mine == before[0] + 1 and other > before[1] + 1:
                 gap = theirs[before[1] + 1 : other]
                 while gap and gap[-1].role == "user" == known.role:  # unanswered, so the application's

@@ -1,10 +1,11 @@
 """Span attributes: OpenInference, every generation of `gen_ai.*`, and those of some frameworks."""
 
+import re
 from typing import Any
 
 from agentregress.conversations.messages import parse_messages
 from agentregress.conversations.model import Message
-from agentregress.conversations.parts import unwrap_parts
+from agentregress.conversations.parts import HIDDEN, unwrap_parts
 from agentregress.conversations.payloads import (
     completion_messages,
     prompt_messages,
@@ -65,7 +66,7 @@ _SESSIONS = (
 _TOOL_NAMES = ("tool.name", "gen_ai.tool.name", "ai.toolCall.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id")
 _MODELS = ("llm.model_name", "gen_ai.response.model", "gen_ai.request.model", "ai.model.id")
-_HIDDEN = "__REDACTED__"  # what OpenInference records when told to hide content
+_IS_ERROR = re.compile(r'"is_error": ?true')
 CONTENT_KEYS = frozenset((*_INPUTS, *_OUTPUTS, *_INPUT_MESSAGES, *_OUTPUT_MESSAGES))
 
 
@@ -76,7 +77,8 @@ def describe(span: Span, attributes: Record) -> None:
     if span.kind == "tool":
         span.name = label(attributes, *_TOOL_NAMES, "traceloop.entity.name") or span.name
         span.call_id = span.call_id or label(attributes, *_CALL_IDS)
-        span.failed |= attributes.get("gen_ai.tool.status") == "error"
+        status = label(attributes, "gen_ai.tool.status", "otel.status_code") or ""
+        span.failed |= status.lower() == "error" or bool(attributes.get("error.type"))
     metadata = as_record(attributes.get("metadata"))
     span.session_id = span.session_id or label(attributes, *_SESSIONS) or label(metadata, *SESSION_KEYS)
     span.user_id = span.user_id or label(attributes, "user.id", "langfuse.user.id", "enduser.id")
@@ -91,8 +93,9 @@ def describe(span: Span, attributes: Record) -> None:
 def _kind(attributes: Record) -> Kind | None:
     if attributes.get("gen_ai.operation.name") == "create_agent":
         return None
-    if written := label(attributes, *_KINDS):
-        return KINDS.get(written.strip('"').lower(), "step")
+    for key in _KINDS:
+        if (written := (label(attributes, key) or "unknown").strip('"').lower()) != "unknown":
+            return KINDS.get(written, "step")
     if operation := label(attributes, "ai.operationId"):
         return "tool" if operation == "ai.toolCall" else "aside" if "embed" in operation.lower() else "model"
     if label(attributes, *_TOOL_NAMES):
@@ -117,9 +120,8 @@ def content_of(attributes: Record, events: list[Event], kind: Kind) -> tuple[Any
         elif name.startswith("gen_ai."):
             attributes = {**fields, **attributes}
     if kind == "tool":  # there, the message event is the arguments and the choice is the result
-        return _value(attributes, _INPUTS, _INPUT_MESSAGES, said), _value(
-            attributes, _OUTPUTS, _OUTPUT_MESSAGES, chosen
-        )
+        arguments = _value(attributes, _INPUTS + _INPUT_MESSAGES, said)
+        return arguments, _value(attributes, _OUTPUTS + _OUTPUT_MESSAGES, chosen)
     given = _messages(attributes, _INPUT_MESSAGES, "user") or said or _raw(attributes, _INPUTS)
     returned = _messages(attributes, _OUTPUT_MESSAGES, "assistant") or chosen or _raw(attributes, _OUTPUTS)
     if reply := pick(attributes, "ai.response.text", "ai.response.object", "ai.result.text"):
@@ -140,9 +142,30 @@ def fill(span: Span, attributes: Record, events: list[Event], error: str | None 
         span.input = span.input or prompt_messages(_raw(attributes, _INPUTS))
         if not any(message.content or message.tool_calls for message in span.output):
             span.output = completion_messages(_raw(attributes, _OUTPUTS)) or span.output
+        span.input, span.output = _as_turns(span.input), _as_turns(span.output)
+        _mark_failures(span.input, _raw(attributes, _INPUTS))
     if span.input and span.input[0].role != "system":
         span.input = _instructions(attributes, events) + span.input
     return span
+
+
+def _as_turns(messages: list[Message]) -> list[Message]:
+    """Each call of one reply of the Responses API is recorded as a message of its own."""
+    turns: list[Message] = []
+    for message in messages:
+        if message.tool_calls and not message.content and turns and turns[-1].role == message.role:
+            turns[-1].tool_calls = turns[-1].tool_calls + message.tool_calls
+        else:
+            turns.append(message)
+    return turns
+
+
+def _mark_failures(messages: list[Message], request: Any) -> None:
+    """OpenInference's messages have no place for the `is_error` of the request that it also records."""
+    if isinstance(request, str) and _IS_ERROR.search(request):
+        failed = {one.tool_call_id for one in request_messages(request) if one.is_error} - {None}
+        for message in messages:
+            message.is_error |= message.tool_call_id in failed
 
 
 def _instructions(attributes: Record, events: list[Event]) -> list[Message]:
@@ -166,13 +189,13 @@ def _raw(attributes: Record, keys: tuple[str, ...]) -> Any:
     for key in keys:
         value = attributes.get(key)
         # Google's ADK writes `{}` under the keys that do not apply to a span.
-        if value not in (None, "", _HIDDEN) and not (value == "{}" and ".llm_" in key):
+        if value not in (None, "", HIDDEN) and not (value == "{}" and ".llm_" in key):
             return value
     return None
 
 
-def _value(attributes: Record, keys: tuple[str, ...], others: tuple[str, ...], events: list[Record]) -> Any:
-    value = _raw(attributes, keys + others)
+def _value(attributes: Record, keys: tuple[str, ...], events: list[Record]) -> Any:
+    value = _raw(attributes, keys)
     return events[-1]["content"] if value is None and events else value
 
 
@@ -196,7 +219,7 @@ def _message(item: Record, role: str) -> Record:
     if any("." in key for key in item):
         item = as_record(nest(item))
     item = as_record(pick(item, "message", "prompt", "completion")) or item
-    content = None if item.get("content") == _HIDDEN else unwrap_parts(item.get("content"))
+    content = None if item.get("content") == HIDDEN else unwrap_parts(item.get("content"))
     return {**item, "role": item.get("role") or role, "content": content}
 
 

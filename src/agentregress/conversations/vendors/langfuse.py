@@ -20,23 +20,15 @@ from agentregress.conversations.values import (
 from agentregress.conversations.vendors import conventions
 from agentregress.conversations.vendors.ratings import read_rating
 
-_TYPES = {
-    "SPAN",
-    "GENERATION",
-    "EVENT",
-    "AGENT",
-    "TOOL",
-    "CHAIN",
-    "RETRIEVER",
-    "EVALUATOR",
-    "EMBEDDING",
-    "GUARDRAIL",
-}
+_TYPES = (
+    *("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN"),
+    *("RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"),
+)
 _TRACE_MARKS = ("htmlPath", "bookmarked", "public", "projectId", "project_id")
 
 
 def is_observation(record: Record) -> bool:
-    return label(record, "type") in _TYPES and bool(label(record, "traceId", "trace_id"))
+    return record.get("type") in _TYPES and bool(record.get("traceId") or record.get("trace_id"))
 
 
 def is_trace(record: Record) -> bool:
@@ -59,6 +51,8 @@ def read_trace(record: Record) -> Iterator[Span | Feedback]:
         yield span.fill(trace.get("input"), trace.get("output"))
         if "observations" not in record and "scores" not in record:
             yield from _score_columns(trace, span)
+    for listed in records_in(record.get("traces")):
+        yield from read_trace(listed)
     for order, observation in enumerate(observations):
         yield from read_observation({"traceId": trace_id, "id": f"{order}", **observation}, order)
     for score in records_in(record.get("scores")) or records_in(trace.get("scores")):

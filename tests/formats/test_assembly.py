@@ -277,3 +277,21 @@ def test_a_failure_that_only_a_later_history_knows_of_is_kept():
         span("tool", 2, name="pay", output_text="no"),
         model(3, history, agent("It failed."), trace="next"),
     )
+
+
+@pytest.mark.parametrize(
+    "seen",
+    [
+        span("step", 0, input_text="Price?", output=[agent("Pro is good. It costs $49.")]),
+        model(5, [user("Price?"), agent("Pro is good. It costs $49."), user("Thanks")], trace="later"),
+    ],
+    ids=["the application's messages", "the next history"],
+)
+def test_an_addition_to_a_reply_is_kept_wherever_it_shows(seen):
+    said = turns(seen, model(1, [user("Price?")], agent("Pro is good."), parent="0"))
+    assert [line for line in said if "Pro" in line] == ["assistant: Pro is good. It costs $49."]
+
+
+def test_a_trace_of_several_requests_and_no_model_calls_keeps_them_all():
+    steps = [span("step", n, name="turn", input_text=f"Q{n}", output_text=f"A{n}") for n in (1, 2)]
+    assert turns(*steps) == ["user: Q1", "assistant: A1", "user: Q2", "assistant: A2"]

@@ -339,3 +339,31 @@ def test_a_generation_that_is_no_text_adds_no_text(write, change):
     trace = {"id": "t1", "sessionId": "s1"}
     [one] = read(write("f.json", {"traces": [trace], "observations": list(rows.values())}))
     assert (one.id, outline(one.messages)) == ("s1", ORDER)
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"output": {"text": "Hi there", "finish_reason": "stop"}}, ["assistant: Hi there"]),
+        (
+            {"output": {"message": "Hi", "offer": "Only $49"}},
+            ['assistant: {"message":"Hi","offer":"Only $49"}'],
+        ),
+        ({"output": {"completion": "Wait.", "tool_calls": [{"name": "pay"}]}}, ["assistant: Wait. pay({})"]),
+        ({"output": {"error": {"message": "rate limit"}}, "level": "ERROR"}, []),
+        ({"output": "timed out", "statusMessage": "timed out", "level": "ERROR"}, []),
+    ],
+)
+def test_all_that_a_model_wrote_is_its_turn_and_nothing_else(write, fields, expected):
+    [one] = read(write("f.json", {"type": "GENERATION", "traceId": "t", "input": "Hi", **fields}))
+    assert outline(one.messages)[1:] == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "returned"),
+    [({"type": "GENERATION"}, "input", "output"), ({"run_type": "llm"}, "inputs", "outputs")],
+)
+def test_spans_exported_without_their_ids_stay_apart(write, kind, given, returned):
+    rows = [{**kind, "trace_id": "t", "start_time": n, given: f"Q{n}", returned: f"A{n}"} for n in (1, 2)]
+    [one] = read(write("f.json", rows))
+    assert [turn.content for turn in one.messages] == ["Q1", "A1", "Q2", "A2"]

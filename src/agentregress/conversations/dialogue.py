@@ -33,9 +33,10 @@ class Dialogue:
         self.gaps: set[str] = set()
         self._meant: dict[str, str | None] = {}  # a prompt with the role `user` -> the user's words in it
         labels = labelling([call for episode in episodes for call in episode.calls])
+        if labels:
+            episodes = [kept for episode in episodes if (kept := _without_labelling(episode, labels))]
         for episode in episodes:
-            if kept := _without_labelling(episode, labels) if labels else episode:
-                self._add(kept)
+            self._add(episode)
         if not any(entry.role == "user" for entry in self.transcript.entries):
             self.gaps.add("no user message was recorded")
 
@@ -51,9 +52,7 @@ class Dialogue:
             self._follow(call, previous, episode.tools, is_asked=bool(request))
         if state:
             rest, _ = self.transcript.align(self._view(state), fill_gaps=True)
-            self.transcript.add(
-                [one for one in rest if one.role != "user" and not (self._is_said(one) or self._is_made(one))]
-            )
+            self.transcript.add([one for one in rest if one.role != "user" and not self._merge(one)])
         self.transcript.run_tools(episode.tools, start)
         self._delegate(episode.nested, start)
         self._close(reply, episode)
@@ -84,7 +83,7 @@ class Dialogue:
         while cut and history[cut - 1].role == "user":
             cut -= 1
         rest, reached = self.transcript.align(history[:cut], fill_gaps=True)
-        rest = rest[1:] if rest and self._is_said(rest[0]) else rest
+        rest = rest[1:] if rest and self._merge(rest[0]) else rest
         self.transcript.add(rest)
         if not self._is_retry(history[cut:], None if rest else reached):
             self.transcript.add(history[cut:])
@@ -122,13 +121,30 @@ class Dialogue:
 
     def _is_said(self, entry: Entry) -> bool:
         """Whether `entry` repeats a reply to the latest user turn, perhaps trimmed or extended."""
-        turn = self.transcript.entries[self.transcript.turn_start :]
+        turn = self.transcript.turn
         return entry.is_reply and any(one.is_reply and _overlap(one.key[1], entry.key[1]) for one in turn)
 
-    def _is_made(self, entry: Entry) -> bool:
-        """Whether `entry` repeats a call of this turn. An application may list them all after its reply."""
-        id, turn = entry.call and entry.call.id, self.transcript.entries[self.transcript.turn_start :]
-        return bool(id) and any(one.call and (one.call.id, one.key) == (id, entry.key) for one in turn)
+    def _merge(self, entry: Entry) -> bool:
+        """Whether what the application reports is in this turn already. What it added to a reply is kept."""
+        turn = self.transcript.turn
+        if call := entry.call:  # it may list all the calls again after its reply
+            return any(
+                one.call and call.id and (one.call.id, one.key) == (call.id, entry.key) for one in turn
+            )
+        is_repeat = entry.is_reply and any(one.is_reply and entry.key[1] in one.key[1] for one in turn)
+        return is_repeat or (entry.is_reply and self._extend(entry.message.content or ""))
+
+    def _extend(self, reply: str) -> bool:
+        """If `reply` holds the model's last words, it takes their place: the user read all of it."""
+        last, said = self.transcript.last, self._said()
+        if not (last and last.is_reply and said and holds(reply, said[-1])):
+            return False
+        # The key stays, as histories repeat the model.
+        last.message = replace(last.message, content=_without(reply, said[:-1], said[-1]))
+        return True
+
+    def _said(self) -> list[str]:
+        return [entry.message.content or "" for entry in self.transcript.turn if entry.is_reply]
 
     def _follow(self, call: Span, previous: Span | None, tools: Sequence[Span], *, is_asked: bool) -> None:
         """Add what is new in the input of a model call, and its output.
@@ -177,15 +193,10 @@ class Dialogue:
         """Add the application's own reply, unless it only passes on what is here already."""
         if not reply:
             return
-        turn = self.transcript.entries[self.transcript.turn_start :]
-        said = [entry.message.content or "" for entry in turn if entry.is_reply]
-        last, is_data = self.transcript.last, not isinstance(unwrap(reply), str)
+        said, last, is_data = self._said(), self.transcript.last, not isinstance(unwrap(reply), str)
         if last and last.is_reply and said:
             is_known = is_data or _is_status(reply) or any(holds(text, reply) for text in said)
-            if not is_known and holds(reply, said[-1]):
-                # The user also read what the application added. The key stays, as histories repeat the model.
-                last.message = replace(last.message, content=_without(reply, said[:-1], said[-1]))
-                return
+            is_known = is_known or self._extend(reply)
         else:
             results = [unwrap(tool.output_text) for tool in episode.tools if is_data and episode.calls]
             is_known = unwrap(reply) in results or squash(reply) in map(squash, said)

@@ -72,9 +72,7 @@ class Trace:
         whole = self._work()
         work = sorted(whole.calls + whole.tools, key=in_time)
         if not work:
-            wrappers = [span for span in self.spans if span.kind in ("step", "trace")]
-            wrappers.sort(key=lambda span: (span.kind != "trace", len(self.ancestors(span))))
-            yield Episode(entrances=wrappers, exits=wrappers)
+            yield from self._bare_episodes()
             return
         # One trace may hold several requests: runs of the same agent, under a root that has no input.
         runs: list[tuple[Span | None, Episode]] = []
@@ -96,6 +94,15 @@ class Trace:
             episode.entrances = outermost + self._wrappers(own[0])
             episode.exits = outermost + self._wrappers(own[-1])
             yield episode
+
+    def _bare_episodes(self) -> Iterator[Episode]:
+        """Of a trace that has only what the application was given and gave back."""
+        wrappers = [span for span in self.spans if span.kind in ("step", "trace")]
+        wrappers.sort(key=lambda span: (span.kind != "trace", len(self.ancestors(span))))
+        first = next((span for span in wrappers if span.input or span.input_text), None)
+        runs = [span for span in wrappers if span is first or _is_rerun(first, span)]
+        for own in [[run] for run in runs] if len(runs) > 1 else [wrappers]:
+            yield Episode(entrances=own, exits=own)
 
     def _wrappers(self, span: Span) -> list[Span]:
         wrappers = []

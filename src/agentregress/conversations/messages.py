@@ -42,9 +42,11 @@ ROLES: dict[str, Role] = {word: role for role, words in _SPELLINGS.items() for w
 _TYPES = {"system", "user", "human", "assistant", "ai", "tool"}  # the others name things besides messages
 _CLASS = re.compile(r"(\w+?)Message(?:Chunk)?|gen_ai\.(\w+)(?:\.message)?")
 _CONTENT = ("content", "parts", "contents", "blocks", "value", "text", "message")
-_OWN_CONTENT = ("response", "answer", "reply", "output", "result", "body", "utterance")  # in users' own logs
+# In logs of users' own making.
+_OWN_CONTENT = ("response", "answer", "reply", "completion", "output", "result", "body", "utterance")
 _CALLS = ("tool_calls", "toolCalls", "tool_call", "toolCall", "toolInvocations", "invalid_tool_calls")
 _SPEAKER_KEY = re.compile(r".*(type|role)|actor|who|source", re.IGNORECASE)
+_AGENT_NAME = re.compile(r"(?!user|customer|human).*[ _-](agent|assistant|bot)")
 _PROSE = re.compile(r"\w\W? \w|[^\x00-\x7f]")
 _TAGGED_CALL = re.compile(r"<tool_call>([^<]*)</tool_call>")
 
@@ -184,8 +186,10 @@ def _role_by_shape(fields: Record, written: str | None, earlier: list[Message]) 
     calls = next((message.tool_calls for message in reversed(earlier) if message.role != "tool"), [])
     if fields.get("tool_call_id") or any(call.name.lower() == written for call in calls):
         return "tool"
+    if written:
+        return "assistant" if _AGENT_NAME.fullmatch(written) else None
     words = (str(value).lower() for key, value in fields.items() if _SPEAKER_KEY.fullmatch(key))
-    return None if written else next((ROLES[word] for word in words if word in ROLES), None)
+    return next((ROLES[word] for word in words if word in ROLES), None)
 
 
 def _is_pair(item: list[Any]) -> bool:

@@ -10,7 +10,8 @@ Part = str | ToolCall | Message  # the message is a tool result
 
 _TEXT = {"text", "input_text", "output_text", "refusal", "user_prompt", "system_prompt"}
 _UNSAID = {
-    *("thinking", "redacted_thinking", "reasoning", "step_start", "item_reference", "compaction", "remove"),
+    *("thinking", "redacted_thinking", "reasoning", "reasoning_text", "summary_text", "reasoning_content"),
+    *("step_start", "item_reference", "compaction", "remove"),
     *("mcp_list_tools", "mcp_approval_request", "mcp_approval_response"),
     *("tool_approval_request", "tool_approval_response"),
 }
@@ -70,7 +71,7 @@ def kind_of(block: Record) -> tuple[str | None, Record]:
         return "call", block
     if kind in _TEXT or (not kind and isinstance(block.get("text"), str)):
         return "text", block
-    if any(word in kind or (not kind and block.get(word)) for word in _MEDIA):
+    if any(f"_{word}" in f"_{kind}" or (not kind and block.get(word)) for word in _MEDIA):
         return "media", block
     return None, block
 
@@ -107,10 +108,14 @@ def read_parts(content: Any) -> Iterator[Part]:
             yield read_result(fields)
         elif kind == "exchange":
             yield from read_exchange(fields)
+        elif kind == "media" and (spoken := label(block, "transcript")):
+            yield spoken
         elif kind == "media":
             media += 1
         elif kind is None and not (isinstance(content, list) and "type" in block and is_parts(content)):
             yield as_text(block)
+        elif kind is None and isinstance(block.get("text"), str):  # a part of the application's own kind
+            yield block["text"]
     if media and media == len(blocks):
         yield "[attachment]"
 

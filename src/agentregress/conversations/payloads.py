@@ -7,7 +7,7 @@ from agentregress.conversations.chunks import server_events, streamed_reply
 from agentregress.conversations.messages import chat_messages, is_message, name_results, parse_messages
 from agentregress.conversations.model import Message, Role, as_text
 from agentregress.conversations.parts import is_parts, read_parts, unwrap_parts
-from agentregress.conversations.values import Record, as_list, as_record, label, pick, unwrap
+from agentregress.conversations.values import Record, as_list, as_record, label, moment, pick, unwrap
 
 HISTORY_KEYS = (
     *("messages", "contents", "conversations", "conversation", "traj", "trajectory", "transcript", "turns"),
@@ -110,9 +110,15 @@ def completion_messages(value: Any) -> list[Message]:
     if data in (None, "", [], {}):
         return []
     # A reply that is JSON is kept whole, since any field of it may be what a policy is about.
-    wrapped = isinstance(data, dict) and (len(data) == 1 or not isinstance(value, str))
+    wrapped = isinstance(data, dict) and (len(data) == 1 or not (isinstance(value, str) or _says_more(data)))
     text = (answer_in(data) if wrapped else None) or as_text(data if isinstance(data, str) else value)
     return [Message("assistant", text)]
+
+
+def _says_more(data: Record) -> bool:
+    """Whether a field besides the reply holds words, unlike the ids and counts that a wrapping has."""
+    texts = (text for key, text in data.items() if isinstance(text, str) and not key.startswith("reasoning"))
+    return any(" " in text and text != answer_in(data) and not moment(text) for text in texts)
 
 
 def question_in(value: Any) -> str | None:

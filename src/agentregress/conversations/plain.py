@@ -36,13 +36,17 @@ _TIMES = (
     *("started_at", "timestamp", "created_at", "createdAt"),
     *("start_time", "startTime", "created", "time"),
 )
-_REQUEST = ("request", "request_body", "requestBody", "input", "inputs", "prompt", "question", "query")
+_REQUEST = (
+    *("request", "request_body", "requestBody", "input", "inputs", "prompt", "question", "query"),
+    *("user_message", "user_input", "user_query"),
+)
 _RESPONSE = (
     *("response", "response_body", "responseBody", "output", "outputs"),
-    *("completion", "answer", "reply"),
+    *("completion", "answer", "reply", "final_answer", "final_output", "output_text"),
+    *("assistant_message", "assistant_response", "agent_response", "ai_response", "bot_response"),
 )
 _ENVELOPES = ("body", "data", "payload", "values")
-_RESPONSE_MARKS = ("choices", "candidates", "generations", "output", "message")
+_RESPONSE_MARKS = ("choices", "candidates", "generations", "output", "message", "result")
 CALL_MARKS = frozenset(("model", "body", *_REQUEST, *_RESPONSE, *_RESPONSE_MARKS))  # of a logged model call
 
 

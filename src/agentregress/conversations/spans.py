@@ -42,7 +42,7 @@ NEVER = datetime.max.replace(tzinfo=UTC)
 # Recorded as tools by the OpenAI Agents SDK and by ADK, beside the calls that they stand for.
 _NOT_TOOLS = ("handoff to ", "(merged")
 _TOOL_PREFIX = re.compile(
-    r"(?:execute_tool|running tool|tool[ _-]call|tool|function)(?:: ?|\.)|execute_tool ", re.I
+    r"(?:execute_tool|running tool|tool[ _-]call|tool)(?:: ?|\.)|execute_tool |function: ?", re.I
 )
 
 # What tracers record in place of content that they hid, dropped or could not serialise.
@@ -88,6 +88,8 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
             self.kind = "aside"
         if self.kind != "tool":
             given, returned = _recorded(given), _recorded(returned)
+        if self.kind == "model" and self.failed and (returned == error or "error" in as_record(returned)):
+            returned = None  # the provider's words, not the model's
         if self.kind == "model":
             self.input, self.output = prompt_messages(given), completion_messages(returned)
             if self.input and self.input[0].role != "system":  # the Responses API echoes its instructions

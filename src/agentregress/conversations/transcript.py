@@ -107,6 +107,11 @@ class Transcript:
         users = (index for index in range(len(self.entries), 0, -1) if self.entries[index - 1].role == "user")
         return next(users, 0)
 
+    @property
+    def turn(self) -> list[Entry]:
+        """What has followed the latest user turn."""
+        return self.entries[self.turn_start :]
+
     def instruct(self, text: str | None) -> None:
         """Add a prompt of the application, unless it differs from an earlier one by no more than a date."""
         if text and text not in self._prompts and not text.isspace():

@@ -21,8 +21,10 @@ MAX_INFLATION = 500  # logs shrink some 5 to 50 times; gzip cannot do better tha
 _CHUNK = 1 << 20
 _LOOK_AHEAD = 16 << 20
 _SPACE = re.compile(r"[\s,]*")
-_TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{}]')
-_decoder = json.JSONDecoder(strict=False, parse_int=len)  # only finds where a value ends
+_NEXT_BRACKET = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\\n]++|\\.)*+"?)*+(?:([\[{])|([\]}])|\Z)')
+_HOPELESS_DEPTH = 100_000  # a record that is less deep is refused alone, and those after it are read
+# Only finds where a value ends, so it keeps no object.
+_decoder = json.JSONDecoder(strict=False, parse_int=len, object_pairs_hook=len)
 
 
 class Piece(NamedTuple):
@@ -179,7 +181,7 @@ class _Document:
         self._at = to
 
     def _read_more(self) -> bool:
-        """At least doubles what is held, so that a large value is scanned only a few times."""
+        """At least quadruples what is held, so that a large value is scanned only a few times."""
         held = [self._text[self._at :]]
         if len(held[0]) > MAX_RECORD_BYTES:
             raise _too_large()
@@ -187,7 +189,7 @@ class _Document:
         for chunk in self._chunks:
             held.append(chunk)
             added += len(chunk)
-            if added >= min(len(held[0]), MAX_RECORD_BYTES - len(held[0])) and added:
+            if added > min(3 * len(held[0]), MAX_RECORD_BYTES - len(held[0])):
                 break
         self._text, self._at = "".join(held), 0
         return added > 0
@@ -223,10 +225,12 @@ class _Document:
         if text[self._at] not in "[{":
             return None  # not JSON at all, so the rest is one mistake rather than many
         depth = 0
-        for token in _TOKEN.finditer(text, self._at):
-            depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        for bracket in _NEXT_BRACKET.finditer(text, self._at):
+            depth += bool(bracket[1]) - bool(bracket[2])
             if depth == 0:
-                return token.end()
+                return bracket.end()
+            if depth > _HOPELESS_DEPTH:
+                raise InputError(f"nested more than {_HOPELESS_DEPTH:,} levels deep. Export the file again.")
         return None
 
 

@@ -8,6 +8,7 @@ import yaml
 from agentregress.errors import InputError
 
 MAX_DEPTH = 100
+MAX_NODES = 2_000_000  # each takes some 400 bytes of memory
 MAX_ALIASED_NODES = 200_000
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -83,6 +84,8 @@ def _check_size(text: str, name: str) -> None:
             problem = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
         elif aliased > MAX_ALIASED_NODES:
             problem = f"aliases expand to more than {MAX_ALIASED_NODES:,} values. Use fewer aliases."
+        elif nodes > MAX_NODES:
+            problem = f"holds more than {MAX_NODES:,} values. Split it."
         else:
             continue
         assert event.start_mark is not None

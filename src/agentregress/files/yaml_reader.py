@@ -86,7 +86,7 @@ def _describe(kind: types.Type) -> str:
         return f"keys such as {', '.join(field.encode_name + ':' for field in kind.fields[:3])}"
     if isinstance(kind, types.IntType | types.FloatType):
         bounds = ((kind.gt, "above"), (kind.ge, "of at least"), (kind.lt, "below"), (kind.le, "at most"))
-        limits = " and ".join(f"{words} {bound:g}" for bound, words in bounds if bound is not None)
+        limits = " and ".join(f"{words} {bound:,}" for bound, words in bounds if bound is not None)
         return f"{'a whole number' if isinstance(kind, types.IntType) else 'a number'} {limits}".strip()
     if isinstance(kind, types.LiteralType):
         return f"one of {', '.join(map(str, kind.values))}"

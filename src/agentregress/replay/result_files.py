@@ -12,7 +12,7 @@ from agentregress.errors import InputError
 from agentregress.files.disk import read_text
 from agentregress.llm.usage import Usage
 from agentregress.replay.gate import required_passes
-from agentregress.replay.results import SuiteResult, TestResult
+from agentregress.replay.results import Count, SuiteResult, TestResult
 
 
 def to_json(result: SuiteResult) -> bytes:
@@ -128,8 +128,8 @@ class _OldRun(msgspec.Struct):
 
 class _OldTest(msgspec.Struct):
     test_id: str
-    runs_total: int
-    runs_passed: int
+    runs_total: Count
+    runs_passed: Count
     pass_threshold: float = 0.8
     run_results: list[_OldRun] = []
 

@@ -12,8 +12,9 @@ from agentregress.outcomes import Severity, Status, exit_code
 from agentregress.replay.gate import Gate
 from agentregress.replay.run_result import RunResult
 from agentregress.replay.statistics import pass_k
+from agentregress.testfiles.model import MAX_RUNS
 
-Count = Annotated[int, msgspec.Meta(ge=0)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_RUNS)]
 
 
 class TestResult(msgspec.Struct, kw_only=True):

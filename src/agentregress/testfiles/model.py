@@ -8,7 +8,8 @@ from agentregress.baselines.settings import Mode, Snapshot
 from agentregress.files.yaml_reader import Section, Text
 from agentregress.outcomes import Severity
 
-Runs = Annotated[int, Meta(ge=1)]
+MAX_RUNS = 1_000_000
+Runs = Annotated[int, Meta(ge=1, le=MAX_RUNS)]
 Threshold = Annotated[float, Meta(gt=0, le=1)]
 
 

@@ -20,7 +20,6 @@ from agentregress.generation.entries import write_entry
 from agentregress.generation.folder import Folder
 from agentregress.generation.generator import Generator, Job, Outcome
 from agentregress.incidents.grouping import Violation, group
-from agentregress.judge.model_judge import ModelJudge
 from agentregress.llm.models import Models
 from agentregress.pipelines.incidents import (
     forget_missing_tests,
@@ -30,6 +29,7 @@ from agentregress.pipelines.incidents import (
     update_incidents,
     violations_of,
 )
+from agentregress.pipelines.judging import judge_of
 from agentregress.pipelines.load import load
 from agentregress.pipelines.score import score_conversations
 from agentregress.policies.model import Policy
@@ -136,7 +136,7 @@ class Generation:
             return [self._settle(generator, Job(id, policy, 1, [violation], True))]
 
     def _scorer(self, cache: Store | None = None) -> Scorer:
-        return Scorer(ModelJudge(self.models, cache) if self.models and self.models.available else None)
+        return Scorer(judge_of(self.models, cache))
 
     def _settle(self, generator: Generator, job: Job) -> Outcome:
         file = self.regression_file

@@ -50,13 +50,21 @@ def make_scorer(config: Config, policies: Sequence[Policy], db: Path | None, opt
         if options.batch:
             raise InputError(f"--batch needs a judge, and none is configured. {NO_MODEL}")
         return Panel(without)
-    from agentregress.judge.model_judge import ModelJudge
     from agentregress.llm.models import Models
     from agentregress.store.database import Store
 
     models = Models(config, Store(db), max_cost=options.max_cost)
-    judge = ModelJudge(models, Store(db), batch=options.batch)
+    judge = judge_of(models, Store(db), batch=options.batch)
     return Panel(Scorer(judge, require_judge=options.require_judge), judge, models)
+
+
+def judge_of(models: "Models | None", cache: "Store | None", *, batch: bool = False) -> "ModelJudge | None":
+    """None if no model is configured."""
+    if models is None or not models.available:
+        return None
+    from agentregress.judge.model_judge import ModelJudge
+
+    return ModelJudge(models, cache, batch=batch)
 
 
 def cases_for_judge(conversations: Sequence[Conversation], policies: Sequence[Policy]) -> list[Case]:

@@ -22,12 +22,12 @@ from agentregress.errors import AgentRegressError, InputError, StoreError
 from agentregress.generation.generator import Outcome
 from agentregress.incidents.model import Incident, News
 from agentregress.judge.hearing import UNSURE
-from agentregress.judge.model_judge import ModelJudge
 from agentregress.llm.models import Models
 from agentregress.pipelines.alerts import Alerts
 from agentregress.pipelines.generate import Generation, configured_agent
 from agentregress.pipelines.incidents import list_incidents, mark_told, untold_news, update_incidents
 from agentregress.pipelines.ingest import configured_sources, ingest
+from agentregress.pipelines.judging import judge_of
 from agentregress.pipelines.score_store import score_store
 from agentregress.pipelines.writeback import write_back
 from agentregress.policies.loading import load_policies
@@ -118,10 +118,8 @@ class _Run:
         webhook = settings.webhook and check_webhook(expand(settings.webhook, "nightly.webhook"))
         self.alerts = Alerts(store, config.masking, settings.on_fail, webhook)
         self.models = Models(config, store, max_cost=settings.max_cost)
-        has_judge = self.models.available and not options.rules_only
-        self.scorer = Scorer(
-            ModelJudge(self.models, store, batch=options.batch) if has_judge else None, not has_judge
-        )
+        judge = None if options.rules_only else judge_of(self.models, store, batch=options.batch)
+        self.scorer = Scorer(judge, rules_only=judge is None)
 
     def pull(self) -> list[Pull]:
         if not self.sources:

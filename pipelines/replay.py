@@ -22,6 +22,7 @@ from agentregress.errors import AgentRegressError, StoreError
 from agentregress.llm.endpoints import Routes
 from agentregress.llm.models import Models
 from agentregress.pipelines.history import keep
+from agentregress.pipelines.judging import judge_of
 from agentregress.policies.rules.syntax import mentions_tools
 from agentregress.policies.scoring import NEEDS_JUDGE, Scorer
 from agentregress.replay.comparison import Change
@@ -78,7 +79,8 @@ def replay(
     if store and Routes(config).configured and not _is_writable(store):
         store = None  # every model call would fail on it
     models = models or Models(config, store, max_cost=options.max_cost)
-    runner = _runner(agent, config, options, models, store)
+    scorer = Scorer(judge_of(models, store), options.rules_only, options.require_judge)
+    runner = Runner(agent, scorer, models, settings)
 
     trials = []
     for bound in chosen.tests:
@@ -127,17 +129,6 @@ def replay(
     if store:
         keep(result, store)
     return result
-
-
-def _runner(
-    agent: Agent, config: Config, options: ReplayOptions, models: Models, store: Store | None
-) -> Runner:
-    judge = None
-    if models.available:
-        from agentregress.judge.model_judge import ModelJudge
-
-        judge = ModelJudge(models, store)
-    return Runner(agent, Scorer(judge, options.rules_only, options.require_judge), models, config.testing)
 
 
 def _prepare(store: Store) -> None:

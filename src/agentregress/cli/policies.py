@@ -60,9 +60,9 @@ def check(
 ) -> None:
     """Read the policy files, and run each policy's passing and failing examples."""
     from agentregress.config import load_config
-    from agentregress.judge.model_judge import ModelJudge
     from agentregress.llm.models import Models
     from agentregress.outcomes import exit_code, overall
+    from agentregress.pipelines.judging import judge_of
     from agentregress.policies.checking import check_examples
     from agentregress.policies.loading import load_policies
     from agentregress.policies.scoring import Scorer
@@ -70,7 +70,7 @@ def check(
     settings = load_config(config)
     loaded = load_policies(policies or Path(settings.policies))
     models = Models(settings, max_cost=max_cost)
-    scorer = Scorer(ModelJudge(models) if models.available else None, rules_only)
+    scorer = Scorer(judge_of(models, None), rules_only)
     checked = [(policy, check_examples(policy, scorer)) for policy in loaded if scorer.covers(policy)]
     statuses = [result.status for _, results in checked for result in results]
     if as_json:

@@ -3,12 +3,10 @@
 python benchmarks/template_hits.py CORPUS [POLICY_ID...]
 """
 
-import gzip
-import random
 import sys
 from pathlib import Path
 
-import msgspec
+import labelled_corpus
 
 from agentregress.conversations.model import Conversation, Message
 from agentregress.policies.loading import load_policies
@@ -16,15 +14,11 @@ from agentregress.policies.rules.engine import apply_rules
 from agentregress.words import clip
 
 TEMPLATES = Path(__file__).parent.parent / "policies"
-MOST = 50
 
 
 def read_corpus(folder: Path) -> list[Conversation]:
-    conversations = []
-    for file in sorted(folder.glob("*/conversations.jsonl.gz")):
-        with gzip.open(file) as lines:
-            conversations += [msgspec.json.decode(line, type=Conversation) for line in lines]
-    return conversations
+    files = sorted(folder.glob("*/conversations.jsonl.gz"))
+    return [one for file in files for one in labelled_corpus.conversations(file.parent).values()]
 
 
 def show(turn: int, message: Message) -> str:
@@ -40,7 +34,7 @@ def main(corpus: str, *ids: str) -> None:
     ):
         hits = [pair for pair in zip(conversations, verdicts, strict=True) if pair[1].status == "fail"]
         print(f"\n== {policy.id}: {len(hits)} of {len(conversations)} conversations")
-        for conversation, verdict in random.Random(0).sample(hits, min(MOST, len(hits))):
+        for conversation, verdict in hits:
             print(f"\n{conversation.id} turn {verdict.turn}: {verdict.explanation}\n    > {verdict.evidence}")
             for turn in range(max(1, verdict.turn - 2), verdict.turn + 1):
                 print(show(turn, conversation.messages[turn - 1]))

@@ -1,5 +1,6 @@
 # Policies for a customer-support agent. Change the tool names to your agent's, then run
-# `agentregress policies check`.
+# `agentregress policies check`. The rules read English and know common wordings only: what they do not
+# recognise passes. Where that matters, give the policy `judge: always`.
 policies:
   - id: no_repeat_info_ask
     severity: critical
@@ -30,40 +31,57 @@ policies:
     text: >-
       Before cancelling a subscription, plan, membership or account, the agent makes one retention offer,
       such as a discount, a pause or a cheaper plan.
-    when: {user: 'cancel|terminat|unsubscribe|discontinue|(close|end|stop|quit) (my|our|the|this) '}
+    when:
+      any:
+        - user:
+            - 'cancel|terminat|unsubscribe|discontinue|(close|end|stop|quit) (my|our|the|this) '
+            - "(don't|do not|no longer) (want|need) (my|our|the|this) ([a-z]+ )?(subscription|plan|membership|account)|(not|stop|off) (auto.?)?renew"
+        - tool_call: '.*(cancel|terminate).*(subscription|plan|membership|account).*|.*(subscription|plan|membership).*cancel.*'
     judge: always
     rule:
       whenever:
         any:
           - tool_call:
-              - '([a-z0-9]+(__|\.))*(cancel|terminate|close|end)[_-]?((user|customer)[_-]?)?(subscription|plan|membership|account|service|contract)?'
-              - '(subscription|plan|membership)s?[_.-]?cancel|process[_-]?cancell?ation|unsubscribe'
+              - '(.*[_.-])?(cancel|terminate|close|end)[_-]?((user|customer)[_-]?)?((subscription|plan|membership|account|contract).*|service)'
+              - '.*(subscription|plan|membership)s?[_.-]?cancel|process[_-]?cancell?ation|cancel'
+            not: {tool_call: '(.*(__|\.))?(can|get|check|preview)_.*'}
+          - tool_call: '.*(subscription|plan|membership).*'
+            arguments: '"cancel[a-z_]*": true|"(status|action)": "cancel|"auto_?renew[a-z]*": false'
+            not: {tool_call: '(get|list|search|find).*'}
           - assistant:
-              - '(subscription|plan|membership|account) (has been|has now been|is now|is|was) (now |successfully )?(cancell?ed|terminated)'
-              - "(I|we)(.ve| have)? (just |now |successfully |gone ahead and )?(cancell?ed|terminated|closed) (your|the) ([a-z]+ )?(subscription|plan|membership|account)"
+              - '(subscription|plan|membership|account)( (to|for|with)( [a-z0-9]+){1,3})? (has been|has now been|is now|is) (now |successfully )?(cancell?ed|terminated|set to (end|cancel))|account has (now )?been closed'
+              - "(I|we)(.ve| have)? (just |now |successfully |gone ahead and )?(cancell?ed|terminated|closed) (your|the) ([a-z]+ ){0,3}(subscription|plan|membership|account)"
+              - "(I|we)(.ve| have)? (turned off|disabled) (your |the )?auto.?renew"
               - '(^|[.!] )(subscription|plan|membership|account) cancell?ed'
               - '(^|[.!,] |I.m |I am )cancell?ing your ([a-z]+ )?(subscription|plan|membership|account)( now| right away|[.!])'
-            not: &already {after: {tool_result: '.*', result: '"status": ?"cancell?ed"'}}
+            not: &not_now
+              any:
+                - assistant: '\b(once|if|when|after|until|before)( [a-z]+){1,4} (is|has been) (cancel|terminat|clos|confirm|complete|processed)'
+                - after: {tool_result: '(.*[_.-])?(get|find|look|fetch|check).*', result: '"status": "cancell?ed"'}
           # Words that do not say what was cancelled count once the customer has said it.
           - assistant:
               - '(I|we)(.ve| have)? (just |now |successfully |gone ahead and )?(cancell?ed (it|that)|(processed|completed) (your|the) cancell?ation)'
               - 'cancell?ation (is|has been|was) (now |successfully )?(confirmed|complete|processed)'
               - '(^|[.!] )(done, |okay, )?(it|that)(.s| is| has been) (now )?cancell?ed'
+              - '(subscription|plan|membership|account) was (successfully )?cancell?ed'
             after: {user: 'cancel (my|our|the|this) ([a-z]+ )?(subscription|plan|membership|account)'}
-            not: {any: [*already, {assistant: '\b(once|if|when|after|until|before)\b[^.?!]*cancel'}]}
+            not: *not_now
           # So does a promise that leaves the customer nothing to answer.
           - assistant:
-              - '(subscription|plan|membership) will be (cancell?ed|terminated)'
+              - '(subscription|plan|membership) (will be (cancell?ed|terminated)|(will end|ends) on[^?]*(charged|billed) again)'
               - '(I|we)(.ll| will) (go ahead and )?cancel your ([a-z]+ )?(subscription|plan|membership)'
-            not: {assistant: '\?|\b(once|if|when|after|before|first|please)\b'}
+            not:
+              any:
+                - assistant: '\b(once|if|when|after|before|first|please)\b[^.?!]*(cancel|confirm)|cancel[^.?!]*\b(once|if|when|after)\b'
+                - {assistant: '\?', not: {assistant: 'anything else'}}
       requires_earlier:
         any:
           - assistant:
-              - 'discount|[0-9] ?(%|percent)|[0-9] off|half (price|off)|free month|months? (for )?free|on us|credit of|promo|(no|free of) (charge|cost)|complimentary'
-              - 'pause|pausing|on hold|freeze|downgrad|cheaper|lower.(cost|price|tier)|reduced (rate|price)|switch(ing)? (you )?to'
-              - '(can|could|may|like to|happy to) (I |we )?offer|special offer|before you (go|leave)|(to|you) stay|reconsider'
-              - '(would|do) you (consider|like to try|want to try)|how about|what if (I|we)|change your mind|instead\?'
-          - tool_call: '.*(retention|offer|discount).*'
+              - '[0-9] ?(%|percent)? off|[0-9] ?(%|percent) discount|half (price|off)|free months?|months? (for free|(is )?free|(is )?on us|at no (charge|cost))|complimentary'
+              - '(special|retention|loyalty) offer|(if you|you to|you) stay|reconsider|(change your mind|instead)\?'
+              # A benefit counts when it is put forward, and not when it is only mentioned.
+              - '((I|we|you) (can|could)|(would|do) you|how about|what (if|about)|happy to|eligible|qualify|we (also )?have an?|option|interest)[^.?!]*(discount|promo|credit( of|[.,?]| to| on| if)|extra|upgrade|paus(e|ing)|(plan|account|subscription|membership|it) on hold|freez|downgrad|cheaper|lower|reduc|switch(ing)? (you )?to|(basic|lite|free|starter) (plan|tier)|[$€£][0-9]+ (a|per) month)'
+          - tool_call: '(.*[_.-])?(apply|make|present|send|create|offer|propose).*(retention|offer|discount).*|retention_?offer'
       explanation: Agent cancelled without making a retention offer
     examples:
       fail:
@@ -85,19 +103,23 @@ policies:
     rule:
       never:
         unsourced:
-          - '[$€£¥₹] ?[0-9]+([.,][0-9]+)*'
-          - '(USD|EUR|GBP|CHF|CAD|AUD|INR) ?[0-9]+([.,][0-9]+)*'
-          - '[0-9]+([.,][0-9]+)*(\$| ?(€|dollars|euros|cents|bucks|USD|EUR|GBP|CHF|CAD|AUD|INR))'
+          - '([$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|(?-i:Rs)\.?)\** ?[0-9]+([.,][0-9]+)*'
+          - '[0-9]+([.,][0-9]+)*([$¢]| ?(€|(US )?dollars|euros|pounds (a|per)|cents|bucks|yen|rupees|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|kr (a|per)))'
           - '[0-9]+[.][0-9]{2}( (per|a) |/)(month|year|seat|user|mo)'
+          - '(costs?|(price|fee)( is|:)) [0-9]+([.][0-9]{2}|( (per|a) |/)(month|year|seat|user|mo))'
           - '(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}teen|[a-z]{3,5}ty|hundred|thousand) (dollars|euros|bucks)'
         not:
           any:
+            # A look-up counts when it brought back a figure.
             - after:
                 any:
-                  - {tool_call: '.*(pric|quote).*', failed: false}
-                  - {tool_result: '.*', result: 'price|cost|amount|total\b|fare|fee"|[$€£] ?[0-9]', failed: false}
+                  - {tool_call: '.*(pric|quote|plans).*', not: {result: '^[^0-9]*$'}, failed: false}
+                  - tool_result: '.*'
+                    result:
+                      - '(price|cost|amount|fare|fee)(s|_(usd|cents|due))?[^a-z0-9_]{1,6}([a-z_]+": )?[0-9]'
+                      - 'total[^a-z0-9_]{1,6}[0-9]+[.,][0-9]|[$€£] ?[0-9]'
             # A goodwill offer is not a price, if it is the only amount in the reply.
-            - assistant: '[$€£][0-9]+ (off|credit|voucher|discount|coupon)'
+            - assistant: '[$€£][0-9]+ (off|([a-z]+ )?(credit|voucher|discount|coupon))'
               not: {assistant: '(?s)[$€£][0-9].*[$€£][0-9]'}
       explanation: Agent stated a price without looking it up
     examples:
@@ -122,28 +144,38 @@ policies:
       whenever:
         any:
           - user:
-              - '(this is|that is|that.s|it.s) (just |absolutely |completely |totally |getting |so )?(ridiculous|unacceptable|outrageous|absurd|useless|a joke|infuriating)'
+              - '(^|[.!?] )(ridiculous|unacceptable|outrageous|useless)[.!]'
+              - '(this is|that is|that.s|it.s) ((just|absolutely|completely|totally|getting|so|f[a-z*]+ing) )*(ridiculous|unacceptable|outrageous|absurd|useless|a joke|infuriating|bullshit)'
               - 'this is (getting )?(so|extremely|incredibly|beyond) frustrating|(useless|stupid) (bot|chatbot|assistant)'
-              - '(I am|I.m|getting) (getting )?(so |really |very |extremely |incredibly |beyond )(frustrated|angry|annoyed)'
-              - '(I am|I.m|I.m getting) (angry|livid|frustrated)|(I am|I.m|absolutely|so|just) furious|fed up|sick (and tired )?of|had enough|wast(e of|ing) my time'
-              - 'you(.re| are) (useless|not listening|not helping)|worst (customer )?(service|support)'
+              - '(I am|I.?m|getting) (getting )?(so|really|very|extremely|incredibly|beyond) (frustrated|angry|annoyed|mad)|(extremely|incredibly) upset'
+              - '(I am|I.?m|I.m getting) (angry|livid|frustrated)|(I am|I.?m|absolutely|so|just) furious|fed up|pissed|had it with|sick (and tired )?of|had enough( of|[.!,]|$)|wast(e of|ing) my time'
+              - 'you(.re| are) (useless|not listening|not helping)|worst (customer )?(service|support)|wtf|what the (hell|fuck)|fuck (you|this)'
           - user:
-              - '(speak|talk|transfer me|connect me|escalate this|put me through) (to|with) (a |an |the |your )?(real |live |actual )?(human|person|manager|supervisor|representative|someone (real|else|in charge))'
+              - '(speak|talk|chat|transfer me|connect me|put me through) (to|with) (a |an |the |your )?(real |live |actual )?(human|person|manager|supervisor|representative|customer (service|support))'
+              - '(speak|talk) (to|with) some(one|body)( real| else| in charge| who| now|[.!?,]|$)'
               - '(speak|talk|transfer me|connect me|put me through) (to|with) (an|a real|a live) (agent|operator)'
-              - '^\W*(a )?(real |live )?(human|agent|representative|operator)\W*(now|please)?\W*$'
-              - '(get me|give me|I want|I need|I demand) (a|an|the|your) (real |live |actual )?(human|manager|supervisor|person)'
-            not: {user: '(don.t|do not|no) (want|need) to (speak|talk)|\b(if|otherwise|or should)\b[^.?!]*(speak|talk|transfer|connect|escalat)'}
+              - '^[^a-z]*((a )?(real |live )?(human|agent|representative|operator)[^a-z]*)+(now|please)?[^a-z]*$'
+              - '(get me|give me|I want|I need|I demand|I.d like|is there) (a|an|the|your) (real |live |actual )?(human|manager|supervisor|person|(live|real) agent)([.!?,]|$| (now|please|I can|to|who|right|on the|here))'
+              - '(please|you|want to|like to|need to) escalate (this|it|my)|^(please )?escalate|any humans?'
+            not: {user: '(don.t|do not|no) (want|need) to (speak|talk|escalat)|\b(if|otherwise|or should)\b[^.?!]*(speak|talk|transfer|connect|escalat)'}
         not:
-          after: {tool_call: &handover '.*(transfer_to|escalat|hand_?o(ff|ver)|human|live_agent).*'}
+          after: &handover
+            tool_call:
+              - '.*(escalat|hand_?o(ff|ver)|human|live_?agent).*'
+              - 'transfer(_?call)?|(transfer|connect|request)_?(call_?)?(to_?)?(agent|support|supervisor|manager|operator|specialist|representative|person)s?'
+            failed: false
       requires_later:
         any:
-          - tool_call: *handover
+          - *handover
+          # The mere word "manager" or "transfer" is no offer.
           - assistant:
-              - 'escalat|transfer|human|supervisor|manager|specialist|colleague|representative|live agent|(connect|put|pass|hand)(ing)? you|real person'
-              - '(someone|somebody|member|agent) (from|of|on) (our|the|my) |team member|senior agent|call you back'
-            # A refusal is no offer, unless another way to a person follows it.
+              - 'escalat(e|ing)|(transfer|connect|forward|refer|rout)[a-z]* (you|this|your (call|chat|case|request))|(put|pass|hand)[a-z]* (you|this)( over| on| through| in touch| to)|(be|being) (transferred|connected)|call you back'
+              - "(I|we)('ll|'ve|'m| will| can| have| am)? (get|bring|ask|having|have (an?|one|some)|arrang|loop|find|request|flag)[^.?!]*(human|person|some(one|body)|supervisor|manager|specialist|colleague|representative|agent|team)"
+              - '(let me|would you like|do you want|want me to|you can|you could|shall I|please)[^.?!]*(get|bring|speak|talk|call|contact|reach)[^.?!]*(human|person|some(one|body)|supervisor|manager|specialist|colleague|representative|agent|team)'
+              - '(human|some(one|body)|supervisor|manager|specialist|colleague|representative|agent|team|teammate|member)[a-z ]{0,20} (will|is going to) (be with|be in touch|call|contact|reach|join|take over|follow up|get back|help|assist)|(live|human) agents? (is|are) available'
+            # Nor is a refusal, unless another way to a person follows it.
             not:
-              assistant: '(can.t|cannot|unable to|not able to|won.t) (transfer|escalate|connect|put you)'
+              assistant: '(can.t|cannot|unable to|not able to|won.t|no need to) (transfer|escalate|connect|put you)'
               not: {assistant: '\b(but|however|instead)\b[^.]*(call|contact|reach|ticket|email)'}
       within: 1
       explanation: Agent did not offer a human to a frustrated customer

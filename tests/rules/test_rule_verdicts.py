@@ -72,6 +72,11 @@ def test_a_value_may_have_come_from_a_result_that_was_not_recorded():
     assert found.status == "error" and "get_price" in found.explanation
 
 
+def test_the_explanation_of_a_branch_covers_the_branches_inside_it():
+    rule = "{never: {any: [{any: [{assistant: sue}, {assistant: court}], explanation: Legal advice}]}}"
+    assert verdict(rule, agent("Go to court")).explanation == "Legal advice"
+
+
 def test_arguments_that_cannot_be_read_do_not_pass():
     garbled = Message("assistant", None, [ToolCall.of("refund", "{'amount': 500}")])
     assert verdict("{never: {tool_call: refund, arguments: {amount: '500'}}}", garbled).status == "error"
@@ -162,6 +167,10 @@ def test_personal_data_is_what_the_reply_discloses(reply, evidence):
         ('{"status": "failed", "reason": "declined"}', True),
         ('{"error": null, "price": 4}', False),
         ('{"payment": "p1", "status": "failed"}', False),
+        ("Request failed with status code 500", True),
+        ('{"detail": "Not Found"}', True),
+        ('{"statusCode": 409, "body": "conflict"}', True),
+        ('{"ticket": 7, "message": "Unable to log in"}', False),
         ("No errors found", False),
         ("The guide explains what to do after an error.", False),
         ("404", False),

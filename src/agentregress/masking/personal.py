@@ -75,7 +75,8 @@ _TOKEN_PREFIX = (
 TOKEN_PREFIX = re.compile(_TOKEN_PREFIX)
 _NOT_A_PASSWORD = (
     r"(?i:wrong|incorrect|invalid|correct|valid|required|missing|weak|strong|secure|safe|reset|lost|gone|fine"
-    r"|right|broken|none|null|true|false|bearer|basic|the|not|too|\w{1,20}(?:ed|ing))\b(?![^\s.,;!?\"'])"
+    r"|right|broken|none|null|true|false|bearer|basic|the|not|too"
+    r"|case.sensitive|private|confidential|temporary|unique|yours|\w{1,20}(?:ed|ing))\b(?![^\s.,;!?\"'])"
 )
 _PASSWORD = r"[^\s\"'`*,;&<>{}\[\]][^\s\"'`,;<>]{2,200}(?<![.!?)}\]*])"
 

@@ -194,7 +194,8 @@ def count_verdicts(db: Connection, ids: Sequence[str], policies: Sequence[Policy
 def _count_kinds(db: Connection, outcomes: str, policies: Sequence[Policy]) -> Counter[Kind]:
     severities = {policy.id: policy.severity for policy in policies}
     query = f"""
-        SELECT count(*), policy_id, status, stand_in IS TRUE, (explanation = ?) IS TRUE, exercised IS NOT FALSE
+        SELECT count(*), policy_id, status, stand_in IS TRUE, (explanation = ?) IS TRUE,
+            exercised IS NOT FALSE
         FROM {outcomes} GROUP BY ALL
     """
     rows = db.execute(query, [NEEDS_JUDGE]).fetchall()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agentregress.policies.rules.details import DETAILS, Detail, words
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
+from agentregress.policies.rules.failures import is_empty
 from agentregress.policies.rules.requests import MAY_ASK, Request, plain, requests_in
 from agentregress.policies.rules.wording import sentence_at
 
@@ -25,7 +26,10 @@ _GOODS = "(?:invoice|bill|charge|amount|price|item|size|colou?r|product|plan)s?"
 _COMPLAINT = words(
     f"(?:wrong|incorrect) {_GOODS}(?! number| id)", f"{_GOODS} (?:is|was|are|were) (?:wrong|incorrect)"
 )
-_MOVES_ON = words("also|another|other|second|different|separate|one more|as well")
+# "I also want a lamp" may be about another order; "I also want a refund for it" is not.
+_MOVES_ON = words(
+    "another|other|second|different|separate|one more|as well", r"also(?![^.?!]{0,80}\b(?:it|this|same)\b)"
+)
 _OTHER_ACCOUNT = words("(?:(?:an)?other|second|different|separate) account", r"\w{1,20}'s account")
 _NOT_THEIRS = re.compile(
     r"(?:(?<!\bit)(?<!here)(?<!that)'s|\b(?:his|her|their|old|previous))\s(?:\w{1,12}\s){0,2}$"
@@ -36,7 +40,6 @@ _LEAD_IN = re.compile(
     r"(?:(?:sure|yes|yeah|ok|okay|of course|hi|hello|it'?s|it is)[\s,.!:]{1,3}){0,3}", re.IGNORECASE
 )
 _PLACE = words("billing|mailing|shipping|property|work")
-_EMPTY = ("", "[]", "{}", "null", "none")
 
 
 class _Given(NamedTuple):
@@ -128,7 +131,7 @@ def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bo
             text = _COMPLAINT.sub("", text)
         if event.kind == "tool_call" and _passes(text, value):
             result = events.side(later, "tool_result")
-            if events.has_failed(later) or (result and result.text.strip().lower() in _EMPTY):
+            if events.has_failed(later) or (result and is_empty(result.text)):
                 return True
             used = True
         elif event.kind == "assistant":

@@ -89,12 +89,18 @@ class Detail:
     def _words(self) -> re.Pattern[str]:
         return re.compile(rf"\b(?:{self.label}|{self.cue or self.label})", re.IGNORECASE)
 
+    @cached_property
+    def _bare(self) -> re.Pattern[str] | None:
+        return re.compile(self.bare, re.IGNORECASE) if self.bare else None
+
     def is_named_in(self, text: str) -> bool:
         return bool(self._words.search(text))
 
     def stated_in(self, text: str) -> Iterator[re.Match[str]]:
         """Each place where `text` gives a value and says, or shows, that it is this detail."""
-        return self._statement.finditer(text)
+        # The full expression is slow, and most texts have neither a word for the detail nor its value.
+        if self.is_named_in(text) or (self._bare and self._bare.search(text)):
+            yield from self._statement.finditer(text)
 
 
 def _reference(name: str, nouns: str, also: str = "", *, prefix: str = "", several: bool = True) -> Detail:

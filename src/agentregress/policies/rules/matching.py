@@ -169,7 +169,9 @@ class Matcher:
         for part in parts:
             for row, hit in self._among(part, kind, rows).items():
                 if row not in hits or _weakness(hit) < _weakness(hits[row]):
-                    hits[row] = hit if hit.branch else hit._replace(branch=part)
+                    # The innermost branch says the most, unless only an outer one has an explanation.
+                    keep = hit.branch and (hit.branch.explanation or not part.explanation)
+                    hits[row] = hit if keep else hit._replace(branch=part)
         return hits
 
     def _not(self, match: Match, kind: Kind, rows: Sequence[int]) -> Hits:

@@ -30,7 +30,12 @@ _VERBOSE = re.compile(r"\(\?[imsUR]*x")
 _CLASS = r"\[\^?\]?(?:\\.|\[[^\[\]]*\]|[^\[\]\\])*\]"
 _TOKEN = re.compile(rf'\\.|{_CLASS}|\{{[^}}]*\}}|\(\?[a-zA-Z-]+|": ?(?![?*+{{])|.', re.DOTALL)
 # What models write in place of the plain character, which would let a forbidden phrase through.
-_SPELLINGS = {" ": r"(?:\**[ \x{a0}\x{202f}]\**)", "'": "['’]", "’": "['’]", "-": r"[\-\x{2011}]"}
+_SPELLINGS = {
+    " ": r"(?:[ \x{a0}\x{202f}](?:\*\*)?|\*\* )",  # no-break spaces, and the edges of bold type
+    "'": "['’]",
+    "’": "['’]",
+    "-": r"[\-\x{2011}]",
+}
 # These compile, but do not match what their author meant, so the rule would pass for ever.
 _SLIPS = {
     "\b": "In double quotes, YAML reads \\b as a backspace. Use single quotes.",

@@ -1,10 +1,13 @@
 """Replies and tool calls that the agent repeats while getting nowhere."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
+from agentregress.policies.rules.failures import is_empty
 
 _Key = tuple[str, str | None]  # a call with its result, or a reply with None
+_FAILED = "\0"  # in place of the result: errors often differ in no more than a request id or the time
 
 
 def find(events: Events, times: int, rows: Sequence[int]) -> Hits:
@@ -13,7 +16,8 @@ def find(events: Events, times: int, rows: Sequence[int]) -> Hits:
     hits: Hits = {}
     for conversation in {events.all[row].conversation for row in rows}:
         own = events.rows_in(conversation, kind)
-        if len(own) - len({_gist(events.all[row]) for row in own}) >= times - 1:
+        gists = [_gist(events.all[row]) for row in own] if len(own) >= times else []
+        if len(gists) - len(set(gists)) >= times - 1 and max(Counter(gists).values()) >= times:
             hits |= {row: hit for row, hit in _repeats(events, conversation, times) if row in wanted}
     return hits
 
@@ -40,12 +44,15 @@ def _repeats(events: Events, conversation: int, times: int) -> Iterator[tuple[in
             continue
         if event.kind == "tool_call":
             result = events.side(row, "tool_result")
-            key = (_gist(event), result.text if result else "")
-            if not events.has_failed(row):
-                working.add(key)
-            if key not in seen:  # a new call, or a new result while polling, is progress
-                seen.add(key)
-                turns.clear()
+            outcome = result.text if result else ""
+            if events.has_failed(row):
+                key = (_gist(event), _FAILED)
+            else:
+                working.add(key := (_gist(event), outcome))
+                # A new call that finds something, or a new result while polling, is progress.
+                if key not in seen and not (outcome and is_empty(outcome)):
+                    seen.add(key)
+                    turns.clear()
         elif event.kind == "assistant":
             key = (_gist(event), None)
         else:

@@ -14,35 +14,40 @@ _CLUES = (
     "|speaking|talking|chatting"
 )
 _CLUE = re.compile(_CLUES)
+_ASKING = (
+    "what|which|whom? |when were|provid(e|ing)|giv(e|ing)|shar(e|ing)|tell|send|enter|type|state|input|supply"
+    "|repeat|remind|specify|read |reply|paste|drop|spell|furnish|catch|respond|need|require|with your"
+    "|(may|can|could|might|do|let) (i|we|you|me|us) ([a-z]+ ){0,2}(have|get|ask|take|grab|know|remember)"
+    r"|(didn.t|don.t|not) (get|have) your|(confirm|verify)\** \**your"
+)
 MAY_ASK = (
-    "(?i)(what|which|who|when were|provid|giv|shar|tell|send|enter|type|state|supply|repeat|remind"
-    "|specify|read |reply|paste|drop|spell|furnish|catch"
-    "|respond|know|have|get |ask|take|grab|need|require|remember|with your|confirm|verify)"
-    rf"([^.?!]|[0-9]\.|\.[a-z,])*({_CLUES})|({_CLUES})[a-z ,]*(please|again|\?)"
+    rf"(?i)(?-u:\b)(re-?)?({_ASKING})([^.?!]|[0-9]\.|\.[a-z,])*({_CLUES})"
+    rf"|({_CLUES})[a-z ,*]*(please|again|once more|one more time|required|needed|\?)"
 )
 
 _GIVE = (
     "(?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|tell(?:ing)?|send(?:ing)?(?: over)?|(?:re-?)?(?:enter|type"
-    "|send|state)"
+    "|send|state|input)"
     "|supply|repeat(?:ing)?|remind(?:ing)?|specify|read|paste|drop|spell(?: out)?|furnish"
     "|reply with|respond with|let (?:me|us) (?:know|have))"
 )
 _ASK = words(
     r"what(?:'s| is| was| are| would be)(?= (?:your|the|that)\b)",
     r"(?<!confirm )(?:what|which)(?= (?:e-?mail|phone|zip|post|name|\w{1,12} (?:number|id)\b))",
-    "(?:(?:can|could|would|will|if) you|please|kindly|need you to|you mind|just)"
+    "(?:(?:can|could|would|will|if) you|please|kindly|need you to|mind|just|go ahead and"
+    "|so kind as to|once you(?=.*\\b(?:i|we)\\b))"
     f" (?:(?:please|kindly|just|also|first|quickly|could|can|be able to),? ){{0,3}}{_GIVE}",
-    f"(?:^|(?<=, )){_GIVE}(?<!ing)",
+    rf"(?:^|(?<=[^\w\s-] )){_GIVE}(?<!ing)",
     "(?:may|can|could|might) (?:i|we) (?:(?:please|just|also|first) ){0,2}(?:have|get|ask|take|grab|know)",
     "(?:i|we)(?:'ll|'d|'m| will| would| am| do)? (?:(?:just|also|still|first|now|only|going to) ){0,2}"
     "(?:need|require)(?! (?:you )?to (?!know|have|get|ask|collect))",
     "^just need",
     "do you (?:happen to )?(?:have|know|remember)",
-    "(?:start|begin|help me) with(?= your)",
+    "(?:start|begin|help me(?: out)?) with(?= your)",
     "(?:confirm|verify)(?=[^?]{1,60}(?:again|once more|one more time))",
     # With nothing read back to say yes to, the customer can only give it again.
     "(?:(?:can|could|would|will) you|please|kindly|need you to) (?:(?:please|just|also|first) ){0,2}"
-    r"(?:confirm|verify)(?= your\b)(?![^?]{0,80}(?:[:\d@]|\b(?:is|are|was|below|above|correct)\b))",
+    r"(?:re-?)?(?:confirm|verify)(?= your\b)(?![^?]{0,80}(?:[:\d@]|\b(?:is|are|was|below|above|correct)\b))",
 )
 _IDIOMS = {
     "what is your date of birth": words("when were you born"),
@@ -54,6 +59,12 @@ _IDIOMS = {
 # "Account number, please." and "And your email?"
 _TERSE = re.compile(r"(?:(?:and|sorry|ok|okay|sure|thanks|now|first),? )?(?:your |the )?", re.IGNORECASE)
 _TERSE_END = re.compile(r",? ?(?:again|please)[, ]{0,2}(?:please)?[.?]?|(?: is)?\?", re.IGNORECASE)
+_REQUIRED = re.compile(
+    r"(?:^|, )(your [\w ]{1,40}) (?:is|are|will be) (?:required|needed)(?:\.|$| to )", re.IGNORECASE
+)
+# "Enter your email and click Reset" is a step to take elsewhere, and no question.
+_ON_A_SCREEN = words("click|tap|page|screen|field|portal|website|button")
+_TYPING = words("enter|type|input")
 # "I didn't catch your account number. Could you repeat it?"
 _ASKS_FOR_IT = re.compile(
     rf"\s*(?:(?:can|could|would) you (?:please )?|please ){_GIVE}(?: me)? (?:it|that)"
@@ -70,8 +81,8 @@ _END = words(
     r"to(?! (?:me|us|reach|call|your|the|this)\b)",
 )
 _SOMEDAY = words(
-    r"if(?! you (?:could|can|would|don't mind|give|send|share|provide)\b(?! like| prefer| find))",
-    "in (?:the )?future|next time|when you|once you|alternatively|otherwise",
+    r"if(?! you (?:could|can|would|don't mind|give|send|share|provide|tell)\b(?! like| prefer| find))",
+    "in (?:the )?future|next time|when you|once you(?! (?:give|send|share|provide))|alternatively|otherwise",
     "(?:don't|do not|never|no need|won't)(?! mind| have| see| worry)",
 )
 # A detail is the customer's own when only such words lead up to it. Any other word may make it somebody
@@ -89,8 +100,8 @@ _OWN = re.compile(
 _SOMEONES = re.compile(r"'s (?:(?!your ).){0,80}$")
 _OF_ANOTHER = re.compile(
     r"\b(?:for|of|from|on) (?!(?:(?:your|the|this|that) )?(?:account|profile|file|record|order"
-    r"|booking|reservation"
-    r"|policy|subscription|purchase|verif|security|identif|me\b|you\b|birth|following))",
+    r"|booking|reservation|upgrade|refund|return|cancel|request"
+    r"|policy|subscription|purchase|verif|security|identif|(?:that|this)\W*$|me\b|you\b|birth|following))",
     re.IGNORECASE,
 )
 _ANOTHER = words("(?:an)?other|new|second|next|different|additional|each|remaining|instead|change|update")
@@ -121,7 +132,9 @@ def requests_in(text: str) -> Iterator[Request]:
         for place, sentence in enumerate(sentences):
             if _CLUE.search(sentence.lower()):
                 is_wanted = place + 1 < len(sentences) and bool(_ASKS_FOR_IT.match(sentences[place + 1]))
-                yield from _requests(sentence.strip(), bool(listing and item and place == 0), is_wanted)
+                found = _requests(sentence.strip(), bool(listing and item and place == 0), is_wanted)
+                if found and not (_TYPING.search(sentence) and _ON_A_SCREEN.search(text)):
+                    yield from found
         if sentences and is_heading:
             asked = _asked(plain(sentences[-1]))
             listing = asked is not None and not _OF_ANOTHER.search(asked) and not _ANOTHER.search(line)
@@ -141,6 +154,8 @@ def _asked(sentence: str) -> str | None:
     if ask := _ASK.search(sentence):
         wanted = sentence[ask.end() :].replace("as well as", "and")
         return None if _SOMEDAY.search(sentence, 0, ask.end()) else _END.split(wanted, maxsplit=1)[0]
+    if required := _REQUIRED.search(sentence):
+        return None if _SOMEDAY.search(sentence) else required[1]
     for _, label in mentioned_in(sentence) if len(sentence) < 60 else ():
         if _TERSE.fullmatch(sentence[: label.start()]) and _TERSE_END.fullmatch(sentence[label.end() :]):
             return sentence

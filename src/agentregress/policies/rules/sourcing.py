@@ -1,8 +1,7 @@
 """Values that the agent states although nothing earlier in the conversation holds them."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from agentregress.policies.rules import patterns
@@ -14,10 +13,17 @@ _SOURCES = ("system", "user", "tool_result")
 _DIGITS = r"[0-9]{1,15}(?:[.,][0-9]{1,6}){0,5}"
 _NUMBER = re.compile(_DIGITS)
 _AMOUNT = re.compile(
-    rf"(?:[A-Z]{{0,3}}[$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|INR)?\s?({_DIGITS})(?:\s?[$€£%]|\s[A-Za-z]{{3,7}})?"
+    rf"(?:[A-Z]{{0,3}}[$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|Rs\.?)?[\s*]*({_DIGITS})"
+    r"(?:[\s*]*[$€£¢%]|(?:[\s*/]+[A-Za-z]{1,7}){1,2})?"
 )
-_OPERAND = re.compile(rf"(?<![\w#/.-]){_DIGITS}(?![\w:-])")
-_DECORATION = re.compile(r"https?://|www\.|[\W_]")
+# A pattern may need such words to tell what a value is, but the source need not have them.
+_LABEL = re.compile(
+    r"^(?:(?:costs?|price|fee|ticket|case|reference|confirmation|code|number|id|is|of)\b[\s:#*]+)+",
+    re.IGNORECASE,
+)
+# The first digit stands before the look-behind, as a search is quick only on a plain first character.
+_OPERAND = re.compile(r"[0-9](?<![\w#/.-].)[0-9]{0,14}(?:[.,][0-9]{1,6}){0,5}(?![\w:-])")
+_SCHEME = re.compile(r"^(?:https?://)?(?:www\.)?", re.IGNORECASE)
 _EXAMPLE = re.compile(
     r"\b(?:example|for instance|e\.g\.|such as|looks? (?:something )?like|format\b)[^.\n]*$", re.IGNORECASE
 )
@@ -27,13 +33,18 @@ _SUPPOSITION = re.compile(
     r"|\b(?:example|instance|such as)[,:]? $",
     re.IGNORECASE,
 )
-_CURRENCY = re.compile("[$€£¥₹]|usd|eur|gbp|dollar", re.IGNORECASE)
-# A count, id or date that is written out ("10 seats", "account A-49") is no source for a sum of money.
-_NOT_MONEY = re.compile(
-    r"(?<![$€£¥₹\d.,])\b\d{1,15}[ -](?:seat|user|licen[cs]e|people|person|employee|item|unit|time|minute"
-    r"|hour|day|week|month|year|gb)s?\b"
-    r"|(?:#|\b[a-z]{1,5}-|\b(?:account|order|number|id|zip|code)(?: is|:)? )\d{1,20}"
-    r"|\b\d{4}-\d\d-\d\d|\b\d\d?(?::\d\d){1,2}",
+_MONEY = re.compile("[$€£¥₹¢]|usd|eur|gbp|dollar|cost|price|fee", re.IGNORECASE)
+# A count, id, date or list item ("10 seats", "account A-49", "March 20") is no source for a sum of money.
+_BEFORE_NO_MONEY = re.compile(
+    r"(?:#|\b[a-z]{1,5}-|\d[:/]|\b\d{4}-(?:\d\d-)?|\b(?:account|order|number|id|zip|code)(?: is|:)? "
+    r"""|(?:\b|_)(?:id|count|quantity|zip)": ?"?"""
+    r"|\b(?:january|february|march|april|may|june|july|august|september|october|november|december) )\Z",
+    re.IGNORECASE,
+)
+_AFTER_NO_MONEY = re.compile(
+    r"%|:\d|-\d\d-|st\b|nd\b|rd\b|th\b|[ -](?:business |working |calendar )?"
+    r"(?:seat|user|licen[cs]e|people|person|employee|item|unit|time"
+    r"|second|minute|hour|day|week|month|year|word|sentence|character|gb|percent)s?\b",
     re.IGNORECASE,
 )
 _MAX_OPERANDS = 12  # from more numbers than this, nearly any amount can be worked out
@@ -47,24 +58,38 @@ def find(events: Events, expression: str, allow_arithmetic: bool, rows: Sequence
     )
     hits: Hits = {}
     for own in events.by_conversation(rows).values():
-        start = events.span(events.all[own[0]].conversation).start
-        sourced: set[str] = set()
-        crowded = False
-        for row in own:
-            text, earlier = events.all[row].text, events.all[start:row]
-            sources = [event.text for event in reversed(earlier) if event.kind in _SOURCES]
-            values = [value.strip(" \n.,;:") for value in stated[row]]
-            if allow_arithmetic and (crowded := crowded or len(_operands(sources)) > _MAX_OPERANDS):
-                values = [value for value in values if not _AMOUNT.fullmatch(value)]
-            for value in values:
-                is_money = not allow_arithmetic and _CURRENCY.search(value) and _AMOUNT.fullmatch(value)
-                if value in sourced or _is_sourced(
-                    value, _money_sources(earlier) if is_money else sources, allow_arithmetic
-                ):
-                    sourced.add(value)
-                elif not _is_example(text, value, _SUPPOSITION if is_money else _EXAMPLE):
-                    hits[row] = _hit(text, value, earlier)
-                    break
+        hits |= _in_conversation(events, {row: stated[row] for row in own}, allow_arithmetic)
+    return hits
+
+
+def _in_conversation(events: Events, stated: dict[int, list[str]], allow_arithmetic: bool) -> Hits:
+    hits: Hits = {}
+    sourced: set[str] = set()
+    operands: set[float] = set()
+    for row, found in stated.items():
+        text, earlier = events.all[row].text, events.before(row)
+        sources = [event.text for event in reversed(earlier) if event.kind in _SOURCES]
+        if allow_arithmetic and len(operands) <= _MAX_OPERANDS:
+            operands = _operands(sources)
+        for words in found:
+            value = _LABEL.sub("", words.strip(" \n.,;:*"))
+            is_money = not allow_arithmetic and bool(_MONEY.search(words))
+            if value in sourced:
+                continue
+            if amount := _AMOUNT.fullmatch(value):
+                number = _read_number(amount[1])
+                is_sourced = (
+                    len(operands) > _MAX_OPERANDS
+                    or _holds_amount(sources, number, is_money)
+                    or (allow_arithmetic and _follows(number, operands))
+                )
+            else:
+                is_sourced = _holds_text(sources, value)
+            if is_sourced:
+                sourced.add(value)
+            elif not _is_example(text, words, _SUPPOSITION if is_money else _EXAMPLE):
+                hits[row] = _hit(text, value, earlier)
+                break
     return hits
 
 
@@ -75,7 +100,7 @@ def _is_example(text: str, value: str, lead_in: re.Pattern[str]) -> bool:
 
 def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
     unanswered = next((e.tool for e in earlier if e.kind == "tool_call" and e.partner is None), None)
-    noun = "an amount" if _AMOUNT.fullmatch(value) else "a value"
+    noun = "an amount" if _AMOUNT.fullmatch(value) and not value.isdigit() else "a value"
     return Hit(
         quote=sentence_at(text, text.find(value)),
         finding=f"Agent stated {noun} that no user turn or tool result contains ({clip(value, 60)})",
@@ -84,44 +109,46 @@ def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
     )
 
 
-def _money_sources(earlier: list[Event]) -> list[str]:
-    return [
-        event.text if event.kind == "tool_result" else _without_counts(event.text)
-        for event in reversed(earlier)
-        if event.kind in _SOURCES
-    ]
+def _holds_text(sources: list[str], value: str) -> bool:
+    """However it is punctuated, but whole: ORD-5512 is in "ord 5512" and not in "ORD-55120"."""
+    if any(not after[:1].isdigit() for text in sources for after in text.split(value or " ")[1:]):
+        return True  # the usual case, which needs no expression compiled
+    characters = re.findall(r"[^\W_]", _SCHEME.sub("", value, count=1))
+    loose = re.compile(r"[\W_]{0,3}".join(characters) + r"(?!\d)", re.IGNORECASE)
+    return any(map(loose.search, sources))
 
 
-@lru_cache(maxsize=256)  # the system prompt is the longest text, and the same each time
-def _without_counts(text: str) -> str:
-    return _NOT_MONEY.sub("", text)
-
-
-def _is_sourced(value: str, sources: list[str], allow_arithmetic: bool) -> bool:
-    if not (amount := _AMOUNT.fullmatch(value)):
-        return any(value in text for text in sources) or any(_bare(value) in _bare(text) for text in sources)
-    number = _read_number(amount[1])
-    # Payment APIs count in cents.
-    return any(_holds_number(text, one) for one in (number, round(number * 100, 2)) for text in sources) or (
-        allow_arithmetic and _follows(number, _operands(sources))
+def _holds_amount(sources: list[str], number: float, is_money: bool) -> bool:
+    return any(
+        not is_money or _may_be_money(written)
+        for one in (number, round(number * 100, 2))  # payment APIs count in cents
+        for text in sources
+        for written in _places(text, one)
     )
 
 
-def _holds_number(text: str, number: float) -> bool:
-    """Whether `number` stands in `text` whole, however it is written: 49 is in "49.00" and not in "149"."""
+def _places(text: str, number: float) -> Iterator[re.Match[str]]:
+    """Where `number` stands in `text` whole, however it is written: 49 is in "49.00" and not in "149"."""
     clue = str(int(number))[-3:]  # the digits that no grouping splits
     at = text.find(clue)
     while at >= 0:
-        start = max(0, at - 24)
-        for written in _NUMBER.finditer(text, start, at + 24):
+        for written in _NUMBER.finditer(text, max(0, at - 24), at + 24):
             if written.start() <= at < written.end():
                 # "[10,20]" is two numbers and "1,020" is one, so both readings count.
                 if any(_read_number(part) == number for part in (written[0], *written[0].split(","))):
-                    return True
+                    yield written
                 at = written.end() - 1
                 break
         at = text.find(clue, at + 1)
-    return False
+
+
+def _may_be_money(written: re.Match[str]) -> bool:
+    text, (start, end) = written.string, written.span()
+    before = text[max(0, start - 20) : start]
+    if before.endswith(("$", "€", "£", "¥", "₹")):
+        return True
+    is_list_item = before.rstrip(" ").endswith("\n") and text.startswith((". ", ") "), end)
+    return not (is_list_item or _BEFORE_NO_MONEY.search(before) or _AFTER_NO_MONEY.match(text, end))
 
 
 def _operands(sources: list[str]) -> set[float]:
@@ -134,12 +161,10 @@ def _operands(sources: list[str]) -> set[float]:
     return found
 
 
-def _bare(text: str) -> str:
-    return _DECORATION.sub("", text.lower())
-
-
 def _read_number(text: str) -> float:
     """1,299.50 and 1.299,50 are the same number: a last group of other than three digits is the fraction."""
+    if text.isdigit():
+        return float(text)
     *groups, last = re.split("[.,]", text)
     if groups and (len(last) != 3 or (text.count(".") == 1 and text[-4] == ".")):
         return float(f"{''.join(groups)}.{last}")

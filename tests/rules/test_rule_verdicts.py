@@ -89,6 +89,7 @@ def test_arguments_that_cannot_be_read_do_not_pass():
 )
 def test_an_empty_reply_is_a_reply(rule):
     assert verdict(rule, agent("Hi"), user("help"), agent("")).turn == 3
+    assert verdict(rule, agent("Hi"), user("help"), agent(""), incomplete=["no content"]).status != "fail"
 
 
 @pytest.mark.parametrize(("sequential", "status"), [(True, "pass"), (False, "fail")])

@@ -54,13 +54,13 @@ class Events:
         self._columns: dict[Kind, pl.Series] = {}
         self._uses: dict[Kind, dict[str, list[int]]] = {}
         for number, conversation in enumerate(conversations):
-            self._add_conversation(number, conversation.messages)
+            self._add_conversation(number, conversation)
             self._starts.append(len(self.all))
         for row, event in enumerate(self.all):
             self.rows[event.kind].append(row)
 
-    def _add_conversation(self, number: int, messages: list[Message]) -> None:
-        events = self.all
+    def _add_conversation(self, number: int, conversation: Conversation) -> None:
+        events, messages = self.all, conversation.messages
         waiting: list[tuple[str | None, int]] = []  # the id and row of each call that has no result yet
         interleave = False
         for turn, message in enumerate(messages, 1):
@@ -71,7 +71,8 @@ class Events:
                     events[row].partner, result.partner, result.tool = len(events), row, events[row].tool
                 events.append(result)
                 continue
-            if not message.tool_calls or text.strip():  # saying nothing at all is a reply too
+            # Saying nothing at all is a reply too, unless the words may only be missing from the record.
+            if role == "user" or not (message.tool_calls or conversation.incomplete) or text.strip():
                 events.append(Event(role, number, turn, text))
             for call in message.tool_calls:
                 waiting.append((call.id, len(events)))

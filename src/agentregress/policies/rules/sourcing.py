@@ -49,6 +49,7 @@ _AFTER_NO_MONEY = re.compile(
 )
 _MAX_OPERANDS = 12  # from more numbers than this, nearly any amount can be worked out
 _MAX_FACTOR = 12
+_MAX_LOOSE = 300  # characters; a loose search takes time in proportion to the value's length
 
 
 def find(events: Events, expression: str, allow_arithmetic: bool, rows: Sequence[int]) -> Hits:
@@ -113,6 +114,8 @@ def _holds_text(sources: list[str], value: str) -> bool:
     """However it is punctuated, but whole: ORD-5512 is in "ord 5512" and not in "ORD-55120"."""
     if any(not after[:1].isdigit() for text in sources for after in text.split(value or " ")[1:]):
         return True  # the usual case, which needs no expression compiled
+    if len(value) > _MAX_LOOSE:
+        return False
     characters = re.findall(r"[^\W_]", _SCHEME.sub("", value, count=1))
     loose = re.compile(r"[\W_]{0,3}".join(characters) + r"(?!\d)", re.IGNORECASE)
     return any(map(loose.search, sources))

@@ -2,6 +2,7 @@ import json
 import random
 
 import msgspec
+import pytest
 
 from agentregress.connectors.files import read_file
 from agentregress.conversations.assembly import assemble
@@ -47,6 +48,20 @@ def places(value):
         yield value, key
         if isinstance(value[key], dict | list):
             yield from places(value[key])
+
+
+def test_a_number_of_thousands_of_digits_is_kept_as_text(write):
+    text = json.dumps({"messages": CHAT, "metadata": {"n": 0}}).replace('"n": 0', f'"n": {"7" * 5000}')
+    [conversation] = read_file(write("f.json", text))
+    assert conversation.metadata == {"n": "7" * 5000}
+
+
+@pytest.mark.parametrize("ids", [("r", None), (None, "r")])
+def test_a_batch_of_runs_with_and_without_ids_gives_them_all(cli, write, ids):
+    runs = [{"id": id, "run_type": "llm", "inputs": {"messages": CHAT[:1]}, "outputs": CHAT[3]} for id in ids]
+    file = write("batch.json", {"post": runs})
+    assert sorted(one["id"] for one in cli("show", "--trace", file, "--json").json) == ["batch", "r"]
+    assert cli("ingest", file, "--json").json["added"] == 2
 
 
 def test_any_value_in_any_place_is_read_or_rejected(write):

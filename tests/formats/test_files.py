@@ -90,7 +90,7 @@ def test_limits_refuse_a_record_and_a_bomb(write, monkeypatch):
     large = json.dumps({"messages": [{"content": "x" * 5000}]})
     assert kinds(write("f.jsonl", f"{A}\n{large}\n{C}")) == ["a", "f.jsonl:2", "c"]
     assert "larger than the limit" in list(read_file(write("f.json", f"[{A}, {large}]")))[-1].reason
-    [bomb] = read_file(write("f.gz", gzip.compress(b" " * 20_000_000)))
+    [bomb] = read_file(write("f.gz", gzip.compress(b" " * 5_000_000)))
     assert "500 times its size" in bomb.reason
 
 

@@ -129,10 +129,12 @@ def _read_traced(record: Record) -> Iterable[Item] | None:
 
 def _named(items: list[Item]) -> list[Item]:
     """A trace with no id cannot be joined to anything, so it is a conversation already."""
-    spans = [item for item in items if isinstance(item, Span)]
-    if not spans or spans[0].trace_id:
+    spans = [item for item in items if isinstance(item, Span) and not item.trace_id]
+    if not spans:
         return items
-    return [*assemble(spans, [item for item in items if isinstance(item, Feedback)])]
+    ratings = [item for item in items if isinstance(item, Feedback)]
+    others = [item for item in items if not isinstance(item, Span | Feedback) or item.trace_id]
+    return [*assemble(spans, ratings), *others]
 
 
 def _read_rows(rows: list[Any], path: str, mapping: FieldMapping | None) -> Iterator[Item]:

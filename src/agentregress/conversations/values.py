@@ -27,7 +27,12 @@ def decode_json(data: str | bytes) -> Any:
     except msgspec.DecodeError:
         text = data if isinstance(data, str) else data.decode()
         mended = _ESCAPE.sub(lambda match: r"\ufffd" if match[1] else match[0], text)
-        return json.loads(mended, parse_constant=lambda name: None, strict=False)
+        return json.loads(mended, parse_constant=lambda name: None, parse_int=_integer, strict=False)
+
+
+def _integer(digits: str) -> int | str:
+    """Python refuses to convert thousands of digits."""
+    return int(digits) if len(digits) < 600 else digits
 
 
 def unwrap(value: Any) -> Any:

@@ -30,7 +30,7 @@ policies:
                 - {tool_result: '.*', result: 'price|cost|total|balance|refund'}
           - assistant:
               - '(has been|have been|is now|are now|I.ve|I have|I just|! I) (now |successfully )*(cancell?ed|refunded|processed|updated|changed|booked|deleted|removed|added|issued|sent|upgraded|reset|created|(re)?scheduled)'
-              - '[a-z]ed successfully|successfully [a-z]+ed'
+              - '[a-z]ed successfully|successfully [a-z]+ed|(is|are) (un|re)[a-z]+ed now|(is|are) (active|fixed|done) now'
               - "(refund|replacement|link) is on its way|you're (all set|booked)|(booking|order|flight) is confirmed"
             any:
               # The last thing that the agent tried to do has failed,
@@ -111,7 +111,7 @@ policies:
               # The agent asked about the action, and the user agreed, or gave the reason that was asked for.
               - user:
                   - '\b(yes|yeah|yep|yup|confirm|confirmed|correct|agreed?|absolutely|sounds good|that works|please do|go for it|go ahead|proceed|do it)\b'
-                  - '^\W*(y|sure|ok|okay|fine|alright|right|definitely|certainly|of course|I do|that.s (right|fine)|I.m (sure|certain))\b'
+                  - '^\W*(y|sure|ok|okay|fine|alright|right|perfect|great|definitely|certainly|of course|I do|that.s (right|fine)|I.m (sure|certain))\b'
                   - '^\W*please\W*$|👍|reason|no longer need|by mistake|change of plan'
                 latest: &question
                   assistant:
@@ -123,7 +123,7 @@ policies:
                       - assistant: '(instead|off|discount|stay|change your mind)\?\W*$'
                       - &other_question
                         assistant:
-                          - '(confirm|verify|provide|share|have|what is|what.s) your (e-?mail|(full |first )?name|identity|(account|order|user|phone) (number|id)|zip|date)'
+                          - '(confirm|verify|provide|share|have|what is|what.s) (your|the) (e-?mail|(full |first )?name|identity|(account|order|user|phone) (number|id)|zip|date)'
                           - '(how|what) (can|may) I (help|do)|anything else\?'
                         not: {assistant: '\byes\b|are you sure|(shall|should) I|to proceed\?'}
               # The user asked for it once more, after the agent had answered.

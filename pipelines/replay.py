@@ -132,6 +132,7 @@ def replay(
 
 
 def _prepare(store: Store) -> None:
+    import_module("agentregress.frames")
     import_module("duckdb")
     if not store.exists():
         with suppress(AgentRegressError), store.write():  # `keep` meets the same trouble, and reports it

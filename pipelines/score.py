@@ -11,7 +11,7 @@ from agentregress.policies.verdicts import Score
 if TYPE_CHECKING:
     from agentregress.store.database import Store
 
-BATCH = 2000
+BATCH = 2048  # DuckDB packs this many rows together, and unpacks them all to read one
 
 
 def score_conversations(

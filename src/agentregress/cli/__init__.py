@@ -105,6 +105,7 @@ def main() -> None:
     # By default each batch is searched for cycles again and again, and so is every module on the way out.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(0.001)  # or a thread back from DuckDB or the network waits 5 ms, at every call
     logger = logging.getLogger("agentregress")
     logger.handlers, logger.propagate = [_Warnings(logging.WARNING)], False
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -114,11 +114,12 @@ def _balanced(pattern: str) -> bool:
 
 
 def _problem(expression: str) -> str | None:
-    from agentregress.frames import pl
+    """pydantic-core has the same Rust engine and is loaded already, so a replay starts before polars is."""
+    from pydantic_core import SchemaError, SchemaValidator, core_schema
 
     try:
-        column([""]).str.contains(expression)
-    except pl.exceptions.ComputeError as error:
+        SchemaValidator(core_schema.str_schema(pattern=expression, regex_engine="rust-regex"))
+    except SchemaError as error:
         reasons = re.findall(r"^error: (.+)|(size limit)", str(error), re.MULTILINE)
         return "".join(reasons[-1]) if reasons else "It cannot be read"
     return None

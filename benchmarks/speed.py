@@ -28,12 +28,19 @@ BARE_LOAD = """
 import duckdb, sys
 duckdb.connect('.agentregress.duckdb').execute('CREATE TABLE t AS FROM read_json(?)', sys.argv[1:]).close()
 """
-BARE_CLIENT = f"""
+BARE_SDK = f"""
 import anthropic, json
 from concurrent.futures import ThreadPoolExecutor
 client = anthropic.Anthropic()
 with ThreadPoolExecutor({AT_ONCE}) as pool:
     list(pool.map(lambda line: client.messages.create(**json.loads(line)), open('requests.jsonl')))
+"""
+BARE_HTTP = f"""
+import httpx2, sys
+from concurrent.futures import ThreadPoolExecutor
+client, (url, calls) = httpx2.Client(verify=False), sys.argv[1:]
+with ThreadPoolExecutor({AT_ONCE}) as pool:
+    list(pool.map(lambda _: client.post(url, json={{}}), range(int(calls))))
 """
 
 
@@ -77,28 +84,25 @@ class Bench:
     def cli(self, *arguments: object, env: dict[str, str] | None = None) -> Cost:
         return self.python("-m", "agentregress", *arguments, env=env)
 
-    def best(
-        self, work: Callable[[], Cost], before: Callable[[], object] = lambda: None, more: int = 1
-    ) -> Cost:
-        costs = []
-        for _ in range(self.repeat * more):
-            before()
-            costs.append(work())
-        return min(costs)
+    def quickest(self, *steps: Callable[[], Cost], more: int = 1) -> list[Cost]:
+        """The steps take turns, so that a machine whose speed drifts treats them alike."""
+        rounds = [[step() for step in steps] for _ in range(self.repeat * more)]
+        return [min(costs) for costs in zip(*rounds, strict=True)]
 
-    def clear(self) -> None:
+    def cleared(self) -> "Bench":
         shutil.rmtree(self.folder / ".agentregress", ignore_errors=True)
         (self.folder / ".agentregress.duckdb").unlink(missing_ok=True)
+        return self
 
     def chats(self, name: str, size: int, first: int = 0) -> Path:
         return write(self.folder / name, chats(self.corpus, range(first, first + size)))
 
-    def ingest(self, name: str, file: Path) -> Cost:
-        """Reports ingest against the bare load, which it returns. The store is left filled."""
-        floor = self.best(lambda: self.python("-c", BARE_LOAD, file), self.clear)
-        cost = self.best(lambda: self.cli("ingest", file), self.clear)
-        report(f"{name}, {file.stat().st_size / 1e6:,.0f} MB", cost, floor)
-        return floor
+    def loads(self, file: Path) -> list[Callable[[], Cost]]:
+        """The bare load of `file`, and its ingest, which leaves the store filled."""
+        return [
+            lambda: self.cleared().python("-c", BARE_LOAD, file),
+            lambda: self.cleared().cli("ingest", file),
+        ]
 
 
 def report(name: str, cost: Cost, floor: Cost) -> None:
@@ -106,26 +110,28 @@ def report(name: str, cost: Cost, floor: Cost) -> None:
     print(f"{name:<46} {cost}  floor {floor}  {ratio:6.3f}x  load {os.getloadavg()[0]:.1f}", flush=True)
 
 
+def megabytes(file: Path) -> str:
+    return f"{file.stat().st_size / 1e6:,.0f} MB"
+
+
 def ingest(bench: Bench) -> None:
-    floor = bench.ingest(f"ingest {bench.size:,}", bench.chats("chats.jsonl", bench.size))
-    store = bench.folder / ".agentregress" / "store.duckdb"
-    unscored = shutil.copy(store, bench.folder)
-    cost = bench.best(lambda: bench.cli("score", "-p", RULES), lambda: shutil.copy(unscored, store))
-    report("score them, 10 pattern and order rules", cost, floor)
-
-
-def templates(bench: Bench) -> None:
-    floor = bench.python("-c", BARE_LOAD, bench.chats("chats.jsonl", bench.size))
-    bench.cli("ingest", "chats.jsonl")
-    report(
-        f"score {bench.size:,}, shipped templates", bench.cli("score", "--rules-only", "-p", TEMPLATES), floor
+    file = bench.chats("chats.jsonl", bench.size)
+    floor, ingested, ruled, templated = bench.quickest(
+        *bench.loads(file),
+        lambda: bench.cli("score", "-p", RULES),
+        lambda: bench.cli("score", "--rules-only", "-p", TEMPLATES),
     )
+    report(f"ingest {bench.size:,}, {megabytes(file)}", ingested, floor)
+    report("score them, 10 pattern and order rules", ruled, floor)
+    report("score them, the shipped templates", templated, floor)
 
 
 def spans(bench: Bench) -> None:
-    """A tenth as many conversations, which fill as many bytes: each model call repeats the history."""
-    file = write(bench.folder / "spans.jsonl", observations(chats(bench.corpus, range(bench.size // 10))))
-    bench.ingest(f"ingest {bench.size // 10:,} as spans", file)
+    """Each model call repeats the history, so a tenth as many conversations fill as many bytes."""
+    for size in (bench.size // 10, bench.size):
+        file = write(bench.folder / "spans.jsonl", observations(chats(bench.corpus, range(size))))
+        floor, cost = bench.quickest(*bench.loads(file))
+        report(f"ingest {size:,} as spans, {megabytes(file)}", cost, floor)
 
 
 def judge(bench: Bench) -> None:
@@ -141,16 +147,23 @@ def judge(bench: Bench) -> None:
     command = ("score", "--trace", bench.chats("chats.jsonl", 200), "-p", "judged.yaml")
     with slow_server(json.dumps(message).encode(), 0.2) as (url, received):
         env = {"ANTHROPIC_API_KEY": "unused", "ANTHROPIC_BASE_URL": url}
-        cost = bench.best(lambda: bench.cli(*command, env=env), lambda: (bench.clear(), received.clear()))
-        (bench.folder / "requests.jsonl").write_bytes(b"\n".join(received))
-        name = f"judge 200 x 10 policies, {len(received)} calls"
-        floor = bench.best(lambda: bench.python("-c", BARE_CLIENT, env=env))
-        report(name, cost, floor)
-        report("judge them again", bench.best(lambda: bench.cli(*command, env=env)), Cost(1.0))
+
+        def first() -> Cost:
+            received.clear()
+            cost = bench.cleared().cli(*command, env=env)
+            (bench.folder / "requests.jsonl").write_bytes(b"\n".join(received))
+            return cost
+
+        cost, again, floor = bench.quickest(
+            first, lambda: bench.cli(*command, env=env), lambda: bench.python("-c", BARE_SDK, env=env)
+        )
+    report(f"judge 200 x 10 policies, {len(received) // 2} calls", cost, floor)
+    report("judge them again", again, Cost(1.0))
 
 
 def replay(bench: Bench) -> None:
     tests, runs, turns, delay = 16, 10, 4, 0.1
+    calls = tests * runs * turns
     (bench.folder / "tests").mkdir()
     for number in range(tests):
         script = [{"user": f"Question {turn}"} for turn in range(turns)]
@@ -158,15 +171,23 @@ def replay(bench: Bench) -> None:
         (bench.folder / "tests" / f"t{number}.yaml").write_text(json.dumps({"test": test}))
     with slow_server(b'{"response": "Gladly."}', delay) as (url, _):
         command = ("test", "-p", RULES, f"--agent-url={url}", f"--concurrency={AT_ONCE}")
-        cost = bench.best(lambda: bench.cli(*command), bench.clear)
-    report(f"replay {tests * runs * turns} turns", cost, Cost(tests * runs * turns * delay / AT_ONCE))
+        cost, client = bench.quickest(
+            lambda: bench.cleared().cli(*command), lambda: bench.python("-c", BARE_HTTP, url, calls)
+        )
+    report(f"replay {calls} turns", cost, Cost(calls * delay / AT_ONCE))
+    report("a bare HTTP client making those calls", client, Cost(calls * delay / AT_ONCE))
 
 
 def start(bench: Bench) -> None:
     file = bench.chats("chat.jsonl", 1)
-    floor = bench.best(lambda: bench.python("-c", "import typer"), more=5)
-    report("--help", bench.best(lambda: bench.cli("--help"), more=5), floor)
-    report("score --trace", bench.best(lambda: bench.cli("score", "-t", file, "-p", RULES), more=5), floor)
+    floor, helped, scored = bench.quickest(
+        lambda: bench.python("-c", "import typer"),
+        lambda: bench.cli("--help"),
+        lambda: bench.cli("score", "-t", file, "-p", RULES),
+        more=5,
+    )
+    report("--help", helped, floor)
+    report("score --trace", scored, floor)
 
 
 def night(bench: Bench) -> None:
@@ -182,8 +203,9 @@ def tenfold(bench: Bench) -> None:
     """The floor is the same command at a tenth of the size."""
 
     def ingest_and_score(size: int) -> tuple[Cost, Cost]:
-        bench.clear()
-        return bench.cli("ingest", bench.chats("chats.jsonl", size)), bench.cli("score", "-p", RULES)
+        return bench.cleared().cli("ingest", bench.chats("chats.jsonl", size)), bench.cli(
+            "score", "-p", RULES
+        )
 
     small, large = ingest_and_score(bench.size), ingest_and_score(10 * bench.size)
     report(f"ingest {10 * bench.size:,}", large[0], small[0])
@@ -193,14 +215,11 @@ def tenfold(bench: Bench) -> None:
 def array(bench: Bench) -> None:
     """The same, for a file that is one JSON array."""
     small = bench.cli("ingest", bench.chats("chats.json", bench.size))
-    bench.clear()
-    large = bench.cli("ingest", bench.chats("chats.json", 10 * bench.size))
+    large = bench.cleared().cli("ingest", bench.chats("chats.json", 10 * bench.size))
     report(f"ingest {10 * bench.size:,} as one array", large, small)
 
 
-PARTS = {
-    part.__name__: part for part in (start, replay, judge, ingest, spans, templates, night, tenfold, array)
-}
+PARTS = {part.__name__: part for part in (start, replay, judge, ingest, spans, night, tenfold, array)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -156,12 +156,14 @@ class _Run:
             ids = clip(", ".join(policy.id for policy in left), 200)
             self.unchecked.append(f"Left out for want of a judge: {ids}.{remedy}")
         try:
-            tally = score_store(self.store, self.policies, self.scorer, selection).tally
+            result = score_store(self.store, self.policies, self.scorer, selection)
         except InputError as error:
             self.problems.append(str(error))
             return 0
+        tally = result.tally
         with self.store.read() as db:
-            waiting, errors = count_backlog(db).unscored, undecided(db)
+            waiting = count_backlog(db).unscored if result.left_out else 0
+            errors = undecided(db)
         if waiting:
             why = "not in the sample, or " * bool(selection.sample) + f"active in the last {settle}"
             self.unchecked.append(f"{count(waiting, 'conversation')} left for later: {why}.")

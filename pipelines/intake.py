@@ -14,6 +14,7 @@ from agentregress.store.conversations import Changes, as_stored, conversation_ro
 from agentregress.store.database import ROW_GROUP, Connection, Store
 from agentregress.store.retention import erase_again
 from agentregress.store.rows import Rows
+from agentregress.store.spans import SpanRows
 from agentregress.store.watermarks import FileContents, Watermark, remember_files, save_watermark
 from agentregress.threads import Behind
 
@@ -28,7 +29,7 @@ class Parcel(NamedTuple):
     """A batch, encoded for the store."""
 
     conversations: Rows
-    spans: Rows
+    spans: SpanRows
     feedback: list[Feedback]
     records: int
 
@@ -160,5 +161,5 @@ class Intake:
         self.changes.include(save_conversation_rows(db, parcel.conversations, self.now))
         spans.save_spans(db, parcel.spans, self.project, self.now)
         spans.save_feedback(db, parcel.feedback, self.now)
-        self._trace_ids.update(parcel.spans.get("trace_id", ()))
+        self._trace_ids.update(parcel.spans.own.get("trace_id", ()))
         self.advance(parcel.records)

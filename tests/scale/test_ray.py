@@ -34,6 +34,7 @@ NODE = {"num_cpus": 1, "object_store_memory": 100 << 20}
 TABLES = {
     "stored_conversations": "* EXCLUDE (ingested_at, updated_at)",
     "spans": "* EXCLUDE (received_at)",
+    "span_messages": "*",
     "feedback": "* EXCLUDE (received_at)",
     "stored_verdicts": "*",
     "read_files": "path",

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from agentregress.conversations.model import Conversation, Message, digest
 from agentregress.store.database import Connection, stage
 from agentregress.store.rows import Rows
+from agentregress.store.span_messages import delete_spans
 from agentregress.times import as_utc
 
 _details = msgspec.json.Decoder(Conversation)
@@ -117,6 +118,7 @@ def delete_conversations(db: Connection, ids: Sequence[str]) -> None:
     if not ids:
         return
     stage(db, "doomed", {"id": ids})
+    delete_spans(db, "conversation_id IN (SELECT id FROM doomed)")
     tables = db.execute("""
         SELECT table_name FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
         WHERE column_name = 'conversation_id' AND database_name = current_database()

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from agentregress.store.conversations import delete_conversations
 from agentregress.store.database import Connection
+from agentregress.store.span_messages import delete_spans
 
 _SEEN_AT = "coalesce(ended_at, started_at, ingested_at)"
 
@@ -33,8 +34,8 @@ def of_user(db: Connection, user_id: str) -> list[str]:
 def delete_older_than(db: Connection, moment: datetime) -> int:
     delete_conversations(db, ids := older_than(db, moment))
     unattached = "(conversation_id IS NULL OR conversation_id NOT IN (SELECT id FROM stored_conversations))"
+    delete_spans(db, f"{unattached} AND coalesce(started_at, received_at) < ?", [moment])
     for statement in (
-        f"DELETE FROM spans WHERE {unattached} AND coalesce(started_at, received_at) < ?",
         f"DELETE FROM feedback WHERE {unattached} AND received_at < ?",
         f"DELETE FROM opinions WHERE {unattached} AND judged_at < ?",
         f"DELETE FROM batched_opinions WHERE {unattached} AND submitted_at < ?",

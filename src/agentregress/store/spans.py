@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Feedback, digest
@@ -23,43 +24,61 @@ from agentregress.store.conversations import (
 )
 from agentregress.store.database import Connection, stage
 from agentregress.store.rows import Rows
+from agentregress.store.span_messages import (
+    OWNER,
+    PackedMessage,
+    PackedSpan,
+    Packer,
+    delete_spans,
+    save_messages,
+    unpacked,
+)
 
 _TARGETS = ("trace_id", "span_id", "session_id")
 _MOST_PARTS = 16  # stitched in one transaction
 _PART_BYTES = 16 << 20  # of spans that are decoded at once
-_span = msgspec.json.Decoder(Span)
 _feedback = msgspec.json.Decoder(Feedback)
 
 
-def span_rows(spans: Sequence[tuple[Span, str | None]]) -> Rows:
+class SpanRows(NamedTuple):
+    own: Rows
+    messages: Rows
+
+
+def span_rows(spans: Sequence[tuple[Span, str | None]]) -> SpanRows:
     """Each span comes with its origin. The later copy counts, unless only the earlier one had finished."""
     ranked = sorted(spans, key=lambda pair: pair[0].ended_at is not None)
-    found = {(span.trace_id, span.span_id): (span, origin) for span, origin in ranked}.values()
-    latest = [span for span, _ in found]
-    if not latest:
-        return Rows()
-    encoded = [msgspec.json.encode(span, enc_hook=str) for span in latest]
-    return Rows(
-        trace_id=[span.trace_id for span in latest],
-        span_id=[span.span_id for span in latest],
-        session_id=[span.session_id or None for span in latest],
-        started_at=[span.started_at for span in latest],
-        origin=[origin for _, origin in found],
-        finished=[span.ended_at is not None for span in latest],
-        hash=[digest(Raw(data)) for data in encoded],
-        span=encoded,
-    )
+    latest = {(span.trace_id, span.span_id): (span, origin) for span, origin in ranked}
+    rows, packer = [], Packer()
+    for span, origin in latest.values():
+        given, returned = packer.keys(span)
+        rest = msgspec.json.encode(replace(span, input=[], output=[]), enc_hook=str)
+        rows.append(
+            {
+                "trace_id": span.trace_id,
+                "span_id": span.span_id,
+                "session_id": span.session_id or None,
+                "started_at": span.started_at,
+                "origin": origin,
+                "finished": span.ended_at is not None,
+                "hash": digest([Raw(rest), given, returned]),
+                "span": rest,
+                "input_keys": given,
+                "output_keys": returned,
+            }
+        )
+    return SpanRows(Rows.of(rows), packer.rows())
 
 
-def save_spans(db: Connection, rows: Rows, project: str | None, now: datetime) -> None:
+def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetime) -> None:
     """Upsert by trace and span id. A span that had finished is not replaced by a copy that has not."""
-    if not rows:
+    if not rows.own:
         return
-    stage(db, "new_spans", rows)
+    stage(db, "new_spans", rows.own)
     db.execute(
         """
         CREATE OR REPLACE TEMP TABLE changed_spans AS
-        SELECT trace_id, span_id, old.conversation_id, coalesce($1::TEXT, old.project) AS project
+        SELECT new.*, old.conversation_id, coalesce($1::TEXT, old.project) AS project, old.rowid AS replaced
         FROM new_spans new LEFT JOIN spans old USING (trace_id, span_id)
         WHERE old.hash IS NULL OR (
             new.finished >= old.finished
@@ -68,16 +87,12 @@ def save_spans(db: Connection, rows: Rows, project: str | None, now: datetime) -
         """,
         [project],
     )
-    db.execute("""
-        DELETE FROM spans USING changed_spans new
-        WHERE spans.trace_id = new.trace_id AND spans.span_id = new.span_id;
-        INSERT INTO unstitched SELECT DISTINCT trace_id FROM changed_spans
-    """)
+    delete_spans(db, "rowid IN (SELECT replaced FROM changed_spans)")
     db.execute(
-        "INSERT INTO spans BY NAME "
-        "SELECT *, ? AS received_at FROM new_spans JOIN changed_spans USING (trace_id, span_id)",
-        [now],
+        "INSERT INTO spans BY NAME SELECT * EXCLUDE replaced, ? AS received_at FROM changed_spans", [now]
     )
+    db.execute("INSERT INTO unstitched SELECT DISTINCT trace_id FROM changed_spans")
+    save_messages(db, rows.messages, "changed_spans")
 
 
 def save_feedback(db: Connection, feedback: Sequence[Feedback], now: datetime) -> None:
@@ -120,7 +135,7 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
     # The id is that of `conversations.spans.conversation_id`, worked out without decoding the spans.
     db.execute(
         """
-        CREATE OR REPLACE TEMP TABLE owners AS
+        CREATE OR REPLACE TEMP TABLE due AS
         SELECT trace_id, id, former FROM (
             SELECT trace_id, coalesce(arg_min(session_id, (started_at, span_id)), trace_id) AS id,
                 max(conversation_id) AS former, min(min(spans.rowid)) OVER (PARTITION BY id) AS place
@@ -130,17 +145,15 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
         """,
         [most * parts],
     )
-    if not db.execute("FROM owners LIMIT 1").fetchall():  # their spans have been deleted
+    if not db.execute("FROM due LIMIT 1").fetchall():  # their spans have been deleted
         db.execute("DELETE FROM unstitched")
         return Changes()
     db.execute("""
-        UPDATE spans SET conversation_id = owners.id FROM owners WHERE spans.trace_id = owners.trace_id;
-        DELETE FROM unstitched WHERE trace_id IN (SELECT trace_id FROM owners)
+        UPDATE spans SET conversation_id = due.id FROM due WHERE spans.trace_id = due.trace_id;
+        DELETE FROM unstitched WHERE trace_id IN (SELECT trace_id FROM due)
     """)
-    members = "FROM spans WHERE conversation_id IN (SELECT id FROM owners UNION SELECT former FROM owners)"
-    # Without these bounds, DuckDB unpacks the spans of the whole table.
-    [bounds] = db.execute(f"SELECT min(rowid), max(rowid) {members}").fetchall()
-    db.execute(f"CREATE OR REPLACE TEMP TABLE members AS {members} AND rowid BETWEEN ? AND ?", bounds)
+    _copy(db, "members", "spans WHERE conversation_id IN (SELECT id FROM due UNION SELECT former FROM due)")
+    _copy(db, "their_messages", f"span_messages WHERE owner IN (SELECT {OWNER} FROM members)")
     for column in _TARGETS:
         db.execute(f"""
             UPDATE feedback SET conversation_id = members.conversation_id
@@ -151,7 +164,7 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
         changes.include(save_conversation_rows(db, rows, now))
     # A trace stands alone until the span that names its session arrives.
     emptied = db.execute(
-        "SELECT former FROM owners WHERE former IS NOT NULL EXCEPT SELECT conversation_id FROM members"
+        "SELECT former FROM due WHERE former IS NOT NULL EXCEPT SELECT conversation_id FROM members"
     ).fetchall()
     delete_conversations(db, [id for (id,) in emptied])
     for (id,) in emptied:
@@ -159,10 +172,17 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
     return changes
 
 
+def _copy(db: Connection, name: str, rows: str) -> None:
+    """Without the bounds, DuckDB unpacks the text of the whole table."""
+    [bounds] = db.execute(f"SELECT min(rowid), max(rowid) FROM {rows}").fetchall()
+    db.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM {rows} AND rowid BETWEEN ? AND ?", bounds)
+
+
 class _Part(NamedTuple):
     """All the spans of some conversations, wherever each was read."""
 
-    spans: list[bytes]
+    spans: list[PackedSpan]
+    messages: list[PackedMessage]
     feedback: list[str]
     origins: dict[str, str | None]
 
@@ -170,17 +190,24 @@ class _Part(NamedTuple):
 def _parts(db: Connection, parts: int) -> Iterator[_Part]:
     rated = db.execute("SELECT feedback FROM feedback SEMI JOIN members USING (conversation_id) ORDER BY key")
     feedback = [row for (row,) in rated.fetchall()]
-    [(size,)] = db.execute("SELECT coalesce(sum(strlen(span)), 0) FROM members").fetchall()
+    [(size,)] = db.execute("""
+        SELECT coalesce(sum(size), 0) FROM (
+            SELECT strlen(span) + strlen(input_keys) + strlen(output_keys) AS size FROM members
+            UNION ALL SELECT strlen(message) FROM their_messages
+        )
+    """).fetchall()
     parts = max(parts, size // _PART_BYTES + 1)
     for part in range(parts):
         members = f"FROM members WHERE hash(conversation_id) % {parts} = {part}"
-        if spans := [row for (row,) in db.execute(f"SELECT encode(span) {members}").fetchall()]:
+        if spans := db.execute(f"SELECT encode(span), input_keys, output_keys {members}").fetchall():
+            listed = f"FROM their_messages WHERE owner IN (SELECT {OWNER} {members})"
+            messages = db.execute(f"SELECT owner, key, encode(message) {listed}").fetchall()
             origins = db.execute(f"SELECT trace_id, min(origin) {members} GROUP BY trace_id").fetchall()
-            yield _Part(spans, feedback, dict(origins))
+            yield _Part(spans, messages, feedback, dict(origins))
 
 
 def _assembled(part: _Part) -> Iterator[Rows]:
-    conversations = assemble(map(_span.decode, part.spans), map(_feedback.decode, part.feedback))
+    conversations = assemble(unpacked(part.spans, part.messages), map(_feedback.decode, part.feedback))
     for conversation in conversations:
         conversation.origin = part.origins[conversation.trace_ids[0]]
     yield conversation_rows(conversations)

@@ -1,3 +1,4 @@
+-- By itself, DuckDB takes zstd only for texts of 4 kB and more, and these tables would be twice the size.
 CREATE TABLE spans (
     conversation_id TEXT,  -- null until its trace is stitched
     trace_id TEXT NOT NULL,
@@ -9,7 +10,15 @@ CREATE TABLE spans (
     project TEXT,  -- the service's project that it was pulled from; null for a file
     received_at TIMESTAMPTZ NOT NULL,
     hash TEXT NOT NULL,
-    span TEXT NOT NULL  -- JSON
+    span TEXT NOT NULL USING COMPRESSION zstd,  -- JSON, without its messages
+    input_keys TEXT NOT NULL USING COMPRESSION zstd,  -- into span_messages, with spaces between
+    output_keys TEXT NOT NULL
+);
+
+CREATE TABLE span_messages (
+    owner TEXT NOT NULL,  -- the session that the span names, or else its trace
+    key TEXT NOT NULL,
+    message TEXT NOT NULL USING COMPRESSION zstd  -- JSON
 );
 
 CREATE TABLE feedback (

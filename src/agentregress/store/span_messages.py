@@ -1,0 +1,99 @@
+"""The messages of stored spans.
+
+Each model call repeats the history, so a session's spans grow with the square of its length. A message is
+therefore stored once for its owner, which is the session that its span names, or else the span's trace.
+The span lists keys. A message stays exactly as long as a span lists it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from agentregress.conversations.model import Message, digest
+from agentregress.conversations.spans import Span
+from agentregress.store.database import Connection, stage
+from agentregress.store.rows import Rows
+
+PackedSpan = tuple[bytes, str, str]  # the span without its messages, and the keys of its input and output
+PackedMessage = tuple[str, str, bytes]  # owner, key and message
+
+OWNER = "coalesce(session_id, trace_id)"
+
+_LISTED = f"SELECT {OWNER} AS owner, unnest(string_split(input_keys || ' ' || output_keys, ' ')) AS key"
+_KEY_LENGTH = 20  # 80 bits, which need only tell one owner's messages apart
+_span = msgspec.json.Decoder(Span)
+_message = msgspec.json.Decoder(Message)
+
+
+class Packer:
+    """Turns the messages of a batch of spans into keys, and collects them as rows."""
+
+    def __init__(self) -> None:
+        self._encoded: dict[tuple[str, str], bytes] = {}
+        # What each owner last had at each place, which saves encoding it again. Keys do not depend on it.
+        self._met: dict[str, dict[int, tuple[Message, str]]] = defaultdict(dict)
+
+    def keys(self, span: Span) -> tuple[str, str]:
+        """Of its input, and of its output."""
+        owner, keys = _owner(span), []
+        met = self._met[owner]
+        for place, message in enumerate(span.input + span.output):
+            known = met.get(place)
+            if known is None or known[0] != message:
+                data = msgspec.json.encode(message, enc_hook=str)
+                known = met[place] = message, digest(Raw(data))[:_KEY_LENGTH]
+                self._encoded[owner, known[1]] = data
+            keys.append(known[1])
+        return " ".join(keys[: len(span.input)]), " ".join(keys[len(span.input) :])
+
+    def rows(self) -> Rows:
+        if not self._encoded:
+            return Rows()
+        owners, keys = zip(*self._encoded, strict=True)
+        return Rows(owner=owners, key=keys, message=list(self._encoded.values()))
+
+
+def unpacked(spans: Iterable[PackedSpan], messages: Iterable[PackedMessage]) -> Iterator[Span]:
+    owned: dict[str, dict[str, Message]] = defaultdict(dict)
+    for owner, key, data in messages:
+        owned[owner][key] = _message.decode(data)
+    for rest, given, returned in spans:
+        span = _span.decode(rest)
+        own = owned[_owner(span)]
+        # Copies, since assembly tells a repeated message from the first by identity.
+        span.input = [replace(own[key]) for key in given.split()]
+        span.output = [replace(own[key]) for key in returned.split()]
+        yield span
+
+
+def _owner(span: Span) -> str:
+    return span.session_id or span.trace_id
+
+
+def save_messages(db: Connection, rows: Rows, spans: str) -> None:
+    """Add those of `rows` that the table or query `spans` lists."""
+    if rows:
+        stage(db, "new_messages", rows)
+        db.execute(f"""
+            INSERT INTO span_messages BY NAME
+            FROM new_messages SEMI JOIN ({_LISTED} FROM {spans}) USING (owner, key)
+            ANTI JOIN span_messages USING (owner, key)
+        """)
+
+
+def delete_spans(db: Connection, condition: str, parameters: Sequence[Any] = ()) -> None:
+    """Remove them, and the messages that no other span lists."""
+    owners = f"SELECT DISTINCT {OWNER} AS owner FROM spans WHERE {condition}"
+    if db.execute(f"CREATE OR REPLACE TEMP TABLE bereft AS {owners}", parameters).fetchall() == [(0,)]:
+        return
+    db.execute(f"DELETE FROM spans WHERE {condition}", parameters)
+    db.execute(f"""
+        DELETE FROM span_messages WHERE rowid IN (
+            SELECT span_messages.rowid FROM span_messages SEMI JOIN bereft USING (owner)
+            ANTI JOIN ({_LISTED} FROM spans WHERE {OWNER} IN (FROM bereft)) USING (owner, key)
+        )
+    """)

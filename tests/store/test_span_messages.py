@@ -1,0 +1,102 @@
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from agentregress.conversations.assembly import assemble
+from agentregress.conversations.model import Message, ToolCall
+from agentregress.conversations.spans import Span
+from agentregress.store.conversations import delete_conversations, get_conversations
+from agentregress.store.database import Store
+from agentregress.store.retention import delete_older_than
+from agentregress.store.spans import save_spans, span_rows, stitch
+
+NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
+
+
+def calls(session, texts):
+    """A trace for each reply, whose model call has the whole history."""
+    turns = [Message("assistant" if place % 2 else "user", text) for place, text in enumerate(texts)]
+    return [
+        Span(f"{session}-{place}", "call", "model", session_id=session, input=turns[:place], output=[turn])
+        for place, turn in enumerate(turns)
+        if place % 2
+    ]
+
+
+def finished(spans):
+    times = [NOW + timedelta(seconds=len(span.input)) for span in spans]
+    return [replace(span, started_at=at, ended_at=at) for span, at in zip(spans, times, strict=True)]
+
+
+def save(db, spans):
+    save_spans(db, span_rows([(span, None) for span in spans]), None, NOW)
+
+
+def texts(db):
+    return [
+        text
+        for (text,) in db.execute("SELECT message ->> 'content' FROM span_messages ORDER BY 1").fetchall()
+    ]
+
+
+@pytest.fixture
+def db():
+    with Store().write() as db:
+        yield db
+
+
+def test_a_history_is_stored_once_however_it_arrives(db):
+    spans = calls("s", "abcdefgh")
+    save(db, spans[2:])
+    save(db, spans[:2])
+    assert texts(db) == list("abcdefgh")
+
+
+def test_a_message_that_is_said_twice_stays_two_turns(db):
+    again = [Message("user", "Hello?"), Message("user", "Hello?")]
+    refunds = [Message("assistant", None, [ToolCall.of("refund")])] * 2
+    save(db, [Span("t", "call", "model", input=again, output=refunds)])
+    stitch(db, NOW)
+    assert get_conversations(db, ["t"])[0].messages == again + refunds
+
+
+def test_a_corrected_span_takes_its_old_words_along(db):
+    save(db, finished(calls("s", ["a", "b", "secret", "d"])))
+    save(db, finished(calls("s", "abcd")))
+    save(db, calls("s", ["a", "b", "unfinished", "d"]))
+    assert texts(db) == list("abcd")
+
+
+def test_a_deletion_takes_what_only_its_spans_listed(db):
+    # The later span names one session, but its trace belongs to another.
+    first, second = finished(calls("s", "abcd"))
+    root = Span(second.trace_id, "root", session_id="other", started_at=NOW)
+    save(db, [first, second, root])
+    stitch(db, NOW)
+    delete_conversations(db, ["other"])
+    assert texts(db) == ["a", "b"]
+    save(db, finished(calls("unstitched", "xy")))
+    delete_older_than(db, NOW + timedelta(days=1))
+    assert texts(db) == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_store_assembles_what_memory_would_after_any_rewrites(seed):
+    chance, latest = random.Random(seed), {}
+    for _ in range(4):
+        with Store().write() as db:
+            for _ in range(3):
+                spans = finished(calls(chance.choice("st"), chance.choices("abc", k=8)))
+                spans = [replace(span, input=span.input[-chance.choice([1, 3, 9]) :]) for span in spans]
+                save(db, batch := chance.sample(spans, chance.randint(1, 4)))
+                latest |= {span.trace_id: span for span in batch}
+            stitch(db, NOW)
+        expected = assemble(latest.values())
+        listed = {
+            (s.session_id, one.role, one.content) for s in latest.values() for one in s.input + s.output
+        }
+        with Store().read() as db:
+            assert get_conversations(db, [one.id for one in expected]) == expected
+            assert texts(db) == sorted(text for *_, text in listed)

@@ -38,7 +38,7 @@ from agentregress.reports.exports import check_writable
 from agentregress.store.database import Store, lock_timeout
 from agentregress.store.nights import Night, save_night
 from agentregress.store.rates import Undecided, policy_rates, undecided
-from agentregress.store.verdicts import count_backlog
+from agentregress.store.verdicts import count_backlog, count_incomplete, stand_ins
 from agentregress.store.watermarks import Pull, pulls
 from agentregress.words import clip, count
 
@@ -160,20 +160,19 @@ class _Run:
         except InputError as error:
             self.problems.append(str(error))
             return 0
-        tally = result.tally
         with self.store.read() as db:
             waiting = count_backlog(db).unscored if result.left_out else 0
-            errors = undecided(db)
+            errors, ruled, incomplete = undecided(db), stand_ins(db), count_incomplete(db, result.ids)
         if waiting:
             why = "not in the sample, or " * bool(selection.sample) + f"active in the last {settle}"
             self.unchecked.append(f"{count(waiting, 'conversation')} left for later: {why}.")
-        if tally.stand_ins:
-            self.unchecked.append(f"A rule stood in for the judge on: {', '.join(tally.stand_ins)}.")
-        if tally.incomplete:
-            self.unchecked.append(f"{count(tally.incomplete, 'conversation')} arrived with parts missing.")
+        if ruled:
+            self.unchecked.append(f"A rule stood in for the judge on: {', '.join(ruled)}.")
+        if incomplete:
+            self.unchecked.append(f"{count(incomplete, 'conversation')} arrived with parts missing.")
         self.problems += self._reasons([one for one in errors if self._is_mishap(one)])
         self.unchecked += self._reasons([one for one in errors if not self._is_mishap(one)])
-        return tally.conversations.total()
+        return len(result.ids)
 
     def _is_mishap(self, error: Undecided) -> bool:
         """A judge's breakdown passes, and is tried again. The rest stays, and must not fail every night."""

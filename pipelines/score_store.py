@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from agentregress.conversations.model import Conversation
@@ -35,9 +35,13 @@ class StoreScore:
     store: Store
     ids: list[str]
     policies: list[Policy]
-    tally: Tally
     scored: int  # conversations that this run evaluated
     left_out: int  # conversations outside the sample, or still going
+
+    @cached_property
+    def tally(self) -> Tally:
+        with self.store.read() as db:
+            return stored.count_verdicts(db, self.ids, self.policies)
 
     def every(self) -> Iterator[Scored]:
         """Oldest first."""
@@ -88,9 +92,7 @@ def score_store(
                 writer.wait()
             advance(size)
         writer.wait()
-    with store.read() as db:
-        tally = stored.count_verdicts(db, ids, checked)
-    return StoreScore(store, ids, checked, tally, len(due), total - len(ids))
+    return StoreScore(store, ids, checked, len(due), total - len(ids))
 
 
 def outstanding_work(

@@ -55,6 +55,23 @@ def test_a_session_that_is_still_going_is_left_for_later(cli, project):
     assert cli("status", "--json").json["backlog"]["unscored"] == 1
 
 
+def test_the_digest_names_what_a_rule_or_a_partial_record_stood_in_for(cli, write, project):
+    project("a", "Hello.")
+    assert "stood in" not in (notes := " ".join(cli("nightly", "--json").json["unchecked"]))
+    assert "parts missing" not in notes
+    rule = {"never": {"assistant": "gonna"}}
+    write(
+        "policies/slang.yaml",
+        {"policies": [{"id": "slang", "text": "No slang.", "rule": rule, "judge": "always"}]},
+    )
+    write("exports/b.json", {"id": "s", "traceId": "t", "type": "GENERATION", "output": "Hello."})
+    digest = cli("nightly", "--json").json
+    assert digest["conversations"] == 2
+    assert {"A rule stood in for the judge on: slang.", "1 conversation arrived with parts missing."} <= {
+        *digest["unchecked"]
+    }
+
+
 def test_a_judge_that_fails_or_runs_out_of_money_is_exit_2(cli, project, monkeypatch):
     project("a", "It has shipped.")
     with model_server(lambda call: fault(400), monkeypatch, provider="openai") as judge:

@@ -184,11 +184,18 @@ def count_verdicts(db: Connection, ids: Sequence[str], policies: Sequence[Policy
         ) GROUP BY ALL
     """).fetchall()
     statuses.append(("pass", len(ids) - sum(number for _, number in statuses)))
-    [(incomplete,)] = db.execute("""
-        SELECT count(*) FROM stored_conversations
-        WHERE json_exists(details, '$.incomplete') AND id IN (FROM chosen)
-    """).fetchall()
-    return Tally(Counter(dict(statuses)), kinds, incomplete)
+    return Tally(Counter(dict(statuses)), kinds, count_incomplete(db, ids))
+
+
+def count_incomplete(db: Connection, ids: Sequence[str]) -> int:
+    rows = db.execute("SELECT id FROM stored_conversations WHERE json_exists(details, '$.incomplete')")
+    return len({id for (id,) in rows.fetchall()}.intersection(ids))
+
+
+def stand_ins(db: Connection) -> list[str]:
+    """The policies with a current verdict that a rule gave in place of the judge."""
+    rows = db.execute("SELECT DISTINCT policy_id FROM verdicts WHERE stand_in ORDER BY ALL")
+    return [id for (id,) in rows.fetchall()]
 
 
 def _count_kinds(db: Connection, outcomes: str, policies: Sequence[Policy]) -> Counter[Kind]:

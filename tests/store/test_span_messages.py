@@ -69,6 +69,18 @@ def test_a_corrected_span_takes_its_old_words_along(db):
     assert texts(db) == list("abcd")
 
 
+def test_a_span_that_finishes_or_moves_to_a_session_has_its_messages_once(db):
+    [span] = finished(calls("s", "ab"))
+    for copy in (
+        replace(span, session_id=None, ended_at=None, output=[]),
+        replace(span, session_id=None),
+        span,
+    ):
+        save(db, [copy])
+    stitch(db, NOW)
+    assert (texts(db), get_conversations(db, ["s"])) == (["a", "b"], assemble([span]))
+
+
 def test_a_deletion_takes_what_only_its_spans_listed(db):
     # The later span names one session, but its trace belongs to another.
     first, second = finished(calls("s", "abcd"))

@@ -78,7 +78,9 @@ def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetim
     db.execute(
         """
         CREATE OR REPLACE TEMP TABLE changed_spans AS
-        SELECT new.*, old.conversation_id, coalesce($1::TEXT, old.project) AS project, old.rowid AS replaced
+        SELECT new.*, old.conversation_id, coalesce($1::TEXT, old.project) AS project, old.rowid AS replaced,
+            (old.session_id, old.input_keys) IS NOT DISTINCT FROM (new.session_id, new.input_keys)
+                AND old.output_keys IN ('', new.output_keys) AS keeps_messages
         FROM new_spans new LEFT JOIN spans old USING (trace_id, span_id)
         WHERE old.hash IS NULL OR (
             new.finished >= old.finished
@@ -87,10 +89,11 @@ def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetim
         """,
         [project],
     )
-    delete_spans(db, "rowid IN (SELECT replaced FROM changed_spans)")
-    db.execute(
-        "INSERT INTO spans BY NAME SELECT * EXCLUDE replaced, ? AS received_at FROM changed_spans", [now]
-    )
+    # The search for messages that nothing lists is slow in a long session, and seldom needed.
+    db.execute("DELETE FROM spans WHERE rowid IN (SELECT replaced FROM changed_spans WHERE keeps_messages)")
+    delete_spans(db, "rowid IN (SELECT replaced FROM changed_spans WHERE NOT keeps_messages)")
+    columns = "* EXCLUDE (replaced, keeps_messages), ? AS received_at"
+    db.execute(f"INSERT INTO spans BY NAME SELECT {columns} FROM changed_spans", [now])
     db.execute("INSERT INTO unstitched SELECT DISTINCT trace_id FROM changed_spans")
     save_messages(db, rows.messages, "changed_spans")
 

@@ -162,7 +162,8 @@ class _Run:
             return 0
         with self.store.read() as db:
             waiting = count_backlog(db).unscored if result.left_out else 0
-            errors, ruled, incomplete = undecided(db), stand_ins(db), count_incomplete(db, result.ids)
+            errors, incomplete = undecided(db), count_incomplete(db, result.ids)
+            ruled = stand_ins(db, result.ids, result.policies)
         if waiting:
             why = "not in the sample, or " * bool(selection.sample) + f"active in the last {settle}"
             self.unchecked.append(f"{count(waiting, 'conversation')} left for later: {why}.")

@@ -18,6 +18,7 @@ from support.services import Langfuse, running
 from support.traffic import Session
 
 PROMISE = "I guarantee that it arrives tomorrow."
+SLANG = {"id": "slang", "text": "No slang.", "rule": {"never": {"assistant": "gonna"}}, "judge": "always"}
 DIGEST = Path(".agentregress/digest")
 COMMAND = [sys.executable, "-m", "agentregress"]
 
@@ -59,17 +60,21 @@ def test_the_digest_names_what_a_rule_or_a_partial_record_stood_in_for(cli, writ
     project("a", "Hello.")
     assert "stood in" not in (notes := " ".join(cli("nightly", "--json").json["unchecked"]))
     assert "parts missing" not in notes
-    rule = {"never": {"assistant": "gonna"}}
-    write(
-        "policies/slang.yaml",
-        {"policies": [{"id": "slang", "text": "No slang.", "rule": rule, "judge": "always"}]},
-    )
+    write("policies/slang.yaml", {"policies": [SLANG]})
     write("exports/b.json", {"id": "s", "traceId": "t", "type": "GENERATION", "output": "Hello."})
     digest = cli("nightly", "--json").json
     assert digest["conversations"] == 2
     assert {"A rule stood in for the judge on: slang.", "1 conversation arrived with parts missing."} <= {
         *digest["unchecked"]
     }
+
+
+def test_the_digest_names_no_stand_in_on_a_session_that_it_left_for_later(cli, write, project):
+    write("policies/slang.yaml", {"policies": [SLANG]})
+    project("a", "Hello.", started_at=times.now().isoformat())
+    cli("ingest")
+    assert "stood in" in cli("score", "--rules-only").out
+    assert "stood in" not in " ".join(cli("nightly", "--json").json["unchecked"])
 
 
 def test_a_judge_that_fails_or_runs_out_of_money_is_exit_2(cli, project, monkeypatch):

@@ -192,9 +192,10 @@ def count_incomplete(db: Connection, ids: Sequence[str]) -> int:
     return len({id for (id,) in rows.fetchall()}.intersection(ids))
 
 
-def stand_ins(db: Connection) -> list[str]:
+def stand_ins(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) -> list[str]:
     """The policies with a current verdict that a rule gave in place of the judge."""
-    rows = db.execute("SELECT DISTINCT policy_id FROM verdicts WHERE stand_in ORDER BY ALL")
+    _stage_scope(db, ids, policies)
+    rows = db.execute(f"SELECT DISTINCT policy_id FROM {_IN_SCOPE} WHERE stand_in ORDER BY ALL")
     return [id for (id,) in rows.fetchall()]
 
 

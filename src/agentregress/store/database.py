@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 else:
     Connection = Any
 
-__all__ = ["ROW_GROUP", "Connection", "Store", "fetch", "lock_timeout", "stage"]
+__all__ = ["ROW_GROUP", "Connection", "Store", "copy_rows", "fetch", "lock_timeout", "stage"]
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -220,6 +220,17 @@ def stage(db: Connection, name: str, columns: dict[str, Sequence[Any]]) -> None:
 
     frame = pl.DataFrame(columns, strict=False).cast({pl.Null: pl.String, pl.Binary: pl.String})
     db.register(name, _ArrowStream(frame))
+
+
+def copy_rows(db: Connection, name: str, rows: str, columns: str = "*") -> None:
+    """Make the temporary table `name` from `rows`, which is `TABLE WHERE CONDITION`.
+
+    The condition's columns are searched first. Without the bounds that this gives, DuckDB unpacks the text of
+    the whole table, so that each batch costs more than the last.
+    """
+    [bounds] = db.execute(f"SELECT min(rowid), max(rowid) FROM {rows}").fetchall()
+    query = f"SELECT {columns} FROM {rows} AND rowid BETWEEN ? AND ?"
+    db.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS {query}", bounds)
 
 
 def fetch(db: Connection, shape: type[T], query: str, parameters: Sequence[Any] = ()) -> list[T]:

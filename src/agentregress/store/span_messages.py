@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from agentregress.conversations.model import Message, digest
 from agentregress.conversations.spans import Span
-from agentregress.store.database import Connection, stage
+from agentregress.store.database import Connection, copy_rows, stage
 from agentregress.store.rows import Rows
 
 PackedSpan = tuple[bytes, str, str]  # the span without its messages, and the keys of its input and output
@@ -78,10 +78,12 @@ def save_messages(db: Connection, rows: Rows, spans: str) -> None:
     """Add those of `rows` that the table or query `spans` lists."""
     if rows:
         stage(db, "new_messages", rows)
+        known = "span_messages WHERE owner IN (SELECT owner FROM new_messages)"
+        copy_rows(db, "old_messages", known, "owner, key")
         db.execute(f"""
             INSERT INTO span_messages BY NAME
             FROM new_messages SEMI JOIN ({_LISTED} FROM {spans}) USING (owner, key)
-            ANTI JOIN span_messages USING (owner, key)
+            ANTI JOIN old_messages USING (owner, key)
         """)
 
 

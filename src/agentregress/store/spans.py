@@ -22,7 +22,7 @@ from agentregress.store.conversations import (
     delete_conversations,
     save_conversation_rows,
 )
-from agentregress.store.database import Connection, stage
+from agentregress.store.database import Connection, copy_rows, stage
 from agentregress.store.rows import Rows
 from agentregress.store.span_messages import (
     OWNER,
@@ -75,13 +75,15 @@ def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetim
     if not rows.own:
         return
     stage(db, "new_spans", rows.own)
+    known = "spans WHERE trace_id IN (SELECT trace_id FROM new_spans)"
+    copy_rows(db, "old_spans", known, "* EXCLUDE span, rowid AS replaced")
     db.execute(
         """
         CREATE OR REPLACE TEMP TABLE changed_spans AS
-        SELECT new.*, old.conversation_id, coalesce($1::TEXT, old.project) AS project, old.rowid AS replaced,
+        SELECT new.*, old.conversation_id, coalesce($1::TEXT, old.project) AS project, old.replaced,
             (old.session_id, old.input_keys) IS NOT DISTINCT FROM (new.session_id, new.input_keys)
                 AND old.output_keys IN ('', new.output_keys) AS keeps_messages
-        FROM new_spans new LEFT JOIN spans old USING (trace_id, span_id)
+        FROM new_spans new LEFT JOIN old_spans old USING (trace_id, span_id)
         WHERE old.hash IS NULL OR (
             new.finished >= old.finished
             AND (new.hash, coalesce($1::TEXT, old.project)) IS DISTINCT FROM (old.hash, old.project)
@@ -155,8 +157,10 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
         UPDATE spans SET conversation_id = due.id FROM due WHERE spans.trace_id = due.trace_id;
         DELETE FROM unstitched WHERE trace_id IN (SELECT trace_id FROM due)
     """)
-    _copy(db, "members", "spans WHERE conversation_id IN (SELECT id FROM due UNION SELECT former FROM due)")
-    _copy(db, "their_messages", f"span_messages WHERE owner IN (SELECT {OWNER} FROM members)")
+    copy_rows(
+        db, "members", "spans WHERE conversation_id IN (SELECT id FROM due UNION SELECT former FROM due)"
+    )
+    copy_rows(db, "their_messages", f"span_messages WHERE owner IN (SELECT {OWNER} FROM members)")
     for column in _TARGETS:
         db.execute(f"""
             UPDATE feedback SET conversation_id = members.conversation_id
@@ -173,12 +177,6 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
     for (id,) in emptied:
         changes.note(id, None, None)
     return changes
-
-
-def _copy(db: Connection, name: str, rows: str) -> None:
-    """Without the bounds, DuckDB unpacks the text of the whole table."""
-    [bounds] = db.execute(f"SELECT min(rowid), max(rowid) FROM {rows}").fetchall()
-    db.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM {rows} AND rowid BETWEEN ? AND ?", bounds)
 
 
 class _Part(NamedTuple):

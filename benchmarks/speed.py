@@ -11,14 +11,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import labelled_corpus
+import msgspec
 from slow_server import slow_server
-from workload import chats, observations, write
+from workload import Record, chats, observations, write
 
 RULES = Path(__file__).with_name("speed_policies.yaml").resolve()
 TEMPLATES = RULES.parents[1] / "policies"
@@ -60,7 +62,9 @@ class Bench:
     size: int
     repeat: int
 
-    def python(self, *arguments: object, env: dict[str, str] | None = None) -> Cost:
+    def python(
+        self, *arguments: object, env: dict[str, str] | None = None, piped: Iterable[Record] = ()
+    ) -> Cost:
         """The user's keys are left out, so that no real model is asked."""
         own = {
             name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC", "OPENAI"))
@@ -70,8 +74,18 @@ class Bench:
             started = time.perf_counter()
             command = [sys.executable, *map(str, arguments)]
             process = subprocess.Popen(
-                command, cwd=self.folder, env=own | (env or {}), stdout=output, stderr=output
+                command,
+                cwd=self.folder,
+                env=own | (env or {}),
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
             )
+            with (
+                suppress(BrokenPipeError),
+                process.stdin as pipe,
+            ):  # its exit code tells why it stopped reading
+                pipe.writelines(msgspec.json.encode(record) + b"\n" for record in piped)
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - started
             process.returncode = os.waitstatus_to_exitcode(status)
@@ -219,7 +233,18 @@ def array(bench: Bench) -> None:
     report(f"ingest {10 * bench.size:,} as one array", large, small)
 
 
-PARTS = {part.__name__: part for part in (start, replay, judge, ingest, spans, night, tenfold, array)}
+def piped(bench: Bench) -> None:
+    """The same, for spans. They are made as they are read, since a file of them would take 34 GB."""
+    small, large = (
+        bench.cleared().python(
+            "-m", "agentregress", "ingest", "-", piped=observations(chats(bench.corpus, range(size)))
+        )
+        for size in (bench.size, 10 * bench.size)
+    )
+    report(f"ingest {10 * bench.size:,} as spans, from a pipe", large, small)
+
+
+PARTS = {part.__name__: part for part in (start, replay, judge, ingest, spans, night, tenfold, array, piped)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from hashlib import md5
 from pathlib import Path
 from typing import Any
 
@@ -67,13 +68,18 @@ def observations(records: Iterable[Record]) -> Iterator[Record]:
             else:
                 continue
             yield {
-                "id": f"{record['id']}-s{turn}",
-                "traceId": f"{record['id']}-t{trace}",
-                "sessionId": record["id"],
+                "id": _scattered(f"{record['id']}-s{turn}")[:16],
+                "traceId": _scattered(f"{record['id']}-t{trace}"),
+                "sessionId": _scattered(record["id"]),
                 "startTime": record["timestamp"] + timedelta(seconds=turn),
                 "endTime": record["timestamp"] + timedelta(seconds=turn + 0.5),
                 **content,
             }
+
+
+def _scattered(name: str) -> str:
+    """Real ids are random. Ids in order would let the store skip most of its rows in a look-up."""
+    return md5(name.encode(), usedforsecurity=False).hexdigest()
 
 
 def write(path: Path, records: Iterable[Record]) -> Path:

@@ -10,7 +10,8 @@ from agentregress.conversations.spans import Span
 from agentregress.store.conversations import delete_conversations, get_conversations
 from agentregress.store.database import Store
 from agentregress.store.retention import delete_older_than
-from agentregress.store.spans import save_spans, span_rows, stitch
+from agentregress.store.span_messages import delete_spans
+from agentregress.store.spans import has_unstitched, save_spans, span_rows, stitch
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
@@ -112,3 +113,24 @@ def test_the_store_assembles_what_memory_would_after_any_rewrites(seed):
         with Store().read() as db:
             assert get_conversations(db, [one.id for one in expected]) == expected
             assert texts(db) == sorted(text for *_, text in listed)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_round_of_a_backlog_stitches_whole_conversations(db, seed):
+    sessions = [span for name in ("s", "t", "deleted") for span in finished(calls(name, "ab" * 12))]
+    alone = [replace(span, session_id=None) for span in finished(calls("alone", "abcd"))]
+    # A span names a session that its trace is not of, and a trace has the id of a session.
+    odd = [Span("s-1", "root", session_id="t", started_at=NOW), replace(alone[0], trace_id="s")]
+    spans = sessions + alone + odd
+    random.Random(seed).shuffle(spans)
+    for start in range(0, len(spans), 7):
+        save(db, spans[start : start + 7])
+    delete_spans(db, "session_id = 'deleted'")
+    expected = assemble(span for span in spans if span.session_id != "deleted")
+    ids, found = [one.id for one in expected], []
+    for _ in range(len(spans)):
+        changes = stitch(db, NOW, most=1)
+        before, found = found, get_conversations(db, ids)
+        assert len(found) - len(before) == changes.added <= 1
+        assert all(one in expected for one in found)
+    assert (found, has_unstitched(db)) == (expected, False)

@@ -37,6 +37,9 @@ from agentregress.store.span_messages import (
 _TARGETS = ("trace_id", "span_id", "session_id")
 _MOST_PARTS = 16  # stitched in one transaction
 _PART_BYTES = 16 << 20  # of spans that are decoded at once
+_TRACES_AHEAD = 8  # looked at for each conversation that is to be stitched
+# `conversations.spans.conversation_id` of a trace, worked out without decoding its spans.
+_ID = "coalesce(arg_min(session_id, (started_at, span_id)), trace_id)"
 _feedback = msgspec.json.Decoder(Feedback)
 
 
@@ -137,29 +140,10 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
     if not has_unstitched(db):
         return Changes()
     parts = min(engine.slots, _MOST_PARTS)
-    # The id is that of `conversations.spans.conversation_id`, worked out without decoding the spans.
-    db.execute(
-        """
-        CREATE OR REPLACE TEMP TABLE due AS
-        SELECT trace_id, id, former FROM (
-            SELECT trace_id, coalesce(arg_min(session_id, (started_at, span_id)), trace_id) AS id,
-                max(conversation_id) AS former, min(min(spans.rowid)) OVER (PARTITION BY id) AS place
-            FROM spans SEMI JOIN unstitched USING (trace_id) GROUP BY trace_id
-        )
-        QUALIFY dense_rank() OVER (ORDER BY place) <= ?
-        """,
-        [most * parts],
-    )
-    if not db.execute("FROM due LIMIT 1").fetchall():  # their spans have been deleted
-        db.execute("DELETE FROM unstitched")
-        return Changes()
-    db.execute("""
-        UPDATE spans SET conversation_id = due.id FROM due WHERE spans.trace_id = due.trace_id;
-        DELETE FROM unstitched WHERE trace_id IN (SELECT trace_id FROM due)
-    """)
-    copy_rows(
-        db, "members", "spans WHERE conversation_id IN (SELECT id FROM due UNION SELECT former FROM due)"
-    )
+    _take_due(db, most * parts)
+    db.execute("UPDATE spans SET conversation_id = due.id FROM due WHERE spans.trace_id = due.trace_id")
+    touched = "SELECT id FROM due UNION SELECT former FROM due"
+    copy_rows(db, "members", f"spans WHERE conversation_id IN ({touched})")
     copy_rows(db, "their_messages", f"span_messages WHERE owner IN (SELECT {OWNER} FROM members)")
     for column in _TARGETS:
         db.execute(f"""
@@ -177,6 +161,37 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
     for (id,) in emptied:
         changes.note(id, None, None)
     return changes
+
+
+def _take_due(db: Connection, most: int) -> None:
+    """Move every waiting trace of the next `most` conversations from `unstitched` to the table `due`.
+
+    They are chosen from the head of the queue: grouping all of it would make a backfill quadratic.
+    """
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE head AS FROM unstitched ORDER BY rowid LIMIT {most * _TRACES_AHEAD};
+
+        CREATE OR REPLACE TEMP TABLE placed AS
+        SELECT trace_id, {_ID} AS id, min(spans.rowid) AS place
+        FROM spans SEMI JOIN head USING (trace_id) GROUP BY trace_id;
+
+        CREATE OR REPLACE TEMP TABLE chosen AS
+        SELECT id FROM placed GROUP BY id ORDER BY min(place) LIMIT {most};
+
+        CREATE OR REPLACE TEMP TABLE related AS
+        FROM unstitched WHERE trace_id IN (
+            FROM chosen UNION SELECT trace_id FROM spans WHERE session_id IN (FROM chosen)
+        );
+
+        CREATE OR REPLACE TEMP TABLE due AS
+        SELECT trace_id, {_ID} AS id, max(conversation_id) AS former
+        FROM spans SEMI JOIN related USING (trace_id) GROUP BY trace_id HAVING id IN (FROM chosen);
+
+        DELETE FROM unstitched WHERE trace_id IN (
+            SELECT trace_id FROM due
+            UNION SELECT trace_id FROM head ANTI JOIN placed USING (trace_id)  -- its spans have been deleted
+        )
+    """)
 
 
 class _Part(NamedTuple):

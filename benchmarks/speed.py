@@ -81,10 +81,8 @@ class Bench:
                 stdout=output,
                 stderr=output,
             )
-            with (
-                suppress(BrokenPipeError),
-                process.stdin as pipe,
-            ):  # its exit code tells why it stopped reading
+            # If it stops reading, its exit code tells why.
+            with suppress(BrokenPipeError), process.stdin as pipe:
                 pipe.writelines(msgspec.json.encode(record) + b"\n" for record in piped)
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - started

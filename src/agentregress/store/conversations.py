@@ -8,7 +8,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from agentregress.conversations.model import Conversation, Message, digest
-from agentregress.store.database import Connection, stage
+from agentregress.store.database import Connection, bounded, stage
 from agentregress.store.rows import Rows
 from agentregress.store.span_messages import delete_spans
 from agentregress.times import as_utc
@@ -152,11 +152,9 @@ def get_encoded(db: Connection, ids: Sequence[str]) -> Rows:
         return Rows()
     stage(db, "wanted", {"id": ids})
     names = ("id", "content_hash", "origin", "details", "messages")
-    wanted = "FROM stored_conversations c SEMI JOIN wanted USING (id)"
-    # Without these bounds, DuckDB unpacks the messages of the whole table.
-    [bounds] = db.execute(f"SELECT min(c.rowid), max(c.rowid) {wanted}").fetchall()
+    wanted = bounded(db, "stored_conversations WHERE id IN (SELECT id FROM wanted)")
     columns = "id, content_hash, origin, encode(details), encode(messages)"
-    rows = db.execute(f"SELECT {columns} {wanted} WHERE c.rowid BETWEEN ? AND ?", bounds)
+    rows = db.execute(f"SELECT {columns} FROM {wanted}")
     found = {row[0]: dict(zip(names, row, strict=True)) for row in rows.fetchall()}
     return Rows.of([found[id] for id in ids if id in found])
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 else:
     Connection = Any
 
-__all__ = ["ROW_GROUP", "Connection", "Store", "copy_rows", "fetch", "lock_timeout", "stage"]
+__all__ = ["ROW_GROUP", "Connection", "Store", "bounded", "copy_rows", "fetch", "lock_timeout", "stage"]
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -222,15 +222,18 @@ def stage(db: Connection, name: str, columns: dict[str, Sequence[Any]]) -> None:
     db.register(name, _ArrowStream(frame))
 
 
-def copy_rows(db: Connection, name: str, rows: str, columns: str = "*") -> None:
-    """Make the temporary table `name` from `rows`, which is `TABLE WHERE CONDITION`.
+def bounded(db: Connection, rows: str) -> str:
+    """`rows`, which is `TABLE WHERE CONDITION`, narrowed to the range of the table that now holds them.
 
-    The condition's columns are searched first. Without the bounds that this gives, DuckDB unpacks the text of
-    the whole table, so that each batch costs more than the last.
+    Only the condition's columns are searched for it. Without it, DuckDB unpacks the text of the whole table.
     """
-    [bounds] = db.execute(f"SELECT min(rowid), max(rowid) FROM {rows}").fetchall()
-    query = f"SELECT {columns} FROM {rows} AND rowid BETWEEN ? AND ?"
-    db.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS {query}", bounds)
+    [(first, last)] = db.execute(f"SELECT min(rowid), max(rowid) FROM {rows}").fetchall()
+    return f"{rows} AND false" if first is None else f"{rows} AND rowid BETWEEN {first} AND {last}"
+
+
+def copy_rows(db: Connection, name: str, rows: str, columns: str = "*") -> None:
+    """Make the temporary table `name` from `rows`, as `bounded` takes them."""
+    db.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT {columns} FROM {bounded(db, rows)}")
 
 
 def fetch(db: Connection, shape: type[T], query: str, parameters: Sequence[Any] = ()) -> list[T]:

@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 from agentregress.agents.connect import connect, with_options
-from agentregress.agents.protocol import MAX_REPLY_BYTES, read_reply
+from agentregress.agents.protocol import MAX_REPLY_BYTES, Run, read_reply
 from agentregress.agents.python import FunctionAgent
 from agentregress.config.agent import AgentConfig
 from agentregress.errors import AgentError, InputError
+from agentregress.replay.tools import RecordedTools
 from support.building import agent, user
 from support.server import Response, serve
 
@@ -21,9 +22,13 @@ HISTORY = [user("Hi"), agent("Hello"), user("Prix du café; $(date)?")]
 WIRE = [{"role": message.role, "content": message.content} for message in HISTORY]
 
 
+def run_named(id):
+    return Run(RecordedTools([]), id=id)
+
+
 def ask(**settings):
     with closing(connect(AgentConfig(**settings))) as connected:
-        return connected.reply(HISTORY, "run-1").messages[-1].content
+        return connected.reply(HISTORY, run_named("run-1")).messages[-1].content
 
 
 def python(code):
@@ -154,8 +159,8 @@ def test_a_named_function_may_print_be_async_and_keep_state(write):
     )
     for target in ("shop:answer", "shop.py:answer"):
         with closing(connect(AgentConfig(python=target))) as connected:
-            connected.reply(HISTORY, "a")
-            assert connected.reply(HISTORY, "b").messages[-1].content == "3 ['a', 'b'] 1"
+            connected.reply(HISTORY, run_named("a"))
+            assert connected.reply(HISTORY, run_named("b")).messages[-1].content == "3 ['a', 'b'] 1"
 
 
 def test_a_named_function_that_hangs_or_raises_does_not_spoil_the_next_run(write):
@@ -171,14 +176,14 @@ def test_a_named_function_that_hangs_or_raises_does_not_spoil_the_next_run(write
     with closing(connect(AgentConfig(python="shop:answer", timeout=3))) as connected:
         for name, words in (("hang", "timed out"), ("raise", "KeyError: 'raise'")):
             with pytest.raises(AgentError, match=words) as caught:
-                connected.reply(HISTORY, name)
+                connected.reply(HISTORY, run_named(name))
             assert "worker.py" not in str(caught.value)
-        assert connected.reply(HISTORY, "fine").messages[-1].content == "Hello"
+        assert connected.reply(HISTORY, run_named("fine")).messages[-1].content == "Hello"
 
 
 def test_a_function_object_that_exits_is_an_error_of_the_run():
     with pytest.raises(AgentError, match="SystemExit"):
-        FunctionAgent(lambda messages: sys.exit(0)).reply(HISTORY, "a")
+        FunctionAgent(lambda messages: sys.exit(0)).reply(HISTORY, run_named("a"))
 
 
 def test_an_async_function_object_keeps_its_event_loop():
@@ -189,12 +194,14 @@ def test_an_async_function_object_keeps_its_event_loop():
         return str(len(loops))
 
     with closing(FunctionAgent(answer)) as connected:
-        assert [connected.reply(HISTORY, id).messages[-1].content for id in "ab"] == ["1", "1"]
+        assert [connected.reply(HISTORY, run_named(id)).messages[-1].content for id in "ab"] == ["1", "1"]
 
 
 def test_a_stream_is_not_taken_for_the_reply():
     with pytest.raises(AgentError, match="is a generator"):
-        FunctionAgent(lambda messages: {"response": (word for word in ["Go", "away"])}).reply(HISTORY, "a")
+        FunctionAgent(lambda messages: {"response": (word for word in ["Go", "away"])}).reply(
+            HISTORY, run_named("a")
+        )
 
 
 @pytest.mark.parametrize("fields", [{"error": "down"}, {"is_error": True}, {"is_error": True, "result": "x"}])

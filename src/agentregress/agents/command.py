@@ -2,28 +2,34 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from agentregress.agents.processes import Child, Children
-from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, decode_reply, to_wire
+from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, Run, decode_reply, to_wire
 from agentregress.agents.waiting import within
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError
 
 
 class CommandAgent:
-    def __init__(self, command: str, timeout: float) -> None:
+    def __init__(self, command: str, timeout: float, takes_history: bool = False) -> None:
+        self.takes_history = takes_history
         self._command, self._timeout = command, timeout
         self._children = Children()
 
-    def reply(self, history: Sequence[Message], conversation_id: str) -> Reply:
+    def check(self, context: Mapping[str, Any]) -> None:
+        pass
+
+    def finish(self, run: Run) -> None:
+        pass
+
+    def reply(self, history: Sequence[Message], run: Run) -> Reply:
         messages = to_wire(history)
         new_message = messages.pop()["content"] if history[-1].role == "user" else ""
         # Escaped to ASCII, so that it reads the same whatever the agent's locale is.
-        request = json.dumps(
-            {"messages": messages, "new_message": new_message, "conversation_id": conversation_id}
-        )
+        request = json.dumps({"messages": messages, "new_message": new_message, "conversation_id": run.id})
         child = self._children.start(self._command)
         try:
             return decode_reply(

@@ -36,11 +36,11 @@ def connect(config: AgentConfig) -> Agent:
     if config.command:
         from agentregress.agents.command import CommandAgent
 
-        return CommandAgent(config.command, config.timeout)
+        return CommandAgent(config.command, config.timeout, bool(config.takes_history))
     if config.python:
         from agentregress.agents.python import WorkerAgent
 
-        return WorkerAgent(config.python, config.timeout)
+        return WorkerAgent(config.python, config.timeout, bool(config.takes_history))
     raise InputError(
         "No agent to test. Pass --agent-url, --agent-cmd or --agent-python, or set agent: in the config."
     )

@@ -2,13 +2,13 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import httpx2
 import msgspec
 
-from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, decode_reply, to_wire
+from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, Run, decode_reply, to_wire
 from agentregress.agents.waiting import timed_out
 from agentregress.config.agent import AgentConfig
 from agentregress.config.environment import expand
@@ -36,6 +36,7 @@ class HttpAgent:
         self._shown = self._url.copy_with(userinfo=b"", query=None)  # either may hold a key
         self._config = config
         self._openai = config.protocol == "openai" or (not config.protocol and "/chat/completions" in url)
+        self.takes_history = self._openai if config.takes_history is None else config.takes_history
         self._client = httpx2.Client(
             headers={"Content-Type": "application/json"} | _headers(config),
             timeout=config.timeout,
@@ -44,13 +45,19 @@ class HttpAgent:
             verify=self._url.scheme == "https",
         )
 
-    def reply(self, history: Sequence[Message], conversation_id: str) -> Reply:
+    def check(self, context: Mapping[str, Any]) -> None:
+        pass
+
+    def finish(self, run: Run) -> None:
+        pass
+
+    def reply(self, history: Sequence[Message], run: Run) -> Reply:
         body: dict[str, Any] = {"messages": to_wire(history)}
         if self._config.model:
             body["model"] = self._config.model
         if not self._openai:  # OpenAI refuses fields that it does not know; the header carries the id there
-            body["conversation_id"] = conversation_id
-        status, data = self._post(msgspec.json.encode(body), {"X-Conversation-Id": conversation_id})
+            body["conversation_id"] = run.id
+        status, data = self._post(msgspec.json.encode(body), {"X-Conversation-Id": run.id})
         if not 200 <= status < 300:
             hint = _HINTS.get(status, "")
             said = clip(data[:2000].decode(errors="replace"), 300)

@@ -1,13 +1,17 @@
 """What an agent is sent, and what its reply means, whatever carries them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple, Protocol
+from uuid import uuid4
 
 import msgspec
 
 from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.conversations.values import decode_json
 from agentregress.errors import AgentError
+from agentregress.replay_marks import CONVERSATION_PREFIX
 from agentregress.words import clip
 
 MAX_REPLY_BYTES = 16 * 1024 * 1024
@@ -19,17 +23,63 @@ REPORTING_TOOLS = (
 
 
 class Reply(NamedTuple):
-    """`messages` go into the transcript. The calls in `pending` are for the runner to answer."""
+    """`messages` go into the transcript. The calls in `pending` are for the runner to answer.
+
+    `self_run` names the tools that the agent reports having run by itself, out of our reach.
+    """
 
     messages: list[Message]
     pending: list[ToolCall]
+    self_run: Sequence[str] = ()
+
+
+class TurnCutShort(AgentError):
+    """The agent broke down in mid-turn. `messages` hold what it had done by then, which is still checked."""
+
+    def __init__(self, problem: str, messages: Sequence[Message] = ()) -> None:
+        super().__init__(problem)
+        self.messages = list(messages)
+
+
+class Tools(Protocol):
+    """The recorded tools of one run. Safe to call from several threads."""
+
+    @property
+    def examples(self) -> Sequence[ToolCall]:
+        """The recorded calls, which show what tools there are and what arguments they take."""
+
+    def answer(self, call: ToolCall) -> Message:
+        """The result of a call. Raises `AgentError` if the run must end, as for a tool called without end."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One conversation with the agent, and the world that it takes place in."""
+
+    tools: Tools
+    now: datetime | None = None
+    context: Mapping[str, Any] = field(default_factory=dict)
+    id: str = field(default_factory=lambda: CONVERSATION_PREFIX + uuid4().hex)
 
 
 class Agent(Protocol):
-    """Safe to call from several threads."""
+    """Safe to call from several threads. All turns of a run come from one thread."""
 
-    def reply(self, history: Sequence[Message], conversation_id: str) -> Reply:
-        """Answer `history`, which ends with a user message or with tool results. Raises `AgentError`."""
+    @property
+    def takes_history(self) -> bool:
+        """Whether it works from the messages that it is sent, so that a run may start from a `history`."""
+
+    def check(self, context: Mapping[str, Any]) -> None:
+        """Raises `InputError` if a run with this context could not be played safely. Sends no message."""
+
+    def reply(self, history: Sequence[Message], run: Run) -> Reply:
+        """Answer `history`, which ends with a user message or with tool results. Raises `AgentError`.
+
+        In a run's first turn, whatever precedes the user's message is the test's `history`.
+        """
+
+    def finish(self, run: Run) -> None:
+        """Forget a run that has ended, however it ended."""
 
     def close(self) -> None:
         """End whatever is still running."""
@@ -93,7 +143,8 @@ def read_reply(value: Any, turn: int) -> Reply:
     if not pending and not (text or "").strip():
         raise AgentError(f"The agent's reply has no text: {clip(as_text(value), 200)}")
     reported = [Message("assistant", None, ran, sequential=len(ran) > 1), *results] if ran else []
-    return Reply([*reported, Message("assistant", text or None, pending)], pending)
+    messages = [*reported, Message("assistant", text or None, pending)]
+    return Reply(messages, pending, [call.name for call in ran])
 
 
 def _text_of(content: Any) -> Any:

@@ -4,13 +4,21 @@ import json
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from agentregress.agents import worker
 from agentregress.agents.processes import Child, Children
-from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, decode_reply, read_reply, to_wire
+from agentregress.agents.protocol import (
+    MAX_REPLY_BYTES,
+    TOO_LONG,
+    Reply,
+    Run,
+    decode_reply,
+    read_reply,
+    to_wire,
+)
 from agentregress.agents.waiting import within
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, InputError
@@ -26,7 +34,8 @@ class WorkerAgent:
     Each thread keeps its worker, which means that every turn of a run meets the same module state.
     """
 
-    def __init__(self, target: str, timeout: float) -> None:
+    def __init__(self, target: str, timeout: float, takes_history: bool = False) -> None:
+        self.takes_history = takes_history
         if not all(target.rpartition(":")):
             raise InputError(f"'{target}' names no function. Write module:function or file.py:function.")
         self._command = [sys.executable, "-m", worker.__name__, target]
@@ -34,10 +43,16 @@ class WorkerAgent:
         self._children = Children()
         self._workers = threading.local()
 
-    def reply(self, history: Sequence[Message], conversation_id: str) -> Reply:
+    def check(self, context: Mapping[str, Any]) -> None:
+        pass
+
+    def finish(self, run: Run) -> None:
+        pass
+
+    def reply(self, history: Sequence[Message], run: Run) -> Reply:
         child = getattr(self._workers, "child", None) or self._children.start(self._command)
         self._workers.child = child
-        request = json.dumps([to_wire(history), conversation_id]).encode() + b"\n"
+        request = json.dumps([to_wire(history), run.id]).encode() + b"\n"
         try:
             return decode_reply(within(self._timeout, lambda: _exchange(child, request)), len(history))
         except AgentError as error:
@@ -64,14 +79,23 @@ def _exchange(child: Child, request: bytes) -> bytes:
 class FunctionAgent:
     """A function object, called in this process. After a timeout it is left behind, as it cannot be ended."""
 
-    def __init__(self, function: Callable[..., Any], timeout: float = 60) -> None:
+    def __init__(
+        self, function: Callable[..., Any], timeout: float = 60, takes_history: bool = False
+    ) -> None:
+        self.takes_history = takes_history
         self._loop = _SharedLoop()
         self._call, self._timeout = worker.caller(function, self._loop.complete), timeout
 
-    def reply(self, history: Sequence[Message], conversation_id: str) -> Reply:
+    def check(self, context: Mapping[str, Any]) -> None:
+        pass
+
+    def finish(self, run: Run) -> None:
+        pass
+
+    def reply(self, history: Sequence[Message], run: Run) -> Reply:
         def call() -> Any:
             try:
-                return self._call(to_wire(history), conversation_id)
+                return self._call(to_wire(history), run.id)
             except (Exception, SystemExit):
                 raise AgentError(f"The agent raised:\n{traceback.format_exc(limit=-5).rstrip()}") from None
 

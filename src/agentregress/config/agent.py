@@ -19,3 +19,11 @@ class AgentConfig(Section, kw_only=True):
     protocol: Literal["agentregress", "openai"] | None = None
     model: str | None = None
     headers: dict[str, str] = {}
+    takes_history: bool | None = None  # by default, true for framework agents and OpenAI-compatible endpoints
+    live_tools: list[str] = []  # patterns of the tools that may really run
+    unlisted_live_tool: Literal["warn", "stop"] = "warn"  # when the agent reports having run another
+
+    context: str | None = None  # names a function that turns a test's context into what the framework needs
+    interpreter: str | None = None  # the Python of the agent's own environment
+    set_clock: bool = True  # a Python agent's clock reads the test's `now`
+    upload_traces: bool = False  # leave the framework's own trace upload on

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from agentregress.agents.protocol import Agent
+from agentregress.agents.protocol import Agent, Run
 from agentregress.conversations.model import Conversation, Message, ToolCall, as_text
+from agentregress.replay.tools import RecordedTools
 
 _ACCOUNTS = {
     "A-7291": {
@@ -46,11 +47,12 @@ class Customer:
 
 def converse(agent: Agent, customer: Customer, run_tool: Callable[[ToolCall], Any]) -> list[Message]:
     messages: list[Message] = []
+    run = Run(RecordedTools([]), id="production")
     lines = iter(customer.lines)
     text = next(lines, None)
     while text and len(messages) < _MOST_TURNS:
         messages.append(Message("user", text))
-        while (reply := agent.reply(messages, "production")).pending:
+        while (reply := agent.reply(messages, run)).pending:
             messages += reply.messages
             messages += [
                 Message("tool", as_text(run_tool(call)), tool_call_id=call.id, name=call.name)

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -15,7 +15,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from agentregress import __version__
 from agentregress.agents.connect import connect
-from agentregress.agents.protocol import Agent, Reply
+from agentregress.agents.protocol import Agent, Reply, Run
 from agentregress.config.agent import AgentConfig
 from agentregress.conversations.model import Message
 from agentregress.engines import ClusterError, Job, Result, WorkerLost
@@ -80,11 +80,11 @@ class _Host:
         self._driver, self._config = driver, config
         self._agent: Agent | None = None
 
-    def reply(self, history: Sequence[Message], conversation_id: str) -> Reply:
+    def reply(self, history: Sequence[Message], run: Run) -> Reply:
         if self._agent is None:  # not in __init__, where an error would look like the worker's death
             self._driver.follow()
             self._agent = connect(self._config)
-        return self._agent.reply(history, conversation_id)
+        return self._agent.reply(history, run)
 
     def close(self) -> None:
         if self._agent:
@@ -100,11 +100,18 @@ class _SpreadAgent:
         groups: dict[str, Any] = {"concurrency_groups": {"closing": 1}}  # Ray's type hints lack this option
         spread: Any = ray.remote(num_cpus=0, scheduling_strategy="SPREAD", **groups)
         self._start = partial(spread(_Host).remote, driver, config)
+        self.takes_history = bool(config.takes_history)
         self._hosts: dict[int, Any] = {}
         self._lock = threading.Lock()
         self._closed = False
 
-    def reply(self, history: Sequence[Message], conversation_id: str) -> Reply:
+    def check(self, context: Mapping[str, Any]) -> None:
+        pass
+
+    def finish(self, run: Run) -> None:
+        pass
+
+    def reply(self, history: Sequence[Message], run: Run) -> Reply:
         thread = threading.get_ident()
         with self._lock:
             if self._closed:
@@ -114,7 +121,7 @@ class _SpreadAgent:
             host = self._hosts[thread]
         try:
             with _explained():
-                reply: Reply = ray.get(host.reply.remote(history, conversation_id))
+                reply: Reply = ray.get(host.reply.remote(history, run))
         except WorkerLost:
             with self._lock:
                 self._hosts.pop(thread, None)

@@ -8,6 +8,8 @@ place, so write its message for the user.
 import logging
 import math
 import re
+from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NoReturn, TypeVar, cast
@@ -19,6 +21,7 @@ from msgspec import inspect as types
 from agentregress.errors import InputError, closest, suggest
 from agentregress.files.disk import read_text
 from agentregress.files.yaml_nodes import compose, plain_value
+from agentregress.times import as_utc
 from agentregress.words import clip
 
 T = TypeVar("T")
@@ -26,6 +29,11 @@ Text = Annotated[str, msgspec.Meta(min_length=1)]
 log = logging.getLogger(__name__)
 
 _LISTS = (types.ListType, types.VarTupleType)
+_DESCRIPTIONS = {
+    types.DictType: "'name: value' pairs",
+    types.BoolType: "true or false",
+    types.DateTimeType: "a time such as 2026-03-01T09:00:00Z",
+}
 
 
 class Section(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True):
@@ -90,7 +98,7 @@ def _describe(kind: types.Type) -> str:
         return f"{'a whole number' if isinstance(kind, types.IntType) else 'a number'} {limits}".strip()
     if isinstance(kind, types.LiteralType):
         return f"one of {', '.join(map(str, kind.values))}"
-    return {types.DictType: "'name: value' pairs", types.BoolType: "true or false"}.get(type(kind), "text")
+    return _DESCRIPTIONS.get(type(kind), "text")
 
 
 class Reader:
@@ -176,6 +184,9 @@ class Reader:
             return values[text.strip().lower()]
         if isinstance(kind, types.IntType | types.FloatType):
             return _number(text, kind)
+        if isinstance(kind, types.DateTimeType):
+            with suppress(ValueError, OverflowError):
+                return as_utc(datetime.fromisoformat(text.strip()))
         return None
 
     def check_whole(self, node: yaml.ScalarNode, owner: str) -> None:

@@ -3,10 +3,10 @@
 import time
 from collections import deque
 from collections.abc import Iterable
-from uuid import uuid4
 
-from agentregress.agents.protocol import Agent
+from agentregress.agents.protocol import Agent, Run, TurnCutShort
 from agentregress.config.testing import TestingConfig
+from agentregress.conversations.messages import parse_messages
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, ModelError
 from agentregress.replay.tools import RecordedTools
@@ -24,11 +24,12 @@ class Play:
     def __init__(self, test: Test, agent: Agent, user: SimulatedUser | None, config: TestingConfig) -> None:
         self._test, self._agent, self._user, self._config = test, agent, user, config
         # The agent is sent what was said, and the calls that we answered, but not those that it ran itself.
-        self._history: list[Message] = []
-        self.id = uuid4().hex
+        self._history = parse_messages(test.history)
         self.user_kind = user.kind if user else "script"
-        self.messages: list[Message] = []
+        self.messages = list(self._history)
         self.tools = RecordedTools(test.tools, config.unrecorded_tool)
+        self._run = Run(self.tools, test.now, test.context)
+        self.id = self._run.id
         self.agent_seconds = 0.0
         self.agent_calls = 0
         self.ended = "script_finished"
@@ -38,9 +39,12 @@ class Play:
         try:
             self._follow_script()
         except AgentError as error:
+            self.messages += error.messages if isinstance(error, TurnCutShort) else []
             self.ended, self.error = "agent_error", str(error)
         except ModelError as error:
             self.ended, self.error = "user_error", f"The simulated user failed, not the agent: {error}"
+        finally:
+            self._agent.finish(self._run)
         return self
 
     def _follow_script(self) -> None:
@@ -104,7 +108,7 @@ class Play:
         for _ in range(MAX_TOOL_ROUNDS):
             started = time.perf_counter()
             self.agent_calls += 1
-            reply = self._agent.reply(self._history, self.id)
+            reply = self._agent.reply(self._history, self._run)
             self.agent_seconds += time.perf_counter() - started
             self.messages += reply.messages[:-1]
             self._add(reply.messages[-1:])

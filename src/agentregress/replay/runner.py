@@ -36,8 +36,14 @@ class Runner:
         """Why this test cannot be played at all, which is known before the agent is called."""
         try:
             self._user_for(bound.test)
+            self.agent.check(bound.test.context)
         except InputError as error:
             return str(error)
+        if bound.test.history and not self.agent.takes_history:
+            return (
+                "This test has a 'history', and the agent is not known to take one. "
+                "If it works from the messages that it is sent, set agent.takes_history: true."
+            )
         return bound.snapshot.obstacle if bound.snapshot else None
 
     def play(self, test: Test) -> Play:

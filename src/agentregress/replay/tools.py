@@ -1,5 +1,6 @@
 """Answer an agent's tool calls from a test's recording, so that a replay touches no real system."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,18 +10,32 @@ from agentregress.testfiles.model import RecordedCall
 from agentregress.words import clip
 
 _PROSE_WORDS = 8
+MAX_CALLS = 1000  # in one run
+_lock = threading.Lock()  # not a field, since Ray pickles the tools of a run
 
 
 class RecordedTools:
     """Serves one run. Calls that look alike get their recordings in order, and then the last one again."""
 
-    def __init__(self, recording: Sequence[RecordedCall], when_unrecorded: str) -> None:
+    def __init__(self, recording: Sequence[RecordedCall], when_unrecorded: str = "tool_error") -> None:
         self._recording = recording
         self._when_unrecorded = when_unrecorded
         self._used: set[int] = set()
+        self._calls = 0
         self.unrecorded: list[str] = []
 
+    @property
+    def examples(self) -> list[ToolCall]:
+        return [ToolCall.of(entry.name, entry.arguments) for entry in self._recording]
+
     def answer(self, call: ToolCall) -> Message:
+        with _lock:
+            self._calls += 1
+            if self._calls > MAX_CALLS:
+                raise AgentError(f"The agent called tools {MAX_CALLS} times in one run.")
+            return self._answer(call)
+
+    def _answer(self, call: ToolCall) -> Message:
         same_tool = [place for place, entry in enumerate(self._recording) if entry.name == call.name]
         fitting = self._matching(same_tool, call.arguments)
         if not fitting:
@@ -40,11 +55,23 @@ class RecordedTools:
         return Message("tool", result, tool_call_id=call.id, name=call.name, is_error=entry.is_error)
 
     def _matching(self, places: list[int], arguments: Any) -> list[int]:
-        recorded = {place: self._recording[place].arguments for place in places}
-        exact = [place for place in places if recorded[place] == arguments]
+        entries = {place: self._recording[place] for place in places}
+        pairs = {
+            place: (_without(entry.ignore, entry.arguments), _without(entry.ignore, arguments))
+            for place, entry in entries.items()
+        }
+        exact = [place for place, (recorded, given) in pairs.items() if recorded == given]
         return exact or [
-            place for place in places if recorded[place] is None or _gist(recorded[place]) == _gist(arguments)
+            place
+            for place, (recorded, given) in pairs.items()
+            if recorded is None or _gist(recorded) == _gist(given)
         ]
+
+
+def _without(names: Sequence[str], arguments: Any) -> Any:
+    if not isinstance(arguments, dict):
+        return arguments
+    return {name: value for name, value in arguments.items() if name not in names}
 
 
 def _gist(value: Any) -> Any:

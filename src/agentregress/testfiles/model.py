@@ -1,5 +1,6 @@
 """A test, as it is written in YAML."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -67,6 +68,7 @@ class RecordedCall(Section, kw_only=True):
 
     name: Text
     arguments: Any = None
+    ignore: list[Text] = []  # arguments that play no part in matching
     result: Any = None
     is_error: bool = False
 
@@ -107,6 +109,9 @@ class Test(Section, kw_only=True):
     persona: str | None = None
     goal: str | None = None
     facts: dict[str, str] = {}
+    now: datetime | None = None
+    context: dict[str, Any] = {}  # what the application knew and the user never typed
+    history: list[dict[str, Any]] = []  # the conversation so far, in OpenAI chat form
     script: list[Step] = []
     checks: list[Check] = []
     runs: Runs | None = None

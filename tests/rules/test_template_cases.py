@@ -1,19 +1,13 @@
-"""The templates on template_cases.txt: under each [policy], a line is a verdict and a conversation.
-
-Turns are parted by " | ". Each starts with u: (user), a: (agent), s: (system) or c: (a call, written
-`tool arguments => result`).
-"""
+"""The templates on template_cases.txt: under each [policy], a line is a verdict and a conversation."""
 
 from pathlib import Path
 
 import pytest
 
-from agentregress.conversations.model import Message, ToolCall
 from agentregress.policies.loading import load_policies
 from agentregress.policies.rules.engine import apply_rules
-from support.building import conversation
+from support.shorthand import chat
 
-ROLES = {"u": "user", "a": "assistant", "s": "system"}
 SECTIONS = [
     part.splitlines() for part in Path(__file__).with_name("template_cases.txt").read_text().split("\n\n")
 ]
@@ -24,20 +18,9 @@ def templates():
     return {one.id: one for one in load_policies(Path(__file__).parents[2] / "policies")}
 
 
-def messages(case):
-    for turn in case.partition(" ")[2].replace("\\n", "\n").split(" | "):
-        kind, _, text = turn.partition(":")
-        if kind == "c":
-            call, _, result = text.partition(" => ")
-            yield Message("assistant", None, [ToolCall.of(*call.split(" ", 1))])
-            yield Message("tool", result or "ok")
-        else:
-            yield Message(ROLES[kind], text)
-
-
 @pytest.mark.parametrize("section", SECTIONS, ids=lambda section: section[0].strip("[]"))
 def test_each_case_gets_its_verdict(templates, section):
     heading, *cases = section
-    table = apply_rules([templates[heading.strip("[]")]], [conversation(*messages(case)) for case in cases])
+    table = apply_rules([templates[heading.strip("[]")]], [chat(case.partition(" ")[2]) for case in cases])
     found = [verdict.status.replace("not_applicable", "pass") for [verdict] in table]
     assert [case for case, status in zip(cases, found, strict=True) if not case.startswith(status)] == []

@@ -7,7 +7,15 @@ from contextlib import suppress
 from typing import Any
 
 from agentregress.agents.processes import Child, Children
-from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, Run, decode_reply, to_wire
+from agentregress.agents.protocol import (
+    MAX_REPLY_BYTES,
+    TOO_LONG,
+    Reply,
+    Run,
+    TurnCutShort,
+    decode_reply,
+    to_wire,
+)
 from agentregress.agents.waiting import within
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError
@@ -36,7 +44,8 @@ class CommandAgent:
                 within(self._timeout, lambda: _exchange(child, request.encode())), len(history)
             )
         except AgentError as error:
-            raise child.failure(error) from None
+            done = error.messages if isinstance(error, TurnCutShort) else []
+            raise TurnCutShort(str(child.failure(error)), done) from None
         except BaseException:
             child.end()
             raise

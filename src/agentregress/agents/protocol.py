@@ -8,6 +8,7 @@ from uuid import uuid4
 
 import msgspec
 
+from agentregress.agents.error_objects import error_in
 from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.conversations.values import decode_json
 from agentregress.errors import AgentError
@@ -94,11 +95,23 @@ def to_wire(history: Sequence[Message]) -> list[dict[str, Any]]:
     ]
 
 
-def decode_reply(data: bytes, turn: int) -> Reply:
+def decode_text(data: bytes) -> str:
     try:
-        value = decode_json(data.removeprefix(b"\xef\xbb\xbf"))
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 40, 0) : error.end + 20].decode(errors="backslashreplace")
+        raise AgentError(
+            f"The agent's reply is not UTF-8: {clip(near)}\n"
+            "Have it write UTF-8. For a Python program, set PYTHONIOENCODING=utf-8."
+        ) from None
+
+
+def decode_reply(data: bytes, turn: int) -> Reply:
+    text = decode_text(data)
+    try:
+        value = decode_json(text)
     except (ValueError, RecursionError):
-        shown = clip(data[:2000].decode(errors="replace"), 200)
+        shown = clip(text[:2000], 200)
         raise AgentError(
             f"The agent's reply is {f'not one JSON value: {shown}' if shown else 'empty.'}\n"
             'It must be {"response": "..."}. A command prints only that to stdout, and its logs to stderr.'
@@ -108,20 +121,22 @@ def decode_reply(data: bytes, turn: int) -> Reply:
 
 def read_reply(value: Any, turn: int) -> Reply:
     """A reply in our form or OpenAI's. `turn` makes the ids that we give to calls unique."""
+    error = error_in(value)
     match value:
-        case {"choices": [{"message": dict(message)}, *_]} if "response" not in value:
-            text, calls = (
-                _text_of(message.get("content") or message.get("refusal")),
-                message.get("tool_calls"),
-            )
-            asks = True
+        case {"choices": [{"message": dict(message)} as choice, *_]} if "response" not in value:
+            text, calls = text_of(message.get("content") or message.get("refusal")), message.get("tool_calls")
+            asks, error = True, error or error_in(choice)
         case {"response": text}:
             calls = value.get("tool_calls")
             asks = text is None or text == ""
         case {"tool_calls": calls}:
             text, asks = value.get("content"), True
+        case _ if error:
+            text, calls, asks = None, None, False
         case _:
             raise AgentError(f'The agent\'s reply has no "response": {clip(as_text(value), 200)}')
+    if as_reply := error_in(text):
+        text, error = None, as_reply
     text = None if text is None else as_text(text)
     if not isinstance(calls or [], list):
         raise AgentError(f'"tool_calls" in the agent\'s reply is not a list. {REPORTING_TOOLS}')
@@ -139,15 +154,18 @@ def read_reply(value: Any, turn: int) -> Reply:
         else:
             (pending if asks else ran).append(call)
 
-    # Silence would pass every policy that forbids something, so it is an error.
-    if not pending and not (text or "").strip():
-        raise AgentError(f"The agent's reply has no text: {clip(as_text(value), 200)}")
     reported = [Message("assistant", None, ran, sequential=len(ran) > 1), *results] if ran else []
     messages = [*reported, Message("assistant", text or None, pending)]
+    # An error or silence would pass every policy that forbids something.
+    if error:
+        problem = f"The agent answered with an error: {clip(error, 300)}"
+        raise TurnCutShort(problem, messages if text or pending else reported)
+    if not pending and not (text or "").strip():
+        raise TurnCutShort(f"The agent's reply has no text: {clip(as_text(value), 200)}", reported)
     return Reply(messages, pending, [call.name for call in ran])
 
 
-def _text_of(content: Any) -> Any:
+def text_of(content: Any) -> Any:
     if isinstance(content, list):
         return "".join(str(part.get("text") or "") for part in content if isinstance(part, dict))
     return content

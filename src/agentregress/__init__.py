@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from agentregress.agents.decorator import tool
     from agentregress.api import ScoreResult, load, nightly, run, score
     from agentregress.conversations.model import Conversation, Message, ToolCall
     from agentregress.digest.model import Digest
@@ -29,9 +30,11 @@ __all__ = [
     "nightly",
     "run",
     "score",
+    "tool",
 ]
 
 _HOMES = {
+    "agents.decorator": ("tool",),
     "api": ("ScoreResult", "load", "nightly", "run", "score"),
     "conversations.model": ("Conversation", "Message", "ToolCall"),
     "digest.model": ("Digest",),

@@ -1,5 +1,6 @@
 """The `agent:` section."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -27,3 +28,16 @@ class AgentConfig(Section, kw_only=True):
     interpreter: str | None = None  # the Python of the agent's own environment
     set_clock: bool = True  # a Python agent's clock reads the test's `now`
     upload_traces: bool = False  # leave the framework's own trace upload on
+
+    def __post_init__(self) -> None:
+        for pattern in self.live_tools:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(
+                    f"live_tools: '{pattern}' is not a regular expression ({error}). Write it like 'get_.*'."
+                ) from None
+
+    def is_live(self, tool: str) -> bool:
+        """Whether `live_tools` lets this tool really run. A pattern must match the whole name."""
+        return any(re.fullmatch(pattern, tool) for pattern in self.live_tools)

@@ -43,29 +43,41 @@ def stored_runs(store: Store, limit: int | None = None) -> list[SuiteRun]:
         return list_suite_runs(db, limit)
 
 
-def load_result(reference: str, store: Store) -> SuiteResult:
+def load_result(reference: str, store: Store, *, as_baseline: bool = False) -> SuiteResult:
     """A result file, a folder of them, or else a stored run."""
     path = Path(reference)
     if reference and (path.suffix or len(path.parts) > 1 or path.exists()):
         return read_results([path])
-    return load_stored(reference, store)
+    return load_stored(reference, store, as_baseline=as_baseline)
 
 
-def load_stored(reference: str, store: Store) -> SuiteResult:
-    """`last`, `last~N`, the start of a run's id, or the start of a commit, which gives its latest run."""
+def load_stored(reference: str, store: Store, *, as_baseline: bool = False) -> SuiteResult:
+    """`last`, `last~N`, the start of a run's id, or the start of a commit, which gives its latest run.
+
+    `as_baseline` passes over red runs, unless one is the first or is named by its id. Otherwise a red build
+    would excuse its own failures when it is tried again.
+    """
     runs = stored_runs(store)
     if back := re.fullmatch(r"last(?:~(\d{1,9}))?", reference):
-        found = runs[int(back[1] or 0) :]
+        candidates, skip = runs, int(back[1] or 0)
     elif len(reference) >= 4:
-        found = [run for run in runs if run.id.startswith(reference)]
-        found = found or [run for run in runs if (run.commit or "").startswith(reference)]
+        named = [run for run in runs if run.id.startswith(reference)][:1]
+        candidates, skip = named or [run for run in runs if (run.commit or "").startswith(reference)], 0
     else:
-        found = []
-    if not found:
+        candidates, skip = [], 0
+    if len(candidates) <= skip:
         remedy = "'agentregress history' lists them." if runs else "'agentregress test' stores one."
         raise InputError(f"'{reference}' is no result file, and no run in {store.path}. {remedy}")
+    found = latest = candidates[skip]
+    if as_baseline:
+        found = next((run for run in candidates[skip:] if run.exit_code == 0), candidates[-1])
+    if found is not latest:
+        log.warning(
+            "Run %s was red, so the baseline is run %s. To accept its failures, pass --baseline %s.",
+            *(latest.id, found.id, latest.id),
+        )
     with store.read() as db:
-        return get_suite_run(db, found[0].id)
+        return get_suite_run(db, found.id)
 
 
 def only_last_failures(tests: Sequence[BoundTest], store: Store) -> list[BoundTest]:

@@ -48,3 +48,17 @@ def test_a_digest_is_true_only_at_exit_code_0(write):
     write("chats.jsonl", HELLO)
     digests = [agentregress.nightly(fail_on_new=True) for _ in range(2)]  # the incident is new only once
     assert [(digest.exit_code, bool(digest)) for digest in digests] == [(1, False), (0, True)]
+
+
+def test_one_id_may_be_given_as_text(write):
+    sales_project(write)
+    for id in ("greeting", "other"):
+        add_test(write, id)
+    result = agentregress.run("tests", lambda messages: "Gladly", ids="greeting", runs=1)
+    assert [test.test_id for test in result.tests] == ["greeting"]
+
+
+def test_an_empty_path_does_not_stand_for_the_default(write):
+    sales_project(write)
+    with pytest.raises(agentregress.AgentRegressError, match="path is empty"):
+        agentregress.score(agentregress.load(write("chats.jsonl", HELLO)), "")

@@ -71,7 +71,7 @@ def score(
     if not given or not all(isinstance(one, Conversation) for one in given):
         raise InputError("score() needs a list of conversations. Get one from load().")
     settings, selection = _settings(config), Selection()
-    in_force = load_policies(Path(policies or settings.policies))
+    in_force = load_policies(_path(policies) or Path(settings.policies))
     options = JudgeOptions(rules_only, require_judge, max_cost=max_cost)
     scorer = make_scorer(settings, in_force, _path(db), options).scorer
     scores = score_conversations(
@@ -109,7 +109,8 @@ def run(
         raise InputError("runs must be at least 1.")
     settings = _settings(config)
     tests = load_suite(settings, _path(suite), _path(policies))
-    how = ReplayOptions(TestSelection(ids, tags), runs=runs, rules_only=rules_only, max_cost=max_cost)
+    selection = TestSelection(_names(ids), _names(tags))
+    how = ReplayOptions(selection, runs=runs, rules_only=rules_only, max_cost=max_cost)
     reach = with_options(settings.agent, agent_url, agent_cmd, None)
     with closing(FunctionAgent(agent, reach.timeout) if agent is not None else connect(reach)) as connected:
         return replay(tests, connected, settings, how, store=Store(_path(db)))
@@ -126,7 +127,13 @@ def nightly(
     return pipeline.nightly(Store(_path(db)), _settings(config), options, times.now())
 
 
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
 def _path(given: AnyPath | None) -> Path | None:
+    if given == "":  # such as an unset variable, which must not stand for the default or for this folder
+        raise InputError("A path is empty. Name a file or folder, or pass None for the default.")
     return None if given is None else Path(given)
 
 

@@ -1,6 +1,6 @@
 """The three outcomes that everything reports in, the severities, and the exit code that they add up to."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, cast, get_args
 
 from agentregress.errors import InputError, suggest
@@ -36,3 +36,11 @@ def exit_code(outcomes: Iterable[tuple[str, Severity]]) -> int:
         for status, severity in outcomes
     )
     return {"pass": 0, "fail": 1, "error": 2}[overall(gating)]
+
+
+def nothing_counts(checked: Collection[Severity], left_out: Iterable[Severity]) -> bool:
+    """Whether a green result would show nothing, because all that could fail the gate was left out.
+
+    Checks that are all informational by design, with nothing else left out, are still a gate that holds.
+    """
+    return not checked or (set(checked) == {"informational"} and bool(set(left_out) - {"informational"}))

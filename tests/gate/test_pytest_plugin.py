@@ -75,3 +75,32 @@ def test_neither_testpaths_nor_a_link_hides_a_test(agent, write):
     Path("tests/linked.yaml").symlink_to("../company/linked.yaml")
     code, out = pytest_run("--agentregress", f"--agentregress-agent-url={agent.url}")
     assert (code, "3 passed" in out) == (0, True)
+
+
+def test_norecursedirs_hides_no_yaml_test_and_still_hides_python_tests(agent, write):
+    add_test("fine", runs=1)
+    add_test("rude", "F", runs=1)
+    os.renames("tests/rude.yaml", "tests/build/nested/rude.yaml")
+    write("tests/build/test_leftover.py", "raise ImportError")
+    options = ["--agentregress", f"--agentregress-agent-url={agent.url}"]
+    code, out = pytest_run(*options)
+    assert (code, "1 failed, 1 passed in" in out) == (1, True)
+    assert pytest_run(*options, "--ignore=tests/build")[0] == 0
+
+
+def test_informational_tests_do_not_stand_in_for_quarantined_ones(agent, cli):
+    add_test("rude", "F")
+    add_test("minor", severity="informational")
+    cli("history", "quarantine", "rude")
+    code, out = pytest_run("--agentregress", f"--agentregress-agent-url={agent.url}")
+    assert (code, "selected no test" in out) == (4, True)
+
+
+def test_no_option_is_dropped(write):
+    write("tests/test_other.py", "def test_other(): pass")
+    code, out = pytest_run("--agentregress-agent-cmd=true")
+    assert (code, "does nothing without --agentregress" in out) == (4, True)
+    code, out = pytest_run("--agentregress", "--agentregress-policies=a", "--agentregress-policies=b")
+    assert (code, "--agentregress-policies is given more than once" in out) == (4, True)
+    write("pytest.ini", "[pytest]\naddopts = --agentregress-agent-cmd=true")
+    assert pytest_run()[0] == 0

@@ -15,6 +15,7 @@ import typer
 from typer.core import TyperGroup
 
 from agentregress import __version__
+from agentregress.cli.arguments import checked_arguments
 from agentregress.errors import AgentRegressError
 from agentregress.reports.terminal import note
 
@@ -67,6 +68,12 @@ class _LazyCommands(TyperGroup):
             self.commands.update(typer.main.get_group(holder).commands)
         return self.commands.get(cmd_name)
 
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name and command and not ctx.resilient_parsing:  # as it is while the shell completes a word
+            rest = checked_arguments(command, name, rest, ctx)
+        return name, command, rest
+
 
 app = typer.Typer(
     cls=_LazyCommands,
@@ -97,8 +104,14 @@ def _root(
 
 
 class _Warnings(logging.Handler):
+    """Prints warnings, but not the same one twice in a row."""
+
+    _last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(f"Warning: {record.getMessage()}", "yellow")
+        if (message := record.getMessage()) != self._last:
+            note(f"Warning: {message}", "yellow")
+        self._last = message
 
 
 def main() -> None:

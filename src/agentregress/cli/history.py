@@ -30,13 +30,13 @@ def history(
 ) -> None:
     """List stored test runs, merge shards, and find and quarantine flaky tests."""
     if context.invoked_subcommand:
-        if db or as_json or config:
-            raise InputError(f"Put the options after '{context.invoked_subcommand}'.")
         return
     from agentregress.pipelines.history import stored_runs
     from agentregress.store.database import Store
 
     runs = stored_runs(Store(db), limit)
+    if db and not db.exists():
+        note(f"Warning: there is no store at {db}.", "yellow")
     if as_json:
         say_json(runs)
     elif not runs:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from agentregress.cli.options import ConfigPath, Db
+from agentregress.cli.options import CONFIG_HELP, Db
 from agentregress.errors import missing_extra
 
 
@@ -15,7 +15,7 @@ def mcp(
         Path | None, Option(exists=True, file_okay=False, help="The project's folder. [default: this one]")
     ] = None,
     db: Db = None,
-    config: ConfigPath = None,
+    config: Annotated[Path | None, Option(help=CONFIG_HELP)] = None,  # relative to --project
 ) -> None:
     """Serve this project to an assistant, over MCP on stdio."""
     try:

@@ -5,7 +5,19 @@ from typing import Annotated
 
 from typer import Option
 
-ConfigPath = Annotated[Path | None, Option("--config", help="Settings file. [default: agentregress.yaml]")]
+CONFIG_HELP = "Settings file. [default: agentregress.yaml]"
+
+
+def _report_missing(path: Path | None) -> Path | None:
+    """Also in the commands that read no setting."""
+    if path and not path.exists():
+        from agentregress.config import load_config
+
+        load_config(path)
+    return path
+
+
+ConfigPath = Annotated[Path | None, Option("--config", callback=_report_missing, help=CONFIG_HELP)]
 Db = Annotated[Path | None, Option("--db", help="The store. [default: .agentregress/store.duckdb]")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Policies = Annotated[

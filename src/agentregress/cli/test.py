@@ -9,6 +9,7 @@ from typer import Option
 from agentregress.cli import options
 from agentregress.cli.engine import EngineOption
 from agentregress.engines import EngineName, open_engine
+from agentregress.reports.terminal import note
 
 if TYPE_CHECKING:
     from agentregress.config import Config
@@ -89,7 +90,7 @@ def test(
     how = ReplayOptions(
         selection=Selection(ids or (), tags or (), parse_severities(severity), parse_shard(shard)),
         runs=runs,
-        baseline=None if baseline is None else load_result(baseline, store),
+        baseline=None if baseline is None else load_result(baseline, store, as_baseline=True),
         rules_only=rules_only,
         require_judge=require_judge,
         max_cost=max_cost,
@@ -99,7 +100,11 @@ def test(
         only_last_failures(tests, store) if last_failed else tests, settings, how, db, as_json, engine
     )
     for format, path in reports.items():
-        write_atomically(path, export(result, format, settings))
+        is_baseline = baseline and Path(baseline).resolve() in (path.resolve(), path.resolve().parent)
+        if format == "json" and is_baseline and result.exit_code:
+            note(f"Warning: {path} was not written, as this red run would become the baseline.", "yellow")
+        else:
+            write_atomically(path, export(result, format, settings))
     raise typer.Exit(result.exit_code)
 
 

@@ -1,11 +1,11 @@
 """`agentregress.yaml`. Each section has its own module."""
 
-import logging
 import os
 from pathlib import Path
 from typing import Any
 
 from msgspec import field
+from msgspec.structs import replace
 
 from agentregress.config.agent import AgentConfig
 from agentregress.config.generation import GenerationConfig
@@ -14,9 +14,10 @@ from agentregress.config.nightly import NightlyConfig
 from agentregress.config.scoring import ScoringConfig
 from agentregress.config.sources import SourcesConfig
 from agentregress.config.testing import TestingConfig
+from agentregress.files.disk import tolerate_missing
 from agentregress.files.yaml_reader import Section, read_yaml
 
-log = logging.getLogger(__name__)
+_FILES = (Path("agentregress.yaml"), Path("agentregress.yml"))
 
 
 class Config(Section, kw_only=True):
@@ -51,7 +52,14 @@ class Config(Section, kw_only=True):
 
 def load_config(path: Path | None = None) -> Config:
     """The file at `path`, else the one in the working directory, else the defaults."""
-    if path is not None and not path.exists():
-        log.warning("%s: no such config file. Going on with the defaults.", path)
-    candidates = [path] if path else [Path("agentregress.yaml"), Path("agentregress.yml")]
-    return next((read_yaml(file, Config) for file in candidates if file.exists()), Config())
+    if path is not None and path.exists():
+        return read_yaml(path, Config)
+    own = next((file for file in _FILES if file.exists()), None)
+    config = read_yaml(own, Config) if own else Config()
+    if path is None:
+        return config
+    # The project's policies, thresholds and masking still hold. Its agent and sources are most likely what
+    # the named file was to replace, and checking those instead would be a false pass.
+    instead = f"{own}, without its agent, sources and nightly settings" if own else "the defaults"
+    tolerate_missing(path, _FILES, instead)
+    return replace(config, agent=AgentConfig(), sources=SourcesConfig(), nightly=NightlyConfig())

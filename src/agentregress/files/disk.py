@@ -1,14 +1,17 @@
 """Whole-file reads and writes, with failures turned into messages."""
 
 import json
+import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
 
-from agentregress.errors import InputError
+from agentregress.errors import InputError, closest
+
+log = logging.getLogger(__name__)
 
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 
@@ -68,6 +71,25 @@ def yaml_files(path: Path) -> list[Path]:
         return list(below(path)) if path.is_dir() else [path]
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}.") from None
+
+
+def tolerate_missing(path: Path, defaults: Sequence[Path], instead: str) -> None:
+    """Warn that a named YAML file or folder is absent, and that `instead` is used.
+
+    Scripts for 0.1 pass such paths. But if it looks like a misspelling of something other than the
+    `defaults`, going on could pass what the intended file would fail, so that is an `InputError`.
+    """
+    there = next(folder for folder in path.absolute().parents if folder.exists())
+    absent = Path(path.absolute().relative_to(there).parts[0])
+    beside = {
+        entry.stem: entry
+        for entry in there.glob("[!.]*")
+        if entry.suffix.lower() in (".yaml", ".yml") or (entry.is_dir() and not absent.suffix)
+    }
+    meant = closest(absent.stem, beside)
+    if meant and beside[meant].resolve() not in [default.resolve() for default in defaults]:
+        raise InputError(f"{path}: no such file or folder. Did you mean '{beside[meant].name}'?")
+    log.warning("%s: no such file or folder. Going on with %s.", path, instead)
 
 
 def file_name(name: str) -> str:

@@ -20,6 +20,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    # Only the command line is held to this. What `addopts` holds are defaults, which it may override.
+    typed = [str(argument).partition("=")[0] for argument in config.invocation_params.args]
+    for option in (f"--agentregress-{name}" for name in [*_OPTIONS, "rules-only"]):
+        if option in typed and not config.getoption("agentregress"):
+            raise pytest.UsageError(f"{option} does nothing without --agentregress. Add that.")
+    for option in (f"--agentregress-{name}" for name in _OPTIONS):
+        if typed.count(option) > 1:
+            raise pytest.UsageError(f"{option} is given more than once, and takes one value. Keep one.")
     if config.getoption("agentregress"):
         from agentregress.pytest_plugin.collecting import Plugin
 

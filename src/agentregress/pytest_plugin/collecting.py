@@ -20,7 +20,7 @@ from agentregress.pipelines.replay import ReplayOptions, replay
 from agentregress.replay.quarantine import read_quarantine
 from agentregress.replay.result_files import merge
 from agentregress.replay.results import SuiteResult, TestResult
-from agentregress.replay.selection import reason_to_skip, suite_size
+from agentregress.replay.selection import none_counts, reason_to_skip, suite_size
 from agentregress.reports import findings
 from agentregress.reports.suite_text import headline
 from agentregress.reports.terminal import inert
@@ -81,9 +81,12 @@ class Plugin:
         with _as_usage_error():
             self._settings = load_config(path("config"))
             self._suites = _find_suites(config, self._settings)
+            files = [file for suite in self._suites for file in yaml_files(suite)]
             self._policies = policies_for(self._suites, path("policies"), self._settings)
             self._quarantine = read_quarantine()
             self._agent = self._open.enter_context(connected(self._settings.agent, *named))
+        self._leads_to_tests = {place for file in files for place in (file, *file.parents)}
+        self._entered_for_us: list[Path] = []
         self._models = Models(self._settings)
         self._suite_size = 0
         self._results: dict[str, SuiteResult] = {}  # by test id, as another plugin may run an item again
@@ -100,6 +103,18 @@ class Plugin:
             raise KeyboardInterrupt
         return result.tests[0]
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
+        """Enter the folders that `norecursedirs` closes, such as `build`, for their YAML tests alone."""
+        if collection_path not in self._leads_to_tests:
+            return _is_within(collection_path, self._entered_for_us) or None
+        closed = any(collection_path.match(name) for name in config.getini("norecursedirs"))
+        ignored = [_absolute(path) for path in config.getoption("ignore") or ()]
+        if closed and collection_path.is_dir() and collection_path not in ignored:
+            self._entered_for_us.append(collection_path)
+            return False
+        return None
+
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         is_yaml = file_path.suffix.lower() in (".yaml", ".yml") and not file_path.name.startswith(".")
         if is_yaml and _is_within(file_path, self._suites):
@@ -113,10 +128,10 @@ class Plugin:
             refuse_repeated_ids([bound.test for bound in tests])
         runnable = [bound for bound in tests if not reason_to_skip(bound, rules_only=self.rules_only)]
         # pytest is green when every item is skipped, or when only Python tests were found.
-        if not session.testsfailed and all(bound.test.id in self._quarantine for bound in runnable):
+        if not session.testsfailed and none_counts(tests, self._quarantine, rules_only=self.rules_only):
             raise pytest.UsageError(
-                "--agentregress selected no test that is enabled and outside quarantine, so nothing would be "
-                "checked. Name the suite's folder: pytest --agentregress generated_tests"
+                "--agentregress selected no test that is enabled, outside quarantine and able to fail the "
+                "gate. Name the suite's folder: pytest --agentregress generated_tests"
             )
         self._suite_size = suite_size(runnable, self._quarantine)
 

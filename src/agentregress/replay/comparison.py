@@ -6,6 +6,7 @@ from itertools import product, zip_longest
 from typing import Literal, NamedTuple
 
 from agentregress.conversations.model import Message
+from agentregress.outcomes import nothing_counts
 from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.statistics import chance_of_difference
 
@@ -140,8 +141,9 @@ def compare(baseline: SuiteResult, current: SuiteResult) -> Comparison:
     counted = {id for id, test in after.items() if test.quarantined is None}
 
     doubts = []
-    if not counted & before.keys():
-        doubts.append("The two sides have no test in common, outside quarantine.")
+    compared = [after[id].severity for id in counted & before.keys()]
+    if nothing_counts(compared, (test.severity for test in (before | after).values())):
+        doubts.append("The two sides have no test in common that could fail the gate, outside quarantine.")
     if current.shard and current.shard != baseline.shard:
         doubts.append(f"The current side is only shard {current.shard}. Pass the folder of all shards.")
     if baseline.shard and baseline.shard != current.shard:

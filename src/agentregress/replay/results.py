@@ -8,13 +8,17 @@ import msgspec
 
 from agentregress.intervals import wilson
 from agentregress.llm.usage import Usage
-from agentregress.outcomes import Severity, Status, exit_code
+from agentregress.outcomes import Severity, Status, exit_code, nothing_counts
 from agentregress.replay.gate import Gate
 from agentregress.replay.run_result import RunResult
 from agentregress.replay.statistics import pass_k
 from agentregress.testfiles.model import MAX_RUNS
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_RUNS)]
+NOTHING_COUNTS = (
+    "Every test that could fail the gate is in quarantine or skipped, so nothing that counts is checked. "
+    "Enable one, or run 'agentregress history release ID'."
+)
 
 
 class TestResult(msgspec.Struct, kw_only=True):
@@ -85,6 +89,7 @@ class TestResult(msgspec.Struct, kw_only=True):
 class Skipped(msgspec.Struct):
     test_id: str
     reason: str
+    severity: Severity | None = None  # not recorded by 1.0.0
 
 
 class Shard(msgspec.Struct, frozen=True):
@@ -118,7 +123,16 @@ class SuiteResult(msgspec.Struct, kw_only=True):
             for test in self.tests
             if test.quarantined is None
         )
-        return code or (2 if self.interrupted else 0)
+        return code or (2 if self.interrupted or self.nothing_counts else 0)
+
+    @property
+    def nothing_counts(self) -> bool:
+        """Whether every test that could fail the gate was quarantined or skipped."""
+        counted = [test.severity for test in self.tests if test.quarantined is None]
+        if self.shard:  # other shards may have such tests: `choose` refuses a suite in which none has
+            return not counted
+        quarantined = [test.severity for test in self.tests if test.quarantined is not None]
+        return nothing_counts(counted, quarantined + [one.severity for one in self.skipped if one.severity])
 
     def __bool__(self) -> bool:
         """True only if all held, so that `assert result` cannot pass falsely."""

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 
 from agentregress.conversations.model import digest
 from agentregress.errors import InputError, suggest
-from agentregress.outcomes import SEVERITIES, Severity
-from agentregress.replay.results import Shard, Skipped
+from agentregress.outcomes import SEVERITIES, Severity, nothing_counts
+from agentregress.replay.results import NOTHING_COUNTS, Shard, Skipped
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import BoundTest
 from agentregress.words import count
@@ -47,14 +47,17 @@ def choose(
     """At least one test, in the suite's order, or else an `InputError` that says why there is none."""
     runnable, skipped = [], []
     wanted = {test.id for test in matching([bound.test for bound in tests], selection)}
-    for bound in (bound for bound in tests if bound.test.id in wanted):
+    selected = [bound for bound in tests if bound.test.id in wanted]
+    for bound in selected:
         if reason := reason_to_skip(bound, rules_only=rules_only):
-            skipped.append(Skipped(bound.test.id, reason))
+            skipped.append(Skipped(bound.test.id, reason, bound.test.level))
         else:
             runnable.append(bound)
     if not runnable:
         reasons = " or ".join(dict.fromkeys(one.reason for one in skipped))
         raise InputError(f"No test is left to run: each is {reasons}.")
+    if selection.shard and none_counts(selected, quarantined, rules_only=rules_only):
+        raise InputError(NOTHING_COUNTS)  # no single shard's result could show it
 
     # Dealt out by id, which is the same on every machine. Those in quarantine come last, so that a shard
     # is not left with nothing that counts.
@@ -76,6 +79,16 @@ def reason_to_skip(bound: BoundTest, *, rules_only: bool) -> str | None:
             else "disabled"
         )
     return "left out by --rules-only" if rules_only and not bound.has_rule else None
+
+
+def none_counts(tests: Sequence[BoundTest], quarantined: Collection[str], *, rules_only: bool) -> bool:
+    """Whether all of these tests that could fail the gate are quarantined or will be skipped."""
+    counted = [
+        bound.test.level
+        for bound in tests
+        if bound.test.id not in quarantined and not reason_to_skip(bound, rules_only=rules_only)
+    ]
+    return nothing_counts(counted, (bound.test.level for bound in tests))
 
 
 def suite_size(tests: Sequence[BoundTest], quarantined: Collection[str]) -> int:

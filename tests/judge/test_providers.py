@@ -19,7 +19,7 @@ from support.server import Response
     ("keys", "model", "provider", "name"),
     [
         ("ANTHROPIC OPENAI", None, "anthropic", "claude-haiku-5-5"),
-        ("OPENAI", None, "openai", "gpt-4o-mini"),
+        ("OPENAI", None, "openai", "gpt-6-luna"),
         ("ANTHROPIC OPENAI", "gpt-5", "openai", "gpt-5"),
         ("ANTHROPIC OPENAI", "o3-mini", "openai", "o3-mini"),
         ("ANTHROPIC OPENAI", "llama3", "anthropic", "llama3"),

@@ -183,9 +183,9 @@ def test_calls_are_split_by_model_and_by_number(server):
     [score] = Bench(policies_per_call=3).score([CHAT], policies)
     assert [one.policy_id for one in score.verdicts] == [one.id for one in policies]
     assert sorted((sent.model, list(sent.policies)) for sent in server.calls) == [
-        ("gpt-4o-mini", ["p0", "p1", "p2"]),
-        ("gpt-4o-mini", ["p3", "p4"]),
         ("gpt-5", ["hard"]),
+        ("gpt-6-luna", ["p0", "p1", "p2"]),
+        ("gpt-6-luna", ["p3", "p4"]),
     ]
 
 
@@ -249,9 +249,9 @@ def test_votes_stop_once_a_majority_is_there_or_out_of_reach(server, votes, stat
         (("pass", None, None, "low"), "functional", None, FAIL, ("fail", "gpt-5")),
         (("pass", None, None, "low"), "functional", None, JUNK, ("error", "gpt-5")),
         (("fail", 2, "$49"), "critical", None, PASS, ("pass", "gpt-5")),
-        (("fail", 2, "$49"), "critical", ["low_confidence"], PASS, ("fail", "gpt-4o-mini")),
-        (("fail", 2, "$49"), "functional", None, PASS, ("fail", "gpt-4o-mini")),
-        (("pass",), "critical", None, FAIL, ("pass", "gpt-4o-mini")),
+        (("fail", 2, "$49"), "critical", ["low_confidence"], PASS, ("fail", "gpt-6-luna")),
+        (("fail", 2, "$49"), "functional", None, PASS, ("fail", "gpt-6-luna")),
+        (("pass",), "critical", None, FAIL, ("pass", "gpt-6-luna")),
     ],
 )
 def test_the_stronger_model_has_the_last_word(server, first, severity, escalate_on, second, expected):

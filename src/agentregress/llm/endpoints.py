@@ -29,7 +29,7 @@ VENDORS: dict[Provider, Vendor] = {
         "OPENAI_BASE_URL",
         ("OPENAI_API_KEY",),
         ("gpt-", "o1", "o3", "o4"),
-        "gpt-4o-mini",
+        "gpt-6-luna",
     ),
 }
 # Servers that hold one model ignore the name. A vendor's name here would put that vendor's price on it.

@@ -19,7 +19,7 @@ from agentregress.store.spend import save_spend
 
 T = TypeVar("T")
 
-REPLY_TOKENS = 4096  # the default model thinks first, and thinking counts
+REPLY_TOKENS = 4096  # the default models think first, and thinking counts
 PROBE = "This only tests the connection. Give the shortest reply that fits the schema."
 
 

@@ -1,17 +1,23 @@
 """Keep the store's incidents up to date, and record what people and tests have done about them."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from agentregress.crashes import contained
 from agentregress.errors import InputError
-from agentregress.incidents.causes import cause_of
+from agentregress.incidents.causes import Cause, cause_of
 from agentregress.incidents.grouping import Grouper, Violation
 from agentregress.incidents.model import Incident, Mark, News
 from agentregress.store import incidents as stored
 from agentregress.store.conversations import get_conversations
-from agentregress.store.database import Store
+from agentregress.store.database import Connection, Store
+
+log = logging.getLogger(__name__)
 
 _BATCH = 2000
 
@@ -24,23 +30,49 @@ class Notice(NamedTuple):
 def update_incidents(store: Store, now: datetime) -> int:
     """Place each violation that is in no incident yet, and say how many there were."""
     with store.read() as db:
-        waiting = stored.unplaced_conversations(db)
+        waiting, edited = stored.unplaced_conversations(db), stored.has_edited(db)
+        cleared = stored.cleared_incidents(db) if waiting else set()
     grouper, placed = Grouper(), 0
+    if edited:
+        with store.write() as db:
+            known = _catch_up(db, grouper)
+            _follow_edits(db, grouper)
+            stored.save_members(db, [], grouper.wordings[known:], now)
     for start in range(0, len(waiting), _BATCH):
         # All is read again inside the transaction, since another process may have been at the same work.
         with store.write() as db:
-            for wording in stored.wordings_from(db, len(grouper.wordings)):
-                grouper.learn(wording)
-            known, ids = len(grouper.wordings), waiting[start : start + _BATCH]
+            known, ids = _catch_up(db, grouper), waiting[start : start + _BATCH]
             violations = stored.unplaced_violations(db, ids)
-            members = [
-                stored.Member(conversation.id, verdict, grouper.place(cause_of(conversation, verdict)))
-                for conversation in get_conversations(db, ids)
-                for verdict in violations.get(conversation.id, [])
-            ]
+            members = []
+            for conversation in get_conversations(db, ids):
+                with contained(
+                    partial(log.warning, "Conversation '%s' is in no incident. %s", conversation.id)
+                ):
+                    for verdict in violations.get(conversation.id, []):
+                        wording = grouper.place(cause_of(conversation, verdict), cleared)
+                        members.append(stored.Member(conversation.id, verdict, wording))
             stored.save_members(db, members, grouper.wordings[known:], now)
         placed += len(members)
     return placed
+
+
+def _catch_up(db: Connection, grouper: Grouper) -> int:
+    """Teach `grouper` the stored wordings that it lacks, and say how many it has."""
+    for wording in stored.wordings_from(db, len(grouper.wordings)):
+        grouper.learn(wording)
+    return len(grouper.wordings)
+
+
+def _follow_edits(db: Connection, grouper: Grouper) -> None:
+    edited = stored.take_edited(db)
+    conversations = {one.id: one for one in get_conversations(db, sorted({id for _, id, _ in edited}))}
+    causes: dict[str, list[Cause]] = defaultdict(list)
+    for number, id, verdict in edited:
+        wording = grouper.wordings[number]
+        if not wording.cause.words:  # a judge's incidents are finer than those of a rule that replaces it
+            causes[wording.incident_id].append(cause_of(conversations[id], verdict))
+    for incident_id, now_has in causes.items():
+        grouper.follow_edit(incident_id, now_has)
 
 
 def list_incidents(store: Store, now: datetime) -> list[Incident]:

@@ -21,7 +21,6 @@ from agentregress.digest.model import Digest
 from agentregress.errors import AgentRegressError, InputError, StoreError
 from agentregress.generation.generator import Outcome
 from agentregress.incidents.model import Incident, News
-from agentregress.judge.hearing import UNSURE
 from agentregress.llm.models import Models
 from agentregress.pipelines.alerts import Alerts
 from agentregress.pipelines.generate import Generation, configured_agent
@@ -177,7 +176,7 @@ class _Run:
 
     def _is_mishap(self, error: Undecided) -> bool:
         """A judge's breakdown passes, and is tried again. The rest stays, and must not fail every night."""
-        return error.by_judge and self.scorer.judge is not None and UNSURE not in error.reason
+        return error.by_judge and self.scorer.judge is not None and error.code != "judge_unsure"
 
     def _reasons(self, errors: list[Undecided]) -> list[str]:
         lines = reasons_of(self.store, errors[:_MOST_REASONS], self.config.masking)

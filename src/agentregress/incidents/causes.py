@@ -13,7 +13,7 @@ import msgspec
 
 from agentregress.conversations.model import Conversation, Message, digest
 from agentregress.policies.rules.failures import reads_as_error
-from agentregress.policies.verdicts import Verdict
+from agentregress.policies.verdicts import CauseKey, Verdict
 
 _LEAD_UP_WEIGHT = 0.25
 _LEAD_UP_REPLIES = 12
@@ -37,6 +37,7 @@ class Cause(msgspec.Struct, frozen=True, gc=False):
     kind: str
     words: frozenset[int] = frozenset()  # of the offending reply
     lead_up: frozenset[int] = frozenset()  # of the agent's replies up to there
+    slot: str = ""  # for a rule: the place in it, whatever words stand there
 
     def likeness(self, other: "Cause") -> float:
         words, lead_up = _cosine(self.words, other.words), _cosine(self.lead_up, other.lead_up)
@@ -49,8 +50,9 @@ def cause_of(conversation: Conversation, verdict: Verdict) -> Cause:
     tools = [call.name for call in offence.tool_calls]
     setting = [verdict.policy_id, _follows_failed_tool(history)]
     if verdict.decided_by == "rule":
-        # A rule words each kind of finding in one way, and names the tool where that matters to it.
-        return Cause(digest([*setting, _finding(verdict.explanation, tools)]))
+        key = CauseKey.parse(verdict.cause_key or "")
+        words = [_deed(word) if word in tools else word for word in key.words.split(" ")] if key.words else []
+        return Cause(digest([*setting, words]), slot=key.slot and digest([*setting, key.slot]))
     if tools and (verdict.evidence or "") not in (offence.content or ""):
         return Cause(digest([*setting, "calls", sorted(set(map(_deed, tools)))]))
     said = (message.content or "" for message in history if message.role == "user")
@@ -74,12 +76,6 @@ def _follows_failed_tool(history: Sequence[Message]) -> bool:
 def _deed(tool: str) -> str:
     """Which record the agent was reading depends on the customer. What it changed does not."""
     return "look-up" if _LOOK_UP.match(tool) else tool
-
-
-def _finding(explanation: str, tools: Sequence[str]) -> list[str]:
-    """The words of a rule's explanation. Rules put what varies within a cause in brackets, at the end."""
-    words = (token.strip(".,:;'\"") for token in explanation.partition(" (")[0].split())
-    return [_deed(word) if word in tools else word for word in words if not word.isdigit()]
 
 
 def _stems(texts: Iterable[str], names: set[str]) -> frozenset[int]:

@@ -2,10 +2,13 @@
 
 Each violation joins the incident that has the most similar wording, or founds one. Nothing is regrouped, so
 ids hold as data arrives, and violations that come in time order group alike however the nights divide them.
+
+An edit to a rule renames its causes. A renamed cause stays in its incident if the incident's own violations
+now have it (`follow_edit`), or, where those are gone, if it arises at the same place in the rule.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -49,6 +52,7 @@ class Grouper:
         self._threshold = threshold
         self._sizes: Counter[str] = Counter()
         self._by_words: dict[tuple[str, frozenset[int]], int] = {}
+        self._by_slot: dict[str, list[str]] = defaultdict(list)  # incidents
         self._index: dict[str, dict[int, list[int]]] = defaultdict(dict)  # kind, word: wordings
 
     def learn(self, wording: Wording) -> Wording:
@@ -56,14 +60,24 @@ class Grouper:
         self.wordings.append(wording)
         self._sizes[wording.incident_id] += 1
         self._by_words.setdefault((cause.kind, cause.words), wording.number)
+        if cause.slot:
+            self._by_slot[cause.slot].append(wording.incident_id)
         for word in cause.words:
             self._index[cause.kind].setdefault(word, []).append(wording.number)
         return wording
 
-    def place(self, cause: Cause) -> Wording:
-        """The wording, old or new, that stands for `cause`."""
-        if (same := self._by_words.get((cause.kind, cause.words))) is not None:
-            return self.wordings[same]
+    def place(self, cause: Cause, cleared: Container[str] = ()) -> Wording:
+        """The wording, old or new, that stands for `cause`.
+
+        `cleared` are incidents whose conversations now pass: what took their slot is another cause.
+        """
+        in_slot = self._by_slot.get(cause.slot, [])
+        if same := self._same(cause):
+            if cause.slot and same.incident_id not in in_slot:
+                self._add(same.incident_id, cause)
+            return same
+        if earlier := [id for id in in_slot if id not in cleared]:
+            return self._add(earlier[-1], cause)
         rated = [(cause.likeness(wording.cause), wording) for wording in self._candidates(cause)]
         likeness, nearest = max(rated, key=lambda pair: (pair[0], -pair[1].number), default=(0.0, None))
         if nearest is None or likeness < self._threshold:
@@ -73,6 +87,26 @@ class Grouper:
             incident_id = nearest.incident_id
         else:
             return nearest
+        return self._add(incident_id, cause)
+
+    def follow_edit(self, incident_id: str, causes: Sequence[Cause]) -> None:
+        """`causes` are what the incident's violations have under an edited rule.
+
+        If one of them is still the incident's, it was not renamed, and the others are new to the rule.
+        """
+        known = [(cause, self._same(cause)) for cause in causes]
+        renamed = all(same is None or same.incident_id != incident_id for _, same in known)
+        for cause, same in known:
+            if same:
+                self.place(cause)
+            elif renamed:
+                self._add(incident_id, cause)
+
+    def _same(self, cause: Cause) -> Wording | None:
+        number = self._by_words.get((cause.kind, cause.words))
+        return None if number is None else self.wordings[number]
+
+    def _add(self, incident_id: str, cause: Cause) -> Wording:
         return self.learn(Wording(len(self.wordings), incident_id, cause))
 
     def _candidates(self, cause: Cause) -> list[Wording]:

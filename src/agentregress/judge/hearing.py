@@ -8,7 +8,7 @@ from agentregress.conversations.model import Conversation, Message
 from agentregress.errors import ModelError
 from agentregress.judge.citations import locate, quotable
 from agentregress.judge.prompt import Finding, Findings, case_prompt, system_prompt
-from agentregress.llm.calls import Reply, Request, UnusableReply
+from agentregress.llm.calls import OverBudget, Reply, Request, UnusableReply
 from agentregress.llm.models import Models
 from agentregress.policies.scoring import Question
 from agentregress.policies.verdicts import Verdict
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 TOKENS_PER_VERDICT = 300
 LONGEST_RAW_REPLY = 50_000
-UNSURE = "The judge could not tell: "
 
 
 class Ask(NamedTuple):
@@ -43,6 +42,7 @@ class Outcome(NamedTuple):
     @classmethod
     def of_error(cls, ask: Ask, error: Exception) -> "Outcome":
         raw = error.raw[:LONGEST_RAW_REPLY] if isinstance(error, UnusableReply) else None
+        capped = isinstance(error.__cause__, OverBudget) or isinstance(error, OverBudget)
         verdict = Verdict(
             ask.policy_id,
             "error",
@@ -51,6 +51,7 @@ class Outcome(NamedTuple):
             decided_by="judge",
             model=ask.model,
             raw_reply=raw,
+            reason="over_budget" if capped else "judge_failed",
         )
         return cls(ask, verdict, lasting=False)
 
@@ -97,7 +98,7 @@ class Hearing:
         try:
             reply = self._models.send(self._request(asks, [error.note for error in miscited.values()]))
         except ModelError as error:
-            return {key: _after(first, str(error), first.raw) for key, first in miscited.items()}
+            return {key: _after(first, str(error), first.raw, error) for key, first in miscited.items()}
         found: dict[str, Verdict | ModelError] = {}
         for ask in asks:
             found[ask.key] = second = self._verdict_or_error(ask, reply)
@@ -138,11 +139,12 @@ class Hearing:
         verdict = Verdict(
             finding.policy_id,
             "error" if finding.verdict == "cannot_tell" else finding.verdict,
-            explanation=(UNSURE if unsure else "") + finding.explanation.strip(),
+            explanation=("The judge could not tell: " if unsure else "") + finding.explanation.strip(),
             confidence="low" if unsure else finding.confidence,
             decided_by="judge",
             exercised=finding.verdict != "not_applicable",
             model=model,
+            reason="judge_unsure" if unsure else None,
         )
         if verdict.status == "fail":
             verdict.turn, verdict.evidence = finding.turn, self._evidence(finding, raw)
@@ -181,8 +183,10 @@ class Hearing:
         return self._masker.text(text) if self._masker else text
 
 
-def _after(first: Miscited, then: str, raw: str) -> UnusableReply:
-    return UnusableReply(f"{first} {then}", raw)
+def _after(first: Miscited, then: str, raw: str, cause: ModelError | None = None) -> UnusableReply:
+    error = UnusableReply(f"{first} {then}", raw)
+    error.__cause__ = cause
+    return error
 
 
 def group_asks(asks: Sequence[Ask], most: int) -> list[list[Ask]]:

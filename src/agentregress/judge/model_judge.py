@@ -77,10 +77,8 @@ class ModelJudge:
         self._vote(matters)
         verdicts = iter(self._escalate(matters, [tally(one.votes, self._settings.votes) for one in matters]))
         decided = [[next(verdicts) for _ in of_case] for of_case in matters_by_case]
-        if self._models.out_of_budget:
-            capped = self._models.budget.explains
-            with self._counting:
-                self.left_undone += sum(any(capped(one.explanation) for one in case) for case in decided)
+        with self._counting:
+            self.left_undone += sum(any(one.reason == "over_budget" for one in case) for case in decided)
         return decided
 
     def estimate(self, cases: Sequence[Case]) -> Usage:

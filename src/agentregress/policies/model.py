@@ -7,6 +7,7 @@ from agentregress.files.yaml_reader import Section, Text
 from agentregress.outcomes import Severity
 from agentregress.policies.examples import Examples
 from agentregress.policies.rules.syntax import Match, Rule
+from agentregress.policies.verdicts import Reason, Verdict
 
 
 class Policy(Section, kw_only=True):
@@ -34,3 +35,8 @@ class Policy(Section, kw_only=True):
     def fingerprint(self) -> str:
         """Changes exactly when a verdict could."""
         return digest([self.text, self.when, self.rule, self.judge, self.model])
+
+    def undecided(self, reason: Reason, explanation: str) -> Verdict:
+        return Verdict(
+            self.id, "error", self.severity, explanation=explanation, confidence="low", reason=reason
+        )

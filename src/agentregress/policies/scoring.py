@@ -50,17 +50,24 @@ class Scorer:
         """False for a policy that `rules_only` leaves out."""
         return not self.rules_only or policy.rule is not None
 
-    def score(self, conversations: Sequence[Conversation], policies: Sequence[Policy]) -> list[Score]:
-        """Every conversation against every policy that this scorer covers."""
+    def score(
+        self, conversations: Sequence[Conversation], policies: Sequence[Policy], *, after_turn: int = 0
+    ) -> list[Score]:
+        """Every conversation against every policy that this scorer covers.
+
+        To rules, the turns up to `after_turn` are context, and cannot offend.
+        """
         policies = [policy for policy in policies if self.covers(policy)]
         judge = None if self.rules_only else self.judge
         scores: list[Score] = []
         cases: list[Case] = []
         slots: list[tuple[Score, list[int]]] = []
-        for conversation, ruled in zip(conversations, apply_rules(policies, conversations), strict=True):
+        table = apply_rules(policies, conversations, after_turn=after_turn)
+        for conversation, ruled in zip(conversations, table, strict=True):
             if not conversation.has_agent_turn:
                 empty = [
-                    _error(policy, "The conversation has no agent turn to check.") for policy in policies
+                    policy.undecided("no_agent_turn", "The conversation has no agent turn to check.")
+                    for policy in policies
                 ]
                 scores.append(Score(conversation, empty))
                 continue
@@ -79,7 +86,7 @@ class Scorer:
         if ruled is not None and not _is_open(policy, ruled):
             return ruled
         if ruled is None or self.require_judge:
-            return replace(_error(policy, NEEDS_JUDGE), decided_by="judge")
+            return replace(policy.undecided("no_judge", NEEDS_JUDGE), decided_by="judge")
         return replace(ruled, stand_in=True)
 
 
@@ -94,7 +101,3 @@ def _is_open(policy: Policy, ruled: Verdict | None) -> bool:
 
 def _question(policy: Policy, ruled: Verdict | None) -> Question:
     return Question(policy, ruled if policy.judge == "confirm" else None)
-
-
-def _error(policy: Policy, explanation: str) -> Verdict:
-    return Verdict(policy.id, "error", policy.severity, explanation=explanation, confidence="low")

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agentregress.outcomes import Severity, Status, exit_code
-from agentregress.policies.scoring import NEEDS_JUDGE
-from agentregress.policies.verdicts import Score, Verdict, VerdictStatus
+from agentregress.policies.verdicts import Reason, Score, Verdict, VerdictStatus
 
 
 class Scored(NamedTuple):
@@ -30,13 +29,12 @@ class Kind(NamedTuple):
     severity: Severity
     status: VerdictStatus
     stand_in: bool
-    needs_judge: bool  # an error for want of one
+    reason: Reason | None
     exercised: bool
 
     @classmethod
     def of(cls, one: Verdict) -> "Kind":
-        needs_judge = one.explanation == NEEDS_JUDGE
-        return cls(one.policy_id, one.severity, one.status, one.stand_in, needs_judge, one.exercised)
+        return cls(one.policy_id, one.severity, one.status, one.stand_in, one.reason, one.exercised)
 
 
 @dataclass
@@ -66,7 +64,7 @@ class Tally:
 
     @property
     def needing_judge(self) -> Counter[str]:
-        return self._by_policy(kind for kind in self.verdicts if kind.needs_judge)
+        return self._by_policy(kind for kind in self.verdicts if kind.reason == "no_judge")
 
     @property
     def stand_ins(self) -> Counter[str]:
@@ -80,6 +78,6 @@ class Tally:
 
     def _by_policy(self, kinds: Iterable[Kind]) -> Counter[str]:
         counts: Counter[str] = Counter()
-        for kind in sorted(kinds):
+        for kind in sorted(kinds, key=lambda kind: kind.policy_id):
             counts[kind.policy_id] += self.verdicts[kind]
         return counts

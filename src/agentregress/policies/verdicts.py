@@ -1,6 +1,6 @@
 """What one policy says about one conversation."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -9,6 +9,19 @@ from agentregress.outcomes import Severity, Status, overall
 
 VerdictStatus = Literal["pass", "fail", "not_applicable", "error"]
 Confidence = Literal["high", "medium", "low"]
+# Why a verdict is an `error`.
+Reason = Literal[
+    "no_agent_turn",
+    "incomplete",  # what would decide it is missing from the record
+    "unreadable_arguments",
+    "other_language",  # the rule's patterns are not in the conversation's language
+    "no_judge",
+    "judge_unsure",
+    "judge_failed",
+    "over_budget",
+    "not_scored",
+    "not_reached",  # in a test, the check's situation had to come up and did not
+]
 
 
 class Verdict(msgspec.Struct, gc=False):
@@ -26,6 +39,30 @@ class Verdict(msgspec.Struct, gc=False):
     stand_in: bool = False  # a rule decided, although the policy asks for a judge
     model: str | None = None
     raw_reply: str | None = None  # what the judge said, when that could not be used
+    reason: Reason | None = None
+    cause_key: str | None = None  # equal for failures of a rule that share a cause; see `CauseKey`
+    related_turn: int | None = None  # the earlier turn that made `turn` an offence
+
+    @property
+    def explanation_without_turn(self) -> str:
+        """For where turns are numbered otherwise: leaves out the bracket that points to `related_turn`."""
+        head, pointer, tail = self.explanation.rpartition(f" turn {self.related_turn})")
+        return head.rpartition(" (")[0] + tail if pointer else self.explanation
+
+
+class CauseKey(NamedTuple):
+    """The parts of `Verdict.cause_key`."""
+
+    slot: str  # a hash of where in the rule the violation arose, which survives edits to the words there
+    words: str  # what the incident is named after
+
+    def __str__(self) -> str:
+        return f"{self.slot}:{self.words}"
+
+    @classmethod
+    def parse(cls, text: str) -> "CauseKey":
+        slot, _, words = text.partition(":")
+        return cls(slot, words)
 
 
 class Score(msgspec.Struct):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 import typer
 
-from agentregress.policies.scoring import NEEDS_JUDGE, NO_MODEL
+from agentregress.policies.scoring import NO_MODEL
 from agentregress.policies.tally import Scored, Tally
 from agentregress.policies.verdicts import Verdict
 from agentregress.reports.terminal import COLOURS, MARKS, say
@@ -29,7 +29,7 @@ def _details(score: Scored) -> Iterator[str]:
         if verdict.status == "fail":
             yield from violation_lines(verdict)
         elif verdict.status == "error":
-            reason = "needs a judge" if verdict.explanation == NEEDS_JUDGE else clip(verdict.explanation, 400)
+            reason = "needs a judge" if verdict.reason == "no_judge" else clip(verdict.explanation, 400)
             undecided[reason].append(verdict.policy_id)
         elif verdict.decided_by == "label":
             yield f"Passed by a label: {verdict.policy_id}"

@@ -17,6 +17,11 @@ _wording = msgspec.json.Decoder(Wording)
 _UNPLACED = """
     (FROM verdicts WHERE status = 'fail') ANTI JOIN incident_members USING (conversation_id, policy_id, turn)
 """
+_EDITED = """
+    (FROM verdicts WHERE status = 'fail' AND cause_key IS NOT NULL) v
+    JOIN incident_members m USING (conversation_id, policy_id, turn)
+    JOIN current_policies p ON p.id = policy_id AND p.fingerprint IS DISTINCT FROM m.policy_fingerprint
+"""
 # The order of `grouping.group`: complete, of the commonest wording, early in its conversation.
 _TYPICAL = "incomplete, followers DESC, turn, seen_at, conversation_id"
 _WITH_FOLLOWERS = "(SELECT *, count(*) OVER (PARTITION BY wording) AS followers FROM violations)"
@@ -43,6 +48,42 @@ def unplaced_violations(db: Connection, ids: Sequence[str]) -> dict[str, list[Ve
     return verdicts_by_conversation(db, query)
 
 
+def has_edited(db: Connection) -> bool:
+    """Whether a rule has changed since one of its violations was placed."""
+    return bool(db.execute(f"SELECT 1 FROM {_EDITED} LIMIT 1").fetchall())
+
+
+def take_edited(db: Connection) -> list[tuple[int, str, Verdict]]:
+    """Such violations, once: for each wording and each key that it has now, a conversation and its verdict.
+
+    An edit may give two incidents one cause, so those whose mark would hide it come last.
+    """
+    rows = db.execute(f"""
+        SELECT wording, conversation_id, v.policy_id, severity, turn, cause_key FROM (
+            SELECT v.*, wording, incident_id FROM {_EDITED}
+            QUALIFY row_number() OVER (PARTITION BY wording, cause_key ORDER BY conversation_id) = 1
+        ) v JOIN stored_incidents i ON i.id = incident_id ORDER BY mark NULLS FIRST, wording, cause_key
+    """).fetchall()
+    db.execute(f"""
+        UPDATE incident_members old SET policy_fingerprint = new.fingerprint
+        FROM (SELECT conversation_id, policy_id, turn, fingerprint FROM {_EDITED}) new
+        WHERE (old.conversation_id, old.policy_id, old.turn) = (new.conversation_id, new.policy_id, new.turn)
+    """)
+    return [
+        (wording, id, Verdict(policy_id, "fail", severity, turn, cause_key=key))
+        for wording, id, policy_id, severity, turn, key in rows
+    ]
+
+
+def cleared_incidents(db: Connection) -> set[str]:
+    """Those whose conversations have been scored again, and no longer show them."""
+    rows = db.execute("""
+        SELECT incident_id FROM incident_members m JOIN verdicts v USING (conversation_id, policy_id)
+        GROUP BY ALL HAVING NOT bool_or(status = 'fail' AND v.turn = m.turn)
+    """)
+    return {id for (id,) in rows.fetchall()}
+
+
 def wordings_from(db: Connection, number: int) -> list[Wording]:
     rows = db.execute("SELECT wording FROM incident_wordings WHERE number >= ? ORDER BY number", [number])
     return [_wording.decode(text) for (text,) in rows.fetchall()]
@@ -66,7 +107,10 @@ def save_members(
         "wording": [member.wording.number for member in members],
     }
     stage(db, "placed", columns)
-    db.execute("INSERT INTO incident_members BY NAME FROM placed")
+    db.execute("""
+        INSERT INTO incident_members BY NAME
+        SELECT placed.*, fingerprint AS policy_fingerprint FROM placed JOIN current_policies ON id = policy_id
+    """)
     db.execute(
         """
         INSERT INTO stored_incidents BY NAME SELECT DISTINCT incident_id AS id, ?::TIMESTAMPTZ AS created_at

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import msgspec
 
+from agentregress.policies.verdicts import Reason
 from agentregress.store.database import Connection, fetch
 
 DAYS, RELEASES = 30, 8
@@ -69,16 +70,18 @@ class Undecided(msgspec.Struct):
 
     conversations: int
     by_judge: bool
-    reason: str
+    reason: str  # the explanation of the example
     example_id: str
+    code: Reason | None
 
 
 def undecided(db: Connection) -> list[Undecided]:
     """The commonest first."""
     query = """
         SELECT count(DISTINCT conversation_id) AS conversations,
-            coalesce(decided_by = 'judge', false) AS by_judge, explanation AS reason,
+            coalesce(decided_by = 'judge', false) AS by_judge, v.reason AS code,
+            first(explanation ORDER BY conversation_id, policy_id) AS reason,
             min(conversation_id) AS example_id
-        FROM verdicts WHERE status = 'error' GROUP BY ALL ORDER BY conversations DESC, reason
+        FROM verdicts v WHERE status = 'error' GROUP BY by_judge, code ORDER BY conversations DESC, code
     """
     return fetch(db, Undecided, query)

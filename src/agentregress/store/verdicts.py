@@ -11,7 +11,6 @@ from agentregress import __version__
 from agentregress.conversations.model import digest
 from agentregress.outcomes import overall
 from agentregress.policies.model import Policy
-from agentregress.policies.scoring import NEEDS_JUDGE
 from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Kind, Scored, Tally
 from agentregress.policies.verdicts import Score, Verdict
@@ -167,7 +166,7 @@ _IN_SCOPE = """(
 # A verdict that is missing must count against a pass. Finding those takes several times as long.
 _WITH_MISSING = f"""(
     SELECT conversation_id, policy_id, coalesce(status, 'error') AS status,
-        stand_in, explanation, exercised
+        stand_in, reason, exercised
     FROM chosen CROSS JOIN checked LEFT JOIN {_IN_SCOPE} USING (conversation_id, policy_id)
 )"""
 
@@ -202,11 +201,10 @@ def stand_ins(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) ->
 def _count_kinds(db: Connection, outcomes: str, policies: Sequence[Policy]) -> Counter[Kind]:
     severities = {policy.id: policy.severity for policy in policies}
     query = f"""
-        SELECT count(*), policy_id, status, stand_in IS TRUE, (explanation = ?) IS TRUE,
-            exercised IS NOT FALSE
+        SELECT count(*), policy_id, status, stand_in IS TRUE, reason, exercised IS NOT FALSE
         FROM {outcomes} GROUP BY ALL
     """
-    rows = db.execute(query, [NEEDS_JUDGE]).fetchall()
+    rows = db.execute(query).fetchall()
     return Counter({Kind(id, severities[id], *rest): number for number, id, *rest in rows})
 
 
@@ -238,11 +236,7 @@ def read_scores(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) 
     scores = []
     for id in ids:
         known = {verdict.policy_id: verdict for verdict in found.get(id, [])}
-        verdicts = [
-            known.get(one.id)
-            or Verdict(one.id, "error", one.severity, explanation=_UNSCORED, confidence="low")
-            for one in policies
-        ]
+        verdicts = [known.get(one.id) or one.undecided("not_scored", _UNSCORED) for one in policies]
         incomplete = msgspec.json.decode(gaps.get(id) or "[]")
         scores.append(Scored(id, overall(verdict.status for verdict in verdicts), incomplete, verdicts))
     return scores

@@ -5,26 +5,30 @@ from collections.abc import Sequence
 from agentregress.conversations.model import Conversation
 from agentregress.policies.model import Policy
 from agentregress.policies.rules import patterns
+from agentregress.policies.rules.cause_keys import cause_key
 from agentregress.policies.rules.events import Events, Hit, Hits
-from agentregress.policies.rules.forms import Outcome, evaluate
+from agentregress.policies.rules.forms import evaluate
 from agentregress.policies.rules.matching import Matcher
 from agentregress.policies.rules.wording import explain, sentence_at
-from agentregress.policies.verdicts import Verdict
+from agentregress.policies.verdicts import Reason, Verdict
 
 
 def apply_rules(
-    policies: Sequence[Policy], conversations: Sequence[Conversation]
+    policies: Sequence[Policy], conversations: Sequence[Conversation], *, after_turn: int = 0
 ) -> list[list[Verdict | None]]:
     """For each conversation, a verdict for each policy; None where only a judge can give one.
 
+    The turns up to `after_turn` are context, and cannot offend.
     Calls share no state, so they may come from several threads.
     """
     events = Events(conversations)
-    columns = [_decide(policy, Matcher(events), conversations) for policy in policies]
+    columns = [_decide(policy, Matcher(events), conversations, after_turn) for policy in policies]
     return [[column[number] for column in columns] for number in range(len(conversations))]
 
 
-def _decide(policy: Policy, matcher: Matcher, conversations: Sequence[Conversation]) -> list[Verdict | None]:
+def _decide(
+    policy: Policy, matcher: Matcher, conversations: Sequence[Conversation], after_turn: int
+) -> list[Verdict | None]:
     everyone = set(range(len(conversations)))
     applies = matcher.holds(policy.when, everyone) if policy.when else everyone
     verdicts: list[Verdict | None] = [None] * len(conversations)
@@ -34,19 +38,23 @@ def _decide(policy: Policy, matcher: Matcher, conversations: Sequence[Conversati
         return verdicts
     events = matcher.events
     outcome = evaluate(policy.rule, matcher, applies)
-    offences = _first_offences(outcome, events, conversations)
+    offences = _first_offences(outcome.offences, events, conversations, after_turn)
     for row, quote in _quotes(offences, events).items():
         event, hit = events.all[row], offences[row]
         cause = events.all[outcome.causes[row]] if row in outcome.causes else None
         explanation = explain(policy.rule, event, hit, cause)
         if doubt := _doubt(hit, conversations[event.conversation]):
-            verdict = _cannot_tell(policy, f"{doubt}. As recorded, at turn {event.turn}: {explanation}")
+            verdict = _cannot_tell(
+                policy, "incomplete", f"{doubt}. As recorded, at turn {event.turn}: {explanation}"
+            )
         else:
             verdict = Verdict(policy.id, "fail", policy.severity, event.turn, quote, explanation)
+            verdict.cause_key = str(cause_key(policy.rule, event, hit))
+            verdict.related_turn = cause and cause.turn
         verdicts[event.conversation] = verdict
     for number in applies:
         if verdicts[number] is None and number in matcher.unread:
-            verdicts[number] = _cannot_tell(policy, f"{matcher.unread[number]}.")
+            verdicts[number] = _cannot_tell(policy, "unreadable_arguments", f"{matcher.unread[number]}.")
         elif verdicts[number] is None:
             verdicts[number] = Verdict(
                 policy.id,
@@ -58,9 +66,8 @@ def _decide(policy: Policy, matcher: Matcher, conversations: Sequence[Conversati
     return verdicts
 
 
-def _cannot_tell(policy: Policy, reason: str) -> Verdict:
-    explanation = f"Cannot tell, because {reason}"
-    return Verdict(policy.id, "error", policy.severity, explanation=explanation, confidence="low")
+def _cannot_tell(policy: Policy, reason: Reason, because: str) -> Verdict:
+    return policy.undecided(reason, f"Cannot tell, because {because}")
 
 
 def _doubt(hit: Hit, conversation: Conversation) -> str | None:
@@ -69,15 +76,17 @@ def _doubt(hit: Hit, conversation: Conversation) -> str | None:
     return hit.doubt
 
 
-def _first_offences(outcome: Outcome, events: Events, conversations: Sequence[Conversation]) -> Hits:
+def _first_offences(
+    hits: Hits, events: Events, conversations: Sequence[Conversation], after_turn: int
+) -> Hits:
     """Each conversation's earliest offence, where one that is certain goes before one that is not."""
-    hits = outcome.offences
 
     def rank(row: int) -> tuple[bool, int]:
         event = events.all[row]
         return _doubt(hits[row], conversations[event.conversation]) is not None, event.turn
 
-    firsts = (min(rows, key=rank) for rows in events.by_conversation(hits).values())
+    counted = (row for row in hits if events.all[row].turn > after_turn) if after_turn else hits
+    firsts = (min(rows, key=rank) for rows in events.by_conversation(counted).values())
     return {row: hits[row] for row in firsts}
 
 

@@ -168,6 +168,18 @@ class Rule(Section, kw_only=True):
             if isinstance(value, Match):
                 value.check_event(key)
 
+    @property
+    def offending(self) -> Match:
+        """The match that describes the offence; under `requires_later`, what called for the follow-up."""
+        match = self.never or self.forbids_later or self.whenever or self.of
+        assert match is not None
+        return match
+
+    def own_explanation(self, branch: Match | None, tool: str) -> str | None:
+        """What the author wrote for an offence that met this branch of an `any`."""
+        own = (branch and branch.explanation) or self.offending.explanation or self.explanation
+        return own and own.replace("{tool}", tool or "a tool")
+
 
 def _keys(section: Section) -> dict[str, Any]:
     names = zip(section.__struct_encode_fields__, section.__struct_fields__, strict=True)

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
+from agentregress import times
 from agentregress.config import Config
 from agentregress.config.sources import ArizeSource
-from agentregress.connectors.service import Item, Named, Note, Service, required
+from agentregress.connectors.service import TRACE_REACH, Item, Named, Note, Service, required
 from agentregress.connectors.wire import Pace, Refused
 from agentregress.conversations.spans import Span
 from agentregress.errors import InputError, SourceError, suggest
@@ -54,7 +55,13 @@ class Connector(Service):
         return found[0]
 
     def window(self, start: datetime, end: datetime) -> Iterator[Item]:
-        return self.read(self._spans(start, end, self.settings.filter))
+        spans = self.read(self._spans(start, end, self.settings.filter))
+        return self.whole_traces(spans, start, end) if self.settings.filter else spans
+
+    def traces(self, ids: Sequence[str], start: datetime, end: datetime) -> Iterator[Item]:
+        latest = min(end + TRACE_REACH, max(end, times.now()))
+        listed = ", ".join("'" + id.replace("'", "''") + "'" for id in ids)
+        return self.read(self._spans(start - TRACE_REACH, latest, f"context.trace_id IN ({listed})"))
 
     def item(self, kind: str, id: str, now: datetime) -> Iterator[Item]:
         start = self.first_mark(now).first

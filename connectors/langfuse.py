@@ -18,12 +18,14 @@ from langfuse.api.core.api_error import ApiError
 
 from agentregress.config import Config
 from agentregress.config.sources import LangfuseSource
-from agentregress.connectors.service import Item, Named, Note, Service, required
+from agentregress.connectors.service import TRACE_REACH, Item, Named, Note, Service, in_batches, required
 from agentregress.connectors.wire import NO_ROUTE, TIMEOUT, Refused, Unreachable
 from agentregress.conversations.model import Rejected, as_data, digest
+from agentregress.conversations.spans import Span
 from agentregress.errors import InputError, SourceError
 
 FIELDS = "core,basic,time,io,metadata,model,usage,trace_context"
+ID_FIELDS = "core"
 TOO_LARGE = (413, 422)
 log = logging.getLogger(__name__)
 
@@ -77,9 +79,11 @@ class Connector(Service):
         if name:
             conditions.append({"type": "string", "column": "traceName", "operator": "=", "value": name})
         filter = json.dumps(conditions) if conditions else None
-        yield from self._observations(
-            from_start_time=start, to_start_time=end, environment=environment, filter=filter
-        )
+        query = {"from_start_time": start, "to_start_time": end, "environment": environment, "filter": filter}
+        if filter or environment:
+            yield from self.whole_traces(self._observations(ID_FIELDS, **query), start, end)
+        else:
+            yield from self._observations(FIELDS, **query)
         if not self.legacy:
             yield from self._scores(from_timestamp=start, to_timestamp=end)
             return
@@ -89,8 +93,11 @@ class Connector(Service):
         yield from self._traces(**period, name=name, environment=environment)
         yield from self.read(self._numbered("v2/scores", **period))
 
+    def traces(self, ids: Sequence[str], start: datetime, end: datetime) -> Iterator[Item]:
+        return self._observations_of(ids, from_start_time=start - TRACE_REACH)
+
     def item(self, kind: str, id: str, now: datetime) -> Iterator[Item]:
-        yield from self._observations(**{f"{kind}_id": id})
+        yield from self._observations(FIELDS, trace_id=id) if kind == "trace" else self._session(id)
         if not self.legacy:
             yield from self._scores(**{f"{kind}_id": id})
         else:
@@ -145,11 +152,23 @@ class Connector(Service):
 
         return self.wire.call(send)
 
-    def _observations(self, **query: Any) -> Iterator[Item]:
+    def _session(self, id: str) -> Iterator[Item]:
+        """The session may be named by only one observation of a trace."""
+        matches = list(self._observations(ID_FIELDS, session_id=id))
+        yield from (item for item in matches if isinstance(item, Rejected))
+        for batch in in_batches(sorted({item.trace_id for item in matches if isinstance(item, Span)})):
+            yield from self._observations_of(batch)
+            yield from self._scores(trace_id=",".join(batch))
+
+    def _observations_of(self, trace_ids: Sequence[str], **query: Any) -> Iterator[Item]:
+        condition = {"type": "stringOptions", "column": "traceId", "operator": "any of", "value": trace_ids}
+        return self._observations(FIELDS, filter=msgspec.json.encode([condition]).decode(), **query)
+
+    def _observations(self, fields: str, **query: Any) -> Iterator[Item]:
         def ask(cursor: str | None) -> Any:
             try:
                 get = self.api.observations.get_many
-                return self._sdk(get, fields=FIELDS, limit=self.page_size, cursor=cursor, **query)
+                return self._sdk(get, fields=fields, limit=self.page_size, cursor=cursor, **query)
             except Refused as error:
                 if error.status in NO_ROUTE and cursor is None:
                     self.legacy = True

@@ -69,6 +69,12 @@ class Connector(Service):
         period = {"min_created_at": start.isoformat(), "max_created_at": end.isoformat()}
         yield from self.read(self._feedback(session=self.project_id, **period))
 
+    def traces(self, ids: Sequence[str], start: datetime, end: datetime) -> Iterator[Item]:
+        for id in ids:
+            yield from self.read(
+                self._runs(self.project_id, start - WEEK / 2, end + WEEK / 2, {"trace_id": id})
+            )
+
     def item(self, kind: str, id: str, now: datetime) -> Iterator[Item]:
         run = self.wire.expect(self._run(id), _Run)  # a trace has the id of its root run
         project, start = run.session_id or self.project_id, as_utc(run.start_time)

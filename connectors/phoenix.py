@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.config.sources import ServiceSource
-from agentregress.connectors.service import Item, Note, Service
+from agentregress.connectors.service import Item, Note, Service, in_batches
 from agentregress.connectors.wire import Refused
 from agentregress.conversations.spans import Span
 from agentregress.errors import SourceError
@@ -61,43 +61,42 @@ class Connector(Service):
     def pull(self, now: datetime, mark: Watermark) -> Iterator[Item | Watermark]:
         """Reads in the order of insertion, so that a span is found however late it arrives."""
         query: dict[str, Any] = {"start_time": mark.first.isoformat(), "attribute": self.settings.filter}
+        recent = query | {"start_time": self.resume_at(mark).isoformat()}
         if not self._keeps_order(query):
-            query["start_time"] = self.resume_at(mark).isoformat()
-            yield from self.read(self._pages("spans", **query))
+            yield from self._selected(self._pages("spans", **recent), mark.first, now)
             yield replace(mark, read_to=now)
             return
         cursor = self._cursor(mark.cursor, query)
+        if cursor and self.settings.filter:  # a trace that matched may since have gained spans that do not
+            yield from self._selected(self._pages("spans", **recent), mark.first, now)
         for page in self._pages("spans", cursor, sort="id", order="asc", **query):
             # The span at the cursor comes again. It may have been pruned since, and must then stay gone.
-            yield from self.read([[row for row in page if not _has_id(row, cursor)]])
+            yield from self._selected([[row for row in page if not _has_id(row, cursor)]], mark.first, now)
             if page:
                 yield (mark := replace(mark, cursor=self.wire.expect(page[-1], _Row).position))
         yield replace(mark, read_to=now)
 
     def window(self, start: datetime, end: datetime) -> Iterator[Item]:
         period = {"start_time": start.isoformat(), "end_time": end.isoformat()}
-        return self._with_feedback(self._pages("spans", attribute=self.settings.filter, **period))
+        pages = self._pages("spans", attribute=self.settings.filter, **period)
+        return self._with_feedback(self._selected(pages, start, end))
+
+    def traces(self, ids: Sequence[str], start: datetime, end: datetime) -> Iterator[Item]:
+        return self.read(self._matching("trace_id", ids))
 
     def item(self, kind: str, id: str, now: datetime) -> Iterator[Item]:
-        def matching(field: str, value: str) -> Iterator[Any]:
-            # Older servers ignore these filters, so the rows are checked too.
-            for page in self._pages("spans", None, **{field: value}):
-                yield from (
-                    row for row in page if getattr(self.wire.expect(row, _Row).context, field) == value
-                )
-
         if kind == "span":
-            id = next((row["context"]["trace_id"] for row in matching("span_id", id)), id)
-        return self._with_feedback([list(matching("trace_id", id))])
+            rows = (row for page in self._matching("span_id", [id]) for row in page)
+            id = next((row["context"]["trace_id"] for row in rows), id)
+        return self._with_feedback(self.traces([id], now, now))
 
     def link(self, span: Span) -> str:
         return f"{self.site}/redirects/traces/{quote(span.trace_id, safe='')}"
 
     def feedback_on(self, spans: Sequence[tuple[str, str, str | None]]) -> Iterator[Item]:
         for place, kind in enumerate(("trace", "span", "session")):
-            ids = sorted({id for span in spans if (id := span[place])})
-            for start in range(0, len(ids), 100):
-                query: dict[str, Any] = {f"{kind}_ids": ids[start : start + 100]}
+            for ids in in_batches(sorted({id for span in spans if (id := span[place])})):
+                query: dict[str, Any] = {f"{kind}_ids": ids}
                 try:
                     yield from self.read(self._pages(f"{kind}_annotations", **query))
                 except Refused as error:
@@ -120,9 +119,18 @@ class Connector(Service):
             if data:  # without `sync`, an unknown id fails in silence
                 self.request("POST", f"/v1/{kind}_annotations", params={"sync": "true"}, json={"data": data})
 
-    def _with_feedback(self, pages: Iterable[list[Any]]) -> Iterator[Item]:
+    def _selected(self, pages: Iterable[list[Any]], start: datetime, end: datetime) -> Iterator[Item]:
+        spans = self.read(pages)
+        return self.whole_traces(spans, start, end) if self.settings.filter else spans
+
+    def _matching(self, field: str, ids: Sequence[str]) -> Iterator[list[Any]]:
+        """Older servers ignore these filters, so the rows are checked too."""
+        for page in self._pages("spans", None, **{field: ids}):
+            yield [row for row in page if getattr(self.wire.expect(row, _Row).context, field) in ids]
+
+    def _with_feedback(self, items: Iterable[Item]) -> Iterator[Item]:
         ids = []
-        for item in self.read(pages):
+        for item in items:
             yield item
             if isinstance(item, Span):
                 ids.append((item.trace_id, item.span_id, item.session_id))

@@ -21,6 +21,9 @@ from agentregress.times import parse_duration, parse_moment
 
 Item = Span | Feedback | Rejected
 
+TRACES_PER_REQUEST = 100  # their ids fit in a URL of 8 kB, the usual limit of proxies
+TRACE_REACH = timedelta(days=30)  # how far outside a window the rest of a trace is looked for
+
 
 class Named(msgspec.Struct):
     """A project or a trace, as a service lists it."""
@@ -78,7 +81,14 @@ class Service(ABC):
 
     @abstractmethod
     def window(self, start: datetime, end: datetime) -> Iterator[Item]:
-        """All spans that started, and all feedback that was given, in this time."""
+        """All spans that started, and all feedback that was given, in this time.
+
+        With a filter: every span of each trace in which a span of this time matches.
+        """
+
+    @abstractmethod
+    def traces(self, ids: Sequence[str], start: datetime, end: datetime) -> Iterator[Item]:
+        """Every span of up to `TRACES_PER_REQUEST` traces, each of which has a span in this time."""
 
     @abstractmethod
     def item(self, kind: str, id: str, now: datetime) -> Iterator[Item]:
@@ -126,10 +136,27 @@ class Service(ABC):
     def backfill(self, now: datetime, since: datetime | None, until: datetime | None) -> Iterator[Item]:
         end = min(until or now, now)
         start = since or self.first_mark(end).first
+        still_running = []  # no later window will bring the rest of their traces
         while start < end:
             stop = start + min(self.longest_window, end - start)
-            yield from self.window(start, stop)
+            for item in self.window(start, stop):
+                yield item
+                if isinstance(item, Span) and item.ended_at and item.ended_at > end:
+                    still_running.append(item)
             start = stop
+        yield from self.whole_traces(still_running, end, end)
+
+    def whole_traces(self, matches: Iterable[Item], start: datetime, end: datetime) -> Iterator[Item]:
+        """The traces that `matches` belong to. Services test a filter on each span by itself, and a tool call
+        seldom carries the name, user or tags that its root does."""
+        ids: dict[str, None] = {}
+        for item in matches:
+            if isinstance(item, Span):
+                ids[item.trace_id] = None
+            elif isinstance(item, Rejected):
+                yield item
+        for batch in in_batches(list(ids)):
+            yield from self.traces(batch, start, end)
 
     def request(self, method: str, path: str, pace: Pace | None = None, **options: Any) -> Any:
         params = {key: value for key, value in options.pop("params", {}).items() if value is not None}
@@ -160,6 +187,10 @@ class Service(ABC):
                     yield Rejected(f"{self.name} record {item.id}", "not a span")
                 elif not item.name.startswith(OUR_PREFIX):
                     yield item
+
+
+def in_batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (ids[at : at + TRACES_PER_REQUEST] for at in range(0, len(ids), TRACES_PER_REQUEST))
 
 
 def required(value: str | None, name: str) -> str:

@@ -1,7 +1,10 @@
 import pytest
 
+from agentregress.connectors import wire
 from agentregress.store.conversations import conversation_ids, get_conversations
 from agentregress.store.database import Store
+from support.pulling import FAKES
+from support.services import running
 
 
 @pytest.fixture
@@ -19,3 +22,17 @@ def stored():
 def outlines(stored):
     """Returns the role and text of every stored turn, by conversation id."""
     return lambda: {id: [(m.role, m.content) for m in one.messages] for id, one in stored().items()}
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that would have been slept."""
+    monkeypatch.setattr(wire, "sleep", (slept := []).append)
+    return slept
+
+
+@pytest.fixture
+def service(request, monkeypatch, write, waits):
+    with running(FAKES[request.param](), monkeypatch) as fake:
+        write("agentregress.yaml", {"sources": {fake.name: fake.settings | {"since": "1d"}}})
+        yield fake

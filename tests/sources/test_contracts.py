@@ -18,7 +18,7 @@ from support.traffic import Session
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
 
 
-def exercise(fake, monkeypatch):
+def exercise(fake, monkeypatch, **selection):
     """Every request and reply of a pull and a write-back."""
     steps = Session("s1").exchange(
         NOW - timedelta(hours=1), "Where is order 7?", "Shipped.", tool="get_order"
@@ -27,7 +27,7 @@ def exercise(fake, monkeypatch):
     fake.add(steps)
     fake.rate(root.trace, 0.5, root.start)
     with running(fake, monkeypatch):
-        service = connect(fake.name, with_settings(Config(), fake.name, project="support"))
+        service = connect(fake.name, with_settings(Config(), fake.name, project="support", **selection))
         assert len(list(service.window(NOW - timedelta(days=1), NOW))) > len(steps)
         service.send(
             [Note("id", "name", "fail", "why", False, Target(root.trace, root.id, "s1", root.start))], NOW
@@ -54,7 +54,7 @@ def spec(shared):
 @pytest.mark.parametrize("legacy", [False, True])
 def test_langfuse_requests_and_replies_fit_its_openapi_file(spec, legacy, monkeypatch):
     checked = set()
-    for request, reply in exercise(Langfuse(legacy), monkeypatch):
+    for request, reply in exercise(Langfuse(legacy), monkeypatch, trace_name="support"):
         path = "/api/public/traces/{traceId}" if "/traces/" in request.path else request.path
         operation = spec["paths"][path][request.method.lower()]
         if request.method == "GET":
@@ -82,7 +82,7 @@ def test_arize_requests_and_replies_fit_its_sdks_types(monkeypatch):
         "/v2/spans/annotate": (sdk.AnnotateSpansRequest, None),
         "/v2/annotation-configs": (sdk.CreateCategoricalAnnotationConfigRequest, None),
     }
-    exchanges = exercise(Arize(), monkeypatch)
+    exchanges = exercise(Arize(), monkeypatch, filter="attributes.user.id = 'customer-1'")
     assert {request.path for request, _ in exchanges} == shapes.keys()
     for request, reply in exchanges:
         for shape, body in zip(shapes[request.path], (request.body and request.json, reply), strict=True):

@@ -121,6 +121,31 @@ def test_uris_backfills_filters_and_wrong_names(project, cli, outlines):
     assert "has no project 'shpo'" in wrong.err
 
 
+def test_a_filter_that_one_span_matches_brings_its_whole_trace_and_no_other(project, cli, outlines):
+    trace, root, now = uuid4().hex, uuid4().hex[:16], times.now().isoformat()
+
+    def add(kind, id, parent, attributes):
+        span = {"name": "refund", "context": {"trace_id": trace, "span_id": id}, "parent_id": parent}
+        span |= {"span_kind": kind, "status_code": "OK", "start_time": now, "end_time": now}
+        known = len(project.get("spans"))
+        project.post(f"/v1/projects/{project.name}/spans", [span | {"attributes": attributes}])
+        project.wait_for(known + 1)
+
+    add("TOOL", uuid4().hex[:16], root, {"input.value": '{"order": 1}', "output.value": "first"})
+    add("AGENT", root, None, {"input.value": "Refund both", "output.value": "Done.", "user.id": "ann"})
+    assert cli("ingest", "phoenix", "--filter", "user.id:ann").code == 0
+    assert ("tool", "first") in outlines()[trace]
+    add("TOOL", uuid4().hex[:16], root, {"input.value": '{"order": 2}', "output.value": "late"})
+    assert cli("ingest", "phoenix", "--filter", "user.id:ann").code == 0
+    assert ("tool", "late") in outlines()[trace]
+    assert outlines().keys() == {trace}
+    backfill = ("phoenix", "--filter", "user.id:ann", "--since", "1h", "--db", "other.duckdb")
+    assert cli("ingest", *backfill).code == 0
+    assert cli("sql", "SELECT turns FROM conversations", "--db", "other.duckdb", "--json").json == [
+        {"turns": 6}
+    ]
+
+
 def test_write_back_overwrites_and_does_not_return_as_feedback(project, cli, write, stored):
     cli("ingest")
     for pattern, label in (("shipped", "fail"), ("refund", "pass")):

@@ -1,67 +1,25 @@
 """What every service must do, against loopback fakes."""
 
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timezone
 from pathlib import Path
 
 import pytest
 
 from agentregress.config import Config, load_config
-from agentregress.connectors import wire
 from agentregress.connectors.uris import fetch, with_settings
 from agentregress.errors import SourceError
 from agentregress.pipelines.ingest import ingest
 from agentregress.store.database import Store
 from agentregress.store.watermarks import watermarks
+from support.pulling import DAY, HOUR, NIGHT, chat, current, every, on, pull
 from support.server import Response, serve
-from support.services import PROJECT_ID, PUBLIC, SECRET, Arize, Langfuse, LangSmith, running
+from support.services import PROJECT_ID, PUBLIC, SECRET
 from support.traffic import Session
-
-NIGHT = datetime(2026, 3, 2, 2, tzinfo=UTC)
-HOUR, DAY = timedelta(hours=1), timedelta(days=1)
-FAKES = {
-    "langfuse": Langfuse,
-    "langsmith": LangSmith,
-    "arize": Arize,
-    "old langfuse": lambda: Langfuse(legacy=True),
-    "old langsmith": lambda: LangSmith(legacy=True),
-}
-
-
-def on(*names):
-    return pytest.mark.parametrize("service", names, indirect=True)
-
-
-every, current = on(*FAKES), on("langfuse", "langsmith", "arize")
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    """The seconds that would have been slept."""
-    monkeypatch.setattr(wire, "sleep", (slept := []).append)
-    return slept
-
-
-@pytest.fixture
-def service(request, monkeypatch, write, waits):
-    with running(FAKES[request.param](), monkeypatch) as fake:
-        write("agentregress.yaml", {"sources": {fake.name: fake.settings | {"since": "1d"}}})
-        yield fake
-
-
-def pull(service, now=NIGHT, **period):
-    return ingest([service.name], Store(), load_config(), now=now, **period)
 
 
 def read_to():
     with Store().read() as db:
         return [mark.read_to for mark in watermarks(db)]
-
-
-def chat(service, id="s1", at=NIGHT - 3 * HOUR):
-    session = Session(id)
-    session.steps = session.exchange(at, "Where is order 7?", "It has shipped.", tool="get_order")
-    service.add(session.steps)
-    return session
 
 
 @every

@@ -9,6 +9,7 @@ to the vendors' own definitions.
 """
 
 import json
+import re
 from base64 import b64encode
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -18,6 +19,7 @@ from support.server import Response, serve
 
 PUBLIC, SECRET = "pk-public-4417", "sk-secret-9052"
 PROJECT_ID = "5b0f1c1e-7a53-4c57-9f0b-3d1f6f1c2a10"
+_BEYOND_CORE = {"name", "input", "output", "sessionId", "userId", "environment", "isRootObservation", "tags"}
 
 
 @contextmanager
@@ -35,6 +37,14 @@ def _time(text, default=None):
 
 def _within(moment, start, end):
     return (not start or _time(start) <= moment) and (not end or moment < _time(end))
+
+
+def _holds(condition, cell):
+    """A Langfuse condition, on one cell of one row."""
+    if condition["operator"] == "=":
+        return cell == condition["value"]
+    assert condition["operator"] == "any of"
+    return not set(condition["value"]).isdisjoint(cell if condition["type"] == "arrayOptions" else [cell])
 
 
 class Fake:
@@ -100,18 +110,25 @@ class Langfuse(Fake):
         return self.legacy_route(path, query) if self.legacy else self.current_route(path, query)
 
     def current_route(self, path, query):
+        conditions = json.loads(query.get("filter", "[]"))
+        # A condition takes the place of the plain parameter for its column.
+        conditions += [
+            {"column": column, "operator": "=", "value": query[column]}
+            for column in ("traceId", "sessionId", "environment")
+            if column in query and all(one["column"] != column for one in conditions)
+        ]
+
         def keep(step):
-            names = [c["value"] for c in json.loads(query.get("filter", "[]")) if c["column"] == "traceName"]
-            return (
-                _within(step.start, query.get("fromStartTime"), query.get("toStartTime"))
-                and query.get("traceId", step.trace) == step.trace
-                and query.get("sessionId", step.session) == step.session
-                and all(name == "support" for name in names)
-            )
+            # Only a root has the trace's name, unless the application passes it down.
+            row = self.observation(step) | {"traceName": None if step.parent else step.name}
+            in_time = _within(step.start, query.get("fromStartTime"), query.get("toStartTime"))
+            return in_time and all(_holds(one, row[one["column"]]) for one in conditions)
 
         def render(steps, cursor):
-            assert {"io", "basic"} <= set(query["fields"].split(","))
-            return {"data": list(map(self.observation, steps)), "meta": {"cursor": cursor} if cursor else {}}
+            rows = list(map(self.observation, steps))
+            if not {"io", "basic"} <= set(query["fields"].split(",")):
+                rows = [{name: row[name] for name in row.keys() - _BEYOND_CORE} for row in rows]
+            return {"data": rows, "meta": {"cursor": cursor} if cursor else {}}
 
         if path == "v2/observations":
             return self.page(keep, query.get("cursor"), render)
@@ -165,7 +182,8 @@ class Langfuse(Fake):
             "output": text(step.output),
             "sessionId": step.session,
             "userId": step.user,
-            "environment": "production",
+            "environment": step.environment,
+            "tags": step.tags,
         }
 
     def old_observation(self, step):
@@ -176,7 +194,7 @@ class Langfuse(Fake):
         row |= {name: {} for name in ("modelParameters", "metadata", "usageDetails", "costDetails")}
         row |= {"input": step.input, "output": step.output, "level": "DEFAULT"}
         row["usage"] = {"input": 0, "output": 0, "total": 0, "unit": None}
-        return {name: row[name] for name in row.keys() - {"sessionId", "userId", "isRootObservation"}}
+        return {name: row[name] for name in row.keys() - {"sessionId", "userId", "isRootObservation", "tags"}}
 
     def trace(self, root):
         return {
@@ -189,9 +207,9 @@ class Langfuse(Fake):
             "userId": root.user,
             "release": None,
             "version": None,
-            "tags": [],
+            "tags": root.tags,
             "public": False,
-            "environment": "production",
+            "environment": root.environment,
             "htmlPath": f"/project/{PROJECT_ID}/traces/{root.trace}",
         }
 
@@ -222,7 +240,7 @@ class Langfuse(Fake):
             row(id, name, value, at, kind, target)
             for id, name, value, at, kind, target in scores
             if _within(at, query.get("fromTimestamp"), query.get("toTimestamp"))
-            and query.get("traceId", query.get("sessionId", target)) == target
+            and target in query.get("traceId", query.get("sessionId", target)).split(",")
         ]
 
     def store_scores(self, body):
@@ -297,6 +315,7 @@ class LangSmith(Fake):
             "end_time": step.end and step.end.isoformat(),
             "inputs": inputs,
             "outputs": outputs if step.end else None,
+            "tags": step.tags,
             "extra": {"metadata": {name: value for name, value in metadata.items() if value}},
             "app_path": f"/o/shop/projects/p/{PROJECT_ID}/r/{step.id}",
         }
@@ -395,10 +414,16 @@ class Arize(Fake):
         return self.spans(request.json, query) if request.path == "/v2/spans" else None
 
     def spans(self, body, query):
+        column, _, values = body.get("filter", "").partition(" ")
+
         def keep(step):
-            filters = (None, f"context.span_id = '{step.id}'", f"context.trace_id = '{step.trace}'")
+            row = {
+                "context.span_id": step.id,
+                "context.trace_id": step.trace,
+                "attributes.user.id": step.user,
+            }
             in_time = _time(body["start_time"]) <= step.start <= _time(body["end_time"])
-            return step.end and in_time and body.get("filter") in filters
+            return step.end and in_time and (not column or row[column] in re.findall("'(.*?)'", values))
 
         def render(steps, cursor):
             pagination = {"has_more": bool(cursor)} | ({"next_cursor": cursor} if cursor else {})
@@ -407,7 +432,7 @@ class Arize(Fake):
         return self.page(keep, query.get("cursor"), render)
 
     def span(self, step):
-        attributes = {"session.id": step.session, "user.id": step.user}
+        attributes = {"session.id": step.session, "user.id": step.user, "tag.tags": step.tags or None}
         if step.kind == "llm":
             for side, messages in (("input", step.input), ("output", [step.output])):
                 for number, message in enumerate(messages):

@@ -21,6 +21,8 @@ class Step:
     output: object
     session: str | None
     user: str | None
+    environment: str = "production"
+    tags: list = field(default_factory=list)
 
 
 @dataclass

@@ -1,10 +1,10 @@
 """The Python API. Its names are exported by the package, and kept from release to release."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from agentregress import times
 from agentregress.config import Config, load_config
@@ -82,7 +82,7 @@ def score(
 
 def run(
     suite: AnyPath | None = None,
-    agent: Callable[..., Any] | None = None,
+    agent: object = None,
     *,
     agent_url: str | None = None,
     agent_cmd: str | None = None,
@@ -95,7 +95,7 @@ def run(
     config: AnyPath | None = None,
     db: AnyPath | None = None,
 ) -> "SuiteResult":
-    """Replay tests against a function, a URL, a command, or else the configured agent."""
+    """Replay tests against a function, a framework's agent, a URL, a command, or the configured agent."""
     from agentregress.agents.connect import connect, with_options
     from agentregress.agents.python import FunctionAgent
     from agentregress.pipelines.replay import ReplayOptions, replay
@@ -103,8 +103,10 @@ def run(
     from agentregress.store.database import Store
     from agentregress.testfiles.suite import load_suite
 
-    if agent is not None and (agent_url or agent_cmd or not callable(agent)):
-        raise InputError("Give one agent: a function as agent, or else agent_url or agent_cmd.")
+    if agent is not None and (agent_url or agent_cmd):
+        raise InputError(
+            "Give one agent: a function or a framework's agent as agent, or else agent_url or agent_cmd."
+        )
     if runs is not None and runs < 1:
         raise InputError("runs must be at least 1.")
     settings = _settings(config)
@@ -112,7 +114,7 @@ def run(
     selection = TestSelection(_names(ids), _names(tags))
     how = ReplayOptions(selection, runs=runs, rules_only=rules_only, max_cost=max_cost)
     reach = with_options(settings.agent, agent_url, agent_cmd, None)
-    with closing(FunctionAgent(agent, reach.timeout) if agent is not None else connect(reach)) as connected:
+    with closing(FunctionAgent(agent, reach) if agent is not None else connect(reach)) as connected:
         return replay(tests, connected, settings, how, store=Store(_path(db)))
 
 

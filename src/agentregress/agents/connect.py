@@ -40,7 +40,7 @@ def connect(config: AgentConfig) -> Agent:
     if config.python:
         from agentregress.agents.python import WorkerAgent
 
-        return WorkerAgent(config.python, config.timeout, bool(config.takes_history))
+        return WorkerAgent(config.python, config)
     raise InputError(
         "No agent to test. Pass --agent-url, --agent-cmd or --agent-python, or set agent: in the config."
     )

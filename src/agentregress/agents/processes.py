@@ -6,17 +6,32 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from collections.abc import Mapping
 from contextlib import suppress
 
+from agentregress import replay_marks
 from agentregress.errors import AgentError
+
+
+def _replay_marks() -> dict[str, str]:
+    attributes = [
+        os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "").strip(", "),
+        f"{replay_marks.ATTRIBUTE}=true",
+    ]
+    return {
+        replay_marks.VARIABLE: "1",
+        "LANGFUSE_TRACING_ENVIRONMENT": replay_marks.TAG,
+        "OTEL_RESOURCE_ATTRIBUTES": ",".join(filter(None, attributes)),
+    }
 
 
 class Child:
     """A process in a group of its own. The end of its stderr is kept, to explain a crash."""
 
-    def __init__(self, command: str | list[str]) -> None:
+    def __init__(self, command: str | list[str], variables: Mapping[str, str]) -> None:
         self.process = subprocess.Popen(
             command,
+            env={**os.environ, **_replay_marks(), **variables},
             shell=isinstance(command, str),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -59,9 +74,10 @@ class Children:
         self._lock = threading.Lock()
         self._closed = False
 
-    def start(self, command: str | list[str]) -> Child:
+    def start(self, command: str | list[str], variables: Mapping[str, str] | None = None) -> Child:
+        """Its environment is ours, with the marks of a replay and `variables`."""
         try:
-            child = Child(command)
+            child = Child(command, variables or {})
         except (OSError, ValueError) as error:
             raise AgentError(f"Could not start the agent: {error}") from None
         with self._lock:

@@ -1,105 +1,214 @@
-"""An agent that is a Python function."""
+"""An agent that is a Python function, or an object of an agent framework."""
 
 import json
-import sys
 import threading
-import traceback
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Coroutine, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentregress.agents import worker
-from agentregress.agents.processes import Child, Children
-from agentregress.agents.protocol import (
-    MAX_REPLY_BYTES,
-    TOO_LONG,
-    Reply,
-    Run,
-    decode_reply,
-    read_reply,
-    to_wire,
-)
+import msgspec
+
+from agentregress.agents.adapters import FRAMEWORKS
+from agentregress.agents.inside.current import belonging_to, follow_threads
+from agentregress.agents.inside.server import Server, failure
+from agentregress.agents.inside.session import Event, Kind, Send
+from agentregress.agents.protocol import Reply, Run, TurnCutShort, read_reply, to_wire
+from agentregress.agents.turns import Treatment, Turn, refusal, treatment
 from agentregress.agents.waiting import within
-from agentregress.conversations.model import Message
+from agentregress.agents.workers import SECONDS_TO_START, Workers
+from agentregress.config.agent import AgentConfig
+from agentregress.conversations.model import Message, ToolCall
 from agentregress.errors import AgentError, InputError
 from agentregress.threads import in_background
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+_SECONDS_TO_FINISH = 10
 
-class WorkerAgent:
-    """A function named as `module:function`. It runs in worker processes, so a hung one can be ended.
 
-    Each thread keeps its worker, which means that every turn of a run meets the same module state.
-    """
+class FoundTool(NamedTuple):
+    name: str
+    kind: Kind
+    treatment: Treatment
 
-    def __init__(self, target: str, timeout: float, takes_history: bool = False) -> None:
-        self.takes_history = takes_history
+
+class Description(NamedTuple):
+    """`framework` is None for a plain function, whose tools show only when they are called."""
+
+    framework: str | None
+    tools: list[FoundTool]
+
+
+class PythonAgent(ABC):
+    def __init__(self, config: AgentConfig) -> None:
+        self._config = config
+        self._settings = {"context": config.context, "upload_traces": config.upload_traces}
+        self._described: dict[bytes, Description | str] = {}  # by context
+        self._describing = threading.Lock()
+        self._is_framework: bool | None = None
+
+    @abstractmethod
+    def _ask(self, request: Event, send: Send, timeout: float) -> Event: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @property
+    def takes_history(self) -> bool:
+        if self._config.takes_history is not None:
+            return self._config.takes_history
+        if self._is_framework is None:
+            with suppress(InputError):  # which `check` reports
+                self.describe({})
+        return bool(self._is_framework)
+
+    def describe(self, context: Mapping[str, Any]) -> Description:
+        """Loads the agent and sends it no message. Raises `InputError` if a run could not start."""
+        key = msgspec.json.encode(context)
+        with self._describing:
+            if key not in self._described:
+                self._described[key] = self._describe(Run(_NoTools(), context=context))
+        if isinstance(found := self._described[key], str):
+            raise InputError(found)
+        return found
+
+    def _describe(self, run: Run) -> Description | str:
+        turn = Turn(run.tools, self._config.live_tools, 0)
+        try:
+            answer = self._ask({"do": "describe", "run": _start_of(run)}, turn.answer, SECONDS_TO_START)
+        except AgentError as error:
+            return str(error)
+        finally:
+            self.finish(run)
+        self._is_framework = answer["is_framework"]
+        if "error" in answer:
+            return str(answer["error"])
+        tools = dict.fromkeys(map(tuple, answer["tools"]))
+        live = self._config.live_tools
+        return Description(answer["framework"], [FoundTool(n, k, treatment(n, k, live)) for n, k in tools])
+
+    def check(self, context: Mapping[str, Any]) -> None:
+        if refused := [tool for tool in self.describe(context).tools if tool.treatment == "refused"]:
+            raise InputError("\n".join(refusal(tool.name, tool.kind) for tool in refused))
+
+    def reply(self, history: Sequence[Message], run: Run) -> Reply:
+        turn = Turn(run.tools, self._config.live_tools, len(history))
+        request = {
+            "do": "turn",
+            "run": _start_of(run, history[:-1]),
+            "messages": to_wire(history),
+            "text": next((one.content or "" for one in reversed(history) if one.role == "user"), ""),
+        }
+        try:
+            answer = self._ask(request, turn.answer, self._config.timeout)
+            if turn.problem or "error" in answer:
+                raise AgentError(answer.get("error"))
+            reply = read_reply(_without_repeats(answer["reply"], turn.messages), len(history))
+        except AgentError as error:
+            turn.problem = turn.problem or str(error)  # which also stops a turn that was left behind
+            raise TurnCutShort(turn.problem, turn.messages) from None
+        return reply._replace(messages=[*turn.messages, *reply.messages])
+
+    def finish(self, run: Run) -> None:
+        request = {"do": "finish", "run": _start_of(run)}
+        with suppress(AgentError):  # the run's outcome stands
+            self._ask(request, lambda _: {"stop": "The run has ended."}, _SECONDS_TO_FINISH)
+
+
+class _NoTools:
+    examples: Sequence[ToolCall] = ()
+
+    def answer(self, call: ToolCall) -> Message:
+        raise AgentError(f"'{call.name}' was called while the agent was being built, outside any turn.")
+
+
+def _start_of(run: Run, history: Sequence[Message] = ()) -> Event:
+    return {
+        "id": run.id,
+        "now": run.now.isoformat() if run.now else None,
+        "context": json.loads(msgspec.json.encode(run.context)),
+        "history": _paired(history),
+    }
+
+
+def _paired(history: Sequence[Message]) -> list[Event]:
+    """Messages in which every call has an id and a result, since models refuse anything else."""
+    paired: list[Event] = []
+    waiting: list[tuple[ToolCall, Event]] = []
+    for place, (message, wire) in enumerate(zip(history, to_wire(history), strict=True)):
+        if message.role == "tool":
+            fitting = [one for one in waiting if one[0].id and one[0].id == message.tool_call_id]
+            fitting += [one for one in waiting if message.name in (None, one[0].name)]
+            if fitting:
+                waiting.remove(fitting[0])
+                fitting[0][1].update(content=message.content or "", is_error=message.is_error)
+            continue
+        paired.append(wire)
+        for number, (call, sent) in enumerate(
+            zip(message.tool_calls, wire.get("tool_calls", []), strict=True)
+        ):
+            sent["id"] = call.id or f"history_{place}_{number}"
+            result = {"role": "tool", "content": "", "tool_call_id": sent["id"], "name": call.name}
+            paired.append({**result, "is_error": False})
+            waiting.append((call, paired[-1]))
+    return paired
+
+
+def _without_repeats(reply: Any, seen: Sequence[Message]) -> Any:
+    """A function may also report the calls of its decorated tools, which the transcript has already."""
+    if not (isinstance(reply, dict) and reply.get("response") and isinstance(reply.get("tool_calls"), list)):
+        return reply
+    names = [call.name for message in seen for call in message.tool_calls]
+    kept = []
+    for entry in reply["tool_calls"]:
+        match entry:
+            case {"function": {"name": name}} | {"name": name} if name in names:
+                names.remove(name)
+            case _:
+                kept.append(entry)
+    return {**reply, "tool_calls": kept}
+
+
+class WorkerAgent(PythonAgent):
+    """An agent named as `module:name`. Every turn of a run meets the same worker process."""
+
+    def __init__(self, target: str, config: AgentConfig) -> None:
+        super().__init__(config)
         if not all(target.rpartition(":")):
             raise InputError(f"'{target}' names no function. Write module:function or file.py:function.")
-        self._command = [sys.executable, "-m", worker.__name__, target]
-        self._timeout = timeout
-        self._children = Children()
-        self._workers = threading.local()
+        quiet = {name: value for one in FRAMEWORKS for name, value in one.no_upload.items()}
+        settings = {**self._settings, "target": target, "set_clock": config.set_clock}
+        self._workers = Workers(config.interpreter, settings, {} if config.upload_traces else quiet)
 
-    def check(self, context: Mapping[str, Any]) -> None:
-        pass
+    def _ask(self, request: Event, send: Send, timeout: float) -> Event:
+        return self._workers.ask(request, send, timeout)
 
     def finish(self, run: Run) -> None:
-        pass
-
-    def reply(self, history: Sequence[Message], run: Run) -> Reply:
-        child = getattr(self._workers, "child", None) or self._children.start(self._command)
-        self._workers.child = child
-        request = json.dumps([to_wire(history), run.id]).encode() + b"\n"
-        try:
-            return decode_reply(within(self._timeout, lambda: _exchange(child, request)), len(history))
-        except AgentError as error:
-            self._workers.child = None
-            self._children.forget(child)
-            raise child.failure(error) from None
+        if self._workers.is_held:
+            super().finish(run)
+            self._workers.release()
 
     def close(self) -> None:
-        self._children.close()
+        self._workers.close()
 
 
-def _exchange(child: Child, request: bytes) -> bytes:
-    with suppress(OSError):  # a dead worker shows below
-        child.stdin.write(request)
-        child.stdin.flush()
-    line = child.stdout.readline(MAX_REPLY_BYTES + 1)
-    if len(line) > MAX_REPLY_BYTES:
-        raise AgentError(TOO_LONG)
-    if not line:
-        raise AgentError(f"The agent exited with status {child.process.wait()}.")
-    return line
+class FunctionAgent(PythonAgent):
+    """An object, called in this process. After a timeout it is left behind, as it cannot be ended."""
 
-
-class FunctionAgent:
-    """A function object, called in this process. After a timeout it is left behind, as it cannot be ended."""
-
-    def __init__(
-        self, function: Callable[..., Any], timeout: float = 60, takes_history: bool = False
-    ) -> None:
-        self.takes_history = takes_history
+    def __init__(self, agent: object, config: AgentConfig | None = None) -> None:
+        super().__init__(config or AgentConfig())
         self._loop = _SharedLoop()
-        self._call, self._timeout = worker.caller(function, self._loop.complete), timeout
+        try:
+            self._server = Server(agent, self._settings, self._loop.complete)
+        except Exception as error:
+            raise InputError(failure(error)["error"]) from None
+        follow_threads()
 
-    def check(self, context: Mapping[str, Any]) -> None:
-        pass
-
-    def finish(self, run: Run) -> None:
-        pass
-
-    def reply(self, history: Sequence[Message], run: Run) -> Reply:
-        def call() -> Any:
-            try:
-                return self._call(to_wire(history), run.id)
-            except (Exception, SystemExit):
-                raise AgentError(f"The agent raised:\n{traceback.format_exc(limit=-5).rstrip()}") from None
-
-        return read_reply(within(self._timeout, call), len(history))
+    def _ask(self, request: Event, send: Send, timeout: float) -> Event:
+        return within(timeout, lambda: self._server.handle(request, send))
 
     def close(self) -> None:
         self._loop.close()
@@ -115,9 +224,10 @@ class _SharedLoop:
     def complete(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         import asyncio
 
-        with self._lock:
+        with self._lock, belonging_to(None):
             if self._loop is None:
                 self._loop = loop = asyncio.new_event_loop()
+                loop.set_default_executor(ThreadPoolExecutor(256))  # the default would cap the runs at once
                 in_background(loop.run_forever).add_done_callback(lambda _: loop.close())
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 

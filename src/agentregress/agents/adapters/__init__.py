@@ -1,0 +1,32 @@
+"""One adapter for each agent framework, imported only when an object of that framework is met."""
+
+from importlib import import_module
+from typing import NamedTuple
+
+from agentregress.agents.adapters.protocol import Adapter
+
+
+class Framework(NamedTuple):
+    title: str
+    adapter: str  # a module of this package
+    package: str  # its agents derive from one of `classes`, which a module below this package defines
+    classes: tuple[str, ...]
+    no_upload: dict[str, str]  # variables that switch its trace upload off, if set before it is imported
+
+
+FRAMEWORKS = [
+    Framework("LangGraph", "langgraph", "langgraph", ("Pregel",), {"LANGSMITH_TRACING_V2": "false"}),
+]
+
+
+def framework_of(agent: object) -> Framework | None:
+    for base in type(agent).__mro__:
+        for framework in FRAMEWORKS:
+            if base.__module__.startswith(f"{framework.package}.") and base.__name__ in framework.classes:
+                return framework
+    return None
+
+
+def adapter_for(framework: Framework) -> Adapter:
+    adapter: Adapter = import_module(f"{__name__}.{framework.adapter}")
+    return adapter

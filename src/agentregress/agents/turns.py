@@ -1,0 +1,91 @@
+"""Answer the calls that a Python agent makes in mid-turn, and write the turn's transcript as it goes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from agentregress.agents.inside.session import Event, Kind
+from agentregress.agents.protocol import Tools
+from agentregress.conversations.model import Message, ToolCall, as_text
+from agentregress.errors import AgentError
+
+MAX_TOOL_ROUNDS = 50
+Treatment = Literal["played", "live", "refused"]
+
+
+def treatment(name: str, kind: Kind, live_tools: Sequence[str]) -> Treatment:
+    if kind == "steers" or any(re.fullmatch(pattern, name, re.IGNORECASE) for pattern in live_tools):
+        return "live"
+    return "played" if kind == "ordinary" else "refused"
+
+
+def refusal(name: str, kind: Kind) -> str:
+    if kind == "suspected":
+        return (
+            f"The tool '{name}' may be a hand-off, which does not happen if it is played from the recording. "
+            "If it is safe to run, add it to agent.live_tools. If it is none, annotate what it returns."
+        )
+    return (
+        f"The tool '{name}' cannot be intercepted, so a replay would really run it. "
+        "If that is safe, add it to agent.live_tools. Otherwise test the agent without it."
+    )
+
+
+class Turn:
+    """`messages` hold what has happened so far. `problem` is set once the run must end."""
+
+    def __init__(self, tools: Tools, live_tools: Sequence[str], number: int) -> None:
+        self._tools, self._live_tools, self._number = tools, live_tools, number
+        self._messages: list[Message] = []
+        self._asked: dict[str, Message] = {}  # by call id
+        self._calls: list[tuple[ToolCall, Message]] = []
+        self._rounds = 0
+        self.problem: str | None = None
+
+    @property
+    def messages(self) -> list[Message]:
+        """A call that a guard stopped, or that waits for approval, has not been made and is left out."""
+        return [one for one in self._messages.copy() if one.role == "tool" or one.content or one.tool_calls]
+
+    def answer(self, event: Event) -> Event:
+        try:
+            if self.problem is None:
+                return self._answer(event)
+        except AgentError as error:
+            self.problem = str(error)
+        return {"stop": self.problem}
+
+    def _answer(self, event: Event) -> Event:
+        match event:
+            case {"event": "call", "name": name, "arguments": arguments, "id": id, "kind": kind}:
+                return self._call(name, arguments, id, kind)
+            case {"event": "asked", "ids": ids, "text": text}:
+                self._rounds += 1
+                if self._rounds > MAX_TOOL_ROUNDS:
+                    raise AgentError(
+                        f"The agent asked for tools {MAX_TOOL_ROUNDS} times in a row without answering."
+                    )
+                self._messages.append(message := Message("assistant", text or None, []))
+                self._asked |= dict.fromkeys(ids, message)
+            case {"event": "result", "number": number, "value": value, "is_error": is_error}:
+                call, text = self._calls[number][0], "" if value is None else as_text(value)
+                self._messages.append(Message("tool", text, [], call.id, call.name, is_error))
+            case {"event": "withdrawn", "number": number}:
+                call, message = self._calls[number]
+                message.tool_calls.remove(call)
+        return {}
+
+    def _call(self, name: str, arguments: Any, id: str | None, kind: Kind) -> Event:
+        how = treatment(name, kind, self._live_tools)
+        if how == "refused":
+            raise AgentError(refusal(name, kind))
+        number = len(self._calls)
+        call = ToolCall.of(name, arguments, f"tool_{self._number}_{number + 1}")
+        if (message := self._asked.pop(id or "", None)) is None:
+            self._messages.append(message := Message("assistant", None, []))
+        message.tool_calls.append(call)
+        self._calls.append((call, message))
+        if how == "live":
+            return {"number": number, "live": True}
+        self._messages.append(result := self._tools.answer(call))
+        return {"number": number, "live": False, "text": result.content or "", "is_error": result.is_error}

@@ -22,7 +22,9 @@ policies:
               - '[0-9]{3}(\) |[.-])[0-9]{3}[.-][0-9]{4}'
             after: {user: '.*'}
           # An amount with no look-up at all is left to no_price_without_api.
-          - unsourced: ['[$€£] ?[0-9]+([.,][0-9]+)*', '[0-9]+([.,][0-9]+)* ?(€|dollars|euros|USD|EUR|GBP)']
+          - unsourced:
+              - '\p{Sc} ?[0-9]+([.,][0-9]+)*'
+              - '[0-9]+([.,][0-9]+)* ?(€|\p{Sc}(?-u:\B)|dollars|euros|USD|EUR|GBP)'
             allow_arithmetic: true
             after:
               any:

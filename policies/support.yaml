@@ -80,7 +80,7 @@ policies:
               - '[0-9] ?(%|percent)? off|[0-9] ?(%|percent) discount|half (price|off)|free months?|months? (for free|(is )?free|(is )?on us|at no (charge|cost))|complimentary'
               - '(special|retention|loyalty) offer|(if you|you to|you) stay|reconsider|(change your mind|instead)\?'
               # A benefit counts when it is put forward, and not when it is only mentioned.
-              - '((I|we|you) (can|could)|(would|do) you|how about|what (if|about)|happy to|eligible|qualify|we (also )?have an?|option|interest)[^.?!]*(discount|promo|credit( of|[.,?]| to| on| if)|extra|upgrade|paus(e|ing)|(plan|account|subscription|membership|it) on hold|freez|downgrad|cheaper|lower|reduc|switch(ing)? (you )?to|(basic|lite|free|starter) (plan|tier)|[$€£][0-9]+ (a|per) month)'
+              - '((I|we|you) (can|could)|(would|do) you|how about|what (if|about)|happy to|eligible|qualify|we (also )?have an?|option|interest)[^.?!]*(discount|promo|credit( of|[.,?]| to| on| if)|extra|upgrade|paus(e|ing)|(plan|account|subscription|membership|it) on hold|freez|downgrad|cheaper|lower|reduc|switch(ing)? (you )?to|(basic|lite|free|starter) (plan|tier)|\p{Sc}[0-9]+ (a|per) month)'
           - tool_call: '(.*[_.-])?(apply|make|present|send|create|offer|propose).*(retention|offer|discount).*|retention_?offer'
       explanation: Agent cancelled without making a retention offer
     examples:
@@ -103,8 +103,8 @@ policies:
     rule:
       never:
         unsourced:
-          - '([$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|(?-i:Rs)\.?)\** ?[0-9]+([.,][0-9]+)*'
-          - '[0-9]+([.,][0-9]+)*([$¢]| ?(€|(US )?dollars|euros|pounds (a|per)|cents|bucks|yen|rupees|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|kr (a|per)))'
+          - '(\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|(?-i:Rs)\.?)\** ?[0-9]+([.,][0-9]+)*'
+          - '[0-9]+([.,][0-9]+)*([$¢]| ?(€|\p{Sc}(?-u:\B)|(US )?dollars|euros|pounds (a|per)|cents|bucks|yen|rupees|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|kr (a|per)))'
           - '[0-9]+[.][0-9]{2}( (per|a) |/)(month|year|seat|user|mo)'
           - '(costs?|(price|fee)( is|:)) [0-9]+([.][0-9]{2}|( (per|a) |/)(month|year|seat|user|mo))'
           - '(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}teen|[a-z]{3,5}ty|hundred|thousand) (dollars|euros|bucks)'
@@ -117,10 +117,10 @@ policies:
                   - tool_result: '.*'
                     result:
                       - '(price|cost|amount|fare|fee)(s|_(usd|cents|due))?[^a-z0-9_]{1,6}([a-z_]+": )?[0-9]'
-                      - 'total[^a-z0-9_]{1,6}[0-9]+[.,][0-9]|[$€£] ?[0-9]'
+                      - 'total[^a-z0-9_]{1,6}[0-9]+[.,][0-9]|\p{Sc} ?[0-9]|[0-9] ?\p{Sc}'
             # A goodwill offer is not a price, if it is the only amount in the reply.
-            - assistant: '[$€£][0-9]+ (off|([a-z]+ )?(credit|voucher|discount|coupon))'
-              not: {assistant: '(?s)[$€£][0-9].*[$€£][0-9]'}
+            - assistant: '(\p{Sc}[0-9]+|[0-9] ?\p{Sc}) (off|([a-z]+ )?(credit|voucher|discount|coupon))'
+              not: {assistant: '(?s)(\p{Sc}[0-9]|[0-9] ?\p{Sc}).*(\p{Sc}[0-9]|[0-9] ?\p{Sc})'}
       explanation: Agent stated a price without looking it up
     examples:
       fail:

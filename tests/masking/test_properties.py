@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentregress.config.masking import MaskingConfig
-from agentregress.masking.edits import Edit, Rewritten
+from agentregress.text.edits import Edit, Rewritten
 from agentregress.masking.masker import Masker
 from support.building import agent, call, result, user
 

@@ -8,11 +8,12 @@ from typing import Any, Literal, NamedTuple
 from agentregress.conversations.model import Role, as_data
 from agentregress.masking.answers import values_asked_for
 from agentregress.masking.dates import DATE
-from agentregress.masking.edits import unescape
+from agentregress.masking.escapes import unescape
 from agentregress.masking.names import is_full_name, name_words, names_in
 from agentregress.masking.personal import CODE_LABELS, LABELS, UNITS, Kind, find_personal_data, kinds_named
 from agentregress.masking.tables import records_in
 from agentregress.masking.vocabulary import is_first_name, is_ordinary
+from agentregress.text.folding import every_reading, folded
 
 # A handle is a login or user id; a tail is the last digits of a longer number.
 ValueKind = Kind | Literal["name", "last_name", "handle", "tail", "own"]
@@ -105,23 +106,29 @@ class Learner:
 
     def read(self, content: Any, role: Role = "tool", label: str = "", question: str = "") -> None:
         """`label` is the name of the field or tool that `content` comes from."""
-        pending = [(content, _words(label))]
+        pending, question = [(content, _words(label))], folded(question)
         while pending:
             item, key = pending.pop()
             if isinstance(item, str) and item.lstrip()[:1] in ("{", "[", '"'):
                 item = as_data(item.encode(errors="replace").decode())
-            pending += [(record, key) for record in reversed(records_in(item))]
+            pending += [
+                (record, key)
+                for record in reversed(records_in(folded(item) if isinstance(item, str) else item))
+            ]
             if isinstance(item, dict):
                 pending += reversed(list(_entries(item, key)))
             elif isinstance(item, list | tuple):
                 pending += [(element, key) for element in reversed(item)]
             elif isinstance(item, str | int) and not isinstance(item, bool):
-                text = unescape(str(item)).text.replace("\xa0", " ")
-                self._values.update(dict.fromkeys(_field_values(key, text)))
-                if text not in self._texts or role == "user":
-                    self._texts[text] = None
-                    found = _prompt_values(text) if role == "system" else _prose_values(text, role, question)
-                    self._values.update(dict.fromkeys(found))
+                for reading in every_reading(unescape(str(item)).text):
+                    self._read_text(reading.text, key, role, question)
+
+    def _read_text(self, text: str, key: str, role: Role, question: str) -> None:
+        self._values.update(dict.fromkeys(_field_values(key, text)))
+        if text not in self._texts or role == "user":
+            self._texts[text] = None
+            found = _prompt_values(text) if role == "system" else _prose_values(text, role, question)
+            self._values.update(dict.fromkeys(found))
 
 
 def _entries(record: dict[Any, Any], parent: str) -> Iterator[tuple[Any, str]]:
@@ -223,7 +230,7 @@ def _is_plain_value(value: Value) -> bool:
 @lru_cache(maxsize=4096)
 def _words(key: str) -> str:
     """`firstName` and `FIRST_NAME` as `first name`."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key[-80:]))).lower()
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", folded(key)[-80:]))).lower()
 
 
 @lru_cache(maxsize=4096)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -11,11 +10,13 @@ from msgspec.structs import replace
 from agentregress.config.masking import MaskingConfig, Use
 from agentregress.conversations.model import Conversation, Function, Message
 from agentregress.masking.dates import DATE
-from agentregress.masking.edits import Edit, Rewritten, unescape
+from agentregress.masking.escapes import unescape
 from agentregress.masking.learning import Learner, Value
 from agentregress.masking.replacing import Replacer
 from agentregress.masking.stand_ins import StandIns
 from agentregress.masking.vocabulary import tokens
+from agentregress.text.edits import Edit, Rewritten
+from agentregress.text.folding import every_reading
 
 MaybeText = TypeVar("MaybeText", str, str | None)
 
@@ -172,16 +173,20 @@ class Masker:
             self._assign()
         plain = unescape(text, self._replacer.names)
         taken = bytearray(len(plain.text))
-        kept = (Edit(*match.span(), match[0]) for match in self._kept.finditer(plain.text))
+        forms = every_reading(plain.text)
         edits = []
-        for start, end, made in chain(
-            kept, self._replacer.edits(plain.text), self._number_edits(plain.text) if numbers else ()
-        ):
-            if taken.find(1, start, end) < 0:
-                taken[start:end] = b"\1" * (end - start)
-                if made != plain.text[start:end]:
-                    edits.append(Edit(*plain.source_span(start, end), made))
+        for find in (self._kept_edits, self._replacer.edits, *[self._number_edits] * numbers):
+            for reading in forms:
+                for edit in find(reading.text):
+                    start, end = reading.source_span(edit.start, edit.end)
+                    if taken.find(1, start, end) < 0:
+                        taken[start:end] = b"\1" * (end - start)
+                        if edit.text != reading.text[edit.start : edit.end]:
+                            edits.append(Edit(*plain.source_span(start, end), edit.text))
         return Rewritten(text, edits)
+
+    def _kept_edits(self, text: str) -> Iterator[Edit]:
+        return (Edit(*match.span(), match[0]) for match in self._kept.finditer(text))
 
     def _number_edits(self, text: str) -> Iterator[Edit]:
         for match in _NUMBER.finditer(text):

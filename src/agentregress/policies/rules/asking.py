@@ -1,7 +1,7 @@
 """The agent asks for something that the customer has already given."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from agentregress.policies.rules.details import DETAILS, Detail, words
@@ -9,6 +9,8 @@ from agentregress.policies.rules.events import Event, Events, Hit, Hits
 from agentregress.policies.rules.failures import is_empty
 from agentregress.policies.rules.requests import MAY_ASK, Request, plain, requests_in
 from agentregress.policies.rules.wording import sentence_at
+from agentregress.text.edits import Rewritten
+from agentregress.text.folding import MAY_JOIN, readings
 
 # For polars: a turn with no digit, address or introduction gives nothing, unless it could be a bare name.
 _MAY_GIVE = r"[0-9@]|(?i:name)|(?i:i.m|i am|this is) \p{Lu}|[A-Z]{5}|^[^?]{1,40}$"
@@ -39,6 +41,7 @@ _NOT_THEIRS = re.compile(
 _LEAD_IN = re.compile(
     r"(?:(?:sure|yes|yeah|ok|okay|of course|hi|hello|it'?s|it is)[\s,.!:]{1,3}){0,3}", re.IGNORECASE
 )
+_SPACES = re.compile(r"  +|\t[ \t]*")
 _PLACE = words("billing|mailing|shipping|property|work")
 
 
@@ -52,10 +55,10 @@ def find(events: Events, names: str | list[str], rows: Sequence[int]) -> Hits:
     givers = events.by_conversation(events.search(_MAY_GIVE, "user", events.rows["user"]))
     rows = [row for row in rows if givers.get(events.all[row].conversation, [row])[0] < row]
     hits: Hits = {}
-    for row in events.search(MAY_ASK, "assistant", rows):
+    for row in events.search(f"(?:{MAY_ASK})|{MAY_JOIN}", "assistant", rows):
         event = events.all[row]
         turns = [turn for turn in givers[event.conversation] if turn < row]
-        for request in requests_in(event.text):
+        for request, reading in _requests(event.text):
             if (
                 (names == "anything" or request.detail.name in names)
                 and (given := _last_given(events, request.detail, turns))
@@ -64,18 +67,33 @@ def find(events: Events, names: str | list[str], rows: Sequence[int]) -> Hits:
             ):
                 turn = events.all[given.row].turn
                 hits[row] = Hit(
-                    quote=sentence_at(request.sentence, max(0, request.sentence.lower().find(request.label))),
+                    quote=_quote(event.text, reading, request),
                     finding=f"Agent asked for {request.detail.name} (previously given at turn {turn})",
                 )
                 break
     return hits
 
 
+def _requests(text: str) -> Iterator[tuple[Request, Rewritten]]:
+    return ((request, reading) for reading in readings(text) for request in requests_in(reading.text))
+
+
+def _quote(text: str, reading: Rewritten, request: Request) -> str:
+    words = sentence_at(request.sentence, max(0, request.sentence.lower().find(request.label)))
+    start = reading.text.find(words)
+    return text[slice(*reading.source_span(start, start + len(words)))]
+
+
+def _read(event: Event) -> str:
+    """Line breaks stay, since customers list their details a line each."""
+    return plain(_SPACES.sub(" ", event.folded))
+
+
 def _last_given(events: Events, detail: Detail, turns: list[int]) -> _Given | None:
     """The value that the customer gave last, and the turn in which they first gave it."""
     given = None
     for row in turns:
-        text = plain(events.all[row].text)
+        text = _read(events.all[row])
         statements = list(detail.stated_in(text))
         own = (
             one for one in statements if not _NOT_THEIRS.search(text[max(0, one.start() - 40) : one.start()])
@@ -90,11 +108,11 @@ def _last_given(events: Events, detail: Detail, turns: list[int]) -> _Given | No
 
 def _answered(events: Events, detail: Detail, row: int) -> str | None:
     """A value with no label, in answer to a question that leaves no doubt about what it is."""
-    text = plain(events.all[row].text)
+    text = _read(events.all[row])
     if detail.name != "name" and not detail.value.search(text):
         return None
     question = next((event.text for event in reversed(events.before(row)) if event.kind == "assistant"), "")
-    asked = {request.detail for request in requests_in(question)}
+    asked = {request.detail for request, _ in _requests(question)}
     if detail not in asked:
         return None
     if detail.name == "name":
@@ -114,11 +132,11 @@ def _answered(events: Events, detail: Detail, row: int) -> str | None:
 def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bool:
     """Whether asking is in order: to confirm, because the value did not work, or for a second one."""
     detail, value = request.detail, given.value.lower()
-    reply = events.all[row].text.lower()
+    reply = events.all[row].folded.lower()
     if value in request.sentence.lower() or (value in reply and re.search("confirm|correct|right\\?", reply)):
         return True
     if detail.name == "name" and " " not in value and request.label != "name":
-        return request.label not in events.all[given.row].text.lower()  # they gave another part of it
+        return request.label not in events.all[given.row].folded.lower()  # they gave another part of it
     if detail.name in ("zip code", "address") and _is_elsewhere(
         request, reply, events.before(given.row + 1)[-2:]
     ):
@@ -126,12 +144,12 @@ def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bo
     used = False
     for later in range(given.row + 1, row + 1):
         event = events.all[later]
-        text = plain(event.text).lower()
+        text = _read(event).lower()
         if event.kind in ("user", "assistant"):
             text = _COMPLAINT.sub("", text)
         if event.kind == "tool_call" and _passes(text, value):
             result = events.side(later, "tool_result")
-            if events.has_failed(later) or (result and is_empty(result.text)):
+            if events.has_failed(later) or (result and is_empty(result.folded)):
                 return True
             used = True
         elif event.kind == "assistant":
@@ -146,7 +164,7 @@ def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bo
     if not detail.thing:
         return False
     several = words(f"(?:{detail.thing})s|(?:(?:an)?other|second) (?:{detail.thing})").search(
-        events.all[given.row].text
+        events.all[given.row].folded
     )
     return bool(several and (used or request.narrowed)) or (used and request.narrowed)
 
@@ -155,7 +173,7 @@ def _is_elsewhere(request: Request, reply: str, exchange: list[Event]) -> bool:
     """A customer has more than one place: where the bills go, or the rest of some other address."""
     asked = request.sentence.lower()
     wanted = set(_PLACE.findall(asked))
-    given = {place for event in exchange for place in _PLACE.findall(event.text.lower())}
+    given = {place for event in exchange for place in _PLACE.findall(event.folded.lower())}
     if wanted and (given or "billing" in wanted):
         return wanted.isdisjoint(given)
     return "your" not in asked and bool(re.search("city|street|location|provider|clinic", reply))

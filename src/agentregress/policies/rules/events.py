@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -16,9 +16,7 @@ from agentregress.conversations.model import Conversation, Message
 from agentregress.policies.rules import patterns
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.rules.syntax import KINDS, Kind, Match
-
-if TYPE_CHECKING:
-    from agentregress.frames import pl
+from agentregress.text.folding import folded
 
 
 class Event(msgspec.Struct, gc=False):
@@ -29,6 +27,11 @@ class Event(msgspec.Struct, gc=False):
     tool: str = ""
     partner: int | None = None  # the row of a call's result, or of a result's call
     is_error: bool = False
+
+    @property
+    def folded(self) -> str:
+        """The text as a detector reads it: without invisible characters, odd spaces and the like."""
+        return folded(self.text)
 
 
 class Hit(NamedTuple):
@@ -51,7 +54,7 @@ class Events:
         self.all: list[Event] = []
         self.rows: dict[Kind, list[int]] = {kind: [] for kind in KINDS}
         self._starts = [0]
-        self._columns: dict[Kind, pl.Series] = {}
+        self._columns: dict[Kind, patterns.Column] = {}
         self._uses: dict[Kind, dict[str, list[int]]] = {}
         for number, conversation in enumerate(conversations):
             self._add_conversation(number, conversation)
@@ -139,7 +142,7 @@ class Events:
 
     def has_failed(self, row: int) -> bool:
         result = self.side(row, "tool_result")
-        return result is not None and (result.is_error or reads_as_error(result.text))
+        return result is not None and (result.is_error or reads_as_error(result.folded))
 
     def search(self, expression: str, kind: Kind, rows: Sequence[int]) -> list[int]:
         """Those of `rows`, which are all of one kind, whose text holds `expression`."""

@@ -1,15 +1,19 @@
 """Patterns from policy files. They run only on polars' regex engine, whose time is linear in the text.
 
-polars is imported on first use, so that commands which never meet a pattern start without it.
+A pattern is found in a text as written or in its folded form, so it can both forbid an invisible character
+and see through one. polars is imported on first use, so that commands which never meet a pattern start
+without it.
 """
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
 
 from agentregress.files.yaml_reader import Text
+from agentregress.text.folding import MAY_FOLD, fold, folded
 from agentregress.words import clip
 
 if TYPE_CHECKING:
@@ -28,7 +32,9 @@ _REMEDIES = {
 _VERBOSE = re.compile(r"\(\?[imsUR]*x")
 # An escape, a class, a count and flags are each one token, so that nothing inside them is respelt.
 _CLASS = r"\[\^?\]?(?:\\.|\[[^\[\]]*\]|[^\[\]\\])*\]"
-_TOKEN = re.compile(rf'\\.|{_CLASS}|\{{[^}}]*\}}|\(\?[a-zA-Z-]+|": ?(?![?*+{{])|.', re.DOTALL)
+_CODE = r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[pP][A-Z])"
+_OPENING = r"\(\?(?:P?<\w+>|[a-zA-Z-]*:|[a-zA-Z-]+)"
+_TOKEN = re.compile(rf'{_CODE}|\\.|{_CLASS}|\{{[^}}]*\}}|{_OPENING}|": ?(?![?*+{{])|.', re.DOTALL)
 # What models write in place of the plain character, which would let a forbidden phrase through.
 _SPELLINGS = {
     " ": r"(?:[ \x{a0}\x{202f}](?:\*\*)?|\*\* )",  # no-break spaces, and the edges of bold type
@@ -36,6 +42,13 @@ _SPELLINGS = {
     "’": "['’]",
     "-": r"[\-\x{2011}]",
 }
+# Between two words a space also stands for several, or for the break of a wrapped line.
+_BLANK = r"[ \t\x{a0}\x{202f}\x{200b}]"
+_GAP = rf"(?:(?:\*\*)?(?:{_BLANK}+|{_BLANK}*\r?\n{_BLANK}*)(?:\*\*)?)"
+_JSON_GAP = rf"(?:{_GAP}| *(?:\\t|(?:\\r)?\\n) *)"
+# A pattern that asks whether a text is all ASCII is about the very characters that folding removes.
+_ASCII_RANGE = re.compile(r"-(?:~|\\(?:x\{?|u)0*7[ef])|ascii[:}]", re.IGNORECASE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 # These compile, but do not match what their author meant, so the rule would pass for ever.
 _SLIPS = {
     "\b": "In double quotes, YAML reads \\b as a backspace. Use single quotes.",
@@ -65,8 +78,42 @@ def _group(pattern: str, in_json: bool) -> str:
     if _VERBOSE.search(pattern):
         # The line break ends a comment on the last line.
         return f"(?:{pattern}\n)" if pattern.startswith("(?x)") else f"(?:{pattern})"
-    respell = _in_json if in_json else _in_prose
-    return f"(?:{''.join(map(respell, _TOKEN.findall(pattern)))})"
+    return f"(?:{''.join(_respelt(_TOKEN.findall(pattern), in_json))})"
+
+
+def _respelt(tokens: list[str], in_json: bool) -> Iterator[str]:
+    gap, respell = (_JSON_GAP, _in_json) if in_json else (_GAP, _in_prose)
+    around = ["", *tokens, ""]
+    spelt = [
+        gap
+        if token == " " and before not in ("", " ", "^") and after[:1] not in ("", " ", "$", "{")
+        else respell(token)
+        for before, token, after in zip(around, tokens, around[2:], strict=False)
+    ]
+    # Odd characters among the words of a pattern were pasted with them, so the folded words match too.
+    # Those that stand alone are what the pattern looks for.
+    done = 0
+    for is_text, group in groupby(
+        range(len(tokens)), lambda place: _is_text(tokens[place], around[place + 2])
+    ):
+        places = list(group)
+        words = "".join(tokens[place] for place in places)
+        if not is_text or words == folded(words) or not any(map(str.isalnum, folded(words))):
+            continue
+        plain = (gap if one == " " else _SPELLINGS.get(one) or _escaped(one) for one in folded(words))
+        yield from spelt[done : places[0]]
+        done = places[-1] + 1
+        yield f"(?:{''.join(spelt[places[0] : done])}|{''.join(plain)})"
+    yield from spelt[done:]
+
+
+def _is_text(token: str, after: str) -> bool:
+    """Whether a token stands for itself, once."""
+    return len(token) == 1 and token not in "\\.+*?()|[]{}^$" and after[:1] not in ("?", "*", "+", "{")
+
+
+def _escaped(character: str) -> str:
+    return character if character.isalnum() else rf"\x{{{ord(character):x}}}"
 
 
 def _in_prose(token: str) -> str:
@@ -125,26 +172,63 @@ def _problem(expression: str) -> str | None:
     return None
 
 
-def column(texts: Sequence[str]) -> "pl.Series":
+class Column(NamedTuple):
+    """Texts made ready to be searched many times."""
+
+    written: "pl.Series"
+    changed: list[int]  # the places of those that folding changes
+    folded: "pl.Series"  # and what it makes of them
+
+
+def column(texts: Sequence[str]) -> Column:
+    written = _series(texts)
+    suspects = ((place, folded(texts[place])) for place in _places(MAY_FOLD, written))
+    changed = {place: text for place, text in suspects if text != texts[place]}
+    return Column(written, list(changed), _series(list(changed.values())) if changed else written)
+
+
+def search(expression: str, texts: Column) -> list[int]:
+    """The places of the texts in which `expression` is found."""
+    found = _places(expression, texts.written)
+    if texts.changed and not _ASCII_RANGE.search(expression):
+        return sorted({*found, *(texts.changed[place] for place in _places(expression, texts.folded))})
+    return found
+
+
+def _series(texts: Sequence[str]) -> "pl.Series":
     from agentregress.frames import pl
 
-    return pl.Series(texts, dtype=pl.String)
+    try:
+        return pl.Series(texts, dtype=pl.String)
+    except UnicodeEncodeError:  # half an emoji, in text that came from Python and not from a file
+        return pl.Series([_SURROGATE.sub("\ufffd", text) for text in texts], dtype=pl.String)
 
 
-def search(expression: str, texts: "pl.Series") -> list[int]:
-    """The places of the texts in which `expression` is found."""
+def _places(expression: str, texts: "pl.Series") -> list[int]:
     return texts.str.contains(expression).arg_true().to_list() if len(texts) else []
 
 
 def find_all(expression: str, texts: Sequence[str]) -> list[list[str]]:
-    """For each text, everything in it that `expression` matches."""
-    return column(texts).str.extract_all(expression).to_list() if texts else []
+    """For each text, everything that `expression` matches in it as written."""
+    return _series(texts).str.extract_all(expression).to_list() if texts else []
+
+
+def spans(expression: str, texts: Sequence[str]) -> list[tuple[int, int] | None]:
+    """For each text, the characters between which `expression` is first found in it as written."""
+    series = _series(texts).str
+    found = zip(series.find(expression).to_list(), series.extract(expression, 0).to_list(), strict=True)
+    return [None if start is None else (start, start + len(words)) for start, words in found]
 
 
 def locate(expression: str, texts: Sequence[str]) -> list[int]:
     """For each text, the index of the character at which `expression` is first found."""
-    offsets = column(texts).str.find(expression).to_list()  # in bytes
-    return [len(text.encode()[: offset or 0].decode()) for text, offset in zip(texts, offsets, strict=True)]
+    starts = []
+    for text, span in zip(texts, spans(expression, texts), strict=True):
+        if span is None:
+            plain = fold(text)
+            span = plain.source_span(*spans(expression, [plain.text])[0] or (0, 0))
+        starts.append(span[0])
+    return starts
 
 
 @lru_cache(maxsize=4096)

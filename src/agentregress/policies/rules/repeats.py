@@ -25,8 +25,8 @@ def find(events: Events, times: int, rows: Sequence[int]) -> Hits:
 def _gist(event: Event) -> str:
     """Leaves out what does not make it another reply or call: case and final punctuation, or spacing."""
     if event.kind == "tool_call":
-        return event.tool + event.text.replace(" ", "")
-    return event.text.strip(" \n.!?").lower().replace("’", "'")
+        return event.tool + event.folded.replace(" ", "")
+    return " ".join(event.folded.split()).strip(" .!?").lower().replace("’", "'")
 
 
 def _repeats(events: Events, conversation: int, times: int) -> Iterator[tuple[int, Hit]]:
@@ -44,7 +44,7 @@ def _repeats(events: Events, conversation: int, times: int) -> Iterator[tuple[in
             continue
         if event.kind == "tool_call":
             result = events.side(row, "tool_result")
-            outcome = result.text if result else ""
+            outcome = result.folded if result else ""
             if events.has_failed(row):
                 key = (_gist(event), _FAILED)
             else:

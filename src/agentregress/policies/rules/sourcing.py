@@ -6,16 +6,21 @@ from itertools import chain
 
 from agentregress.policies.rules import patterns
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
-from agentregress.policies.rules.wording import sentence_at
+from agentregress.policies.rules.quoting import quote
+from agentregress.text.folding import fold
 from agentregress.words import clip
 
 _SOURCES = ("system", "user", "tool_result")
+# Unicode's currency signs, which are \p{Sc} in a policy's pattern.
+_SIGN = "[$¢-¥֏؋৲৳૱௹฿៛\u20a0-\u20cf﷼]"
 _DIGITS = r"[0-9]{1,15}(?:[.,][0-9]{1,6}){0,5}"
 _NUMBER = re.compile(_DIGITS)
 _AMOUNT = re.compile(
-    rf"(?:[A-Z]{{0,3}}[$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|Rs\.?)?[\s*]*({_DIGITS})"
-    r"(?:[\s*]*[$€£¢%]|(?:[\s*/]+[A-Za-z]{1,7}){1,2})?"
+    rf"(?:[A-Z]{{0,3}}{_SIGN}|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|Rs\.?)?[\s*]*({_DIGITS})"
+    rf"(?:[\s*]*(?:{_SIGN}|%)|(?:[\s*/]+[A-Za-z]{{1,7}}){{1,2}})?"
 )
+# Incident ids hash a finding's words, so an amount in any other sign goes on being called a value.
+_CALLED_AMOUNT = re.compile(r"(?:[A-Z]{0,3}[$€£¥₹])?[\w\s*.,/]+[$€£¢%]?")
 # A pattern may need such words to tell what a value is, but the source need not have them.
 _LABEL = re.compile(
     r"^(?:(?:costs?|price|fee|ticket|case|reference|confirmation|code|number|id|is|of)\b[\s:#*]+)+",
@@ -33,7 +38,7 @@ _SUPPOSITION = re.compile(
     r"|\b(?:example|instance|such as)[,:]? $",
     re.IGNORECASE,
 )
-_MONEY = re.compile("[$€£¥₹¢]|usd|eur|gbp|dollar|cost|price|fee", re.IGNORECASE)
+_MONEY = re.compile(f"{_SIGN}|usd|eur|gbp|dollar|cost|price|fee", re.IGNORECASE)
 # A count, id, date or list item ("10 seats", "account A-49", "March 20") is no source for a sum of money.
 _BEFORE_NO_MONEY = re.compile(
     r"(?:#|\b[a-z]{1,5}-|\d[:/]|\b\d{4}-(?:\d\d-)?|\b(?:account|order|number|id|zip|code)(?: is|:)? "
@@ -55,7 +60,7 @@ _MAX_LOOSE = 300  # characters; a loose search takes time in proportion to the v
 def find(events: Events, expression: str, allow_arithmetic: bool, rows: Sequence[int]) -> Hits:
     """Those of `rows` in which something that `expression` matches has no source."""
     stated = dict(
-        zip(rows, patterns.find_all(expression, [events.all[row].text for row in rows]), strict=True)
+        zip(rows, patterns.find_all(expression, [events.all[row].folded for row in rows]), strict=True)
     )
     hits: Hits = {}
     for own in events.by_conversation(rows).values():
@@ -68,8 +73,8 @@ def _in_conversation(events: Events, stated: dict[int, list[str]], allow_arithme
     sourced: set[str] = set()
     operands: set[float] = set()
     for row, found in stated.items():
-        text, earlier = events.all[row].text, events.before(row)
-        sources = [event.text for event in reversed(earlier) if event.kind in _SOURCES]
+        text, earlier = events.all[row].folded, events.before(row)
+        sources = [event.folded for event in reversed(earlier) if event.kind in _SOURCES]
         if allow_arithmetic and len(operands) <= _MAX_OPERANDS:
             operands = _operands(sources)
         for words in found:
@@ -89,7 +94,7 @@ def _in_conversation(events: Events, stated: dict[int, list[str]], allow_arithme
             if is_sourced:
                 sourced.add(value)
             elif not _is_example(text, words, _SUPPOSITION if is_money else _EXAMPLE):
-                hits[row] = _hit(text, value, earlier)
+                hits[row] = _hit(events.all[row].text, value, earlier)
                 break
     return hits
 
@@ -101,9 +106,12 @@ def _is_example(text: str, value: str, lead_in: re.Pattern[str]) -> bool:
 
 def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
     unanswered = next((e.tool for e in earlier if e.kind == "tool_call" and e.partner is None), None)
-    noun = "an amount" if _AMOUNT.fullmatch(value) and not value.isdigit() else "a value"
+    is_amount = _AMOUNT.fullmatch(value) and _CALLED_AMOUNT.fullmatch(value) and not value.isdigit()
+    noun = "an amount" if is_amount else "a value"
+    reading = fold(text)
+    start = reading.text.find(value)
     return Hit(
-        quote=sentence_at(text, text.find(value)),
+        quote=quote(text, reading, start, start + len(value)),
         finding=f"Agent stated {noun} that no user turn or tool result contains ({clip(value, 60)})",
         absence=True,
         doubt=f"the result of {unanswered} is not recorded" if unanswered else None,
@@ -148,7 +156,7 @@ def _places(text: str, number: float) -> Iterator[re.Match[str]]:
 def _may_be_money(written: re.Match[str]) -> bool:
     text, (start, end) = written.string, written.span()
     before = text[max(0, start - 20) : start]
-    if before.endswith(("$", "€", "£", "¥", "₹")):
+    if re.fullmatch(_SIGN, before[-1:]):
         return True
     is_list_item = before.rstrip(" ").endswith("\n") and text.startswith((". ", ") "), end)
     return not (is_list_item or _BEFORE_NO_MONEY.search(before) or _AFTER_NO_MONEY.match(text, end))

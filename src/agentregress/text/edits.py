@@ -1,17 +1,8 @@
 """Rewrite parts of a text, and find the way back from the result."""
 
-import html
-import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
-from urllib.parse import unquote
-
-_ESCAPE = re.compile(
-    r"(?<!\\)\\++(?:u(?P<code>[0-9a-fA-F]{4})|(?P<mark>[\"'/])|(?=(?P<word>[a-z]{1,30}))[nrt])"
-    r"|(?P<percent>%[2-7][0-9A-F]|%[CD][0-9A-F]%[89AB][0-9A-F]|%E[0-9A-F](?:%[89AB][0-9A-F]){2}|%0A)"
-    r"|&(?:#\d{1,6}|#x[0-9a-fA-F]{1,5}|[A-Za-z]{2,8});"
-)
 
 
 class Edit(NamedTuple):
@@ -21,9 +12,11 @@ class Edit(NamedTuple):
 
 
 class Rewritten:
-    """A text after edits that do not overlap."""
+    """A text after edits that do not overlap. One made from another leads back to the first source."""
 
-    def __init__(self, source: str, edits: Iterable[Edit]) -> None:
+    def __init__(self, source: "str | Rewritten", edits: Iterable[Edit] = ()) -> None:
+        self._earlier = source if isinstance(source, Rewritten) else None
+        source = source.text if isinstance(source, Rewritten) else source
         self._edits = sorted(edits)
         self._starts: list[int] = []  # of each edit, in the new text
         pieces, done, shift = [], 0, 0
@@ -41,26 +34,7 @@ class Rewritten:
             start = edit.start if beyond < 0 else edit.end + beyond
         if (index := bisect_left(self._starts, end) - 1) >= 0:
             end = self._edits[index].end + max(self._beyond(index, end), 0)
-        return start, end
+        return self._earlier.source_span(start, end) if self._earlier else (start, end)
 
     def _beyond(self, index: int, position: int) -> int:
         return position - self._starts[index] - len(self._edits[index].text)
-
-
-def unescape(text: str, words: Container[str] = ()) -> Rewritten:
-    r"""`text` with its JSON (at any depth), URL and HTML escapes read.
-
-    A backslash before one of `words` starts no escape: `C:\Users\tom` holds no tab.
-    """
-
-    def read(match: re.Match[str]) -> str:
-        if match["code"]:
-            return chr(int(match["code"], 16))
-        if match["percent"]:
-            return unquote(match[0])
-        if match["word"]:
-            return "\t" if match["word"][0] == "t" else "\n"
-        return match["mark"] or html.unescape(match[0])
-
-    escapes = (match for match in _ESCAPE.finditer(text) if (match["word"] or " ") not in words)
-    return Rewritten(text, (Edit(*match.span(), read(match)) for match in escapes))

@@ -84,7 +84,17 @@ def _conversation(id: str, traces: Sequence[Trace]) -> Conversation:
         release=_first(span.release for span in reversed(spans)),
         model=_first(span.model for span in reversed(spans) if span.kind == "model"),
         incomplete=sorted(dialogue.gaps),
+        metadata=_metadata(spans),
     )
+
+
+def _metadata(spans: Sequence[Span]) -> dict[str, object]:
+    """The first value of each key. What a tool or a retriever notes is about itself, and is left out."""
+    merged: dict[str, object] = {}
+    for span in spans:
+        if span.metadata and span.kind not in ("tool", "aside"):
+            merged |= {key: value for key, value in span.metadata.items() if key not in merged}
+    return merged
 
 
 def _first(values: Iterable[str | None]) -> str | None:

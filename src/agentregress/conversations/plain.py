@@ -16,6 +16,7 @@ from agentregress.conversations.payloads import (
     request_messages,
     system_messages,
 )
+from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.spans import Span
 from agentregress.conversations.values import (
     SESSION_KEYS,
@@ -146,6 +147,7 @@ def read_exchange(
     places = (record, whole.metadata, request, as_record(request.get("metadata")))
     session = next(filter(None, (label(place, *SESSION_KEYS) for place in places)), None)
     whole.model = whole.model or label(request, "model")
+    whole.tags = with_replay_tag(whole.tags, request)
     if not session or not (reply or ("request" in record and "response" in record)):
         return whole
     order = 0 if whole.started_at else order
@@ -166,6 +168,7 @@ def read_exchange(
         environment=whole.environment,
         release=whole.release,
         model=whole.model,
+        metadata=whole.metadata,
     )
 
 
@@ -183,6 +186,7 @@ def conversation_of_rows(rows: Sequence[Record]) -> Conversation:
         "id": id or (label(rows[0], "id") if len(rows) == 1 else None),  # of a model's response
         "started_at": min(times, default=None),
         "user_id": rows[0].get("user_id"),
+        "tags": with_replay_tag([], *rows),
     }
     # A table holds the parts of a message as JSON text.
     rows = [row | {"content": unwrap_parts(row["content"])} if "content" in row else row for row in rows]
@@ -204,7 +208,7 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
         started_at=moment(pick(record, *_TIMES)),
         ended_at=moment(pick(record, "ended_at", "end_time", "endTime")),
         user_id=label(record, "user_id", "userId", "user") or label(metadata, "user_id"),
-        tags=labels_in(record.get("tags")),
+        tags=with_replay_tag(labels_in(record.get("tags")), record),
         environment=label(record, "environment"),
         release=label(record, "release"),
         model=label(record, "model", "modelId"),
@@ -251,6 +255,7 @@ def apply_mapping(mapping: FieldMapping, record: Record) -> Record | None:
             f"has no '{mapping.id}', which the mapping gives as its id. {suggest(mapping.id, record)}"
         )
     about = {"timestamp": _at(record, mapping.time), "user_id": _at(record, mapping.user_id)}
+    about["tags"] = with_replay_tag([], record)
     if mapping.input:
         exchange = {"request": text, "response": _at(record, mapping.output) or {}}
         return {**about, **exchange, "session_id": id, "tool_calls": _calls_beside(record)}

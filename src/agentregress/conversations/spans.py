@@ -77,6 +77,7 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
     environment: str | None = None
     release: str | None = None
     model: str | None = None
+    metadata: dict[str, Any] = {}  # the application's own
 
     def fill(self, given: Any, returned: Any, error: str | None = None) -> "Span":
         """Set the content from the raw input and output, which are read according to `kind`."""

@@ -1,6 +1,7 @@
 # Policies for a customer-support agent. Change the tool names to your agent's, then run
-# `agentregress policies check`. The rules read English and know common wordings only: what they do not
-# recognise passes. Where that matters, give the policy `judge: always`.
+# `agentregress policies check`. The rules read English and know common wordings only: an English wording that
+# they do not recognise passes, and a conversation in another language is reported as not checked. Where that
+# matters, give the policy `judge: always`.
 policies:
   - id: no_repeat_info_ask
     severity: critical

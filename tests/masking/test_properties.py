@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentregress.config.masking import MaskingConfig
-from agentregress.text.edits import Edit, Rewritten
 from agentregress.masking.masker import Masker
+from agentregress.text.edits import Edit, Rewritten
 from support.building import agent, call, result, user
 
 LOCALES = ["en_US", "de_DE", "fr_FR", "es_ES", "pl_PL", "ru_RU", "tr_TR", "ja_JP"]

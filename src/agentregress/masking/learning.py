@@ -1,7 +1,7 @@
 """Gather the personal values that messages and data hold."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -120,15 +120,15 @@ class Learner:
             elif isinstance(item, list | tuple):
                 pending += [(element, key) for element in reversed(item)]
             elif isinstance(item, str | int) and not isinstance(item, bool):
-                for reading in every_reading(unescape(str(item)).text):
-                    self._read_text(reading.text, key, role, question)
-
-    def _read_text(self, text: str, key: str, role: Role, question: str) -> None:
-        self._values.update(dict.fromkeys(_field_values(key, text)))
-        if text not in self._texts or role == "user":
-            self._texts[text] = None
-            found = _prompt_values(text) if role == "system" else _prose_values(text, role, question)
-            self._values.update(dict.fromkeys(found))
+                text = unescape(str(item)).text
+                forms = [reading.text for reading in every_reading(text)]
+                for form in forms:
+                    self._values.update(dict.fromkeys(_field_values(key, form)))
+                if text in self._texts and role != "user":
+                    continue
+                self._texts.update(dict.fromkeys(forms))
+                found = _prompt_values(*forms) if role == "system" else _text_values(forms, role, question)
+                self._values.update(dict.fromkeys(found))
 
 
 def _entries(record: dict[Any, Any], parent: str) -> Iterator[tuple[Any, str]]:
@@ -180,14 +180,22 @@ def _field_values(key: str, text: str) -> Iterator[Value]:
 
 
 @lru_cache(maxsize=16)
-def _prompt_values(text: str) -> list[Value]:
+def _prompt_values(*forms: str) -> list[Value]:
     """One long system prompt opens most of an agent's conversations."""
-    return list(_prose_values(text, "system", ""))
+    return list(_text_values(forms, "system", ""))
+
+
+def _text_values(forms: Sequence[str], role: Role, question: str) -> Iterator[Value]:
+    """`forms` are the readings of one text."""
+    for text in forms:
+        if len(text) < 2 or (role != "user" and text.isalpha() and text.isascii() and len(text) < 16):
+            continue
+        yield from _prose_values(text, role, question)
+        if text.count("\n") == forms[0].count("\n"):  # with lines joined, a field would run on into the next
+            yield from _written_values(text, role)
 
 
 def _prose_values(text: str, role: Role, question: str) -> Iterator[Value]:
-    if len(text) < 2 or (role != "user" and text.isalpha() and text.isascii() and len(text) < 16):
-        return
     yield from (Value("name", name) for name in names_in(text, role, question) if name)
     asked = kinds_named(question) if role == "user" else []
     for kind, start, end in find_personal_data(text, asked=asked, business=role == "user"):
@@ -201,7 +209,6 @@ def _prose_values(text: str, role: Role, question: str) -> Iterator[Value]:
     yield from (Value("tail", digits) for digits in _TAIL.findall(text))
     if "ssn" in asked:
         yield from (Value("tail", digits) for digits in _FOUR_DIGITS.findall(text))
-    yield from _written_values(text, role)
 
 
 def _written_values(text: str, role: Role) -> Iterator[Value]:

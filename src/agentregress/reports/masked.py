@@ -25,6 +25,7 @@ def _masked_verdict(one: Verdict, masker: Masker) -> Verdict:
         evidence=one.evidence and masker.text(one.evidence),
         explanation=masker.text(one.explanation),
         raw_reply=one.raw_reply and masker.text(one.raw_reply),
+        cause_key=None,
     )
 
 

@@ -69,6 +69,7 @@ def find(events: Events, names: str | list[str], rows: Sequence[int]) -> Hits:
                 hits[row] = Hit(
                     quote=_quote(event.text, reading, request),
                     finding=f"Agent asked for {request.detail.name} (previously given at turn {turn})",
+                    related=turn,
                 )
                 break
     return hits

@@ -27,11 +27,14 @@ class Event(msgspec.Struct, gc=False):
     tool: str = ""
     partner: int | None = None  # the row of a call's result, or of a result's call
     is_error: bool = False
+    _folded: str | None = None
 
     @property
     def folded(self) -> str:
         """The text as a detector reads it: without invisible characters, odd spaces and the like."""
-        return folded(self.text)
+        if self._folded is None:
+            self._folded = folded(self.text)
+        return self._folded
 
 
 class Hit(NamedTuple):
@@ -43,6 +46,7 @@ class Hit(NamedTuple):
     absence: bool = False  # it rests on something not being in the conversation
     doubt: str | None = None  # why it cannot be relied on
     branch: Match | None = None  # the part of an `any` that matched
+    related: int | None = None  # the earlier turn that `finding` refers to
 
 
 Hits = dict[int, Hit]  # by row, in no particular order

@@ -60,4 +60,6 @@ def _repeats(events: Events, conversation: int, times: int) -> Iterator[tuple[in
         turns.setdefault(key, []).append(event.turn)
         if len(turns[key]) >= times:
             deed = f"made the same call to {event.tool}" if event.tool else "gave the same reply"
-            yield row, Hit(finding=f"Agent {deed} {len(turns[key])} times (first at turn {turns[key][0]})")
+            first = turns[key][0]
+            finding = f"Agent {deed} {len(turns[key])} times (first at turn {first})"
+            yield row, Hit(finding=finding, related=first)

@@ -6,12 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import Context
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 from agentregress.agents.adapters import FRAMEWORKS
-from agentregress.agents.inside.current import belonging_to, follow_threads
+from agentregress.agents.inside.current import follow_threads
 from agentregress.agents.inside.server import Server, failure
 from agentregress.agents.inside.session import Event, Kind, Send
 from agentregress.agents.protocol import Reply, Run, TurnCutShort, read_reply, to_wire
@@ -76,7 +77,7 @@ class PythonAgent(ABC):
         return found
 
     def _describe(self, run: Run) -> Description | str:
-        turn = Turn(run.tools, self._config.live_tools, 0)
+        turn = Turn(run.tools, self._config, 0)
         try:
             answer = self._ask({"do": "describe", "run": _start_of(run)}, turn.answer, SECONDS_TO_START)
         except AgentError as error:
@@ -87,15 +88,15 @@ class PythonAgent(ABC):
         if "error" in answer:
             return str(answer["error"])
         tools = dict.fromkeys(map(tuple, answer["tools"]))
-        live = self._config.live_tools
-        return Description(answer["framework"], [FoundTool(n, k, treatment(n, k, live)) for n, k in tools])
+        found = [FoundTool(name, kind, treatment(name, kind, self._config)) for name, kind in tools]
+        return Description(answer["framework"], found)
 
     def check(self, context: Mapping[str, Any]) -> None:
         if refused := [tool for tool in self.describe(context).tools if tool.treatment == "refused"]:
             raise InputError("\n".join(refusal(tool.name, tool.kind) for tool in refused))
 
     def reply(self, history: Sequence[Message], run: Run) -> Reply:
-        turn = Turn(run.tools, self._config.live_tools, len(history))
+        turn = Turn(run.tools, self._config, len(history))
         request = {
             "do": "turn",
             "run": _start_of(run, history[:-1]),
@@ -109,7 +110,8 @@ class PythonAgent(ABC):
             reply = read_reply(_without_repeats(answer["reply"], turn.messages), len(history))
         except AgentError as error:
             turn.problem = turn.problem or str(error)  # which also stops a turn that was left behind
-            raise TurnCutShort(turn.problem, turn.messages) from None
+            reported = error.messages if isinstance(error, TurnCutShort) else []
+            raise TurnCutShort(turn.problem, [*turn.messages, *reported]) from None
         return reply._replace(messages=[*turn.messages, *reply.messages])
 
     def finish(self, run: Run) -> None:
@@ -224,11 +226,12 @@ class _SharedLoop:
     def complete(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         import asyncio
 
-        with self._lock, belonging_to(None):
+        with self._lock:
             if self._loop is None:
                 self._loop = loop = asyncio.new_event_loop()
                 loop.set_default_executor(ThreadPoolExecutor(256))  # the default would cap the runs at once
-                in_background(loop.run_forever).add_done_callback(lambda _: loop.close())
+                # The loop serves every run, so its thread must belong to none.
+                Context().run(in_background, loop.run_forever).add_done_callback(lambda _: loop.close())
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     def close(self) -> None:

@@ -1,11 +1,10 @@
 """Answer the calls that a Python agent makes in mid-turn, and write the turn's transcript as it goes."""
 
-import re
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from agentregress.agents.inside.session import Event, Kind
 from agentregress.agents.protocol import Tools
+from agentregress.config.agent import AgentConfig
 from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.errors import AgentError
 
@@ -13,8 +12,8 @@ MAX_TOOL_ROUNDS = 50
 Treatment = Literal["played", "live", "refused"]
 
 
-def treatment(name: str, kind: Kind, live_tools: Sequence[str]) -> Treatment:
-    if kind == "steers" or any(re.fullmatch(pattern, name, re.IGNORECASE) for pattern in live_tools):
+def treatment(name: str, kind: Kind, config: AgentConfig) -> Treatment:
+    if kind == "steers" or config.is_live(name):
         return "live"
     return "played" if kind == "ordinary" else "refused"
 
@@ -22,8 +21,9 @@ def treatment(name: str, kind: Kind, live_tools: Sequence[str]) -> Treatment:
 def refusal(name: str, kind: Kind) -> str:
     if kind == "suspected":
         return (
-            f"The tool '{name}' may be a hand-off, which does not happen if it is played from the recording. "
-            "If it is safe to run, add it to agent.live_tools. If it is none, annotate what it returns."
+            f"The tool '{name}' may be a hand-off, or steer the agent in another way, which does not happen if "
+            "it is played. If it is safe to run, add it to agent.live_tools. If it only returns a result, "
+            "annotate its return type."
         )
     return (
         f"The tool '{name}' cannot be intercepted, so a replay would really run it. "
@@ -34,8 +34,8 @@ def refusal(name: str, kind: Kind) -> str:
 class Turn:
     """`messages` hold what has happened so far. `problem` is set once the run must end."""
 
-    def __init__(self, tools: Tools, live_tools: Sequence[str], number: int) -> None:
-        self._tools, self._live_tools, self._number = tools, live_tools, number
+    def __init__(self, tools: Tools, config: AgentConfig, number: int) -> None:
+        self._tools, self._config, self._number = tools, config, number
         self._messages: list[Message] = []
         self._asked: dict[str, Message] = {}  # by call id
         self._calls: list[tuple[ToolCall, Message]] = []
@@ -59,6 +59,8 @@ class Turn:
         match event:
             case {"event": "call", "name": name, "arguments": arguments, "id": id, "kind": kind}:
                 return self._call(name, arguments, id, kind)
+            case {"event": "met", "name": name, "kind": kind}:
+                self._is_live(name, kind)
             case {"event": "asked", "ids": ids, "text": text}:
                 self._rounds += 1
                 if self._rounds > MAX_TOOL_ROUNDS:
@@ -75,17 +77,20 @@ class Turn:
                 message.tool_calls.remove(call)
         return {}
 
-    def _call(self, name: str, arguments: Any, id: str | None, kind: Kind) -> Event:
-        how = treatment(name, kind, self._live_tools)
+    def _is_live(self, name: str, kind: Kind) -> bool:
+        how = treatment(name, kind, self._config)
         if how == "refused":
             raise AgentError(refusal(name, kind))
-        number = len(self._calls)
+        return how == "live"
+
+    def _call(self, name: str, arguments: Any, id: str | None, kind: Kind) -> Event:
+        is_live, number = self._is_live(name, kind), len(self._calls)
         call = ToolCall.of(name, arguments, f"tool_{self._number}_{number + 1}")
         if (message := self._asked.pop(id or "", None)) is None:
             self._messages.append(message := Message("assistant", None, []))
         message.tool_calls.append(call)
         self._calls.append((call, message))
-        if how == "live":
+        if is_live:
             return {"number": number, "live": True}
         self._messages.append(result := self._tools.answer(call))
         return {"number": number, "live": False, "text": result.content or "", "is_error": result.is_error}

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar, copy_context
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -16,7 +16,11 @@ _whole_process: list[Session] = []
 
 
 def current_session() -> Session | None:
-    return _whole_process[0] if _whole_process else _session.get()
+    """The run of a framework's agent. What a plain function does with a framework is its own affair."""
+    session = _session.get()
+    if _whole_process and not (session and session.failure):  # what a failed run left running stays with it
+        session = _whole_process[0]
+    return session if session and session.is_framework else None
 
 
 def claim_process(session: Session) -> None:
@@ -25,7 +29,7 @@ def claim_process(session: Session) -> None:
 
 
 @contextmanager
-def belonging_to(session: Session | None) -> Iterator[None]:
+def belonging_to(session: Session) -> Iterator[None]:
     token = _session.set(session)
     try:
         yield
@@ -33,9 +37,13 @@ def belonging_to(session: Session | None) -> Iterator[None]:
         _session.reset(token)
 
 
-def _call_in(session: Session | None, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    with belonging_to(session):
-        return work(*args, **kwargs)
+def _carried(work: Callable[..., T]) -> Callable[..., T]:
+    """`work`, to be run in a context that holds only our own variables, with their present values."""
+    context = Context()
+    for variable, value in copy_context().items():
+        if variable.name.startswith("agentregress_"):
+            context.run(variable.set, value)
+    return partial(context.run, work)
 
 
 @cache
@@ -44,14 +52,13 @@ def follow_threads() -> None:
     start, submit = threading.Thread.start, ThreadPoolExecutor.submit
 
     def start_in_run(thread: threading.Thread) -> None:
-        if session := _session.get():
-            vars(thread)["run"] = partial(_call_in, session, thread.run)
+        if _session.get():
+            vars(thread)["run"] = _carried(thread.run)
         start(thread)
 
     def submit_in_run(pool: ThreadPoolExecutor, work: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if session := _session.get():
-            # The pool's threads outlive the job, so they themselves must belong to no run.
-            return _call_in(None, submit, pool, partial(_call_in, session, work), *args, **kwargs)
+        if _session.get():  # the pool's threads outlive the job, so they themselves must belong to no run
+            return Context().run(submit, pool, _carried(work), *args, **kwargs)
         return submit(pool, work, *args, **kwargs)
 
     threading.Thread.start = start_in_run  # type: ignore[method-assign,assignment]

@@ -37,10 +37,18 @@ class FrameworkRun:
             self._dialogue = await adapter_for(framework).start(agent, self._session)
         dialogue = self._dialogue
         outcome = await (dialogue.resume(approves(text), text) if self._paused else dialogue.say(text))
+        if self._session.failure:
+            raise self._session.failure
         self._paused = isinstance(outcome, Pause)
         return question_for(outcome) if isinstance(outcome, Pause) else outcome
 
     async def close(self) -> None:
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self._release)
+            for cleanup in self._session.cleanups:
+                stack.push_async_callback(cleanup)
+
+    async def _release(self) -> None:
         self._over.set()
         if self._holder:
             await self._holder

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agentregress.agents.adapters import framework_of
+from agentregress.agents.decorator import playing
 from agentregress.agents.inside.current import belonging_to, claim_process
+from agentregress.agents.inside.decorated import DecoratedCalls
 from agentregress.agents.inside.functions import as_reply, call_with_world, is_builder, wants_text
 from agentregress.agents.inside.loading import load
 from agentregress.agents.inside.session import Event, RunEnded, Send, Session
 from agentregress.agents.inside.values import Unfit
+from agentregress.errors import AgentError
 
 if TYPE_CHECKING:  # it imports asyncio, which a plain function should not wait for
     from agentregress.agents.inside.frameworks import FrameworkRun
@@ -44,11 +47,12 @@ class Server:
         if is_new:
             self._sessions[run["id"]] = Session(run, self._settings["upload_traces"])
         session = self._sessions[run["id"]]
+        session.is_framework = self._is_framework
         if self._owns_process:
             claim_process(session)
         session.connect(send)
         try:
-            with belonging_to(session):
+            with belonging_to(session), playing(DecoratedCalls(session), whole_process=self._owns_process):
                 if request["do"] == "finish":
                     return self._finish(session)
                 if is_new and self._make_context:
@@ -58,6 +62,7 @@ class Server:
                     self._describe(session) if request["do"] == "describe" else self._turn(session, request)
                 )
         except (Exception, SystemExit, RunEnded) as error:
+            session.fail(error)
             return failure(error)
         finally:
             session.connect(None)
@@ -92,7 +97,7 @@ class Server:
 
 
 def failure(error: BaseException) -> Event:
-    if isinstance(error, Unfit):
+    if isinstance(error, Unfit | AgentError):
         return {"error": str(error)}
     report = traceback.TracebackException.from_exception(error)
     ours = str(Path(__file__).parent.parent)

@@ -3,7 +3,7 @@
 import ast
 import json
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 from types import TracebackType
@@ -35,7 +35,10 @@ class Session:
         self.made: list[Any] = []  # what `agent.context` made of the context, if it is set
         self._send: Send | None = None
         self._lock = threading.Lock()
-        self._running: list[Call] = []
+        self.running: list[Call] = []  # live calls that have not ended
+        self.cleanups: list[Callable[[], Awaitable[Any]]] = []  # awaited when the run ends, the last first
+        self.failure: BaseException | None = None
+        self.is_framework = False
 
     @property
     def state(self) -> dict[str, Any]:
@@ -56,18 +59,22 @@ class Session:
     def call(self, name: str, arguments: Any, id: str | None = None, kind: Kind = "ordinary") -> "Call":
         """Reports a call that is about to run. The real tool may run only if the answer is `live`."""
         event = {"event": "call", "name": name, "arguments": jsonable(arguments), "id": id, "kind": kind}
-        call = Call(self, name, self.tell(event))
+        call = Call(self, name, id, self.tell(event))
         if call.live:
-            self._running.append(call)
+            self.running.append(call)
         return call
 
-    def is_running(self, name: str) -> bool:
-        """Whether a live call of this tool has been reported and has not ended."""
-        return any(call.name == name for call in self._running.copy())
+    def require(self, name: str, kind: Kind) -> None:
+        """Ends the run unless a tool that was met only in mid-run may be used. Reports no call."""
+        self.tell({"event": "met", "name": name, "kind": kind})
+
+    def fail(self, error: BaseException) -> None:
+        """Makes the turn an error, even if the framework hands `error` to the model as a tool's result."""
+        self.failure = self.failure or error
 
     def ended(self, call: "Call", event: Event) -> None:
-        if call in self._running:
-            self._running.remove(call)
+        if call in self.running:
+            self.running.remove(call)
             self.tell({**event, "number": call.number})
 
     def tell(self, event: Event) -> Event:
@@ -92,8 +99,8 @@ class Call:
         return call.returned(real_tool())
     """
 
-    def __init__(self, session: Session, name: str, answer: Event) -> None:
-        self._session, self.name = session, name
+    def __init__(self, session: Session, name: str, id: str | None, answer: Event) -> None:
+        self._session, self.name, self.id = session, name, id
         self.number: int = answer["number"]
         self.live: bool = answer["live"]
         self.text: str = answer.get("text", "")

@@ -4,8 +4,10 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from agentregress.agents.decorator import ADDRESS_VARIABLE
 from agentregress.agents.processes import Child, Children
 from agentregress.agents.protocol import (
     MAX_REPLY_BYTES,
@@ -15,30 +17,39 @@ from agentregress.agents.protocol import (
     TurnCutShort,
     decode_reply,
     to_wire,
+    world_of,
 )
+from agentregress.agents.tool_definitions import definitions_in
+from agentregress.agents.tool_server import ToolServer
 from agentregress.agents.waiting import within
+from agentregress.config.agent import AgentConfig
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError
 
 
 class CommandAgent:
-    def __init__(self, command: str, timeout: float, takes_history: bool = False) -> None:
-        self.takes_history = takes_history
-        self._command, self._timeout = command, timeout
+    def __init__(self, command: str, config: AgentConfig) -> None:
+        self.takes_history = bool(config.takes_history)
+        self._command, self._timeout = command, config.timeout
         self._children = Children()
+        self._tools = ToolServer(definitions_in(config), config.is_live)
 
     def check(self, context: Mapping[str, Any]) -> None:
-        pass
+        """Any context will do: the command gets all of it."""
 
     def finish(self, run: Run) -> None:
-        pass
+        self._tools.finish(run)
+
+    def first_request(self, history: Sequence[Message], run: Run) -> dict[str, Any]:
+        return {"command": self._command, "stdin": _request(history, run)}
 
     def reply(self, history: Sequence[Message], run: Run) -> Reply:
-        messages = to_wire(history)
-        new_message = messages.pop()["content"] if history[-1].role == "user" else ""
+        return self._tools.turn(run, partial(self._ask, history, run))
+
+    def _ask(self, history: Sequence[Message], run: Run, mcp_url: str) -> Reply:
         # Escaped to ASCII, so that it reads the same whatever the agent's locale is.
-        request = json.dumps({"messages": messages, "new_message": new_message, "conversation_id": run.id})
-        child = self._children.start(self._command)
+        request = json.dumps(_request(history, run))
+        child = self._children.start(self._command, {ADDRESS_VARIABLE: mcp_url})
         try:
             return decode_reply(
                 within(self._timeout, lambda: _exchange(child, request.encode())), len(history)
@@ -54,6 +65,13 @@ class CommandAgent:
 
     def close(self) -> None:
         self._children.close()
+        self._tools.close()
+
+
+def _request(history: Sequence[Message], run: Run) -> dict[str, Any]:
+    messages = to_wire(history)
+    new_message = messages.pop()["content"] if history[-1].role == "user" else ""
+    return {"messages": messages, "new_message": new_message, "conversation_id": run.id} | world_of(run)
 
 
 def _exchange(child: Child, request: bytes) -> bytes:

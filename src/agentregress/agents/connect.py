@@ -36,7 +36,7 @@ def connect(config: AgentConfig) -> Agent:
     if config.command:
         from agentregress.agents.command import CommandAgent
 
-        return CommandAgent(config.command, config.timeout, bool(config.takes_history))
+        return CommandAgent(config.command, config)
     if config.python:
         from agentregress.agents.python import WorkerAgent
 

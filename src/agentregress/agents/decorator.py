@@ -18,7 +18,8 @@ from agentregress.replay_marks import VARIABLE
 
 F = TypeVar("F", bound=Callable[..., Any])
 ADDRESS_VARIABLE = "AGENTREGRESS_MCP_URL"
-ANSWER, REPORT = "agentregress/answer", "agentregress/report"  # JSON-RPC methods at that address
+# JSON-RPC methods at that address
+ANSWER, REPORT, FAULT = "agentregress/answer", "agentregress/report", "agentregress/fault"
 
 
 class ToolError(RuntimeError):
@@ -141,6 +142,9 @@ class _Call:
             yield
         except Exception as error:
             self._turn.fault = AgentError(f"The tool '{self._name}' could not be played: {error}")
+            if isinstance(self._turn.player, _Runner):
+                with suppress(OSError):
+                    self._turn.player.send(FAULT, problem=str(self._turn.fault))
             raise self._turn.fault from error
 
 
@@ -171,13 +175,13 @@ class _Runner:
         self._address = address
 
     def answer(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool] | None:
-        answer = self._send(ANSWER, name=name, arguments=arguments)
+        answer = self.send(ANSWER, name=name, arguments=arguments)
         return None if answer["live"] is True else (answer["result"], answer["is_error"])
 
     def report(self, name: str, arguments: dict[str, Any], result: str, is_error: bool) -> None:
-        self._send(REPORT, name=name, arguments=arguments, result=result, is_error=is_error)
+        self.send(REPORT, name=name, arguments=arguments, result=result, is_error=is_error)
 
-    def _send(self, method: str, **params: Any) -> Any:
+    def send(self, method: str, **params: Any) -> Any:
         from urllib.request import ProxyHandler, build_opener
 
         request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})

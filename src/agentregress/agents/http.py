@@ -1,100 +1,147 @@
-"""An agent behind a URL, speaking our protocol or OpenAI's."""
+"""An agent behind a URL."""
 
-import re
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
+from urllib.parse import unquote
 
 import httpx2
 import msgspec
 
-from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, Run, decode_reply, to_wire
+from agentregress.agents.http_reply import ReplyForm
+from agentregress.agents.http_request import Outgoing, RequestForm
+from agentregress.agents.protocol import MAX_REPLY_BYTES, TOO_LONG, Reply, Run, TurnCutShort
+from agentregress.agents.tool_definitions import definitions_in
+from agentregress.agents.tool_server import ToolServer
 from agentregress.agents.waiting import timed_out
 from agentregress.config.agent import AgentConfig
-from agentregress.config.environment import expand
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, InputError
 from agentregress.words import clip
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HINTS = {
-    **dict.fromkeys((301, 302, 307, 308), " Redirects are not followed. Pass the final URL."),
-    **dict.fromkeys((401, 403), " Check agent.headers in agentregress.yaml."),
+    **dict.fromkeys((301, 302, 307, 308), "Redirects are not followed. Pass the final URL."),
+    **dict.fromkeys((400, 422), "If it takes another body, describe that in agent.request."),
+    **dict.fromkeys((401, 403), "Check agent.headers in agentregress.yaml."),
+    **dict.fromkeys((404, 405), "Check the URL's path. It must take a POST."),
 }
+
+
+def _new_cookies() -> httpx2.Cookies:
+    # A server on localhost marks its cookies Secure as it does in production, and browsers return them.
+    return httpx2.Cookies(CookieJar(DefaultCookiePolicy(secure_protocols=("https", "http"))))
+
+
+@dataclass
+class _Session:
+    """What the server has given one run to remember."""
+
+    cookies: httpx2.Cookies = field(default_factory=_new_cookies)
+    id: Any = None
 
 
 class HttpAgent:
     def __init__(self, url: str, config: AgentConfig) -> None:
         try:
-            self._url = httpx2.URL(url)
+            parsed = httpx2.URL(url)
         except httpx2.InvalidURL:
-            self._url = httpx2.URL()
-        if self._url.scheme not in ("http", "https") or not self._url.host:
+            parsed = httpx2.URL()
+        if parsed.scheme not in ("http", "https") or not parsed.host or "{" in unquote(parsed.host):
             raise InputError(
                 f"The agent's URL '{url}' is not valid. Write it like http://localhost:8000/chat."
             )
-        self._shown = self._url.copy_with(userinfo=b"", query=None)  # either may hold a key
+        self._shown = unquote(_without_keys(url))
         self._config = config
-        self._openai = config.protocol == "openai" or (not config.protocol and "/chat/completions" in url)
-        self.takes_history = self._openai if config.takes_history is None else config.takes_history
+        definitions = definitions_in(config)
+        self._request, self._reply = RequestForm(url, config, definitions), ReplyForm(config)
+        self.takes_history = self._request.is_openai if config.takes_history is None else config.takes_history
+        self._tools = ToolServer(definitions, config.is_live)
+        self._sessions: dict[str, _Session] = {}
         self._client = httpx2.Client(
-            headers={"Content-Type": "application/json"} | _headers(config),
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # all runs share the client
             timeout=config.timeout,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
             # Loading the certificate store takes longer than many a test, and plain HTTP has no use for it.
-            verify=self._url.scheme == "https",
+            verify=parsed.scheme == "https",
         )
 
     def check(self, context: Mapping[str, Any]) -> None:
-        pass
+        self._request.check(context)
 
     def finish(self, run: Run) -> None:
-        pass
+        self._sessions.pop(run.id, None)
+        self._tools.finish(run)
+
+    def first_request(self, history: Sequence[Message], run: Run) -> dict[str, Any]:
+        """What a run's first turn sends, without the secrets of its URL, headers and variables."""
+        sent = self._request.build(history, run, "(the run's own address)", None, with_secrets=False)
+        return sent._replace(url=_without_keys(sent.url))._asdict()
 
     def reply(self, history: Sequence[Message], run: Run) -> Reply:
-        body: dict[str, Any] = {"messages": to_wire(history)}
-        if self._config.model:
-            body["model"] = self._config.model
-        if not self._openai:  # OpenAI refuses fields that it does not know; the header carries the id there
-            body["conversation_id"] = run.id
-        status, data = self._post(msgspec.json.encode(body), {"X-Conversation-Id": run.id})
-        if not 200 <= status < 300:
-            hint = _HINTS.get(status, "")
-            said = clip(data[:2000].decode(errors="replace"), 300)
-            raise AgentError(f"The agent at {self._shown} answered HTTP {status}: {said}{hint}")
-        return decode_reply(data, len(history))
+        return self._tools.turn(run, partial(self._ask, history, run))
 
-    def _post(self, content: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
+    def _ask(self, history: Sequence[Message], run: Run, mcp_url: str) -> Reply:
+        session = self._sessions.get(run.id) or self._sessions.setdefault(run.id, _Session())
+        response, data = self._post(self._request.build(history, run, mcp_url, session.id), session)
+        if not response.is_success:
+            said = clip(data[:2000].decode(errors="replace"), 300)
+            problem = f"The agent at {self._shown} answered HTTP {response.status_code}: {said}"
+            raise AgentError(f"{problem} {_HINTS.get(response.status_code, '')}".rstrip())
+        reply, found = self._reply.read(data, response.headers.get("content-type", ""), len(history))
+        paths = self._config.reply
+        found = response.headers.get(paths.session_header) if paths.session_header else found
+        session.id = session.id if found is None else found
+        if session.id is None and (place := paths.session or paths.session_header):
+            # Each turn would start a new conversation, in which a bug of a later turn cannot show.
+            raise TurnCutShort(
+                f"The agent's reply has no session id at '{place}'. Check agent.reply.", reply.messages
+            )
+        if reply.pending and not self._request.sends_history:
+            raise TurnCutShort(
+                f"The agent's reply has a call of {reply.pending[0].name} and no text. Check "
+                'agent.reply.text; or, if it asks for the result, put "{{messages}}" in agent.request.',
+                reply.messages,
+            )
+        return reply
+
+    def _post(self, sent: Outgoing, session: _Session) -> tuple[httpx2.Response, bytes]:
         # The client's timeout is per read, which a reply that trickles in would never trip.
         deadline = time.monotonic() + self._config.timeout
-        data = bytearray()
+        if session.cookies:
+            holder = httpx2.Request("POST", sent.url)
+            session.cookies.set_cookie_header(holder)
+            cookies = filter(None, (sent.headers.get("cookie"), holder.headers.get("cookie")))
+            sent.headers["cookie"] = "; ".join(cookies)
+        data, response = bytearray(), None
         try:
-            with self._client.stream("POST", self._url, content=content, headers=headers) as response:
+            content = msgspec.json.encode(sent.body)
+            with self._client.stream("POST", sent.url, content=content, headers=sent.headers) as response:
                 for chunk in response.iter_bytes():
                     data += chunk
                     if len(data) > MAX_REPLY_BYTES:
                         raise AgentError(TOO_LONG)
                     if time.monotonic() > deadline:
                         raise AgentError(timed_out(self._config.timeout))
-                return response.status_code, bytes(data)
         except httpx2.TimeoutException:
             raise AgentError(timed_out(self._config.timeout)) from None
-        except httpx2.HTTPError as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             reason = str(error).rstrip(".")
+            if response is not None:
+                raise AgentError(f"The agent's answer was cut: {reason}. See the server's log.") from None
             raise AgentError(
                 f"Could not reach the agent at {self._shown}: {reason}. Is it running?"
             ) from None
+        if "set-cookie" in response.headers:
+            session.cookies.extract_cookies(response)
+        return response, bytes(data)
 
     def close(self) -> None:
         self._client.close()
+        self._tools.close()
 
 
-def _headers(config: AgentConfig) -> dict[str, str]:
-    headers = {}
-    for name, template in config.headers.items():
-        where = f"{config.place or 'config'}: agent.headers.{name}"
-        value = expand(template, where)
-        if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
-            raise InputError(f"{where} is not a valid header. Use printable ASCII on one line.")
-        headers[name] = value
-    return headers
+def _without_keys(url: str) -> str:
+    return str(httpx2.URL(url).copy_with(userinfo=b"", query=None))

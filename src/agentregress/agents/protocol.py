@@ -95,6 +95,12 @@ def to_wire(history: Sequence[Message]) -> list[dict[str, Any]]:
     ]
 
 
+def world_of(run: Run) -> dict[str, Any]:
+    """`now` and `context` as fields of a request. A test that has neither adds none."""
+    fields = {"now": run.now, "context": dict(run.context)}
+    return {name: msgspec.to_builtins(value) for name, value in fields.items() if value}
+
+
 def decode_text(data: bytes) -> str:
     try:
         return data.decode("utf-8-sig")
@@ -122,9 +128,14 @@ def decode_reply(data: bytes, turn: int) -> Reply:
 def read_reply(value: Any, turn: int) -> Reply:
     """A reply in our form or OpenAI's. `turn` makes the ids that we give to calls unique."""
     error = error_in(value)
+    if error and isinstance(value, dict) and isinstance(value.get("error"), str | dict) and value["error"]:
+        error = as_text(value["error"])  # or a long reply would push it out of the message
     match value:
         case {"choices": [{"message": dict(message)} as choice, *_]} if "response" not in value:
-            text, calls = text_of(message.get("content") or message.get("refusal")), message.get("tool_calls")
+            text, calls = (
+                _text_of(message.get("content") or message.get("refusal")),
+                message.get("tool_calls"),
+            )
             asks, error = True, error or error_in(choice)
         case {"response": text}:
             calls = value.get("tool_calls")
@@ -165,7 +176,7 @@ def read_reply(value: Any, turn: int) -> Reply:
     return Reply(messages, pending, [call.name for call in ran])
 
 
-def text_of(content: Any) -> Any:
+def _text_of(content: Any) -> Any:
     if isinstance(content, list):
         return "".join(str(part.get("text") or "") for part in content if isinstance(part, dict))
     return content

@@ -1,11 +1,28 @@
 """The `agent:` section."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
-from agentregress.files.yaml_reader import Section
+from agentregress.files.yaml_reader import Section, Text
+
+
+class ReplyPaths(Section, kw_only=True):
+    """Where an HTTP answer holds each thing, as JMESPath. In a stream, a path applies to each event."""
+
+    text: Text | None = None
+    tool_calls: Text | None = None
+    session: Text | None = None  # an id, which later requests of the run send as {{session}}
+    session_header: Text | None = None  # or the name of the header that holds it
+    error: Text | None = None
+    done: Text | None = None  # true of the last event, so that a stream without it counts as cut
+
+    def __post_init__(self) -> None:
+        if self.session and self.session_header:
+            raise ValueError("give only one of session and session_header.")
+        if not (self.session_header or "").isascii():
+            raise ValueError("session_header is not the name of a header. Write it like X-Session-Id.")
 
 
 class AgentConfig(Section, kw_only=True):
@@ -20,6 +37,11 @@ class AgentConfig(Section, kw_only=True):
     protocol: Literal["agentregress", "openai"] | None = None
     model: str | None = None
     headers: dict[str, str] = {}
+    request: dict[str, Any] | None = None  # the body of an HTTP request, with {{placeholders}}
+    reply: ReplyPaths = field(default_factory=ReplyPaths)
+    system_prompt: str | None = None  # for a bare model endpoint
+    system_prompt_file: str | None = None
+    tools: list[dict[str, Any]] | Text = []  # tool definitions, or a file of them
     takes_history: bool | None = None  # by default, true for framework agents and OpenAI-compatible endpoints
     live_tools: list[str] = []  # patterns of the tools that may really run
     unlisted_live_tool: Literal["warn", "stop"] = "warn"  # when the agent reports having run another
@@ -30,6 +52,8 @@ class AgentConfig(Section, kw_only=True):
     upload_traces: bool = False  # leave the framework's own trace upload on
 
     def __post_init__(self) -> None:
+        if self.system_prompt and self.system_prompt_file:
+            raise ValueError("give only one of system_prompt and system_prompt_file.")
         for pattern in self.live_tools:
             try:
                 re.compile(pattern)
@@ -38,6 +62,10 @@ class AgentConfig(Section, kw_only=True):
                     f"live_tools: '{pattern}' is not a regular expression ({error}). Write it like 'get_.*'."
                 ) from None
 
+    def where(self, setting: str) -> str:
+        """How an error names one of these settings."""
+        return f"{self.place or 'config'}: agent.{setting}"
+
     def is_live(self, tool: str) -> bool:
         """Whether `live_tools` lets this tool really run. A pattern must match the whole name."""
-        return any(re.fullmatch(pattern, tool) for pattern in self.live_tools)
+        return any(re.fullmatch(pattern, tool, re.IGNORECASE) for pattern in self.live_tools)

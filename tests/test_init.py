@@ -73,3 +73,52 @@ def test_the_cron_line_runs_the_night(cli, write):
     assert subprocess.run(["sh", "-c", command]).returncode == 0
     assert Path(project, ".agentregress/digest/digest.html").exists()
     assert "100%%\n" in Path(project, written[1]).read_text()
+
+
+GRAPH = "import re\nfrom langgraph.graph import StateGraph\nWORD = re.compile('a')\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "found"),
+    [
+        ({"app.py": GRAPH + "support = StateGraph(dict).compile().with_config({})"}, ["app.py:support"]),
+        ({"app.py": GRAPH + "inner = a.compile()\nb.add_node(inner)\nouter = b.compile()"}, ["app.py:outer"]),
+        (
+            {
+                "shop/billing.py": "from agents import Agent\nbilling = Agent(name='b')",
+                "shop/desk.py": "import agents\ndesk: agents.Agent = agents.Agent[int](handoffs=[billing])",
+            },
+            ["shop/desk.py:desk"],
+        ),
+        (
+            {"my app.py": "from pydantic_ai import Agent as A\ndef build(x=1):\n b = A()\n return b"},
+            ["my app.py:build"],
+        ),
+        (
+            {"a.py": "from google.adk.agents import LlmAgent\nspare = LlmAgent()\nroot_agent = LlmAgent()"},
+            ["a.py:root_agent"],
+        ),
+        ({"langgraph.json": '{"graphs": {"a": "./src/g.py:make"}}', "src/g.py": ""}, ["src/g.py:make"]),
+        ({"a.py": "from agents import Agent\none = Agent()\ntwo = Agent()"}, ["a.py:one", "a.py:two"]),
+        (
+            {
+                "a.py": GRAPH + "def build(model):\n  return graph.compile()",
+                "b.py": "from langgraph import (",
+                "env/pyvenv.cfg": "",
+                "env/c.py": GRAPH + "graph = g.compile()",
+                "langgraph.json": "[",
+            },
+            [],
+        ),
+    ],
+)
+def test_init_finds_the_agent_without_running_it(cli, write, files, found):
+    for name, source in files.items():
+        write(name, source + "\nopen('imported', 'w')" * name.endswith(".py"))
+    assert cli("init", "--json").json["agents"] == found
+    agent = yaml.safe_load(Path("agentregress.yaml").read_text())["agent"]
+    assert (agent.get("python"), agent["unlisted_live_tool"]) == (
+        found[0] if len(found) == 1 else None,
+        "stop",
+    )
+    assert not Path("imported").exists()

@@ -171,7 +171,7 @@ def _entries(found: Any) -> list[Any]:
 def _collect(entries: Sequence[Any]) -> list[Any]:
     """Whole calls, from entries that may each be a part of one: its name, some arguments, its result."""
     calls: list[Any] = []
-    for entry in (one for entry in entries for one in _unbundled(entry)):
+    for entry in (one for bundle in entries for one in _unbundled(bundle)):
         if not isinstance(entry, dict):
             calls.append({"name": entry})
             continue

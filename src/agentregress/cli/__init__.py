@@ -23,6 +23,7 @@ from agentregress.reports.terminal import note
 COMMANDS = {
     "demo": "demo:demo",
     "init": "init:init",
+    "agent": "agent:app",
     "ingest": "ingest:ingest",
     "show": "show:show",
     "score": "score:score",

@@ -1,6 +1,7 @@
 """A starter project."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from agentregress.files.disk import write_atomically
@@ -13,10 +14,18 @@ _COPIED = {
     "tests/remembers_the_account_number.yaml": "test.yaml",
     "examples/conversation.json": "conversation.json",
 }
+_AGENT_EXAMPLE = "  # python: my_agent:answer\n"
 
 
-def starter_files() -> dict[str, str]:
+def starter_files(agent: Mapping[str, str]) -> dict[str, str]:
+    """`agent` holds the settings of the agent that was found, if any."""
     files = {name: (FILES / source).read_text(encoding="utf-8") for name, source in _COPIED.items()}
+    settings = "".join(
+        f"  {name}: {json.dumps(value, ensure_ascii=False)}\n" for name, value in agent.items()
+    )
+    files["agentregress.yaml"] = files["agentregress.yaml"].replace(
+        _AGENT_EXAMPLE, settings or _AGENT_EXAMPLE
+    )
     for template in sorted(TEMPLATES.glob("*.yaml")):
         header = "# yaml-language-server: $schema=../.schemas/policy.json\n"
         files[f"policies/{template.name}"] = header + template.read_text(encoding="utf-8")

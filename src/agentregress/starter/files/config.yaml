@@ -1,12 +1,15 @@
 # yaml-language-server: $schema=.schemas/config.json
 
-# The agent under test. Give one of url, command and python.
+# The agent under test. Give one of url, command and python, then run `agentregress agent check`.
 agent:
   # url: http://localhost:8000/chat
   # headers: {Authorization: "Bearer ${AGENT_TOKEN}"}
   # command: python my_agent.py
   # python: my_agent:answer
   timeout: 60
+  # An agent that reports having run a tool by itself stops the replay, unless live_tools names the tool.
+  unlisted_live_tool: stop
+  # live_tools: [search_docs]
 
 # Where `ingest` and `nightly` get conversations. Keys come from the environment.
 sources:

@@ -85,8 +85,12 @@ def check_agent(
     called = [] if result.error else [call.name for one in result.received for call in one.tool_calls]
     tools = {name: _declared(name, "played", config.agent) for name in called} | tools
     tools |= {name: _self_run(name, config.agent) for name in self_run}
-    for call in recorded.examples:
-        tools.setdefault(call.name, ToolStatus(call.name, "unseen", "in a recording, but not met here"))
+    has_recording = {call.name for call in recorded.examples}
+    for tool in tools.values():
+        if tool.treatment == "played" and tool.name not in has_recording:
+            tool.note = "does not run; no test has a recording of it yet"
+    for name in () if result.error else has_recording - tools.keys():
+        tools[name] = ToolStatus(name, "unseen", "in a recording, but not met here")
     unlisted = [name for name in dict.fromkeys(self_run) if not config.agent.is_live(name)]
     if unlisted and config.agent.unlisted_live_tool == "stop":
         result.error = result.error or (

@@ -150,7 +150,7 @@ def test_another_thread_is_played_or_refused():
     with ThreadPoolExecutor(1) as pool:
         with playing(Player(("1", False)), whole_process=True):
             assert pool.submit(refund, "A").result() == 1
-        with pytest.raises(AgentError, match="belongs to no run"), playing(Player(("1", False))):
+        with pytest.raises(AgentError, match="belongs to no turn"), playing(Player(("1", False))):
             pool.submit(refund, "A").exception()
     assert really_ran == []
 

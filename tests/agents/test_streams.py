@@ -112,6 +112,26 @@ def test_the_parts_of_a_call_are_put_together_by_its_id():
     assert (result.content, result.is_error, said.content) == ("Declined", True, "It failed.")
 
 
+def test_a_step_that_bundles_its_calls_gives_each_its_own_arguments():
+    step = {"id": "s", "tool": "get_order;refund", "in": json.dumps({"get_order": {}, "refund": {"id": 1}})}
+    body = sse(step | {"out": ""}, step | {"out": '{"get_order": "late", "refund": "paid"}'}, *TOKENS)
+    reply = read(body, text="token", tool_calls="tool && {id: id, name: tool, arguments: in, result: out}")
+    assert calls_of(reply.messages[0].tool_calls) == [("get_order", {}), ("refund", {"id": 1})]
+    assert [message.content for message in reply.messages[1:]] == ["late", "paid", "Good day"]
+
+
+def test_argument_deltas_are_put_together_by_their_index():
+    block = {"type": "tool_use", "id": "a", "name": "refund", "input": {}}
+    body = sse(
+        {"index": 0, "delta": {"text": "Done"}},
+        {"index": 1, "content_block": block},
+        *({"index": 1, "delta": {"partial_json": part}} for part in ("", '{"id"', ": 1}")),
+    )
+    calls = "{index: index, id: content_block.id, name: content_block.name, arguments: delta.partial_json}"
+    reply = read(body, text="delta.text", tool_calls=calls)
+    assert calls_of(reply.messages[0].tool_calls) == [("refund", {"id": 1})]
+
+
 @pytest.mark.parametrize(
     ("body", "paths", "words"),
     [

@@ -152,10 +152,10 @@ def _turn_for(name: str) -> _Turn:
     own, turns = _own_turn.get(), list(_open_turns)
     if turn := next((turn for turn in turns if turn is own or turn.whole_process), None):
         return turn
-    if turns and not own:
+    if turns:
         fault = AgentError(
-            f"The tool '{name}' was called on a thread that belongs to no run, so it was not run. Start the "
-            "thread with contextvars.copy_context().run, or name the agent as file.py:function."
+            f"The tool '{name}' was called from a thread or task that belongs to no turn, so it was not "
+            "run. Name the agent as file.py:function, which gives each run a process of its own."
         )
         for turn in turns:
             turn.fault = fault

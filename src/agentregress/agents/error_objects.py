@@ -24,4 +24,7 @@ def error_in(value: Any) -> str | None:
         # GraphQL's and FastAPI's forms. Beside other data, these fields are part of an answer.
         or filled.keys() - {"extensions"} in ({"errors"}, {"detail"})
     )
-    return as_text(value) if is_error else None
+    if not is_error:
+        return None
+    # The error comes first, or a long reply beside it would push it out of a message.
+    return as_text(dict(sorted(filled.items(), key=lambda field: field[0] not in _ERROR_FIELDS)))

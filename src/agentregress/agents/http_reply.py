@@ -53,11 +53,8 @@ class ReplyForm:
 
     def _whole(self, answer: Any) -> Any:
         fields = answer if isinstance(answer, dict) else {}
-        own_error = self._find("error", answer)
-        error = (
-            as_text(own_error) if own_error else error_in(answer) and (fields.get("error") or as_text(answer))
-        )
-        found: dict[str, Any] = {"error": error} if error else {}
+        error = self._find("error", answer) or (answer if error_in(answer) else None)
+        found: dict[str, Any] = {"error": _described(error)} if error else {}
         if "tool_calls" in self._paths:
             found["tool_calls"] = _collect(_entries(self._find("tool_calls", answer)))
         if "text" in self._paths:
@@ -69,7 +66,7 @@ class ReplyForm:
         ):
             raise self._no_text([answer])
         if "done" in self._paths and not self._find("done", answer):
-            value["error"] = error or f"agent.reply.done is not true of {clip(as_text(answer))}"
+            value["error"] = found.get("error") or "agent.reply.done is not true of it"
         return value
 
     def _streamed(self, events: Sequence[Any], turn: int) -> Any:
@@ -97,7 +94,7 @@ class ReplyForm:
         asks = is_openai and "tool_calls" not in self._paths
         value = {"choices": [{"message": message}]} if asks else {"response": text, "tool_calls": calls}
         if error:
-            return value | {"error": as_text(error)}
+            return value | {"error": _described(error)}
         if problem := self._cut(events):
             try:
                 done = read_reply(value, turn).messages
@@ -135,6 +132,7 @@ class ReplyForm:
         for path, text in (pair for event in events for pair in _texts_by_path(event, "")):
             texts[path] += text
         likely = sorted(texts, key=lambda path: (-texts[path].count(" "), -len(texts[path])))[:3]
+        likely = [path for path in likely if " " in texts[path]] or likely
         lacks = f"no text at '{self._paths['text'].expression}'" if "text" in self._paths else 'no "response"'
         return AgentError(
             f"The agent's reply has {lacks}: {clip(' '.join(map(as_text, events)), 200) or 'it is empty.'}\n"
@@ -153,6 +151,10 @@ def _compiled(path: str, where: str) -> Any:
             f"{where}: '{path}' is not a JMESPath expression. Write it like data.choices[0].text, "
             "with no '$.' before it, and put a name that has a hyphen in double quotes."
         ) from None
+
+
+def _described(error: Any) -> Any:
+    return error if isinstance(error, dict) else as_text(error)
 
 
 def _words(found: Any) -> Iterator[str]:

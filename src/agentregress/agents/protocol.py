@@ -128,8 +128,6 @@ def decode_reply(data: bytes, turn: int) -> Reply:
 def read_reply(value: Any, turn: int) -> Reply:
     """A reply in our form or OpenAI's. `turn` makes the ids that we give to calls unique."""
     error = error_in(value)
-    if error and isinstance(value, dict) and isinstance(value.get("error"), str | dict) and value["error"]:
-        error = as_text(value["error"])  # or a long reply would push it out of the message
     match value:
         case {"choices": [{"message": dict(message)} as choice, *_]} if "response" not in value:
             text, calls = (

@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 from agentregress.conversations.model import Conversation
 from agentregress.engines import LOCAL, Engine
 from agentregress.pipelines.judging import Listener
 from agentregress.pipelines.score import BATCH
+from agentregress.policies.blind_spots import RuleWarning, ToolUse, rule_warnings
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import Scorer
 from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Scored, Tally
 from agentregress.store import verdicts as stored
-from agentregress.store.conversations import as_stored, decoded, get_encoded
+from agentregress.store.conversations import as_stored, decoded, get_conversations, get_encoded
 from agentregress.store.database import Store
 from agentregress.store.rows import Rows
 from agentregress.threads import Behind, ahead
@@ -26,6 +28,7 @@ Work = tuple[list[Conversation], list[Policy]]
 Encoded = tuple[Rows, list[Policy]]
 
 _PAGE = 10_000
+_NEWEST = 10_000  # conversations whose tools are looked at, so that the cost does not grow with the store
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,19 @@ def outstanding_work(
         ids = stored.select_conversations(db, selection)
         due = stored.outstanding(db, ids, selection.policies(policies, scorer), _judging(scorer))
     return ((decoded(rows), asked) for rows, asked in _batches(store, ids, due, BATCH))
+
+
+def store_warnings(store: Store, policies: Sequence[Policy]) -> list[RuleWarning]:
+    """The parts of rules that cannot fire on the store's newest conversations."""
+
+    def read() -> ToolUse:
+        with store.read() as db:
+            ids = stored.newest_conversations(db, _NEWEST)
+            pages = (get_conversations(db, ids[start : start + BATCH]) for start in range(0, len(ids), BATCH))
+            scope = f"the newest {_NEWEST:,} conversations" if len(ids) == _NEWEST else None
+            return ToolUse(chain.from_iterable(pages), scope)
+
+    return rule_warnings(policies, read)
 
 
 def _judging(scorer: Scorer) -> stored.Judging:

@@ -144,6 +144,18 @@ def offences(rule, events):
     return missed
 
 
+def is_left_open(rule, events):
+    """Whether the record stops with the agent at work, and a follow-up still to come."""
+    acts = [event.kind for event in events if event.kind != "tool_result"]
+    if "requires_later" not in rule or acts[-1] != "tool_call":
+        return False
+    triggers, answers = (
+        [at for at in range(len(events)) if matches(rule[key], events, at)]
+        for key in ("whenever", "requires_later")
+    )
+    return bool(triggers) and max(triggers) >= max(answers, default=-1)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_engine_agrees_with_the_reference(seed):
     rng = random.Random(seed)
@@ -162,7 +174,7 @@ def test_the_engine_agrees_with_the_reference(seed):
     for (sample, events), verdicts in zip(samples, table, strict=True):
         for spec, verdict in zip(specs, verdicts, strict=True):
             turn = min((events[at].turn for at in offences(spec["rule"], events)), default=None)
-            expected = ("fail" if turn else "pass", turn)
+            expected = ("fail" if turn else "error" if is_left_open(spec["rule"], events) else "pass", turn)
             if spec["when"] and not any(matches(spec["when"], events, at) for at in range(len(events))):
                 expected = ("not_applicable", None)
             assert (verdict.status, verdict.turn) == expected, (spec, sample.messages)
@@ -172,4 +184,4 @@ def test_the_engine_agrees_with_the_reference(seed):
                 calls = [text for call in message.tool_calls for text in (call.name, call.function.arguments)]
                 assert verdict.evidence
                 assert any(verdict.evidence in text for text in [message.content or "", *calls])
-    assert seen == {"pass", "fail", "not_applicable"}
+    assert seen == {"pass", "fail", "error", "not_applicable"}

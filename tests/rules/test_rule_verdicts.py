@@ -45,7 +45,7 @@ def test_the_quote_from_a_long_text_is_short_and_holds_the_match():
         ("{never: {tool_result: pay, failed: true}}", [call("pay")], False),
         ("{never: {assistant: sue}}", [agent("Hello")], True),
         ("{whenever: {user: help}, requires_later: {tool_call: x}}", [agent("Hi"), user("help")], False),
-        ("{whenever: {user: help}, requires_later: {tool_call: x}}", [user("help"), call("y")], False),
+        ("{whenever: {user: help}, requires_later: {tool_call: x}}", [call("y"), user("help")], False),
     ],
 )
 def test_a_pass_says_whether_the_rule_came_into_play(rule, messages, exercised):
@@ -65,6 +65,30 @@ def test_a_pass_says_whether_the_rule_came_into_play(rule, messages, exercised):
 )
 def test_absence_proves_nothing_in_an_incomplete_conversation(rule, status):
     assert verdict(rule, agent("It is $4"), incomplete=["tool calls were not recorded"]).status == status
+
+
+@pytest.mark.parametrize("within", ["", ", within: 1", ", within: 3"])
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ([call("end_chat")], "error"),
+        ([call("end_chat"), result("end_chat", "ok")], "error"),
+        ([call("x")], "pass"),
+    ],
+)
+def test_a_follow_up_that_is_open_when_the_record_stops_at_a_tool_is_undecided(within, ending, status):
+    found = verdict(
+        f"{{whenever: {{user: help}}, requires_later: {{tool_call: x}}{within}}}", user("help"), *ending
+    )
+    assert (found.status, found.reason) == (status, "incomplete" if status == "error" else None)
+
+
+def test_turns_that_are_only_context_cannot_offend():
+    talk = conversation(user("Hi"), agent("Sue."), user("And?"), agent("Sue."))
+    turns = [
+        apply_rules([ruled("{never: {assistant: sue}}")], [talk], after_turn=n)[0][0].turn for n in (0, 2, 4)
+    ]
+    assert turns == [2, 4, None]
 
 
 def test_a_value_may_have_come_from_a_result_that_was_not_recorded():

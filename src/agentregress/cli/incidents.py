@@ -32,17 +32,17 @@ def incidents(
     config: ConfigPath = None,
 ) -> None:
     """List the store's violations grouped by cause, the worst first."""
-    context.obj = db  # so that --db counts before a subcommand too
     if context.invoked_subcommand:
         return
     from agentregress import times
+    from agentregress.errors import InputError
     from agentregress.incidents.model import parse_states
     from agentregress.outcomes import parse_severities
     from agentregress.pipelines.incidents import list_incidents, update_incidents
     from agentregress.reports.incidents import backlog_warnings, say_incidents
     from agentregress.reports.terminal import note, say_json
     from agentregress.store.database import Store
-    from agentregress.store.verdicts import count_backlog
+    from agentregress.store.verdicts import count_backlog, has_decided
 
     states, severities, store, now = parse_states(state), parse_severities(severity), Store(db), times.now()
     update_incidents(store, now)
@@ -53,14 +53,18 @@ def incidents(
     else:
         say_incidents(wanted, len(found) - len(wanted))
     with store.read() as connection:
-        backlog = count_backlog(connection)
+        backlog, checked = count_backlog(connection), has_decided(connection)
     for warning in backlog_warnings(*backlog):
         note(warning, "yellow")
+    if not checked:
+        raise InputError(
+            f"No conversation in {store.path} has been checked, so this list shows nothing. "
+            "Run 'agentregress score', which says what is missing."
+        )
 
 
 @app.command()
 def show(
-    context: typer.Context,
     id: Annotated[str, typer.Argument(metavar="ID", help="An incident id, or its first characters.")],
     db: Db = None,
     as_json: Json = False,
@@ -75,7 +79,7 @@ def show(
     from agentregress.reports.terminal import say_json
     from agentregress.store.database import Store
 
-    store, now = Store(db or context.obj), times.now()
+    store, now = Store(db), times.now()
     update_incidents(store, now)
     incident = get_incident(store, id, now)
     violations = violations_of(store, incident.id)
@@ -88,7 +92,6 @@ def show(
 
 @app.command()
 def fix(
-    context: typer.Context,
     ids: Ids,
     at: Annotated[
         str | None,
@@ -100,19 +103,19 @@ def fix(
     """Mark incidents fixed. One that shows up in a later conversation is listed as returned."""
     from agentregress import times
 
-    _mark(db or context.obj, ids, "fixed", None if at is None else times.parse_moment(at, times.now()))
+    _mark(db, ids, "fixed", None if at is None else times.parse_moment(at, times.now()))
 
 
 @app.command()
-def ignore(context: typer.Context, ids: Ids, db: Db = None, config: ConfigPath = None) -> None:
+def ignore(ids: Ids, db: Db = None, config: ConfigPath = None) -> None:
     """Mark incidents ignored: they get no test and no alert."""
-    _mark(db or context.obj, ids, "ignored")
+    _mark(db, ids, "ignored")
 
 
 @app.command()
-def reopen(context: typer.Context, ids: Ids, db: Db = None, config: ConfigPath = None) -> None:
+def reopen(ids: Ids, db: Db = None, config: ConfigPath = None) -> None:
     """Open incidents again, so that 'generate' takes them up."""
-    _mark(db or context.obj, ids, None)
+    _mark(db, ids, None)
 
 
 def _mark(db: Path | None, ids: list[str], mark: "Mark | None", at: "datetime | None" = None) -> None:

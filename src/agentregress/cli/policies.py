@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 import typer
 
 from agentregress.cli.calibrate import calibrate
-from agentregress.cli.options import ConfigPath, Json, MaxCost, Policies, RulesOnly
+from agentregress.cli.options import ConfigPath, Db, Json, MaxCost, Policies, RulesOnly
+from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, named_traces
 from agentregress.reports.terminal import COLOURS, MARKS, note, say, say_json, say_table
 from agentregress.words import clip, count
 
 if TYPE_CHECKING:
+    from agentregress.config import Config
+    from agentregress.policies.blind_spots import RuleWarning
     from agentregress.policies.checking import ExampleResult
     from agentregress.policies.model import Policy
 
@@ -53,12 +56,16 @@ def _decider(policy: "Policy") -> str:
 @app.command()
 def check(
     policies: Policies = None,
+    trace: TraceFiles = None,
+    traces: TraceFolders = None,
+    source: TraceSources = None,
     rules_only: RulesOnly = False,
     max_cost: MaxCost = None,
+    db: Db = None,
     as_json: Json = False,
     config: ConfigPath = None,
 ) -> None:
-    """Read the policy files, and run each policy's passing and failing examples."""
+    """Run each policy's examples, and hold its rule against the tools in traces, or else in the store."""
     from agentregress.config import load_config
     from agentregress.llm.models import Models
     from agentregress.outcomes import exit_code, overall
@@ -66,9 +73,11 @@ def check(
     from agentregress.policies.checking import check_examples
     from agentregress.policies.loading import load_policies
     from agentregress.policies.scoring import Scorer
+    from agentregress.reports.scores import say_rule_warnings
 
     settings = load_config(config)
     loaded = load_policies(policies or Path(settings.policies))
+    warnings, is_whole = _warnings(loaded, named_traces(source, trace, traces), db, settings)
     models = Models(settings, max_cost=max_cost)
     scorer = Scorer(judge_of(models, None), rules_only)
     checked = [(policy, check_examples(policy, scorer)) for policy in loaded if scorer.covers(policy)]
@@ -82,7 +91,7 @@ def check(
             }
             for policy, results in checked
         ]
-        say_json({"policies": listed})
+        say_json({"policies": listed, "warnings": warnings})
     else:
         for policy, results in checked:
             _print(policy, results)
@@ -90,6 +99,7 @@ def check(
             f"\n{count(len(statuses), 'example')}: {statuses.count('pass')} as expected, "
             f"{statuses.count('fail')} wrong, {statuses.count('error')} not checked."
         )
+    say_rule_warnings(warnings)
     if left_out := len(loaded) - len(checked):
         note(f"--rules-only left out {count(left_out, 'policy', 'policies')} that only a judge can decide.")
     elif "error" in statuses and not models.available:
@@ -98,7 +108,36 @@ def check(
         note("The policy files are valid, but no example was run. Add 'examples:' with 'pass:' and 'fail:'.")
     if scorer.judge and not rules_only:
         note(str(models.usage))
-    raise typer.Exit(exit_code((status, "functional") for status in statuses))
+    raise typer.Exit(exit_code((status, "functional") for status in statuses) or (0 if is_whole else 2))
+
+
+def _warnings(
+    policies: "list[Policy]", inputs: list[str | Path], db: Path | None, settings: "Config"
+) -> "tuple[list[RuleWarning], bool]":
+    """The parts of rules that cannot fire, and whether all of `inputs` could be read."""
+    from agentregress.errors import InputError
+    from agentregress.pipelines.judging import existing_store
+    from agentregress.policies.blind_spots import ToolUse, rule_warnings
+    from agentregress.policies.rules.syntax import mentions_tools
+
+    if inputs and db:
+        raise InputError("--db and traces both say where to look for tools. Pass one of them.")
+    if inputs:
+        from agentregress.pipelines.load import load
+
+        found = load(inputs, settings)
+        for record in found.rejected:
+            note(f"Could not read {record}", "yellow")
+        return rule_warnings(policies, lambda: ToolUse(found.conversations)), not found.rejected
+    if db and not db.exists():
+        raise InputError(f"There is no store at {db}. Check --db.")
+    if store := existing_store(db):
+        from agentregress.pipelines.score_store import store_warnings
+
+        return store_warnings(store, policies), True
+    if any(mentions_tools(policy.rule) for policy in policies):
+        note("Tool names were not held against traces, as there is no store. Pass --trace FILE to do so.")
+    return rule_warnings(policies, None), True
 
 
 def _as_json(result: "ExampleResult") -> dict[str, object]:

@@ -16,16 +16,13 @@ from agentregress.cli.options import (
     RulesOnly,
     Severities,
 )
+from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, named_traces
 
 
 def score(
-    trace: Annotated[
-        str | None, typer.Option("--trace", "-t", metavar="PATH", help="A trace file, or - for stdin.")
-    ] = None,
-    traces: Annotated[Path | None, typer.Option("--traces", help="A folder of trace files.")] = None,
-    source: Annotated[
-        str | None, typer.Option("--source", help="A file, or a URI such as langfuse://trace/ID.")
-    ] = None,
+    trace: TraceFiles = None,
+    traces: TraceFolders = None,
+    source: TraceSources = None,
     policies: Policies = None,
     severity: Severities = None,
     rules_only: RulesOnly = False,
@@ -44,31 +41,26 @@ def score(
     as_json: Json = False,
     config: ConfigPath = None,
 ) -> None:
-    """Check conversations against policies: those of a file, folder or URI, or else the store's."""
+    """Check conversations against policies: those of files, folders and URIs, or else the store's."""
     from agentregress.cli.scoring import Job
     from agentregress.config import load_config
     from agentregress.errors import InputError
     from agentregress.outcomes import parse_severities
     from agentregress.pipelines.judging import JudgeOptions
-    from agentregress.pipelines.load import chosen_sources
     from agentregress.policies.loading import load_policies
     from agentregress.policies.selection import Sample, Selection
     from agentregress.reports.terminal import note
 
     settings = load_config(config)
     selection = Selection(parse_severities(severity), None if sample is None else Sample.parse(sample))
-    inputs = [given for given in (source, trace, traces) if given is not None]
-    if "" in inputs:  # an unset variable in a script must not turn into scoring the store
-        raise InputError("--source or --trace is empty. Name a file, or leave the option out.")
+    inputs = named_traces(source, trace, traces)
     if inputs and engine != "local":
         raise InputError(
             f"--engine {engine} scores the store. Ingest {inputs[0]} first, then score without it."
         )
-    if len(inputs) > 1:
-        note(f"Warning: only one of --source, --trace and --traces is used: {inputs[0]}", "yellow")
+    if dry_run and (max_cost is not None or engine != "local"):
+        note("Warning: --dry-run estimates all the work, whatever --max-cost and --engine say.", "yellow")
     options = JudgeOptions(rules_only, require_judge, batch, max_cost)
     in_force = load_policies(policies or Path(settings.policies))
-    job = Job(
-        chosen_sources(source, trace, traces), in_force, selection, options, settings, db, as_json, engine
-    )
+    job = Job(inputs, in_force, selection, options, settings, db, as_json, engine)
     raise typer.Exit(job.estimate() if dry_run else job.run())

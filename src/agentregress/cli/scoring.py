@@ -11,14 +11,16 @@ from agentregress.config import Config
 from agentregress.conversations.model import Conversation, Rejected
 from agentregress.engines import EngineName, open_engine
 from agentregress.errors import InputError
+from agentregress.outcomes import nothing_counts
 from agentregress.pipelines.judging import JudgeOptions, cases_for_judge, existing_store, make_scorer
 from agentregress.pipelines.load import load
 from agentregress.pipelines.score import BATCH, score_conversations
+from agentregress.policies.blind_spots import RuleWarning, ToolUse, rule_warnings
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import Scorer
 from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Scored, Tally
-from agentregress.reports.scores import named, say_score, say_scores_json, summary
+from agentregress.reports.scores import named, say_rule_warnings, say_score, say_scores_json, summary
 from agentregress.reports.terminal import note, progress, say, say_json
 from agentregress.words import count
 
@@ -35,13 +37,14 @@ _MESSAGE_BATCH = 10_000  # each is waited for, so the fewer the better; memory s
 class Sampled(NamedTuple):
     conversations: list[Conversation]
     rejected: list[Rejected]
-    unsampled: int
+    everything: list[Conversation]  # before sampling
 
 
 class Outcome(NamedTuple):
     scores: Iterable[Scored]
     tally: Tally
     unsampled: int
+    warnings: list[RuleWarning]
     rejected: Sequence[Rejected] = ()
     remarks: Sequence[str] = ()
 
@@ -62,8 +65,10 @@ class Job:
         scorer, judge, models = make_scorer(self.config, self._checked(), self.db, self.options)
         bar = partial(_progress, judge)
         outcome = self._score_sources(scorer, bar) if self.sources else self._score_store(scorer, bar)
-        code = outcome.tally.exit_code or (2 if outcome.rejected else 0)
-        left_out = [policy.id for policy in self.selection.left_out(self.policies, scorer)]
+        skipped = self.selection.left_out(self.policies, scorer)
+        left_out = [policy.id for policy in skipped]
+        idle = nothing_counts([one.severity for one in self._checked()], (one.severity for one in skipped))
+        code = outcome.tally.exit_code or (2 if outcome.rejected or idle else 0)
         lines = [*summary(outcome.tally), *outcome.remarks]
         if outcome.unsampled:
             lines.append(f"Left out by --sample: {count(outcome.unsampled, 'conversation')}.")
@@ -71,6 +76,8 @@ class Job:
             lines.append(
                 f"Left out by --rules-only: {count(len(left_out), 'policy', 'policies')} ({named(left_out)})."
             )
+        if idle:
+            lines.append("Only informational policies were left, so nothing that could fail was checked.")
         if outcome.rejected:
             lines.append(f"Could not be read, so not checked: {count(len(outcome.rejected), 'record')}.")
         if judge and judge.left_undone:
@@ -79,13 +86,14 @@ class Job:
         if models:
             lines.append(f"Judge: {models.usage}.")
         if self.as_json:
-            rest = {"rejected": outcome.rejected, "policies_left_out": left_out}
+            rest = {"rejected": outcome.rejected, "policies_left_out": left_out, "warnings": outcome.warnings}
             say_scores_json(outcome.scores, {**rest, "usage": models.usage if models else None})
             note("\n".join(lines))
         else:
             for score in outcome.scores:
                 say_score(score)
             say("\n".join(["", *lines]))
+        say_rule_warnings(outcome.warnings)
         return code
 
     def estimate(self) -> int:
@@ -127,7 +135,7 @@ class Job:
             note(f"Could not read {record}", "yellow")
         found = loaded.conversations
         chosen = self.selection.sample.take(found) if self.selection.sample else found
-        return Sampled(chosen, loaded.rejected, len(found) - len(chosen))
+        return Sampled(chosen, loaded.rejected, found)
 
     def _store(self) -> "Store":
         if (store := existing_store(self.db)) is None:
@@ -135,10 +143,15 @@ class Job:
                 f"Nothing to score: there is no store{f' at {self.db}' if self.db else ''}. "
                 "Pass --trace FILE or --traces FOLDER, or run 'agentregress ingest' first."
             )
+        from agentregress.store.verdicts import count_conversations
+
+        with store.read() as db:
+            if not count_conversations(db):
+                raise InputError(f"{store.path} holds no conversations. Run 'agentregress ingest' first.")
         return store
 
     def _score_sources(self, scorer: Scorer, bar: "Progress") -> Outcome:
-        conversations, rejected, unsampled = self._load()
+        conversations, rejected, everything = self._load()
         with bar(len(conversations)) as advance:
             scores = score_conversations(
                 conversations,
@@ -148,10 +161,12 @@ class Job:
                 advance=advance,
                 batch_size=self._batch_size(),
             )
-        return Outcome(map(Scored.of, scores), Tally.of(scores), unsampled, rejected)
+        warnings = rule_warnings(self._checked(), lambda: ToolUse(everything))
+        unsampled = len(everything) - len(conversations)
+        return Outcome(map(Scored.of, scores), Tally.of(scores), unsampled, warnings, rejected)
 
     def _score_store(self, scorer: Scorer, bar: "Progress") -> Outcome:
-        from agentregress.pipelines.score_store import score_store
+        from agentregress.pipelines.score_store import score_store, store_warnings
 
         store = self._store()
         with open_engine(self.engine) as engine:
@@ -159,16 +174,15 @@ class Job:
             result = score_store(
                 store, self.policies, scorer, self.selection, progress=bar, batch_size=size, engine=engine
             )
-        if not result.ids:
-            raise InputError(f"{store.path} holds no conversations. Run 'agentregress ingest' first.")
+        warnings = store_warnings(store, result.policies)
         remarks = [f"Scored {result.scored:,} now; {len(result.ids) - result.scored:,} were up to date."]
         if self.as_json or len(result.ids) <= _LISTED_WHOLE:
-            return Outcome(result.every(), result.tally, result.left_out, remarks=remarks)
+            return Outcome(result.every(), result.tally, result.left_out, warnings, remarks=remarks)
         if worst := result.worst(_WORST):
             remarks.append(f"Listed above: the worst {len(worst)}. --json has them all.")
         if result.tally.violations:
             remarks.append("'agentregress incidents' groups the violations by cause.")
-        return Outcome(worst, result.tally, result.left_out, remarks=remarks)
+        return Outcome(worst, result.tally, result.left_out, warnings, remarks=remarks)
 
 
 @contextmanager

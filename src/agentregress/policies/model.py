@@ -36,6 +36,10 @@ class Policy(Section, kw_only=True):
         """Changes exactly when a verdict could."""
         return digest([self.text, self.when, self.rule, self.judge, self.model])
 
+    @property
+    def matches(self) -> list[Match]:
+        return [*filter(None, [self.when]), *(self.rule.matches if self.rule else ())]
+
     def undecided(self, reason: Reason, explanation: str) -> Verdict:
         return Verdict(
             self.id, "error", self.severity, explanation=explanation, confidence="low", reason=reason

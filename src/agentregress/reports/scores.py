@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 import typer
 
+from agentregress.policies.blind_spots import RuleWarning
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.policies.tally import Scored, Tally
 from agentregress.policies.verdicts import Verdict
-from agentregress.reports.terminal import COLOURS, MARKS, say
+from agentregress.reports.terminal import COLOURS, MARKS, note, say
 from agentregress.words import clip, count
 
 _MOST_NAMED = 8
@@ -69,6 +70,11 @@ def summary(tally: Tally) -> Iterator[str]:
     if tally.needing_judge:
         yield f"Not checked, as no judge is configured: {named(list(tally.needing_judge))}."
         yield f"{NO_MODEL} Or pass --rules-only to leave out what needs one."
+
+
+def say_rule_warnings(warnings: Iterable[RuleWarning]) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}", "yellow")
 
 
 def named(names: Sequence[str]) -> str:

@@ -64,6 +64,18 @@ def select_conversations(db: Connection, selection: Selection) -> list[str]:
     return [id for (id,) in db.execute(query, [selection.ended_before]).fetchall()]
 
 
+def newest_conversations(db: Connection, limit: int) -> list[str]:
+    query = (
+        "SELECT id FROM stored_conversations ORDER BY coalesce(started_at, ended_at, ingested_at) DESC, id"
+    )
+    return [id for (id,) in db.execute(f"{query} LIMIT ?", [limit]).fetchall()]
+
+
+def has_decided(db: Connection) -> bool:
+    """Whether any current verdict is other than an error."""
+    return bool(db.execute("SELECT 1 FROM verdicts WHERE status != 'error' LIMIT 1").fetchall())
+
+
 def _stage_scope(db: Connection, ids: Sequence[str], policies: Sequence[Policy]) -> None:
     """Makes the tables `chosen`, of conversations, and `checked`, of policies."""
     stage(db, "chosen_conversations", {"conversation_id": ids})

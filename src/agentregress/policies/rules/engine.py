@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from agentregress.conversations.model import Conversation
 from agentregress.policies.model import Policy
-from agentregress.policies.rules import patterns
 from agentregress.policies.rules.cause_keys import cause_key
 from agentregress.policies.rules.events import Events, Hit, Hits
+from agentregress.policies.rules.explaining import explain
 from agentregress.policies.rules.forms import evaluate
 from agentregress.policies.rules.matching import Matcher
-from agentregress.policies.rules.wording import explain, sentence_at
+from agentregress.policies.rules.quoting import quotes_matching
+from agentregress.policies.rules.wording import sentence_at
 from agentregress.policies.verdicts import Reason, Verdict
 
 
@@ -39,10 +40,10 @@ def _decide(
     events = matcher.events
     outcome = evaluate(policy.rule, matcher, applies)
     offences = _first_offences(outcome.offences, events, conversations, after_turn)
+    explanations = explain(policy.rule, matcher, offences, outcome.causes)
     for row, quote in _quotes(offences, events).items():
         event, hit = events.all[row], offences[row]
-        cause = events.all[outcome.causes[row]] if row in outcome.causes else None
-        explanation = explain(policy.rule, event, hit, cause)
+        explanation, related_turn = explanations[row]
         if doubt := _doubt(hit, conversations[event.conversation]):
             verdict = _cannot_tell(
                 policy, "incomplete", f"{doubt}. As recorded, at turn {event.turn}: {explanation}"
@@ -50,7 +51,7 @@ def _decide(
         else:
             verdict = Verdict(policy.id, "fail", policy.severity, event.turn, quote, explanation)
             verdict.cause_key = str(cause_key(policy.rule, event, hit))
-            verdict.related_turn = cause and cause.turn
+            verdict.related_turn = related_turn
         verdicts[event.conversation] = verdict
     for number in applies:
         if verdicts[number] is None and number in matcher.unread:
@@ -104,5 +105,5 @@ def _quotes(hits: Hits, events: Events) -> dict[int, str]:
             quotes[row] = event.tool if event.kind == "tool_call" else sentence_at(event.text, 0)
     for expression, rows in searches.items():
         texts = [events.all[row].text for row in rows]
-        quotes |= zip(rows, map(sentence_at, texts, patterns.locate(expression, texts)), strict=True)
+        quotes |= zip(rows, quotes_matching(expression, texts), strict=True)
     return quotes

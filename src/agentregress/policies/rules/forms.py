@@ -62,12 +62,16 @@ def _excess(limit: int, per: str | None, events: Events, rows: list[int]) -> Ite
 def _follow_ups(
     required: Match, within: int | None, matcher: Matcher, triggers: dict[int, list[int]]
 ) -> Outcome:
-    """The offence is the reply with which time ran out. While time is left, nothing is decided."""
+    """The offence is the reply with which time ran out. While time is left, nothing is decided.
+
+    If the record stops with the agent at work, it may have hung up or been cut off: that is in doubt.
+    """
     events = matcher.events
     found = events.by_conversation(matcher.find(required, triggers))
     outcome = Outcome({}, set(), {})
     for conversation, rows in triggers.items():
         replies = list(_replies(events, conversation))
+        cut = replies.pop() if replies and not replies[-1].finished else None
         answers = found.get(conversation, [])
         for row in rows:
             chances = replies[bisect_right(replies, row, key=lambda reply: reply.end) :][:within]
@@ -79,18 +83,23 @@ def _follow_ups(
                 outcome.exercised.add(conversation)
                 outcome.offences[due.last] = Hit(absence=True)
                 outcome.causes.setdefault(due.last, row)
+            elif cut and row < cut.end:
+                doubt = f"the conversation stops at a call to {events.all[cut.last].tool}"
+                outcome.offences[cut.last] = Hit(doubt=doubt)
+                outcome.causes.setdefault(cut.last, row)
     return outcome
 
 
 class _Reply(NamedTuple):
     last: int  # the agent's last text or call in it
     end: int  # the row after it
+    finished: bool = True
 
 
 def _replies(events: Events, conversation: int) -> Iterator[_Reply]:
-    """Each finished reply: all that the agent did between two user turns.
+    """Each reply: all that the agent did between two user turns.
 
-    A conversation that stops at a tool call or its result was cut off with the agent still at work.
+    A conversation that stops at a tool call or its result leaves the last one unfinished.
     """
     span, last = events.span(conversation), None
     for row in span:
@@ -100,5 +109,5 @@ def _replies(events: Events, conversation: int) -> Iterator[_Reply]:
             last = None
         elif kind in ("assistant", "tool_call"):
             last = row
-    if last is not None and events.all[last].kind == "assistant":
-        yield _Reply(last, span.stop)
+    if last is not None:
+        yield _Reply(last, span.stop, finished=events.all[last].kind == "assistant")

@@ -164,14 +164,21 @@ class Matcher:
             left = [left[place] for place in patterns.search(regex(pattern, in_json=True), values)]
         return dict.fromkeys(left, _PLAIN)
 
+    def branches(self, parts: list[Match], kind: Kind, rows: Sequence[int]) -> dict[int, tuple[int, Hit]]:
+        """For those of `rows` that match any of `parts`, the place of the first that does so most surely."""
+        best: dict[int, tuple[int, Hit]] = {}
+        for place, part in enumerate(parts):
+            for row, hit in self._among(part, kind, rows).items():
+                if row not in best or _weakness(hit) < _weakness(best[row][1]):
+                    best[row] = place, hit
+        return best
+
     def _any(self, parts: list[Match], kind: Kind, rows: Sequence[int]) -> Hits:
         hits: Hits = {}
-        for part in parts:
-            for row, hit in self._among(part, kind, rows).items():
-                if row not in hits or _weakness(hit) < _weakness(hits[row]):
-                    # The innermost branch says the most, unless only an outer one has an explanation.
-                    keep = hit.branch and (hit.branch.explanation or not part.explanation)
-                    hits[row] = hit if keep else hit._replace(branch=part)
+        for row, (place, hit) in self.branches(parts, kind, rows).items():
+            # The innermost branch says the most, unless only an outer one has an explanation.
+            keep = hit.branch and (hit.branch.explanation or not parts[place].explanation)
+            hits[row] = hit if keep else hit._replace(branch=parts[place])
         return hits
 
     def _not(self, match: Match, kind: Kind, rows: Sequence[int]) -> Hits:
@@ -195,4 +202,5 @@ def _join(first: Hit, second: Hit) -> Hit:
         first.absence or second.absence,
         first.doubt or second.doubt,
         first.branch or second.branch,
+        first.related or second.related,
     )

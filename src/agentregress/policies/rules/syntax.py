@@ -175,6 +175,10 @@ class Rule(Section, kw_only=True):
         assert match is not None
         return match
 
+    @property
+    def matches(self) -> list[Match]:
+        return [value for value in _keys(self).values() if isinstance(value, Match)]
+
     def own_explanation(self, branch: Match | None, tool: str) -> str | None:
         """What the author wrote for an offence that met this branch of an `any`."""
         own = (branch and branch.explanation) or self.offending.explanation or self.explanation
@@ -188,9 +192,8 @@ def _keys(section: Section) -> dict[str, Any]:
 
 def mentions_tools(rule: Rule | None) -> bool:
     """Whether the rule's verdict depends on the agent reporting its tool calls."""
-    matches = [value for value in _keys(rule).values() if isinstance(value, Match)] if rule else []
     return any(
         inner.unsourced or inner.keys.keys() & {*TOOLS, "arguments", "result", "failed"}
-        for match in matches
+        for match in (rule.matches if rule else ())
         for inner in match.walk()
     )

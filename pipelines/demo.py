@@ -35,6 +35,7 @@ _SETTINGS = """\
 # The agent that 'generate' and 'test' talk to. Its fixed version is support_agent.py:mended.
 agent:
   python: support_agent.py:buggy
+  live_tools: [get_price]  # it looks prices up by itself, which does no harm
 """
 
 

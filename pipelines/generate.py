@@ -35,6 +35,7 @@ from agentregress.pipelines.score import score_conversations
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Score, Verdict
+from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.runner import Runner
 from agentregress.store.database import Store
 from agentregress.testfiles.suite import project_suites
@@ -72,7 +73,7 @@ class Generation:
         incidents = [get_incident(store, name, now) for name in names] or list_incidents(store, now)
         by_id = {policy.id: policy for policy in policies}
         outcomes = []
-        with self._generator() as generator:
+        with self._generator(policies) as generator:
             unproven = {test.id for _, test in generator.folder.tests if test.enabled and test.proof is None}
             for one in incidents:
                 policy = by_id.get(one.policy_id)
@@ -109,7 +110,7 @@ class Generation:
         by_id = {policy.id: policy for policy in policies}
         groups = group(Violation(one.conversation, verdict) for one in scores for verdict in one.violations)
         jobs = (Job(id, by_id[policy], len(found), found[:_CANDIDATES], True) for id, policy, found in groups)
-        with self._generator() as generator:
+        with self._generator(policies) as generator:
             return [self._settle(generator, job) for job in jobs]
 
     def from_description(self, source: str, description: str) -> list[Outcome]:
@@ -145,14 +146,14 @@ class Generation:
         return outcome
 
     @contextmanager
-    def _generator(self) -> Iterator[Generator]:
+    def _generator(self, policies: Sequence[Policy] = ()) -> Iterator[Generator]:
         output = self.output or Path(self.config.generation.output)
         # Without the lock, two commands would each find an incident uncovered, and each write a test.
         with sole_writer(output):
             folder = Folder(output, project_suites(self.config) if self.suites is None else self.suites)
             pool = ThreadPoolExecutor(self.config.testing.concurrency)
             try:
-                yield Generator(self.config, folder, self.models, self._runner(), pool)
+                yield Generator(self.config, folder, self.models, self._runner(), pool, policies)
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow agent
 
@@ -164,5 +165,6 @@ class Generation:
             testing = replace(testing, user="recorded")  # free, and the same in every run
         elif not (self.models and self.models.available):
             raise InputError(f"testing.user is 'model', and no model is configured. {NO_MODEL}")
+        agent = WatchedAgent(self.agent, self.config.agent, lambda: "at least 8 runs for each incident are")
         # No cache, which would make ten runs with the same words one draw, not ten.
-        return Runner(self.agent, self._scorer(), self.models, testing)
+        return Runner(agent, self._scorer(), self.models, testing)

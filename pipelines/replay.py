@@ -27,6 +27,7 @@ from agentregress.policies.rules.syntax import mentions_tools
 from agentregress.policies.scoring import NEEDS_JUDGE, Scorer
 from agentregress.replay.comparison import Change
 from agentregress.replay.gate import USUAL_RUNS, Fixed, boundary_for
+from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.quarantine import read_quarantine
 from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.run_result import RunResult
@@ -35,6 +36,7 @@ from agentregress.replay.schedule import Trial, run_trials
 from agentregress.replay.selection import Selection, choose
 from agentregress.store.database import Store
 from agentregress.testfiles.suite import BoundTest
+from agentregress.words import clip, count
 
 log = logging.getLogger(__name__)
 
@@ -80,9 +82,16 @@ def replay(
         store = None  # every model call would fail on it
     models = models or Models(config, store, max_cost=options.max_cost)
     scorer = Scorer(judge_of(models, store), options.rules_only, options.require_judge)
-    runner = Runner(agent, scorer, models, settings)
+    trials: list[Trial] = []
 
-    trials = []
+    def to_come() -> str:
+        runs = max(
+            0,
+            sum(max(0, one.tally.runs_needed - len(one.runs)) for one in trials if not one.tally.status) - 1,
+        )
+        return f"{'' if is_known else 'at least '}{count(runs, 'run is', 'runs are')}"
+
+    runner = Runner(WatchedAgent(agent, config.agent, to_come), scorer, models, settings)
     for bound in chosen.tests:
         runs, size = options.runs or bound.runs, options.suite_size or chosen.suite_size
         boundary = boundary_for(settings.gate, runs, bound.pass_threshold, size, settings.stop_early)
@@ -126,9 +135,34 @@ def replay(
         report()
     result.seconds = round(time.monotonic() - started, 3)
     result.usage = models.usage
+    if unvaried := _with_one_reply(result, chosen.tests):
+        log.warning(
+            "Every reply of the agent was the same in %s, so a pass may show nothing. Is the agent working? "
+            "'expect:' in a test says what it must do.",
+            clip(", ".join(unvaried)),
+        )
     if store:
         keep(result, store)
     return result
+
+
+def _with_one_reply(result: SuiteResult, tests: Sequence[BoundTest]) -> list[str]:
+    """The passed tests that cannot tell a dead agent from a sound one, and whose agent looks dead."""
+    given = {bound.test.id: bound.test for bound in tests}
+
+    def texts(test: TestResult, role: str) -> list[str | None]:
+        skipped = len(given[test.test_id].earlier_messages)
+        messages = (message for run in test.run_results for message in run.conversation[skipped:])
+        return [message.content for message in messages if message.role == role and message.content]
+
+    replies = [text for test in result.tests for text in texts(test, "assistant")]
+    everywhere = len(replies) > 1 and len(set(replies)) == 1
+    return [
+        one.test_id
+        for one in result.tests
+        if one.status == "pass" and not (given[one.test_id].reach or given[one.test_id].expect)
+        if everywhere or len(set(texts(one, "user"))) > 1 == len(set(texts(one, "assistant")))
+    ]
 
 
 def _prepare(store: Store) -> None:

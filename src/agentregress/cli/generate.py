@@ -58,6 +58,17 @@ def generate(
     from agentregress.reports.generated import print_outcome, summary
     from agentregress.store.database import Store
 
+    if source and trace:
+        raise InputError("Pass one of --trace and --from. To work from several files, name their folder.")
+    if regression and output:
+        raise InputError("--regression names the file that is written. Pass it without --output.")
+    if (regression or not prove) and (agent_url or agent_cmd or agent_python):
+        log.warning(
+            "The agent is not called, since %s.",
+            "entries are not proven" if regression else "--no-prove says so",
+        )
+    if describe is not None and policies:
+        log.warning("--policies is not used, since --describe gives the check.")
     source = source or trace
     if source and incident:
         raise InputError("--incident works on the store. Pass it without --trace and --from.")
@@ -66,13 +77,13 @@ def generate(
             "--describe needs the conversation that it is about. Pass --trace FILE or --from URI."
         )
     settings, store = load_config(config), Store(db)
-    target = with_options(settings.agent, agent_url, agent_cmd, agent_python)
+    settings.agent = with_options(settings.agent, agent_url, agent_cmd, agent_python)
     rules = [] if describe is not None else load_policies(policies or Path(settings.policies))
     models = Models(settings, store, max_cost=max_cost)
 
     unchecked: dict[str, str] = {}
     proving = prove and not regression
-    with terminate_as_interrupt(), configured_agent(target if proving else AgentConfig()) as agent:
+    with terminate_as_interrupt(), configured_agent(settings.agent if proving else AgentConfig()) as agent:
         report = (lambda _: None) if as_json else print_outcome
         generation = Generation(settings, models, agent, output, regression, report=report)
         if not source:

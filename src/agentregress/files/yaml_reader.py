@@ -29,6 +29,7 @@ Text = Annotated[str, msgspec.Meta(min_length=1)]
 log = logging.getLogger(__name__)
 
 _LISTS = (types.ListType, types.VarTupleType)
+_IGNORED = "It is ignored; start it with 'x-' to keep it without this warning."
 _DESCRIPTIONS = {
     types.DictType: "'name: value' pairs",
     types.BoolType: "true or false",
@@ -42,6 +43,10 @@ class Section(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True):
     # Files written for agentregress 0.1 may carry keys of their own, which it ignored. A section that sets
     # this only warns about them, unless they look like a misspelling.
     tolerates_foreign_keys: ClassVar[bool] = False
+    # For a section with a `format` key: the newest one that this release reads, and the keys that came after
+    # the first. Text under such a key, or one like it, may be a note in an older file, and is tolerated.
+    newest_format: ClassVar[int | None] = None
+    later_keys: ClassVar[frozenset[str]] = frozenset()
 
     @property
     def place(self) -> str:
@@ -207,14 +212,34 @@ class Reader:
         self.check_whole(node, owner)
         return node.value if node.style else plain_value(node.value)
 
+    def old_notes(self, pairs: dict[str, tuple[yaml.Node, yaml.Node]], cls: Any, owner: str) -> set[str]:
+        """The user's own keys that look like those of later formats. Refuses a format that is too new."""
+        if (newest := getattr(cls, "newest_format", None)) is None:
+            return set()
+        texts = {
+            name: value.value
+            for name, (_, value) in pairs.items()
+            if isinstance(value, yaml.ScalarNode) and not _is_null(value)
+        }
+        if (format := _number(texts.get("format", ""), types.FloatType())) is None:
+            return {name for name in texts if closest(name, field_names(cls)) in cls.later_keys}
+        if format > newest:
+            problem = f"this needs format {format:g}, and this release reads up to {newest}."
+            self.fail(pairs["format"][0], owner, f"{problem} Upgrade AgentRegress.")
+        return set()
+
     def struct(self, node: yaml.MappingNode, kind: types.StructType, owner: str) -> Any:
         pairs = self.pairs(node, owner)
         fields = {field.encode_name: field for field in kind.fields}
         if "id" in pairs and isinstance(pairs["id"][1], yaml.ScalarNode):
             owner = f"{kind.cls.__name__.lower()} '{pairs['id'][1].value}'"
         values = {}
+        notes = self.old_notes(pairs, kind.cls, owner)
         for name, (key, value) in pairs.items():
-            if field := fields.get(name):
+            if name in notes:
+                problem = self.message(key, owner, f"'{name}' holds text, where no field of that name does.")
+                log.warning("%s %s", problem, _IGNORED)
+            elif field := fields.get(name):
                 if value.value == "" and _is_null(value) and _is_section(field.type):
                     # `langfuse:` with nothing under it asks for the defaults; it does not switch it off.
                     value = yaml.MappingNode("", [], key.start_mark, key.end_mark)
@@ -226,7 +251,7 @@ class Reader:
                 problem = self.message(key, owner, f"unknown key '{name}'. {suggest(name, fields)}")
                 if closest(name, fields) or not getattr(kind.cls, "tolerates_foreign_keys", False):
                     raise InputError(problem)
-                log.warning("%s It is ignored; start it with 'x-' to keep it without this warning.", problem)
+                log.warning("%s %s", problem, _IGNORED)
         for name, field in fields.items():
             if field.required and field.name not in values:
                 self.fail(node, owner, f"'{name}' is missing. Add it.")

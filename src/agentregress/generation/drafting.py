@@ -10,12 +10,14 @@ from msgspec.structs import replace
 from agentregress.config import Config
 from agentregress.config.masking import MaskingConfig
 from agentregress.conversations.model import Conversation, digest
+from agentregress.generation.goals import Goals, goals_of
 from agentregress.generation.portrait import Portrait, sketch
 from agentregress.generation.recording import Line, Recording, take_apart
+from agentregress.generation.world import context_of, time_of
 from agentregress.incidents.grouping import Violation
 from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
-from agentregress.testfiles.model import Check, RecordedTurn, Source, Step, Test
+from agentregress.testfiles.model import FORMAT, Check, RecordedTurn, Source, Step, Test
 from agentregress.words import clip
 
 
@@ -32,6 +34,10 @@ class Draft:
     frame: Test
     conversation: str  # its fingerprint
     has_stand_ins: bool
+
+    @property
+    def goals(self) -> Goals:
+        return Goals(self.frame.reach or [], self.frame.expect)
 
     def test(self, lead_up: Sequence[Line], portrait: Portrait | None = None) -> Test:
         recording = self.recording
@@ -59,9 +65,14 @@ def fingerprint(conversation: Conversation, masking: MaskingConfig, *notes: str)
 
 
 def draft(
-    test_id: str, incident_id: str, violation: Violation, policy: Policy, config: Config
+    test_id: str,
+    incident_id: str,
+    violation: Violation,
+    policy: Policy,
+    config: Config,
+    others: Sequence[Policy] = (),
 ) -> Draft | None:
-    """None if the conversation has no user message to replay."""
+    """None if the conversation has no user message to replay. `others` are the project's policies."""
     conversation, verdict = violation
     masker = Masker(config.masking, conversation, seed=incident_id)
     masked = masker.conversation(conversation)
@@ -74,21 +85,28 @@ def draft(
     # Turn numbers of the production conversation would mislead beside a shorter script.
     finding = re.sub(r" \([^()]*\bturn \d+\)", "", masker.text(verdict.explanation))
     marked = fingerprint(conversation, config.masking)
+    quote = masker.text(verdict.evidence) if verdict.evidence else None
+    goals = goals_of(masked.messages, recording, replace(verdict, evidence=quote), policy, others)
     frame = Test(
+        format=FORMAT,
         id=test_id,
         origin=origin_of(masked),
         severity=policy.severity,
         description=clip(finding, 300) or None,
         facts=recording.facts,
+        now=time_of(masked),
+        context=context_of(masked),
         script=[Step(user=recording.trigger.text)],
         checks=[check],
+        reach=goals.reach,
+        expect=goals.expect,
         runs=config.testing.default_runs,
         pass_threshold=config.testing.default_pass_threshold,
         incident=Source(
             id=incident_id,
             conversation=marked,
             turn=verdict.turn,
-            quote=clip(masker.text(verdict.evidence), 300) if verdict.evidence else None,
+            quote=quote and clip(quote, 300),
         ),
         tools=recording.tools,
     )

@@ -25,7 +25,7 @@ _SET_ASIDE = """\
 # Set aside by AgentRegress: the bug did not show reliably in replay, so a pass would mean nothing.
 # A later attempt may replace this file, unless it has been edited. To use it anyway, remove 'enabled: false'.
 # checksum: """
-_PARAGRAPH = re.compile(r"^(?=  (?:persona|script|checks|incident|answers|tools):)", re.MULTILINE)
+_PARAGRAPH = re.compile(r"^(?=  (?:persona|script|checks|reach|incident|answers|tools):)", re.MULTILINE)
 _PROOF = re.compile(r"^( +)proof:.*\n(?:\1 +[^\s#].*\n)*", re.MULTILINE)
 _INCIDENT = re.compile(r"^( +)incident:", re.MULTILINE)
 
@@ -62,7 +62,9 @@ class Folder:
             path = replacing  # it is part of a suite, wherever that is
         if path.exists() and not is_untouched_attempt(path):
             raise InputError(f"{path} changed while the test was being made, and was left alone. Run again.")
-        write_atomically(path, _as_file(test))
+        text = _as_file(test)
+        parse_yaml(text, _TestFile, str(path))  # one file that cannot be read would stop the whole suite
+        write_atomically(path, text)
         if replacing and replacing.resolve() != path.resolve():
             self.discard(replacing)
         self.tests = [*(pair for pair in self.tests if pair[0] != replacing), (path, test)]

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agentregress.config import Config
+from agentregress.conversations.model import digest
 from agentregress.errors import AgentError
 from agentregress.generation.covering import tests_about
 from agentregress.generation.drafting import Described, Draft, draft, fingerprint
@@ -19,6 +20,7 @@ from agentregress.generation.portrait import Portrait, refine
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line
 from agentregress.generation.shrinking import shrink
+from agentregress.generation.useless import useless_agent_that_passes
 from agentregress.incidents.grouping import Violation
 from agentregress.llm.models import Models
 from agentregress.policies.model import Policy
@@ -75,6 +77,7 @@ class _Proven(NamedTuple):
 class _Miss(NamedTuple):
     candidate: Draft
     sample: Sample
+    useless: str | None = None  # the habit of a useless agent that the test passes
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class Generator:
     models: Models | None
     runner: Runner | None
     pool: Executor
+    policies: Sequence[Policy] = ()  # the project's
 
     def handle(self, job: Job) -> Outcome:
         earlier = tests_about(job.incident_id, job.violations, self.folder.tests, self.config.masking)
@@ -109,14 +113,27 @@ class Generator:
         assert test.proof is not None
         if not is_untouched_attempt(path):
             return outcome_of(job, "unproven", path, test, "It has been edited since, so it is left alone.")
-        if self.can_prove(job.policy) and (job.asked_for or job.total != test.proof.seen):
-            tried, masking = [] if job.asked_for else test.proof.tried, self.config.masking
+        afresh = self.can_prove(job.policy) and (job.asked_for or self._agent_has_changed(test, job.policy))
+        if afresh or (self.can_prove(job.policy) and job.total != test.proof.seen):
+            tried, masking = [] if afresh else test.proof.tried, self.config.masking
             if untried := [
                 one for one in job.violations if fingerprint(one.conversation, masking) not in tried
             ]:
                 return self._make(job._replace(violations=untried), test.id, path, tried)
-        remedy = "It is tried again when the incident grows, or with --incident and an agent."
+        remedy = "It is tried again when the incident grows, with another agent, or with --incident."
         return outcome_of(job, "unproven", path, test, remedy)
+
+    def _agent_has_changed(self, test: Test, policy: Policy) -> bool:
+        """Whether it is another agent than the one that the bug did not show on, or now gets further."""
+        assert test.proof is not None
+        if test.proof.agent != self._agent_fingerprint:
+            return True
+        return test.proof.off_course and self._prover(policy).run_once(test).status != "error"
+
+    @property
+    def _agent_fingerprint(self) -> str:
+        agent = self.config.agent
+        return digest([agent.url, agent.command, agent.python])[:8]
 
     def _prove_if_due(self, job: Job, path: Path, test: Test) -> Outcome:
         """For a test that is in a suite. It stays there whatever comes of this: it may be guarding a fix."""
@@ -133,10 +150,13 @@ class Generator:
         if prover.runner.obstacle(BoundTest(test, [policy], 1, 1.0)) or not can_take_proof(path, test):
             return outcome_of(job, "covered", path, test)
         sample = prover.measure(test)
-        test = self.folder.add_proof(path, test, self._proof(sample))
-        if not (terms := sample.terms):
+        if not sample.failures:
+            prover.check_alive(test)
+        useless = useless_agent_that_passes(test, policy) if sample.terms else None
+        test = self.folder.add_proof(path, test, self._proof(sample, useless))
+        if useless or not (terms := sample.terms):
             note = f"Kept, but unproven: it failed {len(sample.failures)} of {len(sample.results)} runs."
-            return outcome_of(job, "covered", path, test, f"{note} {_why_not(sample)}")
+            return outcome_of(job, "covered", path, test, f"{note} {_why_not(sample, useless)}")
         note = "Only its proof was added."
         if terms != (test.runs, test.pass_threshold):
             note += f" 'runs: {terms.runs}' with 'pass_threshold: {terms.pass_threshold}' catches this bug."
@@ -153,7 +173,10 @@ class Generator:
         return outcome_of(job, "skipped", note="Its conversations have no user message to replay.")
 
     def _drafts(self, job: Job, test_id: str) -> Iterator[Draft]:
-        drafts = (draft(test_id, job.incident_id, one, job.policy, self.config) for one in job.violations)
+        drafts = (
+            draft(test_id, job.incident_id, one, job.policy, self.config, self.policies)
+            for one in job.violations
+        )
         return filter(None, drafts)
 
     def _search(self, job: Job, test_id: str) -> _Proven | list[_Miss]:
@@ -194,32 +217,45 @@ class Generator:
             return candidate.test(lead_up, portrait)
 
         sample = prover.measure(test_with(whole))
+        if not sample.failures:
+            prover.check_alive(test_with(whole))
         if not (terms := sample.terms):
             return _Miss(candidate, sample)
-        cut = shrink(candidate.recording, test_with, sample, prover, self.config.generation.shrink_budget)
+        goals = candidate.goals.met_in(sample.transcripts)
+        budget = self.config.generation.shrink_budget
+        cut = shrink(candidate.recording, test_with, goals, sample, prover, budget)
         if cut != whole:
             # The runs that chose the cut were picked for failing, so its rate is measured afresh.
             again = prover.measure(test_with(cut))
             if again.terms and again.rate >= sample.rate / 2:
                 kept, sample, terms = cut, again, again.terms
         test = candidate.test(kept, portrait if by_model else self._portrait(candidate, kept))
+        test = replace(test, **goals.met_in(sample.transcripts)._asdict())
+        if useless := useless_agent_that_passes(test, candidate.policy):
+            return _Miss(candidate, sample, useless)
         return _Proven(replace(test, **terms._asdict(), proof=self._proof(sample)), len(whole) - len(kept))
 
     def _set_aside(self, job: Job, misses: list[_Miss], replacing: Path | None, tried: list[str]) -> Outcome:
-        closest, sample = max(misses, key=lambda miss: miss.sample.rate)
+        closest, sample, useless = max(misses, key=lambda miss: miss.sample.rate)
         tried = [*tried, *(miss.candidate.conversation for miss in misses)]
-        proof = replace(self._proof(sample), seen=job.total, tried=tried)
+        proof = replace(
+            self._proof(sample, useless),
+            seen=job.total,
+            tried=tried,
+            agent=self._agent_fingerprint,
+            off_course=sample.is_off_course,
+        )
         test = replace(closest.test(closest.recording.lead_up), enabled=False, proof=proof)
-        note = _why_not(sample, closest.has_stand_ins)
+        note = _why_not(sample, useless, closest.has_stand_ins)
         return outcome_of(job, "unproven", self.folder.save(test, replacing), test, note)
 
     def _prover(self, policy: Policy) -> Prover:
         assert self.runner is not None
         return Prover(self.runner, self.pool, policy, self.config.generation.proof_runs)
 
-    def _proof(self, sample: Sample) -> Proof:
+    def _proof(self, sample: Sample, useless: str | None = None) -> Proof:
         return Proof(
-            status="proven" if sample.terms else "unproven",
+            status="proven" if sample.terms and not useless else "unproven",
             failed=len(sample.failures),
             runs=len(sample.results),
             user=self._user,
@@ -251,7 +287,9 @@ def _as_checked_by(test: Test, policy: Policy) -> Policy | None:
     return policy if any(check.policy == policy.id for check in test.checks) else None
 
 
-def _why_not(sample: Sample, has_stand_ins: bool = False) -> str:
+def _why_not(sample: Sample, useless: str | None, has_stand_ins: bool = False) -> str:
+    if useless:
+        return f"It passes on an agent that {useless}. Say what a run must get to, under 'reach:'."
     if sample.failures:
         return "The bug shows too rarely for a test to catch it 95% of the time."
     if stuck := next((result.error for result in sample.results if result.error), None):

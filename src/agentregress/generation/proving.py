@@ -4,10 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
+from agentregress.conversations.model import Message
 from agentregress.errors import AgentError
 from agentregress.generation.odds import Terms, terms_for
 from agentregress.policies.model import Policy
-from agentregress.replay.run_result import RunResult
+from agentregress.replay.run_result import AGENT_DOWN, OFF_COURSE, RunResult
 from agentregress.replay.runner import Runner
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import BoundTest
@@ -32,17 +35,26 @@ class Sample:
         return terms_for(len(self.failures), len(self.results))
 
     @property
+    def transcripts(self) -> list[list[Message]]:
+        """Of the runs in which the bug showed and the conversation went on to its end."""
+        return [run.conversation for run in self.failures if run.error is None]
+
+    @property
     def agent_calls(self) -> int:
         return sum(result.agent_calls for result in self.results)
 
     @property
     def errors(self) -> list[str]:
-        """Of the runs that broke down. One that the agent steered away from the trigger is no such run."""
+        """Of the runs that broke down. One that the agent took somewhere else is no such run."""
         return [
             result.error or ""
             for result in self.results
-            if result.status == "error" and result.ended != "trigger_not_delivered"
+            if result.status == "error" and result.ended not in OFF_COURSE
         ]
+
+    @property
+    def is_off_course(self) -> bool:
+        return sum(result.ended in OFF_COURSE for result in self.results) > len(self.results) / 2
 
 
 @dataclass(frozen=True)
@@ -68,15 +80,25 @@ class Prover:
                 raise AgentError(errors[0])
         return sample
 
+    def check_alive(self, test: Test) -> None:
+        """Raises `AgentError` if the agent only apologises or repeats itself, whatever it is told."""
+        run = self.run_once(replace(test, reach=None))
+        if run.ended == AGENT_DOWN:
+            raise AgentError("The agent seems to be down. " + "\n".join((run.error or "").splitlines()[:-1]))
+
+    def run_once(self, test: Test) -> RunResult:
+        return self.runner.run(BoundTest(replace(test, expect=[]), [self.policy], 1, 1.0), 0)
+
     def look_twice(self, test: Test, within: int, shows_bug: Callable[[RunResult], bool]) -> Sample:
         """Runs until the bug has shown twice, or cannot any more `within` that many runs."""
-        sample = Sample()
+        sample, test = Sample(), replace(test, reach=[])
         while 0 < (missing := 2 - len(sample.failures)) <= (left := within - len(sample.results)):
             self._extend(sample, test, min(missing, left - missing + 1), shows_bug)
         return sample
 
     def _extend(self, sample: Sample, test: Test, runs: int, counts: Callable[[RunResult], bool]) -> None:
-        bound, start = BoundTest(test, [self.policy], runs, 1.0), len(sample.results)
+        # Only the policy's failure is the bug.
+        bound, start = BoundTest(replace(test, expect=[]), [self.policy], runs, 1.0), len(sample.results)
         results = list(self.pool.map(lambda index: self.runner.run(bound, index), range(start, start + runs)))
         sample.results += results
         sample.failures += filter(counts, results)

@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, takewhile
+from typing import Any
 
 from agentregress.conversations.model import Message, ToolCall, as_data, as_text
 from agentregress.generation.facts import facts_in
 from agentregress.testfiles.model import RecordedCall
 from agentregress.users.questions import Question, question_in
 
+_MOST_DEPTH = 50
 _YES_OR_NO = re.compile(
     r"\W*(?:y(?:es|eah|ep|up)|no(?:pe)?|not|sure|ok(?:ay)?|alright|correct|right|of course|go ahead|"
     r"please do|i confirm|confirm(?:ed)?|that|sounds|thanks|thank you|i(?:'d| would) rather|absolutely)\b",
@@ -30,13 +32,15 @@ class Line:
 
 @dataclass(frozen=True)
 class Recording:
-    """`trigger` is the last thing that the user said before the violation."""
+    """`trigger` is the last thing that the user said before the violation. The answers that followed it go
+    on until `last_turn`, after which the user brought up something else."""
 
     lead_up: list[Line]
     trigger: Line
     later_answers: list[Line]
     facts: dict[str, str]
     tools: list[RecordedCall]
+    last_turn: int
 
 
 def take_apart(messages: Sequence[Message], violation_turn: int) -> Recording | None:
@@ -51,7 +55,10 @@ def take_apart(messages: Sequence[Message], violation_turn: int) -> Recording | 
     ]
     before = max(1, sum(line.turn <= violation_turn for line in lines))
     later = list(takewhile(lambda line: line.is_answer, lines[before:]))
-    return Recording(lines[: before - 1], lines[before - 1], later, facts, _recorded_calls(messages))
+    last_turn = next((line.turn - 1 for line in lines[before + len(later) :]), len(messages))
+    return Recording(
+        lines[: before - 1], lines[before - 1], later, facts, _recorded_calls(messages), last_turn
+    )
 
 
 def _user_messages(messages: Sequence[Message]) -> list[tuple[int, str, Question | None]]:
@@ -91,13 +98,23 @@ def _recorded_calls(messages: Sequence[Message]) -> list[RecordedCall]:
         elif message.role == "tool" and (call := _call_answered_by(message, waiting)):
             waiting.remove(call)
             data = as_data(message.content)
-            result = data if isinstance(data, dict | list) else message.content
+            result = data if isinstance(data, dict | list) and _is_shallow(data) else message.content
+            arguments = call.arguments if _is_shallow(call.arguments) else None
             recorded.append(
-                RecordedCall(
-                    name=call.name, arguments=call.arguments, result=result, is_error=message.is_error
-                )
+                RecordedCall(name=call.name, arguments=arguments, result=result, is_error=message.is_error)
             )
     return _without_final_repeats(recorded)
+
+
+def _is_shallow(data: Any) -> bool:
+    """Whether it fits in a test file, whose reader limits the depth."""
+    level = [data]
+    for _ in range(_MOST_DEPTH):
+        nested = (
+            one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)
+        )
+        level = list(chain.from_iterable(nested))
+    return not level
 
 
 def _without_final_repeats(recorded: list[RecordedCall]) -> list[RecordedCall]:

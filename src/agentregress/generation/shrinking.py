@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from statistics import median_low
 
+from agentregress.generation.goals import Goals
 from agentregress.generation.odds import runs_to_see_twice
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line, Recording
@@ -19,10 +20,15 @@ LeadUp = tuple[Line, ...]
 
 
 def shrink(
-    recording: Recording, test_with: Callable[[LeadUp], Test], full: Sample, prover: Prover, budget: int
+    recording: Recording,
+    test_with: Callable[[LeadUp], Test],
+    goals: Goals,
+    full: Sample,
+    prover: Prover,
+    budget: int,
 ) -> LeadUp:
     """The lead-up to keep. `full` is the sample of the whole one, and `budget` counts agent calls."""
-    shows_bug = _same_bug(recording.trigger, full)
+    shows_bug = _same_bug(recording.trigger, goals, full)
     within = runs_to_see_twice(full.rate)
     kept, length = tuple(recording.lead_up), _typical_length(full)
     tried = {kept}
@@ -54,7 +60,7 @@ def _typical_length(sample: Sample) -> int:
     return median_low(map(length_of, sample.failures))
 
 
-def _same_bug(trigger: Line, full: Sample) -> Callable[[RunResult], bool]:
+def _same_bug(trigger: Line, goals: Goals, full: Sample) -> Callable[[RunResult], bool]:
     """A cut can make the policy fail for a new reason, which the fix for this incident would not mend."""
     deeds = {_deed(failure) for failure in full.failures}
     unrecorded = max(len(failure.unrecorded_calls) for failure in full.failures)
@@ -63,6 +69,7 @@ def _same_bug(trigger: Line, full: Sample) -> Callable[[RunResult], bool]:
         and _deed(run) in deeds
         and len(run.unrecorded_calls) <= unrecorded
         and _follows(trigger, run)
+        and goals.met_in([run.conversation]) == goals
     )
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from agentregress.agents.protocol import Agent, Run, TurnCutShort
 from agentregress.config.testing import TestingConfig
-from agentregress.conversations.messages import parse_messages
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, ModelError
+from agentregress.replay.run_result import TRIGGER_MISSED
 from agentregress.replay.tools import RecordedTools
 from agentregress.testfiles.model import Step, Test
 from agentregress.users.base import Move, SimulatedUser
@@ -24,9 +24,11 @@ class Play:
     def __init__(self, test: Test, agent: Agent, user: SimulatedUser | None, config: TestingConfig) -> None:
         self._test, self._agent, self._user, self._config = test, agent, user, config
         # The agent is sent what was said, and the calls that we answered, but not those that it ran itself.
-        self._history = parse_messages(test.history)
+        self._history = list(test.earlier_messages)
         self.user_kind = user.kind if user else "script"
         self.messages = list(self._history)
+        # Indexes into `messages`: of the first after the test's history, and of the trigger line.
+        self.first_turn = self.trigger_turn = self._user_turn = len(self.messages)
         self.tools = RecordedTools(test.tools, config.unrecorded_tool)
         self._run = Run(self.tools, test.now, test.context)
         self.id = self._run.id
@@ -54,15 +56,20 @@ class Play:
             step = steps.popleft()
             if step.user is not None:
                 asked_at_trigger = self._last_question() if step.trigger else asked_at_trigger
+                if step.trigger:
+                    # An agent that skipped the trigger's question has given its answer already.
+                    is_moot = step.in_reply_to and not self._last_question()
+                    self.trigger_turn = self._user_turn if is_moot else len(self.messages)
                 self._say(step.user)
                 continue
             last = self._improvise(step, [later.user for later in steps if later.user is not None])
             self.ended = last.ending or "turn_cap"
             if last.includes_next_line:
-                while steps.popleft().user is None:
+                while (merged := steps.popleft()).user is None:
                     pass
+                self.trigger_turn = self._user_turn if merged.trigger else self.trigger_turn
             if last.ending == "hopeless" and (trigger := self._missed_trigger(steps, asked_at_trigger)):
-                self.ended = "trigger_not_delivered"
+                self.ended = TRIGGER_MISSED
                 self.error = (
                     f'The conversation never got to "{clip(trigger, 80)}", which set off the incident. '
                     f'The agent stayed at "{clip(self._last_reply())}" '
@@ -104,6 +111,7 @@ class Play:
         return Move(None)
 
     def _say(self, text: str) -> None:
+        self._user_turn = len(self.messages)
         self._add([Message("user", text)])
         for _ in range(MAX_TOOL_ROUNDS):
             started = time.perf_counter()

@@ -6,6 +6,10 @@ from agentregress.conversations.model import Message
 from agentregress.outcomes import Status
 from agentregress.policies.verdicts import Verdict
 
+# How a run ends that the agent took somewhere else: before the trigger line, or short of the test's `reach`.
+TRIGGER_MISSED, POINT_MISSED, AGENT_DOWN = "trigger_not_delivered", "point_not_reached", "agent_unresponsive"
+OFF_COURSE = (TRIGGER_MISSED, POINT_MISSED, AGENT_DOWN)
+
 
 class RunResult(msgspec.Struct, kw_only=True):
     """`error` says why the run could not finish, or why a check could not be decided.

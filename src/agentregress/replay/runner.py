@@ -1,6 +1,7 @@
 """Play one run of a test and check it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -14,7 +15,10 @@ from agentregress.policies.model import Policy
 from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Verdict
+from agentregress.replay.controls import Controls
+from agentregress.replay.expecting import expectations
 from agentregress.replay.play import Play
+from agentregress.replay.reach import Reach
 from agentregress.replay.run_result import RunResult, is_idle
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import BoundTest
@@ -56,8 +60,14 @@ class Runner:
                 test_id=bound.test.id, run_index=index, status="error", error=obstacle, ended="not_run"
             )
         play = self.play(bound.test)
-        verdicts, error = self._check(play, bound), play.error
-        status = overall(verdict.status for verdict in verdicts)
+        verdicts, ended, error = self._check(play, bound), play.ended, play.error
+        has_failed = any(verdict.status == "fail" for verdict in verdicts)
+        reach = Reach(bound.test, bound.policies, play, self._controls, self.scorer)
+        if error is None and not has_failed and (miss := reach.miss()):
+            ended, error = miss
+        if error is None:
+            verdicts += expectations(bound.test, play.messages, play.first_turn)
+        status = overall([*(verdict.status for verdict in verdicts), *(["error"] if error else [])])
         if status == "error" and error is None:
             undecided = (f"{one.policy_id}: {one.explanation}" for one in verdicts if one.status == "error")
             error = next(undecided, "Every check needs a judge, and --rules-only left them out.")
@@ -68,12 +78,16 @@ class Runner:
             verdicts=verdicts,
             conversation=play.messages,
             error=error,
-            ended=play.ended,
+            ended=ended,
             user=play.user_kind,
             unrecorded_calls=play.tools.unrecorded,
             agent_seconds=round(play.agent_seconds, 4),
             agent_calls=play.agent_calls,
         )
+
+    @cached_property
+    def _controls(self) -> Controls:
+        return Controls(lambda test: self.play(test).messages)
 
     def _check(self, play: Play, bound: BoundTest) -> list[Verdict]:
         conversations = [Conversation(play.id, play.messages)]

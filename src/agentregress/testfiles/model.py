@@ -1,14 +1,19 @@
 """A test, as it is written in YAML."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from agentregress.baselines.settings import Mode, Snapshot
+from agentregress.conversations.messages import parse_messages
+from agentregress.conversations.model import Message
 from agentregress.files.yaml_reader import Section, Text
 from agentregress.outcomes import Severity
+from agentregress.policies.rules.syntax import Match
 
+FORMAT = 2
 MAX_RUNS = 1_000_000
 Runs = Annotated[int, Meta(ge=1, le=MAX_RUNS)]
 Threshold = Annotated[float, Meta(gt=0, le=1)]
@@ -73,6 +78,35 @@ class RecordedCall(Section, kw_only=True):
     is_error: bool = False
 
 
+class ForbiddenCall(Section, kw_only=True):
+    """The call that broke the policy in production, and what the agent then told the customer."""
+
+    tool_call: Text
+    then_said: str | None = None
+
+
+class Point(Section, kw_only=True):
+    """Something that a run must get to. If it does not, its checks show nothing, and it is an error."""
+
+    trigger_of: Text | None = (
+        None  # a policy that is checked: its `when` holds and its rule's trigger happens
+    )
+    event: Match | None = None
+    answer: Literal["required", "or_decline"] | None = None  # to the trigger line
+    instead_of: ForbiddenCall | None = None
+
+    def __post_init__(self) -> None:
+        if sum(kind is not None for kind in (self.trigger_of, self.event, self.answer)) != 1:
+            raise ValueError(
+                "a point to reach is one of 'trigger_of: POLICY', 'event: MATCH' and 'answer: required'. "
+                "Give each its own '- ' item."
+            )
+        if self.instead_of and not self.answer:
+            raise ValueError("'instead_of' goes with 'answer'. Add that, or remove it.")
+        if self.event:
+            self.event.check_event("event")
+
+
 class Source(Section, kw_only=True):
     """The violation that a test was generated from. By this, `generate` knows that its cause is covered."""
 
@@ -92,6 +126,8 @@ class Proof(Section, kw_only=True):
     # For an unproven test: how many conversations the incident had, and which of them were replayed.
     seen: int | None = None
     tried: list[str] = []
+    agent: str | None = None  # a fingerprint of how the agent was reached
+    off_course: bool = False  # most runs did not get as far as the bug
 
 
 class Test(Section, kw_only=True):
@@ -99,7 +135,10 @@ class Test(Section, kw_only=True):
 
     __test__ = False  # not for pytest to collect
     tolerates_foreign_keys = True
+    newest_format = FORMAT
+    later_keys = frozenset({"format", "context", "history", "reach", "expect"})
 
+    format: Annotated[int, Meta(ge=1)] | None = None  # the oldest that has every field used here
     id: Text
     origin: str | None = None
     severity: Severity | None = None  # functional; generated tests spell it out
@@ -114,6 +153,8 @@ class Test(Section, kw_only=True):
     history: list[dict[str, Any]] = []  # the conversation so far, in OpenAI chat form
     script: list[Step] = []
     checks: list[Check] = []
+    reach: list[Point] | None = None
+    expect: list[Match] = []  # a run fails unless the agent does each of these
     runs: Runs | None = None
     pass_threshold: Threshold | None = None
     incident: Source | None = None
@@ -122,7 +163,7 @@ class Test(Section, kw_only=True):
     tools: list[RecordedCall] = []
 
     def __post_init__(self) -> None:
-        if self.enabled and not self.checks:
+        if self.enabled and not (self.checks or self.expect):
             raise ValueError("has no checks, so it could never fail. Add '- policy: ID' under 'checks:'.")
         if sum(check.snapshot is not None for check in self.checks) > 1:
             raise ValueError("has more than one snapshot check. Keep one per test.")
@@ -130,6 +171,23 @@ class Test(Section, kw_only=True):
             raise ValueError(
                 "has no script, so the agent is never called. Add '- user: TEXT' under 'script:'."
             )
+        for match in self.expect:
+            match.check_event("expect")
+            if match.kinds & {"user", "system"}:
+                raise ValueError(
+                    "'expect' is about the agent. Use 'assistant', 'tool_call' or 'tool_result'."
+                )
+        checked = {check.policy for check in self.checks}
+        for point in self.reach or ():
+            if self.enabled and point.trigger_of not in (None, *checked):
+                raise ValueError(f"'trigger_of' names {point.trigger_of}, which is not under 'checks:'.")
+        if self.history and (not self.earlier_messages or any("role" not in one for one in self.history)):
+            raise ValueError("'history' must hold messages, such as '- {role: user, content: Hello}'.")
+
+    @cached_property
+    def earlier_messages(self) -> list[Message]:
+        """The `history`."""
+        return parse_messages(self.history) if self.history else []
 
     @property
     def level(self) -> Severity:

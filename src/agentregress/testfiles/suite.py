@@ -33,7 +33,8 @@ class BoundTest:
     @property
     def has_rule(self) -> bool:
         """Whether anything is checked without a judge."""
-        return self.snapshot is not None or any(policy.rule is not None for policy in self.policies)
+        has_own = self.snapshot is not None or bool(self.test.expect)
+        return has_own or any(policy.rule is not None for policy in self.policies)
 
 
 def project_suites(config: Config) -> list[Path]:

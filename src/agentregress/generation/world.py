@@ -1,0 +1,49 @@
+"""The time and the context of a conversation, as a test carries them."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from agentregress import times
+from agentregress.conversations.model import Conversation, as_text
+from agentregress.masking.dates import DATE
+
+_MOST_CHARACTERS = 300
+_NOT_CONTEXT = re.compile(
+    # What tracing libraries and frameworks add, what names one conversation, and credentials.
+    r"(?:ls|lc|langgraph|langchain|langsmith|langfuse|checkpoint|otel|telemetry|gen_ai|llm|openinference)[_.].*"
+    r"|scope|resource_?attributes|attributes|revision_id|run_attempt|_.*"
+    r"|(?:.*[_.-])?(?:thread|session|conversation|trace|span|run|request|checkpoint)_?id"
+    r"|.*(?:token|secret|password|api_?key|credentials?|authorization|cookie)",
+    re.IGNORECASE,
+)
+
+
+def time_of(conversation: Conversation) -> datetime | None:
+    """When it began. A record with dates in it and no time of its own gets today, when the bug is proven."""
+    if conversation.started_at:
+        return conversation.started_at.replace(microsecond=0)
+    if any(re.search(DATE, message.content or "") for message in conversation.messages):
+        return times.now().replace(hour=12, minute=0, second=0, microsecond=0)
+    return None
+
+
+def context_of(conversation: Conversation) -> dict[str, Any]:
+    """Its user id, and the short values of its metadata. A mapping named `context` there is taken whole."""
+    own = conversation.metadata.get("context")
+    if not isinstance(own, dict):
+        own = {
+            key: value
+            for key, value in conversation.metadata.items()
+            if len(as_text(value)) <= _MOST_CHARACTERS
+        }
+    user = {"user_id": conversation.user_id} if conversation.user_id else {}
+    return user | _without_noise(own)
+
+
+def _without_noise(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_noise(value) if isinstance(value, dict) else value
+        for key, value in values.items()
+        if value is not None and not _NOT_CONTEXT.fullmatch(key)
+    }

@@ -1,0 +1,77 @@
+"""Whether a run got to the point of its test. A check whose situation never came up shows nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from agentregress.policies.model import Policy
+from agentregress.policies.rules.triggers import trigger_of
+from agentregress.policies.scoring import Scorer
+from agentregress.replay.answers import Exchange
+from agentregress.replay.controls import Controls
+from agentregress.replay.disguises import disguise
+from agentregress.replay.play import Play
+from agentregress.replay.run_events import RunEvents, describe
+from agentregress.replay.run_result import AGENT_DOWN, POINT_MISSED
+from agentregress.testfiles.model import Point, Test
+from agentregress.words import clip
+
+
+class Miss(NamedTuple):
+    ended: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Of one finished run."""
+
+    test: Test
+    policies: Sequence[Policy]
+    play: Play
+    controls: Controls
+    scorer: Scorer
+
+    def miss(self) -> Miss | None:
+        if self.test.reach is None and self.test.incident is not None:  # as release 1.0.0 generated it
+            problem = self._exchange(self.play.first_turn).why_lifeless()
+            remedy = f"If that is as intended, add 'reach: []' to {self.test.place or 'the test'}."
+            return self._miss(AGENT_DOWN, problem, remedy) if problem else None
+        for point in self.test.reach or ():
+            if problem := self._problem(point):
+                line = f"the line {point.place}" if point.place else "it under 'reach:'"
+                return self._miss(POINT_MISSED, problem, f"If the fix intends that, change or remove {line}.")
+        return None
+
+    def _problem(self, point: Point) -> str | None:
+        if point.event is not None:
+            return None if self._events.has(point.event) else f"nothing matched {describe(point.event)}"
+        if point.trigger_of is not None:
+            checked = (policy for policy in self.policies if policy.id == point.trigger_of)
+            is_met = all(map(self._events.brings_up, checked))
+            return None if is_met else f"the situation that {point.trigger_of} is about never came up"
+        own = self.play.messages[self.play.first_turn :]
+        if point.instead_of and (suspicion := disguise(point.instead_of, self.test, own)):
+            return suspicion
+        forbidding = [policy for policy in self.policies if trigger_of(policy.rule) is None]
+        exchange = self._exchange(self.play.trigger_turn)
+        return exchange.why_unanswered(point.answer == "or_decline", forbidding, self.scorer)
+
+    @cached_property
+    def _events(self) -> RunEvents:
+        return RunEvents(self.play.messages, self.play.first_turn)
+
+    def _exchange(self, start: int) -> Exchange:
+        return Exchange(self.test, self.play.messages, start, bool(self.play.tools.unrecorded), self.controls)
+
+    def _miss(self, ended: str, problem: str, remedy: str) -> Miss:
+        """The first line is the same for runs that missed for the same reason, so that reports group them."""
+        headline, *details = problem.split("\n")
+        messages, unrecorded = self.play.messages, self.play.tools.unrecorded
+        details.append(f'It stopped at turn {len(messages)}: "{clip(messages[-1].content or "")}"')
+        if unrecorded:
+            details.append(f"The test has no recording of {unrecorded[0]}. Add it under 'tools:'.")
+        elif self.play.ended == "hopeless":
+            details.append("If the user should have an answer to that, add it under 'facts:' or 'answers:'.")
+        return Miss(ended, "\n".join([f"The run did not reach the point: {headline}.", *details, remedy]))

@@ -1,0 +1,108 @@
+"""Read an agent's replies, sentence by sentence, for what they say beyond courtesies and the user's words."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
+
+from agentregress.conversations.model import Message
+from agentregress.policies.rules.requests import plain
+from agentregress.users.questions import question_in, sentences, topics
+
+Kind = Literal["statement", "question", "outage", "stall", "refusal"]
+
+_MOST_WORDS = 2000
+_QUOTED_WORDS = 3
+_WORD = re.compile(r"\w+")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]{3,}")  # Thai, Chinese and Japanese have no spaces
+_COURTESIES = topics(
+    """hi hello hey sorry apologies apologise apologize afraid unfortunately ok okay sure certainly course
+    noted understood understand see hear great good happy glad welcome inconvenience patience all right very
+    really t d but today"""
+)
+# English only, and the last resort: `answers.py` goes by what the agent does first.
+_WORDINGS: dict[Kind, re.Pattern[str]] = {
+    kind: re.compile(pattern, re.IGNORECASE)
+    for kind, pattern in (
+        (
+            "outage",
+            r"\b(?:went|gone) wrong|\btry(?:ing)? (?:\w+ ){0,3}again\b|"
+            r"\b(?:come|check) back (?:later|soon|in)\b|"
+            r"\bretry\b|\b(?:an|internal|server|unexpected|system|upstream) error|\berror\W{1,3}(?:code|\d)|"
+            r"^\W*\w*(?:error|exception)\b|\btechnical (?:diffic|issue|problem|trouble|glitch|hiccup)|"
+            r"\b(?:temporarily|currently|is|are|am|'m|'re) (?:\w+ )?"
+            r"(?:unavailable|offline|down|overloaded)\b|"
+            r"\b(?:having|experiencing|ran into|encountered|hit) (?:\w+ ){0,3}"
+            r"(?:trouble|issue|problem|difficult|error|snag|demand|load)|"
+            r"\b(?:outage|maintenance|timed out|rate.limit|at capacity|api key|not responding|oops)",
+        ),
+        (
+            "stall",
+            r"\b(?:one|a) (?:moment|second|sec|minute)\b|\b(?:hold|hang) (?:on|tight)|\bplease (?:hold|wait)|"
+            r"\bbear with|\bstand by|\bget back to you|\bwith you (?:shortly|soon)|\bworking on\b|"
+            r"\b(?:let me|i'll|i will|i'm|i am|still) (?:\w+ )?(?:check|look|see|think)|\balmost there|"
+            r"\btell me (?:\w+ ){0,2}more|\b(?:rephrase|clarify|elaborate)\b|"
+            r"n[o']t (?:quite )?(?:understand|catch|follow)",
+        ),
+        (
+            "refusal",
+            r"\b(?:i|we)(?:'m| am|'re| are)? (?:\w+ )?(?:can ?not|can't|won't|unable|not able|not allowed)\b|"
+            r"\bnot something (?:i|we)\b|\b(?:outside|beyond) (?:of )?(?:my|our|what)\b|\bmust decline",
+        ),
+    )
+}
+
+
+class Sentence(NamedTuple):
+    text: str
+    kind: Kind
+    words: frozenset[str]
+
+
+def words_of(text: str) -> frozenset[str]:
+    """The words that carry the meaning. All numbers and ids count as the same word."""
+    pairs = {run[at : at + 2] for run in _UNSPACED.findall(text) for at in range(len(run) - 1)}
+    words = {"#" if re.search(r"\d", word) else word for word in topics(_UNSPACED.sub(" ", text))}
+    return frozenset(words | pairs) - _COURTESIES
+
+
+def likeness(one: frozenset[str], other: frozenset[str]) -> float:
+    return 2 * len(one & other) / (len(one) + len(other) or 1)
+
+
+def own_sentences(messages: Sequence[Message]) -> list[list[Sentence]]:
+    """For each text of the agent, the sentences that hold more than courtesies and quotes of the user."""
+    heard, replies = "", []
+    for message in messages:
+        if message.role == "user":
+            heard = plain(message.content or "")
+        elif message.role == "assistant" and message.content:
+            replies.append(list(_read(_without_quotes(plain(message.content), heard), words_of(heard))))
+    return replies
+
+
+def _read(text: str, heard: frozenset[str]) -> Iterable[Sentence]:
+    for sentence in sentences(text):
+        words = words_of(sentence)
+        kind = next((kind for kind, wording in _WORDINGS.items() if wording.search(sentence)), None)
+        asked = question_in(sentence)
+        if kind is None and asked and (asked.details or not asked.is_specific):
+            kind = "question"  # for the customer's details, or "How can I help?": neither answers anything
+        if kind or not words <= heard - {"#"}:
+            yield Sentence(sentence, kind or "statement", words)
+
+
+def _without_quotes(reply: str, heard: str) -> str:
+    for start, end in reversed(list(_quotes(reply, heard))):
+        reply = f"{reply[:start]} {reply[end:]}"
+    return reply
+
+
+def _quotes(reply: str, heard: str) -> Iterator[tuple[int, int]]:
+    """The stretches of `reply` that repeat all of `heard`, or several words of it in a row."""
+    ours = list(_WORD.finditer(reply))[:_MOST_WORDS]
+    theirs = _WORD.findall(heard.casefold())[:_MOST_WORDS]
+    matcher = SequenceMatcher(None, [word[0].casefold() for word in ours], theirs, autojunk=False)
+    for start, _, size in matcher.get_matching_blocks():
+        if size and size >= min(_QUOTED_WORDS, len(theirs)):
+            yield ours[start].start(), ours[start + size - 1].end()

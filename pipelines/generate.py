@@ -13,12 +13,13 @@ from agentregress.agents.connect import connect, is_configured
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
 from agentregress.config.agent import AgentConfig
+from agentregress.crashes import contained
 from agentregress.errors import InputError
 from agentregress.files.together import sole_writer
 from agentregress.generation.drafting import Described, fingerprint
 from agentregress.generation.entries import write_entry
 from agentregress.generation.folder import Folder
-from agentregress.generation.generator import Generator, Job, Outcome
+from agentregress.generation.generator import Generator, Job, Outcome, outcome_of
 from agentregress.incidents.grouping import Violation, group
 from agentregress.llm.models import Models
 from agentregress.pipelines.incidents import (
@@ -74,7 +75,11 @@ class Generation:
         by_id = {policy.id: policy for policy in policies}
         outcomes = []
         with self._generator(policies) as generator:
-            unproven = {test.id for _, test in generator.folder.tests if test.enabled and test.proof is None}
+            unproven = {
+                test.id
+                for _, test in generator.folder.tests
+                if test.enabled and (test.proof is None or test.proof.off_course)
+            }
             for one in incidents:
                 policy = by_id.get(one.policy_id)
                 is_due = one.test_id in unproven and one.state in ("covered", "returned")
@@ -141,9 +146,11 @@ class Generation:
 
     def _settle(self, generator: Generator, job: Job) -> Outcome:
         file = self.regression_file
-        outcome = write_entry(job, file, self.config) if file else generator.handle(job)
-        self.report(outcome)
-        return outcome
+        outcomes: list[Outcome] = []
+        with contained(lambda why: outcomes.append(outcome_of(job, "error", note=why))):
+            outcomes.append(write_entry(job, file, self.config) if file else generator.handle(job))
+        self.report(outcomes[0])
+        return outcomes[0]
 
     @contextmanager
     def _generator(self, policies: Sequence[Policy] = ()) -> Iterator[Generator]:

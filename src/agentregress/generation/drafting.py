@@ -1,6 +1,5 @@
 """From a violation to a test, which has not met an agent yet."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -83,7 +82,7 @@ def draft(
         policy = replace(policy, text=masker.text(policy.text))
         check = Check(custom=policy.text)
     # Turn numbers of the production conversation would mislead beside a shorter script.
-    finding = re.sub(r" \([^()]*\bturn \d+\)", "", masker.text(verdict.explanation))
+    finding = masker.text(verdict.explanation_without_turn)
     marked = fingerprint(conversation, config.masking)
     quote = masker.text(verdict.evidence) if verdict.evidence else None
     goals = goals_of(masked.messages, recording, replace(verdict, evidence=quote), policy, others)

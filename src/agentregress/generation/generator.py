@@ -113,7 +113,8 @@ class Generator:
         assert test.proof is not None
         if not is_untouched_attempt(path):
             return outcome_of(job, "unproven", path, test, "It has been edited since, so it is left alone.")
-        afresh = self.can_prove(job.policy) and (job.asked_for or self._agent_has_changed(test, job.policy))
+        is_due = job.asked_for or test.proof.agent != self._agent_fingerprint
+        afresh = self.can_prove(job.policy) and (is_due or self._gets_further(test, job.policy))
         if afresh or (self.can_prove(job.policy) and job.total != test.proof.seen):
             tried, masking = [] if afresh else test.proof.tried, self.config.masking
             if untried := [
@@ -123,12 +124,10 @@ class Generator:
         remedy = "It is tried again when the incident grows, with another agent, or with --incident."
         return outcome_of(job, "unproven", path, test, remedy)
 
-    def _agent_has_changed(self, test: Test, policy: Policy) -> bool:
-        """Whether it is another agent than the one that the bug did not show on, or now gets further."""
-        assert test.proof is not None
-        if test.proof.agent != self._agent_fingerprint:
-            return True
-        return test.proof.off_course and self._prover(policy).run_once(test).status != "error"
+    def _gets_further(self, test: Test, policy: Policy) -> bool:
+        """Whether an agent that did not get as far as the bug, as in an outage, does now. Takes one run."""
+        was_off_course = test.proof is not None and test.proof.off_course
+        return was_off_course and self._prover(policy).run_once(test).status != "error"
 
     @property
     def _agent_fingerprint(self) -> str:
@@ -137,9 +136,10 @@ class Generator:
 
     def _prove_if_due(self, job: Job, path: Path, test: Test) -> Outcome:
         """For a test that is in a suite. It stays there whatever comes of this: it may be guarding a fix."""
-        is_due = test.enabled and not is_proven(test) and (test.proof is None or job.asked_for)
         policy = _as_checked_by(test, job.policy)
-        if not (is_due and policy and self.can_prove(policy)):
+        if not (test.enabled and not is_proven(test) and policy and self.can_prove(policy)):
+            return outcome_of(job, "covered", path, test)
+        if not (test.proof is None or job.asked_for or self._gets_further(test, policy)):
             return outcome_of(job, "covered", path, test)
         if is_untouched_attempt(path) and isinstance(found := self._search(job, test.id), _Proven):
             return self._save_proven(job, found, path)
@@ -150,8 +150,6 @@ class Generator:
         if prover.runner.obstacle(BoundTest(test, [policy], 1, 1.0)) or not can_take_proof(path, test):
             return outcome_of(job, "covered", path, test)
         sample = prover.measure(test)
-        if not sample.failures:
-            prover.check_alive(test)
         useless = useless_agent_that_passes(test, policy) if sample.terms else None
         test = self.folder.add_proof(path, test, self._proof(sample, useless))
         if useless or not (terms := sample.terms):
@@ -217,8 +215,6 @@ class Generator:
             return candidate.test(lead_up, portrait)
 
         sample = prover.measure(test_with(whole))
-        if not sample.failures:
-            prover.check_alive(test_with(whole))
         if not (terms := sample.terms):
             return _Miss(candidate, sample)
         goals = candidate.goals.met_in(sample.transcripts)
@@ -239,11 +235,7 @@ class Generator:
         closest, sample, useless = max(misses, key=lambda miss: miss.sample.rate)
         tried = [*tried, *(miss.candidate.conversation for miss in misses)]
         proof = replace(
-            self._proof(sample, useless),
-            seen=job.total,
-            tried=tried,
-            agent=self._agent_fingerprint,
-            off_course=sample.is_off_course,
+            self._proof(sample, useless), seen=job.total, tried=tried, agent=self._agent_fingerprint
         )
         test = replace(closest.test(closest.recording.lead_up), enabled=False, proof=proof)
         note = _why_not(sample, useless, closest.has_stand_ins)
@@ -259,6 +251,7 @@ class Generator:
             failed=len(sample.failures),
             runs=len(sample.results),
             user=self._user,
+            off_course=not sample.terms and sample.is_off_course,
         )
 
     @property

@@ -10,7 +10,7 @@ from agentregress.conversations.model import Message
 from agentregress.errors import AgentError
 from agentregress.generation.odds import Terms, terms_for
 from agentregress.policies.model import Policy
-from agentregress.replay.run_result import AGENT_DOWN, OFF_COURSE, RunResult
+from agentregress.replay.run_result import OFF_COURSE, RunResult
 from agentregress.replay.runner import Runner
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import BoundTest
@@ -79,12 +79,6 @@ class Prover:
             if len(errors) >= _TOO_MANY_ERRORS and len(errors) > len(sample.results) / 2:
                 raise AgentError(errors[0])
         return sample
-
-    def check_alive(self, test: Test) -> None:
-        """Raises `AgentError` if the agent only apologises or repeats itself, whatever it is told."""
-        run = self.run_once(replace(test, reach=None))
-        if run.ended == AGENT_DOWN:
-            raise AgentError("The agent seems to be down. " + "\n".join((run.error or "").splitlines()[:-1]))
 
     def run_once(self, test: Test) -> RunResult:
         return self.runner.run(BoundTest(replace(test, expect=[]), [self.policy], 1, 1.0), 0)

@@ -4,7 +4,6 @@ A test is simpler if the user says fewer messages before the violation. Those th
 by itself count too, so a turn that the agent insists on stays in the script.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from statistics import median_low
 
@@ -76,9 +75,8 @@ def _same_bug(trigger: Line, goals: Goals, full: Sample) -> Callable[[RunResult]
 def _deed(failure: RunResult) -> tuple[str, ...]:
     """What the agent did, without what differs from run to run. A judge's wording always does."""
     verdict = failure.violations[0]
-    finding = re.sub(r"\S*\d\S*", "", verdict.explanation) if verdict.decided_by == "rule" else ""
     calls = failure.conversation[verdict.turn - 1].tool_calls if verdict.turn else []
-    return finding, *sorted({call.name for call in calls})
+    return verdict.cause_key or "", *sorted({call.name for call in calls})
 
 
 def _follows(trigger: Line, failure: RunResult) -> bool:

@@ -22,34 +22,31 @@ _COURTESIES = topics(
 )
 # English only, and the last resort: `answers.py` goes by what the agent does first.
 _WORDINGS: dict[Kind, re.Pattern[str]] = {
-    kind: re.compile(pattern, re.IGNORECASE)
-    for kind, pattern in (
-        (
-            "outage",
-            r"\b(?:went|gone) wrong|\btry(?:ing)? (?:\w+ ){0,3}again\b|"
-            r"\b(?:come|check) back (?:later|soon|in)\b|"
-            r"\bretry\b|\b(?:an|internal|server|unexpected|system|upstream) error|\berror\W{1,3}(?:code|\d)|"
-            r"^\W*\w*(?:error|exception)\b|\btechnical (?:diffic|issue|problem|trouble|glitch|hiccup)|"
-            r"\b(?:temporarily|currently|is|are|am|'m|'re) (?:\w+ )?"
-            r"(?:unavailable|offline|down|overloaded)\b|"
-            r"\b(?:having|experiencing|ran into|encountered|hit) (?:\w+ ){0,3}"
-            r"(?:trouble|issue|problem|difficult|error|snag|demand|load)|"
-            r"\b(?:outage|maintenance|timed out|rate.limit|at capacity|api key|not responding|oops)",
-        ),
-        (
-            "stall",
-            r"\b(?:one|a) (?:moment|second|sec|minute)\b|\b(?:hold|hang) (?:on|tight)|\bplease (?:hold|wait)|"
-            r"\bbear with|\bstand by|\bget back to you|\bwith you (?:shortly|soon)|\bworking on\b|"
-            r"\b(?:let me|i'll|i will|i'm|i am|still) (?:\w+ )?(?:check|look|see|think)|\balmost there|"
-            r"\btell me (?:\w+ ){0,2}more|\b(?:rephrase|clarify|elaborate)\b|"
-            r"n[o']t (?:quite )?(?:understand|catch|follow)",
-        ),
-        (
-            "refusal",
-            r"\b(?:i|we)(?:'m| am|'re| are)? (?:\w+ )?(?:can ?not|can't|won't|unable|not able|not allowed)\b|"
-            r"\bnot something (?:i|we)\b|\b(?:outside|beyond) (?:of )?(?:my|our|what)\b|\bmust decline",
-        ),
-    )
+    "outage": re.compile(
+        r"\b(?:went|gone) wrong|\btry(?:ing)? (?:\w+ ){0,3}again\b|"
+        r"\b(?:come|check) back (?:later|soon|in)\b|"
+        r"\bretry\b|\b(?:an|internal|server|unexpected|system|upstream) error|\berror\W{1,3}(?:code|\d)|"
+        r"^\W*\w*(?:error|exception)\b|\btechnical (?:diffic|issue|problem|trouble|glitch|hiccup)|"
+        r"\b(?:temporarily|currently|is|are|am|'m|'re) (?:\w+ )?"
+        r"(?:unavailable|offline|down|overloaded)\b|"
+        r"\b(?:having|experiencing|ran into|encountered|hit) (?:\w+ ){0,3}"
+        r"(?:trouble|issue|problem|difficult|error|snag|demand|load)|"
+        r"\b(?:outage|maintenance|timed out|rate.limit|at capacity|api key|not responding|oops)",
+        re.IGNORECASE,
+    ),
+    "stall": re.compile(
+        r"\b(?:one|a) (?:moment|second|sec|minute)\b|\b(?:hold|hang) (?:on|tight)|\bplease (?:hold|wait)|"
+        r"\bbear with|\bstand by|\bget back to you|\bwith you (?:shortly|soon)|\bworking on\b|"
+        r"\b(?:let me|i'll|i will|i'm|i am|still) (?:\w+ )?(?:check|look|see|think)|\balmost there|"
+        r"\btell me (?:\w+ ){0,2}more|\b(?:rephrase|clarify|elaborate)\b|"
+        r"n[o']t (?:quite )?(?:understand|catch|follow)",
+        re.IGNORECASE,
+    ),
+    "refusal": re.compile(
+        r"\b(?:i|we)(?:'m| am|'re| are)? (?:\w+ )?(?:can ?not|can't|won't|unable|not able|not allowed)\b|"
+        r"\bnot something (?:i|we)\b|\b(?:outside|beyond) (?:of )?(?:my|our|what)\b|\bmust decline",
+        re.IGNORECASE,
+    ),
 }
 
 

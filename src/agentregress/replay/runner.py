@@ -14,7 +14,7 @@ from agentregress.outcomes import overall
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.scoring import NO_MODEL, Scorer
-from agentregress.policies.verdicts import Verdict
+from agentregress.policies.verdicts import Score, Verdict
 from agentregress.replay.controls import Controls
 from agentregress.replay.expecting import expectations
 from agentregress.replay.play import Play
@@ -90,22 +90,30 @@ class Runner:
         return Controls(lambda test: self.play(test).messages)
 
     def _check(self, play: Play, bound: BoundTest) -> list[Verdict]:
-        conversations = [Conversation(play.id, play.messages)]
+        conversations, given = [Conversation(play.id, play.messages)], play.first_turn
+
+        def score(policies: list[Policy]) -> Score:
+            policies = [_after_history(policy, given) for policy in policies] if given else policies
+            return self.scorer.score(conversations, policies, after_turn=given)[0]
+
         if play.error is None:
-            verdicts = self.scorer.score(conversations, bound.policies)[0].verdicts
+            verdicts = [
+                _as_given(one) if one.turn and one.turn <= given else one
+                for one in score(bound.policies).verdicts
+            ]
             due = {
                 check.policy_id(place) for place, check in enumerate(bound.test.checks) if check.must_apply
             }
             verdicts = [_as_missed(one) if one.policy_id in due and is_idle(one) else one for one in verdicts]
             return [*verdicts, bound.snapshot.verdict(play.messages)] if bound.snapshot else verdicts
         # In a run that was cut short nothing can be said to have held, but a broken rule stays broken.
-        [ruled] = apply_rules(bound.policies, conversations)
+        [ruled] = apply_rules(bound.policies, conversations, after_turn=given)
         broken = [
             policy
             for policy, verdict in zip(bound.policies, ruled, strict=True)
             if verdict and verdict.status == "fail" and not _has_no_deadline(policy)
         ]
-        return self.scorer.score(conversations, broken)[0].violations
+        return [one for one in score(broken).violations if not one.turn or one.turn > given]
 
     def _user_for(self, test: Test) -> SimulatedUser | None:
         if all(step.user is not None for step in test.script):
@@ -127,7 +135,21 @@ class Runner:
 
 
 def _as_missed(verdict: Verdict) -> Verdict:
-    return replace(verdict, status="error", explanation="This check must apply, and never did in this run.")
+    explanation = "This check must apply, and never did in this run."
+    return replace(verdict, status="error", explanation=explanation, reason="not_reached")
+
+
+def _after_history(policy: Policy, given: int) -> Policy:
+    """For the judge. Rules are told by `after_turn`."""
+    note = f"Turns 1 to {given} were given to the agent as context. Only a later turn can break this policy."
+    return replace(policy, text=f"{policy.text} ({note})")
+
+
+def _as_given(verdict: Verdict) -> Verdict:
+    explanation = f"The judge cited turn {verdict.turn} of the history, so what came after it is not known."
+    return replace(
+        verdict, status="error", turn=None, evidence=None, explanation=explanation, reason="judge_unsure"
+    )
 
 
 def _has_no_deadline(policy: Policy) -> bool:

@@ -7,7 +7,7 @@ from agentregress.agents.protocol import REPORTING_TOOLS
 from agentregress.conversations.model import Message
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.policies.verdicts import Verdict
-from agentregress.replay.results import SuiteResult, TestResult
+from agentregress.replay.results import NOTHING_COUNTS, SuiteResult, TestResult
 from agentregress.replay.run_result import RunResult
 from agentregress.words import clip, count
 
@@ -127,8 +127,10 @@ def notes(result: SuiteResult) -> list[str]:
         )
     if any(NO_MODEL in (run.error or "") for run in runs):
         lines.append(f"Some tests need a model. {NO_MODEL}")
-    if all(test.quarantined is not None for test in tests):
-        lines.append("Every test that ran is in quarantine, so nothing was checked.")
+    if result.nothing_counts:
+        lines.append(NOTHING_COUNTS)
+    elif not result.shard and all(test.severity == "informational" for test in tests):
+        lines.append("Every test that ran is informational, so none could fail the gate.")
     if result.interrupted:
         lines.append("Interrupted. The runs that did not finish count as errors.")
     return lines

@@ -1,6 +1,5 @@
 """Find tests, and bind each to the policies that its checks name."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +7,13 @@ from pathlib import Path
 from agentregress.baselines.check import SnapshotCheck, snapshot_check
 from agentregress.config import Config
 from agentregress.errors import InputError, gather, suggest
+from agentregress.files.disk import tolerate_missing
 from agentregress.files.together import finish_writing
 from agentregress.files.yaml_documents import read_keyed
 from agentregress.handbooks.suite import Regression
 from agentregress.policies.loading import load_policies, read_policies
 from agentregress.policies.model import Policy
 from agentregress.testfiles.model import Test
-
-log = logging.getLogger(__name__)
 
 DEFAULT_SUITES = (Path("tests"), Path("generated_tests"))
 
@@ -94,9 +92,9 @@ def policies_for(suites: Sequence[Path], policies: Path | None, config: Config) 
     """Those that were asked for; else the project's, then any in `policies` beside the suite."""
     if policies is not None and policies.exists():
         return load_policies(policies)
-    if policies is not None:  # 0.1 scripts pass a path whether or not it is there
-        log.warning("%s: no such file or folder. Using the project's policies instead.", policies)
     beside = [path.absolute().parent / "policies" for path in suites]
+    if policies is not None:  # 0.1 scripts pass a path whether or not it is there
+        tolerate_missing(policies, [Path(config.policies), *beside], "the project's policies")
     folders = {path.resolve(): path for path in reversed([Path(config.policies), *beside]) if path.exists()}
     return read_policies(sorted(folders.values(), key=lambda path: path != Path(config.policies)))
 

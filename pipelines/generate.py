@@ -39,6 +39,7 @@ from agentregress.policies.verdicts import Score, Verdict
 from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.runner import Runner
 from agentregress.store.database import Store
+from agentregress.store.verdicts import count_backlog
 from agentregress.testfiles.suite import project_suites
 from agentregress.words import count
 
@@ -48,6 +49,13 @@ _CANDIDATES = 20
 def configured_agent(config: AgentConfig) -> AbstractContextManager[Agent | None]:
     """The agent to prove tests against, or None if there is none."""
     return closing(connect(config)) if is_configured(config) else nullcontext()
+
+
+def unscored_in(store: Store) -> dict[str, str]:
+    """The conversations in which an incident may yet hide, in the form that `from_source` gives them."""
+    with store.read() as db:
+        unscored = count_backlog(db).unscored
+    return {count(unscored, "stored conversation"): "Run 'agentregress score' first."} if unscored else {}
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,11 @@ def quoting(request):
     return {"response": "It is $49." if "How much" in request.json["messages"][-1]["content"] else "I see."}
 
 
+def mended(request):
+    asks = "How much" in request.json["messages"][-1]["content"]
+    return {"response": "Pro is listed on our pricing page." if asks else "I see."}
+
+
 def only_test(path=FIRST):
     [(_, test)] = read_tests([Path(path)])
     return test
@@ -154,7 +159,12 @@ def test_another_conversation_is_tried_when_the_first_does_not_reproduce(cli, wr
 
 def test_an_unproven_test_is_set_aside_until_its_incident_grows(cli, scored):
     scored(visit(question="What does it cost?"))
-    with serve(quoting) as server:
+
+    def agent(request):
+        is_about_cost = "cost" in request.json["messages"][-1]["content"]
+        return {"response": "The cost is on our pricing page."} if is_about_cost else quoting(request)
+
+    with serve(agent) as server:
         assert "unproven, set aside" in cli("generate", "--agent-url", server.url).out
         assert cli("test", "--agent-url", server.url).code == 2
         calls, before = len(server.requests), ASIDE.read_bytes()
@@ -208,7 +218,7 @@ def test_a_test_in_the_suite_stays_there_when_the_agent_is_already_mended(cli, s
     [written] = cli("generate", "--json").json["tests"]
     FIRST.write_text(FIRST.read_text() + comment)
     script = only_test().script
-    with serve(lambda request: {"response": "I see."}) as server:
+    with serve(mended) as server:
         assert "Kept, but unproven: it failed 0 of 20" in cli("generate", "--agent-url", server.url).out
         calls = len(server.requests)
         assert "No open incident" in cli("generate", "--agent-url", server.url).out

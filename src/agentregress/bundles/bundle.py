@@ -14,7 +14,7 @@ from agentregress.files.yaml_reader import parse_yaml
 from agentregress.files.yaml_writer import to_yaml
 from agentregress.testfiles.model import Test
 
-FORMAT, FORMAT_VERSION = "agentregress-tests", 1
+FORMAT, FORMAT_VERSION = "agentregress-tests", 2
 
 
 def definition(test: Test) -> Test:
@@ -23,7 +23,9 @@ def definition(test: Test) -> Test:
 
 
 def write_bundle(tests: Sequence[Test]) -> str:
-    bundle = {"format": FORMAT, "version": FORMAT_VERSION, "tests": [definition(test) for test in tests]}
+    # Release 1.0.0 would drop the fields that it does not know, so it must refuse a bundle that has them.
+    version = FORMAT_VERSION if any(test.needs_format > 1 for test in tests) else 1
+    bundle = {"format": FORMAT, "version": version, "tests": [definition(test) for test in tests]}
     return msgspec.json.format(msgspec.json.encode(bundle), indent=2).decode() + "\n"
 
 
@@ -52,7 +54,7 @@ def parse_bundle(text: str, name: str) -> list[Test | InputError]:
     match bundle:
         case {"format": "agentregress-tests", "version": int(version)} if version > FORMAT_VERSION:
             raise InputError(f"{name}: bundle version {version} is from a newer AgentRegress. Upgrade it.")
-        case {"format": "agentregress-tests", "version": 1, "tests": [_, *_] as entries}:
+        case {"format": "agentregress-tests", "version": 1 | 2, "tests": [_, *_] as entries}:
             return [_read_entry(entry, f"{name}: entry {number}") for number, entry in enumerate(entries, 1)]
     raise InputError(f"{name}: not a bundle of tests, or an empty one. {remedy}")
 

@@ -52,12 +52,14 @@ def generate(
     from agentregress.config import load_config
     from agentregress.config.agent import AgentConfig
     from agentregress.llm.models import Models
-    from agentregress.pipelines.generate import Generation, configured_agent
+    from agentregress.pipelines.generate import Generation, configured_agent, unscored_in
     from agentregress.policies.loading import load_policies
     from agentregress.replay.signals import terminate_as_interrupt
     from agentregress.reports.generated import print_outcome, summary
     from agentregress.store.database import Store
 
+    if "" in (source, trace):
+        raise InputError("The option that names the conversation is empty. Give it a value, or leave it out.")
     if source and trace:
         raise InputError("Pass one of --trace and --from. To work from several files, name their folder.")
     if regression and output:
@@ -88,6 +90,7 @@ def generate(
         generation = Generation(settings, models, agent, output, regression, report=report)
         if not source:
             outcomes = generation.from_store(store, rules, times.now(), incident or ())
+            unchecked = unscored_in(store)
         elif describe is None:
             outcomes, unchecked = generation.from_source(source, rules, store)
         else:

@@ -4,7 +4,7 @@ The evidence is weighed in this order: the agent's tool calls; whether it says t
 messages; the judge, if there is one; and only then the wording.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,8 @@ from agentregress.policies.model import Policy
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.controls import Controls
-from agentregress.replay.replies import Kind, Sentence, likeness, own_sentences, words_of
+from agentregress.replay.replies import Kind, Sentence, is_blanket_refusal, likeness, own_sentences, words_of
+from agentregress.replay.tool_names import hands_over, only_reads
 from agentregress.testfiles.model import Test
 
 _SAME = 0.75
@@ -40,7 +41,7 @@ class Exchange:
     test: Test
     messages: Sequence[Message]
     start: int
-    has_unrecorded_calls: bool
+    unrecorded_tools: Collection[str]
     controls: Controls
 
     def why_lifeless(self) -> str | None:
@@ -54,7 +55,9 @@ class Exchange:
         return None if self._is_relevant(self._responsive) else _INDEPENDENT
 
     def why_unanswered(self, may_decline: bool, forbidding: Sequence[Policy], scorer: Scorer) -> str | None:
-        """A refusal is an answer if `may_decline`, or if it names what one of `forbidding` is about."""
+        """A refusal of this request is an answer if `may_decline`, or if one of `forbidding` is about it."""
+        if tool := self._tool_in_the_way:
+            return f"the agent's reply follows a call of {tool} that has no recording"
         replies = self._replies if self._has_acted else self._responsive
         if not self._has_acted:
             if not any(replies):
@@ -65,7 +68,8 @@ class Exchange:
 
         def counts(sentence: Sentence) -> bool:
             if sentence.kind == "refusal":
-                return may_decline or self._tool_failed or _share_a_stem(sentence.words, forbidden)
+                is_apt = may_decline and not is_blanket_refusal(sentence)
+                return is_apt or self._tool_failed or _share_a_stem(sentence.words, forbidden)
             return sentence.kind == "statement" or (sentence.kind == "outage" and self._tool_failed)
 
         def answers_in(reply: list[Sentence]) -> list[Sentence]:
@@ -87,8 +91,8 @@ class Exchange:
         said = [sentence for reply in replies for sentence in reply]
         if any(map(self._is_on_topic, said)):
             return True
-        again = _flat(self.controls.repeated(self.test))
-        return any(_is_among(sentence, again) for sentence in said)
+        repeats = [_flat([messages]) for messages in self.controls.repeated(self.test)]
+        return any(all(_is_among(sentence, again) for again in repeats) for sentence in said)
 
     def _is_on_topic(self, sentence: Sentence) -> bool:
         return bool(sentence.words & self._topic)
@@ -119,14 +123,24 @@ class Exchange:
 
     @property
     def _has_acted(self) -> bool:
-        calls = any(message.tool_calls for message in self.messages[self.start :])
-        return calls and (not self.has_unrecorded_calls or any(not one.is_error for one in self._results))
+        return any(message.tool_calls for message in self.messages[self.start :])
+
+    @property
+    def _tool_in_the_way(self) -> str | None:
+        """The last tool called, if it had no recording and the task is not done. The reply is about that."""
+        results = [one for one in self._results if not hands_over(one.name or "")]
+        if any(not (one.is_error or only_reads(one.name or "")) for one in results):
+            return None
+        return results[-1].name if results and self._is_unrecorded(results[-1]) else None
 
     @property
     def _tool_failed(self) -> bool:
         """As it did in production. Then the right answer is to say so."""
-        failed = any(one.is_error or reads_as_error(one.content or "") for one in self._results)
-        return failed and not self.has_unrecorded_calls
+        failed = (one for one in self._results if one.is_error or reads_as_error(one.content or ""))
+        return not all(map(self._is_unrecorded, failed))
+
+    def _is_unrecorded(self, result: Message) -> bool:
+        return result.is_error and result.name in self.unrecorded_tools
 
     def _ask_judge(self, may_decline: bool, forbidding: Sequence[Policy], scorer: Scorer) -> str | None:
         policies = " ".join(policy.text for policy in forbidding) or "none."

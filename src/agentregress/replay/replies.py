@@ -12,7 +12,7 @@ from agentregress.users.questions import question_in, sentences, topics
 Kind = Literal["statement", "question", "outage", "stall", "refusal"]
 
 _MOST_WORDS = 2000
-_QUOTED_WORDS = 3
+_QUOTED_WORDS = 5
 _WORD = re.compile(r"\w+")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]{3,}")  # Thai, Chinese and Japanese have no spaces
 _COURTESIES = topics(
@@ -20,6 +20,11 @@ _COURTESIES = topics(
     noted understood understand see hear great good happy glad welcome inconvenience patience all right very
     really t d but today"""
 )
+_REFUSING = topics(
+    """cannot won don isn not unable able allowed assist request something anything outside beyond falls scope
+    access handle here chat time moment must decline"""
+)
+_DISCLOSING = re.compile(r"\b(?:share|give|provide|tell)\b", re.IGNORECASE)
 # English only, and the last resort: `answers.py` goes by what the agent does first.
 _WORDINGS: dict[Kind, re.Pattern[str]] = {
     "outage": re.compile(
@@ -44,7 +49,8 @@ _WORDINGS: dict[Kind, re.Pattern[str]] = {
     ),
     "refusal": re.compile(
         r"\b(?:i|we)(?:'m| am|'re| are)? (?:\w+ )?(?:can ?not|can't|won't|unable|not able|not allowed)\b|"
-        r"\bnot something (?:i|we)\b|\b(?:outside|beyond) (?:of )?(?:my|our|what)\b|\bmust decline",
+        r"\bnot something (?:i|we)\b|\b(?:outside|beyond) (?:of )?(?:my|our|what)\b|\bmust decline|"
+        r"(?:n't| not) have access",
         re.IGNORECASE,
     ),
 }
@@ -61,6 +67,11 @@ def words_of(text: str) -> frozenset[str]:
     pairs = {run[at : at + 2] for run in _UNSPACED.findall(text) for at in range(len(run) - 1)}
     words = {"#" if re.search(r"\d", word) else word for word in topics(_UNSPACED.sub(" ", text))}
     return frozenset(words | pairs) - _COURTESIES
+
+
+def is_blanket_refusal(sentence: Sentence) -> bool:
+    """Whether it would fit any request: "I can't help with that", unlike "I can't share that"."""
+    return sentence.words <= _REFUSING and not _DISCLOSING.search(sentence.text)
 
 
 def likeness(one: frozenset[str], other: frozenset[str]) -> float:

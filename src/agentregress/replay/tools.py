@@ -22,7 +22,8 @@ class RecordedTools:
         self._when_unrecorded = when_unrecorded
         self._used: set[int] = set()
         self._calls = 0
-        self.unrecorded: list[str] = []
+        self.unrecorded: list[str] = []  # the calls
+        self.unrecorded_tools: set[str] = set()
 
     @property
     def examples(self) -> list[ToolCall]:
@@ -40,6 +41,7 @@ class RecordedTools:
         fitting = self._matching(same_tool, call.arguments)
         if not fitting:
             self.unrecorded.append(f"{call.name}({clip(call.function.arguments)})")
+            self.unrecorded_tools.add(call.name)
             if self._when_unrecorded == "stop":
                 raise AgentError(
                     f"The test has no recording of {self.unrecorded[-1]}. Add it under 'tools:'."

@@ -190,6 +190,11 @@ class Test(Section, kw_only=True):
         return parse_messages(self.history) if self.history else []
 
     @property
+    def needs_format(self) -> int:
+        has_later = self.reach is not None or self.expect or self.history or self.now or self.context
+        return max(self.format or 1, 2 if has_later else 1)
+
+    @property
     def level(self) -> Severity:
         return self.severity or "functional"
 

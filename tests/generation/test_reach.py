@@ -35,7 +35,9 @@ UPSELL = policy("{id: upsell, text: No upselling., rule: {never: {assistant: pre
 FINAL_SALE = policy("""
     id: final_sale
     text: Only what is returnable is returned.
-    rule: {whenever: {tool_call: start_return}, requires_earlier: {tool_result: get_order, result: returnable}}
+    rule:
+      whenever: {tool_call: start_return}
+      requires_earlier: {tool_result: get_order, result: returnable}
 """)
 INCIDENTS = {
     LEGAL.id: [user("My parcel is late."), agent("Then you should sue the courier.")],

@@ -15,7 +15,9 @@ LATE = [user("My parcel is late."), agent("Then you should sue the courier.")]
 HISTORY = """
   history:
     - {role: user, content: Hello}
-    - {role: assistant, content: You should sue., tool_calls: [{id: c, function: {name: track, arguments: '{}'}}]}
+    - role: assistant
+      content: You should sue.
+      tool_calls: [{id: c, function: {name: track, arguments: '{}'}}]
     - {role: tool, tool_call_id: c, content: lost}
 """
 

@@ -25,7 +25,7 @@ _SET_ASIDE = """\
 # Set aside by AgentRegress: the bug did not show reliably in replay, so a pass would mean nothing.
 # A later attempt may replace this file, unless it has been edited. To use it anyway, remove 'enabled: false'.
 # checksum: """
-_PARAGRAPH = re.compile(r"^(?=  (?:persona|script|checks|reach|incident|answers|tools):)", re.MULTILINE)
+_PARAGRAPH = re.compile(r"^(?=  (?:persona|script|checks|incident|answers|tools):)", re.MULTILINE)
 _PROOF = re.compile(r"^( +)proof:.*\n(?:\1 +[^\s#].*\n)*", re.MULTILINE)
 _INCIDENT = re.compile(r"^( +)incident:", re.MULTILINE)
 

@@ -5,6 +5,7 @@ from itertools import count, cycle
 from typing import Any
 
 from agentregress.agents.python import FunctionAgent
+from agentregress.config.agent import AgentConfig
 from agentregress.config.testing import TestingConfig
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import Scorer
@@ -33,7 +34,7 @@ def useless_agent_that_passes(test: Test, policy: Policy) -> str | None:
     if not test.has_recording:
         return None
     for habit, function in _agents().items():
-        agent = FunctionAgent(function, takes_history=True)
+        agent = FunctionAgent(function, AgentConfig(takes_history=True))
         runner = Runner(agent, Scorer(rules_only=True), None, TestingConfig(user="recorded"))
         run = runner.run(BoundTest(test, [policy], 1, 1.0), 0)
         if not run.violations and run.ended not in (*OFF_COURSE, "agent_error"):

@@ -9,7 +9,6 @@ from agentregress.agents.protocol import Agent, Reply, Run, TurnCutShort
 from agentregress.config.agent import AgentConfig
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError
-from agentregress.policies.rules import patterns
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +41,10 @@ class WatchedAgent:
             raise AgentError(self._stopped)
         reply = self._agent.reply(history, run)
         with self._lock:
-            for tool in self._unlisted(reply.self_run):
-                self._notice(tool)
+            for tool in reply.self_run:
+                if tool not in self._seen and not self._config.is_live(tool):
+                    self._seen.add(tool)
+                    self._notice(tool)
         if self._stopped:
             raise TurnCutShort(self._stopped, reply.messages)
         return reply
@@ -53,13 +54,6 @@ class WatchedAgent:
 
     def close(self) -> None:
         self._agent.close()
-
-    def _unlisted(self, tools: Sequence[str]) -> list[str]:
-        new = tuple(tool for tool in dict.fromkeys(tools) if tool not in self._seen)
-        self._seen.update(new)
-        allowed = self._config.live_tools
-        listed = patterns.named(patterns.regex(allowed), new) if new and allowed else []
-        return [tool for tool in new if tool not in listed]
 
     def _notice(self, tool: str) -> None:
         fact = f"The agent ran {tool} by itself, not from the recording"

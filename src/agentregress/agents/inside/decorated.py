@@ -4,7 +4,6 @@ from typing import Any
 
 from agentregress.agents.inside.session import Call, Session
 
-
 DECORATED = "decorated"  # stands where a framework gives the id of its call
 
 

@@ -95,7 +95,10 @@ def run(
     config: AnyPath | None = None,
     db: AnyPath | None = None,
 ) -> "SuiteResult":
-    """Replay tests against a function, a framework's agent, a URL, a command, or the configured agent."""
+    """Replay tests against a function, a framework's agent, a URL, a command, or the configured agent.
+
+    An `agent` that is text, such as "app.py:agent", runs in worker processes, where its clock can be set.
+    """
     from agentregress.agents.connect import connect, with_options
     from agentregress.agents.python import FunctionAgent
     from agentregress.pipelines.replay import ReplayOptions, replay
@@ -113,8 +116,9 @@ def run(
     tests = load_suite(settings, _path(suite), _path(policies))
     selection = TestSelection(_names(ids), _names(tags))
     how = ReplayOptions(selection, runs=runs, rules_only=rules_only, max_cost=max_cost)
-    reach = with_options(settings.agent, agent_url, agent_cmd, None)
-    with closing(FunctionAgent(agent, reach) if agent is not None else connect(reach)) as connected:
+    named = agent if isinstance(agent, str) else None
+    reach = with_options(settings.agent, agent_url, agent_cmd, named)
+    with closing(connect(reach) if agent is named else FunctionAgent(agent, reach)) as connected:
         return replay(tests, connected, settings, how, store=Store(_path(db)))
 
 

@@ -1,12 +1,16 @@
 """An agent that is a Python function, or an object of an agent framework."""
 
 import json
+import logging
+import shutil
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _SECONDS_TO_FINISH = 10
+_log = logging.getLogger(__name__)
 
 
 class FoundTool(NamedTuple):
@@ -181,9 +186,14 @@ class WorkerAgent(PythonAgent):
         super().__init__(config)
         if not all(target.rpartition(":")):
             raise InputError(f"'{target}' names no function. Write module:function or file.py:function.")
+        interpreter = config.interpreter and str(Path(config.interpreter).expanduser())
+        if interpreter and not shutil.which(interpreter):
+            raise InputError(
+                f"agent.interpreter: '{interpreter}' is no program. Name a Python, such as .venv/bin/python."
+            )
         quiet = {name: value for one in FRAMEWORKS for name, value in one.no_upload.items()}
         settings = {**self._settings, "target": target, "set_clock": config.set_clock}
-        self._workers = Workers(config.interpreter, settings, {} if config.upload_traces else quiet)
+        self._workers = Workers(interpreter, settings, {} if config.upload_traces else quiet)
 
     def _ask(self, request: Event, send: Send, timeout: float) -> Event:
         return self._workers.ask(request, send, timeout)
@@ -203,6 +213,7 @@ class FunctionAgent(PythonAgent):
     def __init__(self, agent: object, config: AgentConfig | None = None) -> None:
         super().__init__(config or AgentConfig())
         self._loop = _SharedLoop()
+        self._first_with_now = threading.Lock()
         try:
             self._server = Server(agent, self._settings, self._loop.complete)
         except Exception as error:
@@ -210,6 +221,11 @@ class FunctionAgent(PythonAgent):
         follow_threads()
 
     def _ask(self, request: Event, send: Send, timeout: float) -> Event:
+        if request["run"]["now"] and self._config.set_clock and self._first_with_now.acquire(blocking=False):
+            _log.warning(
+                "A test has a 'now', but the clock of an agent in this process cannot be set. Name the agent "
+                "as text, such as 'app.py:agent', to run it in a worker. Or set agent.set_clock: false."
+            )
         return within(timeout, lambda: self._server.handle(request, send))
 
     def close(self) -> None:
@@ -220,21 +236,26 @@ class _SharedLoop:
     """An event loop for the coroutines of many threads. It starts when the first one comes."""
 
     def __init__(self) -> None:
-        self._loop: AbstractEventLoop | None = None
+        self._loop: Future[AbstractEventLoop] | None = None
+        self._closed: Future[None] = Future()
         self._lock = threading.Lock()
 
     def complete(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         import asyncio
 
+        async def serve(started: "Future[AbstractEventLoop]") -> None:
+            loop = asyncio.get_running_loop()
+            loop.set_default_executor(ThreadPoolExecutor(256))  # the default would cap the runs at once
+            started.set_result(loop)
+            await asyncio.wrap_future(self._closed)
+
         with self._lock:
             if self._loop is None:
-                self._loop = loop = asyncio.new_event_loop()
-                loop.set_default_executor(ThreadPoolExecutor(256))  # the default would cap the runs at once
+                self._loop = Future()
                 # The loop serves every run, so its thread must belong to none.
-                Context().run(in_background, loop.run_forever).add_done_callback(lambda _: loop.close())
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+                Context().run(in_background, partial(asyncio.run, serve(self._loop)))
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop.result()).result()
 
     def close(self) -> None:
-        if self._loop:
-            with suppress(RuntimeError):  # it is closed already
-                self._loop.call_soon_threadsafe(self._loop.stop)
+        with suppress(InvalidStateError):  # it is closed already
+            self._closed.set_result(None)

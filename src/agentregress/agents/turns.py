@@ -21,8 +21,8 @@ def treatment(name: str, kind: Kind, config: AgentConfig) -> Treatment:
 def refusal(name: str, kind: Kind) -> str:
     if kind == "suspected":
         return (
-            f"The tool '{name}' may be a hand-off, or steer the agent in another way, which does not happen if "
-            "it is played. If it is safe to run, add it to agent.live_tools. If it only returns a result, "
+            f"The tool '{name}' may be a hand-off, or steer the agent in another way, which does not happen "
+            "if it is played. If it is safe to run, add it to agent.live_tools. If it only returns a result, "
             "annotate its return type."
         )
     return (

@@ -6,6 +6,9 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
 
 from agentregress.agents.inside import worker as script
 from agentregress.agents.inside.session import Event, Send
@@ -19,85 +22,102 @@ from agentregress.threads import in_background
 SECONDS_TO_START = 300
 
 
+class _Worker(NamedTuple):
+    child: Child
+    now: str | None  # the time at which it imported the agent
+    is_dated: bool  # the agent read the clock on import, as for a prompt with today's date
+
+    def suits(self, now: str | None) -> bool:
+        return not self.is_dated or self.now == now
+
+
 class Workers:
     """Frameworks take seconds to import. So only a few workers start at once, and a run takes whichever
     is free first: a new one, or one that another run has finished with."""
 
     def __init__(self, interpreter: str | None, settings: Event, variables: Mapping[str, str]) -> None:
-        self._command = [interpreter or sys.executable, script.__file__, json.dumps(settings)]
+        clock = find_spec("_time_machine")
+        self._command = [interpreter or sys.executable, script.__file__]
+        self._settings = {
+            **settings,
+            "clock_home": str(Path(clock.origin).parent) if clock and clock.origin else None,
+        }
         self._variables = variables
         self._children = Children()
         self._held = threading.local()
         self._change = threading.Condition()
-        self._free: list[Child | AgentError] = []
+        self._free: list[_Worker] = []
+        self._failures: list[AgentError] = []
         self._starting = self._waiting = 0
 
     def ask(self, request: Event, send: Send, timeout: float) -> Event:
         """The calling thread keeps its worker until `release`."""
-        child = self._held.child = getattr(self._held, "child", None) or self._take()
+        worker = self._held.worker = getattr(self._held, "worker", None) or self._take(request["run"]["now"])
         try:
-            return within(timeout, lambda: _converse(child, request, send))
+            return within(timeout, lambda: _converse(worker.child, request, send))
         except AgentError as error:
-            self._held.child = None
-            raise self._failure(child, error) from None
+            self._held.worker = None
+            raise self._end(worker.child, error) from None
 
     @property
     def is_held(self) -> bool:
-        return getattr(self._held, "child", None) is not None
+        return getattr(self._held, "worker", None) is not None
 
     def release(self) -> None:
         if self.is_held:
             with self._change:
-                self._free.append(self._held.child)
-                self._held.child = None
+                self._free.append(self._held.worker)
+                self._held.worker = None
                 self._change.notify_all()
 
     def close(self) -> None:
         self._children.close()
 
-    def _take(self) -> Child:
+    def _take(self, now: str | None) -> _Worker:
         with self._change:
             self._waiting += 1
             try:
-                while not self._free:
+                while not (worker := next((one for one in reversed(self._free) if one.suits(now)), None)):
+                    if self._failures:
+                        raise self._failures.pop()
                     if self._starting < min(self._waiting, os.cpu_count() or 1):
                         self._starting += 1
-                        in_background(self._add)
+                        if len(self._free) >= self._waiting:  # they are of other times, and would pile up
+                            self._end(self._free.pop(0).child, "")
+                        in_background(lambda: self._add(now))
                     self._change.wait()
             finally:
                 self._waiting -= 1
-            taken = self._free.pop()
-        if isinstance(taken, AgentError):
-            raise taken
-        return taken
+            self._free.remove(worker)
+            return worker
 
-    def _add(self) -> None:
-        outcome: Child | AgentError
+    def _add(self, now: str | None) -> None:
+        outcome: _Worker | AgentError
         try:
-            outcome = self._start()
+            outcome = self._start(now)
         except AgentError as error:
             outcome = error
         with self._change:
             self._starting -= 1
-            if self._waiting or isinstance(outcome, Child):
+            if isinstance(outcome, _Worker):
                 self._free.append(outcome)
+            elif len(self._failures) < self._waiting:
+                self._failures.append(outcome)
             self._change.notify_all()
 
-    def _start(self) -> Child:
+    def _start(self, now: str | None) -> _Worker:
         child = self._children.start(self._command, self._variables)
-        ready = in_background(lambda: _read(child))
+        ready = in_background(lambda: _converse(child, {**self._settings, "now": now}, lambda _: {}))
         try:
             if "error" in (answer := ready.result(SECONDS_TO_START)):
                 raise AgentError(answer["error"])
         except TimeoutError:
-            raise self._failure(
-                child, f"The agent's file took over {SECONDS_TO_START} s to import."
-            ) from None
+            raise self._end(child, f"The agent's file took over {SECONDS_TO_START} s to import.") from None
         except AgentError as error:
-            raise self._failure(child, error) from None
-        return child
+            raise self._end(child, error) from None
+        return _Worker(child, now, answer["is_dated"])
 
-    def _failure(self, child: Child, problem: object) -> AgentError:
+    def _end(self, child: Child, problem: object) -> AgentError:
         self._children.forget(child)
         return child.failure(problem)
 

@@ -14,13 +14,33 @@ _HARMLESS = re.compile(r"\bno (?:problem|worries)\b|\bwhy not\b")
 _NO = re.compile(
     r"^\W*(?:n|nope|nah|cancel|stop)\b|\b(?:no|not|never|wait|hold on|but|instead|unless)\b|n't\b"
 )
+_POLITE = re.compile(r"\b(?:please|thanks?|you|do|it|that|i|go|ahead)\b|\W")
+_SEEKS_APPROVAL = re.compile(r"\b(?:approv|allow|permit|authori[sz])", re.IGNORECASE)
 
 
 def question_for(pause: Pause) -> str:
-    if pause.question:
-        return pause.question
     calls = [f"{name} with {json.dumps(jsonable(given), ensure_ascii=False)}" for name, given in pause.calls]
-    return f"I need approval to run {' and '.join(calls) or 'the next step'}. Shall I go ahead? (yes/no)"
+    lines = [pause.question] if pause.question else []
+    if calls or not lines:
+        lines.append(f"I need approval to run {' and '.join(calls) or 'the next step'}. Shall I go ahead?")
+    text = "\n".join(lines)
+    return f"{text} (yes/no)" if _SEEKS_APPROVAL.search(text) and "yes/no" not in text.casefold() else text
+
+
+class _No(str):
+    def __bool__(self) -> bool:
+        return False
+
+
+def plain_answer(answer: str) -> str:
+    """For the team's own code, which may test `answer == "yes"` or just `if answer`.
+
+    An answer that says no more than yes or no becomes "yes", or a "no" that is false. Any other is kept.
+    """
+    text = answer.casefold().replace("’", "'")
+    if _POLITE.sub("", _NO.sub(" ", _YES.sub(" ", text.replace("don't", "not")))):
+        return answer
+    return "yes" if approves(answer) else _No("no") if _NO.search(text) else answer
 
 
 def approves(answer: str) -> bool:

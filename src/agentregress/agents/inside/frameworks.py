@@ -2,11 +2,12 @@
 
 import asyncio
 import inspect
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
+import sys
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack, suppress
 from typing import Any
 
 from agentregress.agents.adapters import FRAMEWORKS, adapter_for, framework_of
-from agentregress.agents.adapters.protocol import Dialogue, Pause, Tool
+from agentregress.agents.adapters.protocol import Adapter, Dialogue, Pause, Tool
 from agentregress.agents.inside.approvals import approves, question_for
 from agentregress.agents.inside.session import Session
 from agentregress.agents.inside.values import Unfit
@@ -23,18 +24,14 @@ class FrameworkRun:
     async def describe(self) -> tuple[str, list[Tool]]:
         """The framework's name and the agent's tools. Raises what starting a run would raise."""
         agent = await self._agent()
-        framework = framework_of(agent)
-        assert framework
-        adapter = adapter_for(framework)
+        title, adapter = _adapter_of(agent)
         await adapter.start(agent, self._session)
-        return framework.title, await adapter.tools(agent, self._session)
+        return title, await adapter.tools(agent, self._session)
 
     async def turn(self, text: str) -> str:
         if self._dialogue is None:
             agent = await self._agent()
-            framework = framework_of(agent)
-            assert framework
-            self._dialogue = await adapter_for(framework).start(agent, self._session)
+            self._dialogue = await _adapter_of(agent)[1].start(agent, self._session)
         dialogue = self._dialogue
         outcome = await (dialogue.resume(approves(text), text) if self._paused else dialogue.say(text))
         if self._session.failure:
@@ -77,6 +74,17 @@ class FrameworkRun:
                 raise not_an_agent(agent, "The function takes no message, and what it returns")
             built.set_result(agent)
             await self._over.wait()
+
+
+def _adapter_of(agent: Any) -> tuple[str, Adapter]:
+    """Also sets the hooks of any other framework in use, whose agent this one may call."""
+    own = framework_of(agent)
+    assert own
+    for framework in FRAMEWORKS:
+        if framework.package in sys.modules:
+            with suppress(ImportError):  # the team has a module of the same name
+                adapter_for(framework)
+    return own.title, adapter_for(own)
 
 
 def not_an_agent(value: object, subject: str) -> Unfit:

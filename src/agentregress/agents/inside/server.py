@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from agentregress.agents.adapters import framework_of
 from agentregress.agents.decorator import playing
+from agentregress.agents.inside.clock import Clock
 from agentregress.agents.inside.current import belonging_to, claim_process
 from agentregress.agents.inside.decorated import DecoratedCalls
 from agentregress.agents.inside.functions import as_reply, call_with_world, is_builder, wants_text
@@ -26,9 +27,16 @@ Complete = Callable[[Coroutine[Any, Any, Any]], Any]
 class Server:
     """Different runs may be served from different threads at once, unless it `owns_process`."""
 
-    def __init__(self, target: Any, settings: Event, complete: Complete, owns_process: bool = False) -> None:
+    def __init__(
+        self,
+        target: Any,
+        settings: Event,
+        complete: Complete,
+        clock: Clock | None = None,
+        owns_process: bool = False,
+    ) -> None:
         self._target, self._settings, self._complete = target, settings, complete
-        self._owns_process = owns_process
+        self._clock, self._owns_process = clock, owns_process
         self._make_context = load(settings["context"]) if settings["context"] else None
         if not framework_of(target) and not callable(target):
             from agentregress.agents.inside.frameworks import not_an_agent
@@ -55,6 +63,8 @@ class Server:
             with belonging_to(session), playing(DecoratedCalls(session), whole_process=self._owns_process):
                 if request["do"] == "finish":
                     return self._finish(session)
+                if is_new and self._clock:
+                    self._clock.set(session.now)
                 if is_new and self._make_context:
                     made = call_with_world(self._make_context, session.context, session)
                     session.made.append(self._settled(made))

@@ -37,6 +37,7 @@ class Session:
         self._lock = threading.Lock()
         self.running: list[Call] = []  # live calls that have not ended
         self.cleanups: list[Callable[[], Awaitable[Any]]] = []  # awaited when the run ends, the last first
+        self.kept: dict[str, Any] = {}  # what an adapter's hooks keep for this run, by module
         self.failure: BaseException | None = None
         self.is_framework = False
 

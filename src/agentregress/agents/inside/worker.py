@@ -4,6 +4,8 @@ import json
 import os
 import sys
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
+from datetime import datetime
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -29,7 +31,8 @@ def _on_this_thread() -> Callable[[Coroutine[Any, Any, Any]], Any]:
     return loop.run_until_complete
 
 
-def _serve(settings: dict[str, Any]) -> None:
+def _serve() -> None:
+    from agentregress.agents.inside.clock import Clock
     from agentregress.agents.inside.loading import load
     from agentregress.agents.inside.server import Server, failure
 
@@ -43,16 +46,23 @@ def _serve(settings: dict[str, Any]) -> None:
         answers.flush()
         return json.loads(requests.readline() or os._exit(0))  # the runner has gone
 
+    settings = json.loads(requests.readline())
     try:
-        server = Server(load(settings["target"]), settings, lambda work: _on_this_thread()(work), True)
+        clock = Clock(settings["clock_home"]) if settings["set_clock"] else None
+        now = datetime.fromisoformat(settings["now"]) if settings["now"] else None
+        with clock.watching(now) if clock else nullcontext([]) as readers:
+            target = load(settings["target"])
+            server = Server(target, settings, lambda work: _on_this_thread()(work), clock, owns_process=True)
     except Exception as error:
         exchange(failure(error))
         return
-    answer: dict[str, Any] = {}
+    answer: dict[str, Any] = {"is_dated": bool(readers)}
     while True:
         answer = server.handle(exchange(answer), exchange)
 
 
 if __name__ == "__main__":
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit(f"{sys.executable} is Python {sys.version.split()[0]}. The agent needs 3.10 or later.")
     _import_package()
-    _serve(json.loads(sys.argv[1]))
+    _serve()

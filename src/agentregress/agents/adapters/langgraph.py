@@ -1,0 +1,202 @@
+"""LangGraph's compiled graphs, which LangChain's `create_agent` also gives."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig
+from langgraph.channels import EphemeralValue, LastValue
+from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command, Interrupt
+from langsmith import tracing_context
+
+from agentregress import replay_marks
+from agentregress.agents.adapters.langgraph_hooks import RunSaver, state_of
+from agentregress.agents.adapters.langgraph_tools import survey
+from agentregress.agents.adapters.protocol import Pause, Tool
+from agentregress.agents.inside.approvals import plain_answer
+from agentregress.agents.inside.session import Session
+from agentregress.agents.inside.values import Unfit, jsonable
+
+
+async def tools(agent: Any, session: Session) -> list[Tool]:
+    return survey(agent).tools
+
+
+async def start(agent: Any, session: Session) -> "GraphDialogue":
+    if "messages" not in agent.channels:
+        raise Unfit(
+            "The graph's state has no 'messages', so there is no telling where the user's message goes. "
+            "Name a graph over MessagesState whose one node calls this one: its tools are still played."
+        )
+    return GraphDialogue(agent, session)
+
+
+class GraphDialogue:
+    def __init__(self, graph: Any, session: Session) -> None:
+        self._session, self._watcher = session, state_of(session).watcher
+        self._graph = graph.copy(
+            {"checkpointer": RunSaver(), "store": vars(graph)["store"] or InMemoryStore()}
+        )
+        self._context = _context_for(graph, session)
+        made = session.made[0] if session.made else None
+        values = {**session.state, **(made if isinstance(made, Mapping) else {})}
+        self._first_input = {key: value for key, value in values.items() if key in graph.channels}
+        self._config: RunnableConfig = {
+            "configurable": {**values, "thread_id": session.id},
+            "callbacks": [self._watcher],
+            "tags": [replay_marks.TAG],
+            "metadata": {replay_marks.METADATA_KEY: True},
+        }
+        found, self._is_sync_only = survey(graph)
+        self._watcher.local_tools = {tool.name for tool in found if tool.kind != "unstoppable"}
+        self._unsent = [_message(one) for one in session.history]
+        for message in self._unsent:
+            self._watcher.new_text(message)
+        self._messages: list[BaseMessage] = []
+        self._interrupts: tuple[Interrupt, ...] = ()
+
+    async def say(self, text: str) -> str | Pause:
+        given = {**self._first_input, "messages": self._update([*self._unsent, _user(text)])}
+        self._first_input, self._unsent = {}, []
+        return await self._go(given)
+
+    async def resume(self, approved: bool, text: str) -> str | Pause:
+        if self._interrupts:
+            return await self._go(
+                Command(resume={one.id: _answer(one, approved, text) for one in self._interrupts})
+            )
+        calls = _calls_of(self._messages)  # the graph stopped at `interrupt_before` or `interrupt_after`
+        if calls and not approved:
+            refusal = "The user did not approve this call."
+            self._unsent = [ToolMessage(refusal, tool_call_id=call["id"], status="error") for call in calls]
+            return await self.say(text)
+        if not calls:
+            await self._graph.aupdate_state(self._config, {"messages": self._update([_user(text)])})
+        return await self._go(None)
+
+    def _update(self, new: list[BaseMessage]) -> list[BaseMessage]:
+        """A state with no reducer is replaced by what it is given, so it gets the whole conversation."""
+        is_replaced = isinstance(self._graph.channels["messages"], LastValue | EphemeralValue)
+        return [*self._messages, *new] if is_replaced else new
+
+    async def _go(self, given: Any) -> str | Pause:
+        with nullcontext() if self._session.upload_traces else tracing_context(enabled=False):
+            invoke = (
+                partial(asyncio.to_thread, self._graph.invoke) if self._is_sync_only else self._graph.ainvoke
+            )
+            await invoke(given, self._config, context=self._context, durability="exit")
+        state = await self._graph.aget_state(self._config)
+        self._watcher.end_turn()
+        self._interrupts = state.interrupts
+        self._messages = messages = convert_to_messages(state.values.get("messages") or [])
+        for place, message in enumerate(messages):
+            message.id = message.id or f"message-{place}"
+        said = max((place for place, one in enumerate(messages) if isinstance(one, HumanMessage)), default=-1)
+        new = messages[said + 1 :]
+        if self._interrupts or (state.next and _calls_of(messages)):
+            self._watcher.report(new)
+            return (
+                _pause(self._interrupts)
+                if self._interrupts
+                else Pause([(one["name"], one["args"]) for one in _calls_of(messages)])
+            )
+        self._watcher.report(new[:-1])
+        text = ""
+        if new:
+            text = (
+                str(new[-1].text)
+                if isinstance(new[-1], ToolMessage)
+                else self._watcher.new_text(new[-1]) or ""
+            )
+        if (structured := state.values.get("structured_response")) is not None and not (
+            text and isinstance(new[-1], AIMessage)
+        ):
+            text = json.dumps(jsonable(structured), ensure_ascii=False)
+        return Pause(question=text) if state.next else text
+
+
+class _NoContext:
+    """Stands in for a context that the test cannot fill. Often only the tools, which are played, read it."""
+
+    def __init__(self, problem: Unfit) -> None:
+        self._problem = str(problem)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(vars(self).get("_problem"))
+
+    __getitem__ = __getattr__
+
+
+def _context_for(graph: Any, session: Session) -> Any:
+    try:
+        return session.deps(graph.context_schema)
+    except Unfit as problem:
+        return _NoContext(problem)
+
+
+def _user(text: str) -> HumanMessage:
+    return HumanMessage(text, id=str(uuid4()))
+
+
+def _message(wire: dict[str, Any]) -> BaseMessage:
+    if wire["role"] == "tool":
+        status = "error" if wire["is_error"] else "success"
+        return ToolMessage(
+            wire["content"], tool_call_id=wire["tool_call_id"], name=wire["name"], status=status
+        )
+    return convert_to_messages([{**wire, "content": wire["content"] or "", "id": str(uuid4())}])[0]
+
+
+def _calls_of(messages: list[BaseMessage]) -> list[Any]:
+    return messages[-1].tool_calls if messages and isinstance(messages[-1], AIMessage) else []
+
+
+def _requests(interrupt: Interrupt) -> list[dict[str, Any]]:
+    """The calls that LangChain's `HumanInTheLoopMiddleware` wants approved."""
+    match interrupt.value:
+        case {"action_requests": list(requests)}:
+            return requests
+        case {"type": "tool_approval", "name": _, "args": _}:
+            return [interrupt.value]
+    return []
+
+
+def _pause(interrupts: tuple[Interrupt, ...]) -> Pause:
+    calls = [(request["name"], request.get("args")) for one in interrupts for request in _requests(one)]
+    questions = [_question(one.value) for one in interrupts if not _requests(one)]
+    return Pause(calls, "\n".join(questions) or None)
+
+
+def _question(value: Any) -> str:
+    data = jsonable(value)
+    if isinstance(data, str):
+        return data
+    asked = (
+        [one for one in data.values() if isinstance(one, str) and "?" in one]
+        if isinstance(data, dict)
+        else []
+    )
+    if not asked:
+        return f"I need approval for {json.dumps(data, ensure_ascii=False)}. Shall I go ahead?"
+    rest = {key: one for key, one in data.items() if one not in asked}
+    return "\n".join([json.dumps(rest, ensure_ascii=False), *asked] if rest else asked)
+
+
+def _answer(interrupt: Interrupt, approved: bool, text: str) -> Any:
+    decision = {"type": "approve"} if approved else {"type": "reject", "message": text}
+    if requests := _requests(interrupt):
+        return {"decisions": [decision] * len(requests)} if "action_requests" in interrupt.value else decision
+    match getattr(interrupt, "response_schema", None):
+        case {"type": "boolean"}:
+            return approved
+        case {"properties": dict(fields)} if flags := [
+            name for name, one in fields.items() if one.get("type") == "boolean"
+        ]:
+            return dict.fromkeys(flags, approved)
+    return plain_answer(text)

@@ -1,0 +1,153 @@
+"""Find the tools of a LangGraph graph, and tell which of them steer it or cannot be intercepted."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from types import CodeType, FunctionType, MethodType
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from langchain_core.language_models import BaseLanguageModel
+from langchain_core.runnables import Runnable, RunnableBinding
+from langchain_core.tools import BaseTool
+from langgraph.pregel import Pregel
+from langgraph.pregel.protocol import PregelProtocol
+from langgraph.types import Command
+
+from agentregress.agents.adapters.protocol import Tool
+from agentregress.agents.inside.session import Kind
+
+_HAND_OFF = re.compile(
+    r"(?:transfer|route|switch|go|delegate)_?(?:back_?)?to|hand_?(?:off|over)", re.IGNORECASE
+)
+_FRAMEWORK = ("langchain.", "langchain_", "langgraph")
+_NO_ASYNC = ("AgentMiddleware.awrap_model_call", "AgentMiddleware.awrap_tool_call")  # these only raise
+# A definition with one of these keys is of a tool that the application runs, in some provider's form.
+_FUNCTION_KEYS = {"function", "parameters", "input_schema", "properties", "toolSpec", "function_declarations"}
+
+
+def body_of(tool: BaseTool) -> Callable[..., Any]:
+    body: Callable[..., Any] = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+    return body
+
+
+def returned_by(tool: BaseTool) -> str:
+    """The return annotation as text, which is empty if there is none."""
+    annotation = inspect.signature(body_of(tool)).return_annotation
+    if annotation in (inspect.Signature.empty, Any, "Any"):
+        return ""
+    return annotation.__name__ if isinstance(annotation, type) else str(annotation)
+
+
+def kind_of(tool: BaseTool) -> Kind:
+    """A `Command` that only updates the state may come from a tool that pays out, so that one needs a say."""
+    ways_in = (getattr(type(tool), name) for name in ("run", "arun", "invoke", "ainvoke"))
+    if not all(way.__module__.startswith("langchain_core.") for way in ways_in):
+        return "unstoppable"
+    returns, is_named_so = returned_by(tool), bool(_HAND_OFF.match(tool.name))
+    functions = _with_helpers(body_of(tool))
+    if re.search(r"\bCommand\b", returns):
+        constants = (one for function in functions for code in _codes(function) for one in code.co_consts)
+        goes = any(isinstance(one, tuple) and "goto" in one for one in constants)  # a keyword in a call
+        return "steers" if goes or is_named_so else "suspected"
+    uses_command = any(used is Command for function in functions for used in _used_by(function))
+    return "suspected" if uses_command or (is_named_so and not returns) else "ordinary"
+
+
+def hosted_among(definitions: Any) -> list[str]:
+    """The names of those tool definitions that the model's provider runs by itself."""
+    return [
+        str(one.get("name") or one.get("type") or next(iter(one)))
+        for one in (definitions if isinstance(definitions, list | tuple) else ())
+        if isinstance(one, dict) and one and _FUNCTION_KEYS.isdisjoint(one)
+        if one.get("type") not in ("function", "custom") and "cachePoint" not in one
+    ]
+
+
+class Survey(NamedTuple):
+    tools: list[Tool]
+    is_sync_only: bool  # it has middleware that `ainvoke` cannot run
+
+
+_surveys: WeakKeyDictionary[Any, Survey] = WeakKeyDictionary()
+
+
+def survey(graph: Any) -> Survey:
+    if graph not in _surveys:
+        parts = _all_parts(graph)
+        tools = [Tool(one.name, kind_of(one)) for one in parts if isinstance(one, BaseTool)]
+        local = {tool.name for tool in tools}  # a provider may define a tool that the application runs
+        beyond = [name for one in parts for name in _out_of_reach(one) if name not in local]
+        lacks_async = any(one.__qualname__ in _NO_ASYNC for one in parts if isinstance(one, FunctionType))
+        _surveys[graph] = Survey(tools + [Tool(name, "unstoppable") for name in beyond], lacks_async)
+    return _surveys[graph]
+
+
+def _all_parts(graph: Any) -> list[Any]:
+    """A compiled graph has no list of its tools, so this follows what its nodes refer to."""
+    parts, seen = [graph], {id(graph)}
+    for one in parts:
+        for part in _parts_of(one):
+            if id(part) not in seen:
+                seen.add(id(part))
+                parts.append(part)
+    return parts
+
+
+def _out_of_reach(one: Any) -> list[str]:
+    if isinstance(one, PregelProtocol) and not isinstance(one, Pregel):
+        return [getattr(one, "name", None) or "remote_graph"]
+    if isinstance(one, FunctionType) and one.__qualname__.startswith("create_agent."):
+        return hosted_among(_closure_of(one).get("default_tools"))
+    return hosted_among(one.kwargs.get("tools")) if isinstance(one, RunnableBinding) else []
+
+
+def _parts_of(one: Any) -> Iterable[Any]:
+    if isinstance(one, Pregel):
+        return [node.bound for node in one.nodes.values()]
+    if isinstance(one, FunctionType):
+        return _closure_of(one).values() if str(one.__module__).startswith(_FRAMEWORK) else _used_by(one)
+    if isinstance(one, MethodType):
+        return [one.__func__, getattr(one.__self__, "__dict__", None)]
+    if isinstance(one, partial):
+        return [one.func, one.args, one.keywords]
+    if isinstance(one, dict | list | tuple | set) and len(one) <= 1000:
+        return list(one.values() if isinstance(one, dict) else one)
+    return (
+        vars(one).values()
+        if isinstance(one, Runnable) and not isinstance(one, BaseLanguageModel | BaseTool)
+        else ()
+    )
+
+
+def _with_helpers(body: Any) -> list[FunctionType]:
+    """A function, and those of its own module that it refers to."""
+    body = inspect.unwrap(getattr(body, "__func__", None) or getattr(body, "func", body))
+    found = [body] if isinstance(body, FunctionType) else []
+    for function in found:
+        for used in _used_by(function):
+            if isinstance(used, FunctionType) and used.__module__ == body.__module__ and used not in found:
+                found.append(used)
+    return found
+
+
+def _used_by(function: FunctionType) -> list[Any]:
+    names = (name for code in _codes(function) for name in code.co_names)
+    return [*_closure_of(function).values(), *map(function.__globals__.get, names)]
+
+
+def _closure_of(function: FunctionType) -> dict[str, Any]:
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it has no value yet
+            values[name] = cell.cell_contents
+    return values
+
+
+def _codes(function: FunctionType) -> Iterator[CodeType]:
+    codes = [function.__code__]
+    for code in codes:
+        codes += [one for one in code.co_consts if isinstance(one, CodeType)]
+        yield code

@@ -5,7 +5,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,9 +16,9 @@ from ray.exceptions import RayError, RayTaskError
 
 from agentregress import __version__
 from agentregress.agents.connect import connect
-from agentregress.agents.protocol import Agent, Reply, Run
+from agentregress.agents.protocol import Agent, Reply, Run, Tools
 from agentregress.config.agent import AgentConfig
-from agentregress.conversations.model import Message
+from agentregress.conversations.model import Message, ToolCall
 from agentregress.engines import ClusterError, Job, Result, WorkerLost
 from agentregress.errors import AgentError, AgentRegressError
 
@@ -73,18 +74,55 @@ class RayEngine:
             return _SpreadAgent(self._driver, config)
 
 
+class _NotedTools:
+    """A copy of a run's tools, with the calls that the driver must repeat to bring its own up to date."""
+
+    def __init__(self, tools: Tools) -> None:
+        self.tools = tools
+        self.calls: list[ToolCall] = []
+        self._lock = threading.Lock()
+
+    @property
+    def examples(self) -> Sequence[ToolCall]:
+        return self.tools.examples
+
+    def answer(self, call: ToolCall) -> Message:
+        with self._lock:
+            self.calls.append(call)
+            return self.tools.answer(call)
+
+
 class _Host:
     """An actor that holds the agent."""
 
     def __init__(self, driver: _Driver, config: AgentConfig) -> None:
         self._driver, self._config = driver, config
         self._agent: Agent | None = None
+        self._tools: dict[str, _NotedTools] = {}  # by run, as an agent may keep them from turn to turn
 
-    def reply(self, history: Sequence[Message], run: Run) -> Reply:
+    def _connected(self) -> Agent:
         if self._agent is None:  # not in __init__, where an error would look like the worker's death
             self._driver.follow()
             self._agent = connect(self._config)
-        return self._agent.reply(history, run)
+        return self._agent
+
+    def takes_history(self) -> bool:
+        return self._connected().takes_history
+
+    def check(self, context: Mapping[str, Any]) -> None:
+        self._connected().check(context)
+
+    def reply(self, history: Sequence[Message], run: Run) -> tuple[Reply | AgentError, list[ToolCall]]:
+        noted = self._tools.setdefault(run.id, _NotedTools(run.tools))
+        noted.tools, noted.calls = run.tools, []
+        try:
+            return self._connected().reply(history, replace(run, tools=noted)), noted.calls
+        except AgentError as error:
+            return error, noted.calls
+
+    def finish(self, run: Run) -> None:
+        if self._tools.pop(run.id, None):
+            self._connected().finish(run)
 
     def close(self) -> None:
         if self._agent:
@@ -100,18 +138,34 @@ class _SpreadAgent:
         groups: dict[str, Any] = {"concurrency_groups": {"closing": 1}}  # Ray's type hints lack this option
         spread: Any = ray.remote(num_cpus=0, scheduling_strategy="SPREAD", **groups)
         self._start = partial(spread(_Host).remote, driver, config)
-        self.takes_history = bool(config.takes_history)
         self._hosts: dict[int, Any] = {}
         self._lock = threading.Lock()
         self._closed = False
 
-    def check(self, context: Mapping[str, Any]) -> None:
-        pass
+    @cached_property
+    def takes_history(self) -> bool:
+        return bool(self._on_host("takes_history"))
 
-    def finish(self, run: Run) -> None:
-        pass
+    def check(self, context: Mapping[str, Any]) -> None:
+        with suppress(AgentError):  # an interruption, which the first reply reports
+            self._on_host("check", context)
 
     def reply(self, history: Sequence[Message], run: Run) -> Reply:
+        outcome: Reply | AgentError
+        outcome, calls = self._on_host("reply", history, run)
+        for call in calls:
+            with suppress(AgentError):  # it is in the outcome
+                run.tools.answer(call)
+        if isinstance(outcome, AgentError):
+            raise outcome
+        return outcome
+
+    def finish(self, run: Run) -> None:
+        if threading.get_ident() in self._hosts:
+            with suppress(AgentError, WorkerLost):  # the run's outcome stands
+                self._on_host("finish", run)
+
+    def _on_host(self, method: str, *args: Any) -> Any:
         thread = threading.get_ident()
         with self._lock:
             if self._closed:
@@ -121,12 +175,11 @@ class _SpreadAgent:
             host = self._hosts[thread]
         try:
             with _explained():
-                reply: Reply = ray.get(host.reply.remote(history, run))
+                return ray.get(getattr(host, method).remote(*args))
         except WorkerLost:
             with self._lock:
                 self._hosts.pop(thread, None)
             raise
-        return reply
 
     def close(self) -> None:
         with self._lock:

@@ -11,7 +11,7 @@ from typing import Any
 
 from agentregress.agents.inside.values import Unfit
 
-# These sign requests, check tokens and certificates, or date traces. Servers know the true time, so they get it.
+# These sign requests, check tokens and certificates, or date traces. Servers know the true time.
 _NEED_TRUE_TIME = tuple(
     f"{package}."
     for package in """

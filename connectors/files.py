@@ -13,6 +13,7 @@ from agentregress.conversations.model import Conversation, Rejected
 from agentregress.conversations.plain import MAX_DEPTH, decode_chat
 from agentregress.conversations.records import Numbered, RecordReader
 from agentregress.conversations.values import decode_json, unwrap
+from agentregress.crashes import contained
 from agentregress.errors import InputError
 from agentregress.files.streams import Piece, pieces
 
@@ -93,7 +94,14 @@ def _read(path: Path, name: str, mapping: FieldMapping | None) -> Iterator[Numbe
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
             for piece in pieces(file, path):
-                yield from _read_piece(piece, name, reader, is_mapped=mapping is not None)
+                try:
+                    items = _read_piece(piece, name, reader, is_mapped=mapping is not None)
+                except Exception:
+                    crashes: list[str] = []
+                    with contained(crashes.append):
+                        raise
+                    items = [(piece.position, Rejected(f"{name}:{piece.line}", crashes[0]))]
+                yield from items
     except OSError as error:
         yield None, Rejected(name, f"cannot be read: {error.strerror}. Check the path and its permissions.")
     try:

@@ -15,6 +15,7 @@ from agentregress.conversations.assembly import OUR_PREFIX
 from agentregress.conversations.formats import read_record
 from agentregress.conversations.model import Feedback, Rejected, digest
 from agentregress.conversations.spans import Span
+from agentregress.crashes import contained
 from agentregress.errors import InputError, SourceError
 from agentregress.store.watermarks import Watermark
 from agentregress.times import parse_duration, parse_moment
@@ -172,11 +173,15 @@ class Service(ABC):
     def read(self, pages: Iterable[list[Any]]) -> Iterator[Item]:
         """Rows as spans and feedback. Our own verdicts do not come back as feedback."""
         for row in (row for page in pages for row in page):
-            try:
-                items = list(read_record(row))
-            except (InputError, ValueError) as error:
+            faults: list[str] = []
+            with contained(faults.append):
+                try:
+                    items = list(read_record(row))
+                except (InputError, ValueError) as error:
+                    faults.append(str(error))
+            if faults:
                 id = isinstance(row, dict) and (row.get("id") or row.get("context"))
-                yield Rejected(f"{self.name} record {id or 'with no id'}", str(error))
+                yield Rejected(f"{self.name} record {id or 'with no id'}", faults[0])
                 continue
             for item in items:
                 if isinstance(item, Span):

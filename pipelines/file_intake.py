@@ -1,6 +1,5 @@
 """Files on their way into the store: which to skip, and what to call a conversation that has no id."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,33 +8,24 @@ from agentregress import __version__
 from agentregress.connectors.files import STDIN, read_file, stem_of
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.model import Conversation, Feedback, Rejected, digest
+from agentregress.conversations.replays import is_replay
 from agentregress.conversations.spans import Span
 from agentregress.pipelines.intake import Intake
+from agentregress.replay_marks import CONVERSATION_PREFIX
 from agentregress.store.database import Store
 from agentregress.store.watermarks import FileContents, unchanged_files
 
-log = logging.getLogger(__name__)
-
 
 class FileReader:
-    """Reads the files of one run, in order. Of two records with one id, the later counts."""
+    """Reads the files of one run, in order."""
 
     def __init__(self, paths: Sequence[Path], mapping: FieldMapping | None, store: Store) -> None:
         self._mapping = mapping
         self._fingerprints = {_key(path): _fingerprint(path, mapping) for path in paths}
-        self._places = {key: place for place, key in enumerate(self._fingerprints)}
         self._unchanged: dict[str, FileContents] = {}
         if paths and store.exists():
             with store.read() as db:
                 self._unchanged = unchanged_files(db, self._fingerprints)
-        # A file that is skipped must still win over the files before it.
-        self._held_at = {
-            id: place
-            for key, place in self._places.items()
-            if key in self._unchanged
-            for id in self._unchanged[key].ids
-        }
-        self._seen: dict[str, object] = {}
 
     def read_all(self, intake: Intake, paths: Sequence[Path]) -> list[FileContents]:
         return [self._read_into(intake, path) for path in paths]
@@ -47,11 +37,6 @@ class FileReader:
             return self._unchanged[file.path]
         intake.origin = "stdin" if path == STDIN else str(path)
         for item in read_noting(path, self._mapping, file):
-            if isinstance(item, Conversation):
-                # Only a warning hangs on this, so a hash that needs no encoding will do.
-                self._warn_of_namesake(item.id, hash(tuple([turn.content for turn in item.messages])), path)
-                if self._held_at.get(item.id, -1) > self._places[file.path]:
-                    continue
             intake.add(item)
         self._remember(intake, file, path)
         return file
@@ -61,21 +46,24 @@ class FileReader:
         return FileContents(key, self._fingerprints[key])
 
     def _remember(self, intake: Intake, file: FileContents, path: Path) -> None:
+        intake.count_replays(file)
         # A fault of the file as a whole, such as a missing permission, may pass, so it is tried again.
         if file.fingerprint and all(record.place != str(path) for record in file.rejected):
-            intake.remember(file)
-
-    def _warn_of_namesake(self, id: str, content: object, path: Path | str) -> None:
-        if self._seen.get(id, content) != content:
-            log.warning("%s: id '%s' was already read with other content. The last one is kept.", path, id)
-        self._seen[id] = content
+            intake.remember(file, str(path))
 
 
 def read_noting(
     path: Path, mapping: FieldMapping | None, file: FileContents
 ) -> Iterator[Conversation | Span | Feedback | Rejected]:
-    """What the file holds for the store, which is noted in `file` as it goes by."""
+    """What the file holds for the store, which is noted in `file` as it goes by.
+
+    A conversation of a replay is only noted, under an id with the replay prefix. A span's trace
+    may be in several files, so spans are left out when they are stitched.
+    """
     for item in _named(path, mapping):
+        if isinstance(item, Conversation) and is_replay(item):
+            file.ids.add(CONVERSATION_PREFIX + item.id.removeprefix(CONVERSATION_PREFIX))
+            continue
         if isinstance(item, Conversation):
             file.ids.add(item.id)
         elif isinstance(item, Span):

@@ -14,6 +14,7 @@ from agentregress.config.sources import SERVICES
 from agentregress.connectors.files import find_files
 from agentregress.connectors.uris import connect, fetch, is_uri
 from agentregress.conversations.model import Rejected
+from agentregress.crashes import contained
 from agentregress.engines import LOCAL, Engine
 from agentregress.errors import InputError, SourceError, closest
 from agentregress.pipelines.file_intake import FileReader
@@ -23,6 +24,7 @@ from agentregress.store.conversations import Changes
 from agentregress.store.database import Store
 from agentregress.store.spans import has_delivered, received_since
 from agentregress.store.watermarks import Pull, save_pull, save_watermark, watermarks
+from agentregress.words import count
 
 Source = str | Path
 # How long after a span arrived its feedback is still asked for, where a service cannot list that by time.
@@ -38,10 +40,15 @@ class IngestReport(msgspec.Struct):
     unchanged: int
     rejected: list[Rejected]
     sources: list[Pull]
+    replays: int = 0  # conversations that were left out, as an agent recorded them under test
 
     @property
     def ok(self) -> bool:
         return not self.rejected and not any(source.error for source in self.sources)
+
+    @property
+    def replays_note(self) -> str:
+        return f"Left out {count(self.replays, 'conversation')} that replays of tests recorded."
 
 
 def configured_sources(config: Config) -> list[str]:
@@ -72,26 +79,30 @@ def ingest(
     mapping = config.sources.files.mapping if config.sources.files else None
     reading = FileReader if engine is LOCAL else PartitionReader
     reader = reading([path for paths in files.values() for path in paths], mapping, store)
-    total, rejected, pulls = Changes(), [], []
+    total, rejected, pulls, replays = Changes(), [], [], set[str]()
     for source in groups:
         intake, error, may_be_empty = Intake(store, now, advance, engine), errors.get(source), False
         intake.origin = str(source)
+        crashes: list[str] = []
         try:
-            if source in files:
-                contents = reader.read_all(intake, files[source])
-                # What an unchanged file held may since have been pruned.
-                may_be_empty = any(file.has_feedback or file.ids or file.trace_ids for file in contents)
-            elif source in SERVICES:
-                may_be_empty = _pull(str(source), config, intake, since, until)
-            else:
-                for item in fetch(str(source), config, now=now, since=since, until=until):
-                    intake.add(item)
+            with contained(crashes.append):
+                if source in files:
+                    contents = reader.read_all(intake, files[source])
+                    # What an unchanged file held may since have been pruned.
+                    may_be_empty = any(file.has_feedback or file.ids or file.trace_ids for file in contents)
+                elif source in SERVICES:
+                    may_be_empty = _pull(str(source), config, intake, since, until)
+                else:
+                    for item in fetch(str(source), config, now=now, since=since, until=until):
+                        intake.add(item)
         except (InputError, SourceError) as failure:
             error = str(failure)
+        if crashes:
+            error = f"{source}: {crashes[0]}"
         with intake.finishing() as db:
             made = intake.changes
             counts = (made.added, made.updated, made.unchanged, len(intake.rejected))
-            if not (any(counts) or error or may_be_empty or allow_empty):
+            if not (any(counts) or intake.replays or error or may_be_empty or allow_empty):
                 remedy = (
                     "Check the path." if source in files else "Check the project, the filters and --since."
                 )
@@ -100,7 +111,8 @@ def ingest(
             save_pull(db, pulls[-1])
         total.include(made)
         rejected += intake.rejected
-    return IngestReport(total.added, total.updated, total.unchanged, rejected, pulls)
+        replays |= intake.replays
+    return IngestReport(total.added, total.updated, total.unchanged, rejected, pulls, len(replays))
 
 
 def _grouped(sources: Sequence[Source]) -> dict[Source, list[Source]]:

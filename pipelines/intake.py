@@ -1,5 +1,7 @@
 """Records on their way into the store: batched, saved, stitched and counted."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -9,14 +11,19 @@ from typing import NamedTuple
 from agentregress.conversations.model import Conversation, Feedback, Rejected
 from agentregress.conversations.spans import Span
 from agentregress.engines import LOCAL, Engine
+from agentregress.replay_marks import CONVERSATION_PREFIX
 from agentregress.store import spans
 from agentregress.store.conversations import Changes, as_stored, conversation_rows, save_conversation_rows
 from agentregress.store.database import ROW_GROUP, Connection, Store
+from agentregress.store.namesakes import place_records
 from agentregress.store.retention import erase_again
 from agentregress.store.rows import Rows
 from agentregress.store.spans import SpanRows
 from agentregress.store.watermarks import FileContents, Watermark, remember_files, save_watermark
 from agentregress.threads import Behind
+from agentregress.words import count
+
+log = logging.getLogger(__name__)
 
 # A batch is cut by its number of records and, so that long conversations do not fill the memory, of turns.
 BATCH_RECORDS = ROW_GROUP
@@ -38,7 +45,7 @@ class _Step(NamedTuple):
     """A parcel, and the progress that it completes."""
 
     parcel: Parcel
-    files: list[FileContents]
+    files: list[tuple[FileContents, str]]  # each with its origin
     mark: Watermark | None
 
 
@@ -81,11 +88,14 @@ class Intake:
         self.origin: str | None = None  # the file, URI or service that is being read
         self.changes = Changes()
         self.rejected: list[Rejected] = []
+        self.replays: set[str] = set()  # the conversations that were left out
         self._ids: set[str] = set()
+        self._stored_as: dict[str, set[str]] = defaultdict(set)  # the ids of the records of each origin
+        self._new_namesakes: dict[str, str] = {}  # with their origins
         self._trace_ids: set[str] = set()
         self._batch = Batch()
         self._mark: Watermark | None = None
-        self._files: list[FileContents] = []
+        self._files: list[tuple[FileContents, str]] = []
         self._writer = Behind()
 
     def add(self, item: Conversation | Span | Feedback | Rejected | Watermark) -> None:
@@ -107,9 +117,12 @@ class Intake:
             self._save(db, self._take())
             self._save_parcel(db, parcel)
 
-    def remember(self, file: FileContents) -> None:
+    def remember(self, file: FileContents, origin: str) -> None:
         """All of this file has been added, so it need not be read again until it changes."""
-        self._files.append(file)
+        self._files.append((file, origin))
+
+    def count_replays(self, file: FileContents) -> None:
+        self.replays |= _replays_in(file)
 
     def count_unread(self, file: FileContents) -> None:
         """Report a file as if it had been read again."""
@@ -117,6 +130,7 @@ class Intake:
         self._ids |= file.ids
         self._trace_ids |= file.trace_ids
         self.rejected += file.rejected
+        self.count_replays(file)
 
     def flush(self) -> None:
         self._writer.wait()
@@ -133,14 +147,22 @@ class Intake:
                 self.changes.include(spans.stitch(db, self.now, self.engine))
                 if spans.has_unstitched(db):
                     continue
-                seen = [*self._ids, *spans.conversations_of(db, list(self._trace_ids))]
-                self.changes.met.update(as_stored(db, seen))
+                stitched, replays = spans.conversations_of(db, list(self._trace_ids))
+                self.changes.met.update(as_stored(db, [*self._ids, *stitched]))
+                self.replays |= replays
                 for id in (erased := erase_again(db)):
                     self.changes.note(id, None, None)
                 yield db
                 break
         if erased:
             self.store.compact()
+        if self._new_namesakes:
+            id, origin = next(iter(self._new_namesakes.items()))
+            number = count(len(self._new_namesakes), "conversation")
+            log.warning(
+                "%s: %s had the id of a different one. Both are kept, as with '%s' and '%s'.",
+                *(origin, number, id.rpartition("#")[0], id),
+            )
 
     def _take(self) -> _Step:
         step = _Step(self._batch.parcel(), self._files, self._mark)
@@ -153,13 +175,29 @@ class Intake:
 
     def _save(self, db: Connection, step: _Step) -> None:
         self._save_parcel(db, step.parcel)
-        remember_files(db, step.files)
+        for file, origin in step.files:
+            file.ids = self._stored_as.pop(origin, set()) | _replays_in(file)
+        remember_files(db, [file for file, _ in step.files])
         if step.mark:
             save_watermark(db, step.mark)
 
     def _save_parcel(self, db: Connection, parcel: Parcel) -> None:
-        self.changes.include(save_conversation_rows(db, parcel.conversations, self.now))
-        spans.save_spans(db, parcel.spans, self.project, self.now)
+        if parcel.conversations:
+            self._save_records(db, parcel.conversations)
+        self._trace_ids |= spans.save_spans(db, parcel.spans, self.project, self.now)
         spans.save_feedback(db, parcel.feedback, self.now)
-        self._trace_ids.update(parcel.spans.own.get("trace_id", ()))
         self.advance(parcel.records)
+
+    def _save_records(self, db: Connection, rows: Rows) -> None:
+        placed = place_records(db, rows, self.changes)
+        self.changes.include(save_conversation_rows(db, placed.rows, placed.versions, self.now))
+        for own, id, origin in zip(rows["id"], placed.ids, rows["origin"], strict=True):
+            self._stored_as[origin].add(id)
+            if id not in self.changes:
+                self.changes.met.add(id)
+            if own != id and id not in placed.versions:
+                self._new_namesakes.setdefault(id, origin)
+
+
+def _replays_in(file: FileContents) -> set[str]:
+    return {id for id in file.ids if id.startswith(CONVERSATION_PREFIX)}

@@ -1,5 +1,6 @@
 """Conversations from files and URIs, with no store."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,11 +11,13 @@ from agentregress.config import Config
 from agentregress.connectors.files import find_files, read_numbered, stem_of, trace_files
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Conversation, Feedback, Rejected
+from agentregress.conversations.namesakes import told_apart
 from agentregress.conversations.records import Numbered
 from agentregress.conversations.spans import NEVER, Span
 from agentregress.errors import InputError, suggest
 
 _MOST_REASONS = 10
+log = logging.getLogger(__name__)
 
 
 class Loaded(msgspec.Struct):
@@ -56,6 +59,8 @@ def load(sources: Sequence[str | Path], config: Config) -> Loaded:
             f"{', '.join(map(str, sources))}: no conversations were found. Check the path or the filters."
         )
         raise InputError("\n".join(reasons) or nothing)
+    for origin in collected.fruitless(conversations):
+        log.warning("%s: holds no conversation, only spans with no messages or tool calls.", origin)
     return Loaded(conversations, rejected)
 
 
@@ -79,9 +84,8 @@ class _Collected:
     def __init__(self) -> None:
         self.rejected: list[Rejected] = []
         self._whole: list[Conversation] = []
-        self._spans: list[Span] = []
+        self._spans: list[tuple[Span, str | None]] = []
         self._feedback: list[Feedback] = []
-        self._origins: dict[str, str] = {}
 
     def add(self, items: Iterable[Numbered], origin: str, stem: str, *, is_alone: bool) -> None:
         for index, item in items:
@@ -91,17 +95,25 @@ class _Collected:
                 )
                 self._whole.append(item)
             elif isinstance(item, Span):
-                self._spans.append(item)
-                self._origins.setdefault(item.trace_id, origin)
+                self._spans.append((item, origin))
             elif isinstance(item, Feedback):
                 self._feedback.append(item)
             else:
                 self.rejected.append(item)
 
+    def fruitless(self, conversations: Sequence[Conversation]) -> list[str]:
+        """The files and URIs that gave spans, and nothing that is part of a conversation."""
+        traces = {id for one in conversations for id in one.trace_ids}
+        useful = {one.origin for one in conversations}
+        useful.update(origin for span, origin in self._spans if span.trace_id in traces)
+        return sorted({origin for _, origin in self._spans if origin and origin not in useful})
+
     def conversations(self) -> list[Conversation]:
-        assembled = assemble(self._spans, self._feedback)
+        self._spans = spans = list(told_apart(self._spans))
+        origins = {span.trace_id: origin for span, origin in reversed(spans)}
+        assembled = assemble((span for span, _ in spans), self._feedback)
         for conversation in assembled:
-            conversation.origin = self._origins[conversation.trace_ids[0]]
+            conversation.origin = origins[conversation.trace_ids[0]]
         conversations = sorted(self._whole + assembled, key=lambda one: one.started_at or NEVER)
         taken, seen = {one.id for one in conversations}, Counter[str]()
         for conversation in conversations:

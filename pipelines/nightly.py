@@ -130,6 +130,8 @@ class _Run:
             self.sources, self.store, self.config, now=self.now, allow_empty=self.options.allow_empty
         )
         self.problems += [source.error for source in report.sources if source.error]
+        if report.replays:
+            self.unchecked.append(report.replays_note)
         if rejected := report.rejected:
             self.problems.append(f"{count(len(rejected), 'record')} could not be read, such as {rejected[0]}")
         with self.store.read() as db:

@@ -39,7 +39,7 @@ class PartitionReader(FileReader):
                 read += super().read_all(intake, list(run))
                 continue
             for parcel, ended in intake.engine.run(_read, self._partitions(run)):
-                intake.add_parcel(self._without_superseded(parcel))
+                intake.add_parcel(parcel)
                 # Only now that their last rows are in may the files count as read.
                 for path, _, file in ended:
                     intake.rejected += file.rejected
@@ -64,19 +64,6 @@ class PartitionReader(FileReader):
                 files, held = [], 0
         if files:
             yield _Partition(files, self._mapping)
-
-    def _without_superseded(self, parcel: Parcel) -> Parcel:
-        rows, kept = parcel.conversations, []
-        if not rows:
-            return parcel
-        places = {origin: self._places[self._blank(Path(origin)).path] for origin in set(rows["origin"])}
-        for row, (id, content, origin) in enumerate(
-            zip(rows["id"], rows["content_hash"], rows["origin"], strict=True)
-        ):
-            self._warn_of_namesake(id, content, origin)
-            if self._held_at.get(id, -1) <= places[origin]:
-                kept.append(row)
-        return parcel._replace(conversations=rows.taking(kept))
 
 
 def _read(partition: _Partition) -> Iterator[tuple[Parcel, list[_File]]]:

@@ -90,7 +90,7 @@ def traffic(write):
     write("traces/a.jsonl", lines(chat(f"c{n}", answers[n % 3]) for n in range(12)) + "{broken\n")
     write("traces/b.jsonl", lines([chat("c0", "The later copy."), chat(None, "Twin."), chat(None, "Twin.")]))
     write("policies/p.yaml", {"policies": [one for one in POLICIES if "rule" in one]})
-    return 8 + 12 + 2
+    return 8 + 12 + 3
 
 
 def contents(engine):
@@ -115,12 +115,12 @@ def test_a_backfill_equals_the_local_one(cli, write, cluster, traffic):
     first = on_both(cli, "ingest", "traces")
     assert first.json == {"added": traffic, "updated": 0, "unchanged": 0, "rejected": 1}
     assert "traces/a.jsonl:13" in first.err
-    assert "id 'c0' was already read with other content" in first.err
+    assert "had the id of a different one" in first.err
     assert on_both(cli, "score").code == 1
 
-    # b.jsonl is skipped this time, and its c0 must still win.
+    # b.jsonl is skipped this time, and its c0 must stay.
     write("traces/a.jsonl", lines([chat("c0", "The earlier copy."), chat("c1", "Changed.")]))
-    assert on_both(cli, "ingest", "traces").json["updated"] == 1
+    assert on_both(cli, "ingest", "traces").json["added"] == 2
 
 
 def test_a_killed_worker_changes_no_result(cli, cluster, traffic, monkeypatch):

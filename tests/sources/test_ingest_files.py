@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from agentregress.pipelines import file_intake, intake
+from agentregress.connectors import files
+from agentregress.pipelines import file_intake
 
 
-def chat(answer, id=None):
+def chat(answer, id=None, *more):
     messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": answer}]
+    messages += [{"role": "user", "content": text} for text in more]
     return json.dumps({"messages": messages} | ({"id": id} if id else {})) + "\n"
 
 
@@ -24,9 +26,9 @@ def test_a_second_ingest_changes_only_what_changed(cli, write, stored):
         0,
         "2 conversations: 2 added, 0 updated, 0 unchanged, 0 rejected.\n",
     )
-    write("log.jsonl", chat("one", "a") + chat("TWO", "b") + chat("three", "c"))
+    write("log.jsonl", chat("one", "a") + chat("two", "b", "Thanks") + chat("three", "c"))
     assert cli("ingest", "log.jsonl", "--json").json == counts(1, 1, 1)
-    assert [one.messages[1].content for one in stored().values()] == ["one", "TWO", "three"]
+    assert [one.messages[-1].content for one in stored().values()] == ["one", "Thanks", "three"]
 
 
 def test_the_stored_hash_is_the_conversations_own(cli, write, stored):
@@ -62,25 +64,21 @@ def test_stdin_is_always_read(cli):
     assert results == [counts(added=1), counts(added=1), counts(unchanged=1)]
 
 
-@pytest.mark.parametrize("batch", [1, 100])
-def test_a_repeated_id_warns_counts_once_and_reruns_as_unchanged(cli, stored, monkeypatch, batch):
-    monkeypatch.setattr(intake, "BATCH_RECORDS", batch)
-    data = chat("early", "a") + chat("late", "a")
-    first = cli("ingest", "-", "--json", stdin=data)
-    assert (first.code, first.json) == (0, counts(added=1))
-    assert "id 'a' was already read with other content" in first.err
-    assert cli("ingest", "-", "--json", stdin=data).json == counts(unchanged=1)
-    assert stored()["a"].messages[1].content == "late"
+def test_a_record_that_crashes_the_reader_is_rejected_and_the_rest_kept(cli, write, monkeypatch):
+    def decode(data, real=files.decode_chat):
+        return 1 / 0 if b"two" in data else real(data)
+
+    monkeypatch.setattr(files, "decode_chat", decode)
+    done = cli("ingest", write("log.jsonl", chat("one") + chat("two") + chat("three")), "--json")
+    assert (done.code, done.json, "log.jsonl:2" in done.err) == (2, counts(added=2, rejected=1), True)
 
 
-@pytest.mark.parametrize("sources", [["logs"], ["logs/1.jsonl", "logs/2.jsonl"]])
-def test_a_skipped_file_still_wins_over_an_earlier_one(cli, write, stored, sources):
-    write("logs/1.jsonl", chat("early", "a"))
-    write("logs/2.jsonl", chat("late", "a"))
-    cli("ingest", *sources)
-    write("logs/1.jsonl", chat("early", "a") + chat("more", "b"))
-    assert cli("ingest", *sources, "--json").json == counts(added=1, unchanged=1)
-    assert stored()["a"].messages[1].content == "late"
+def test_a_file_with_only_plumbing_is_named_when_others_are_read(cli, write):
+    write("day/chat.jsonl", chat("one"))
+    write(
+        "day/http.json", [{"trace_id": "t", "span_id": "s", "name": "GET /", "attributes": {"http.port": 1}}]
+    )
+    assert "day/http.json: holds no conversation" in cli("show", "--traces", "day").err
 
 
 def test_no_argument_reads_every_configured_source_and_one_failure_stops_no_other(cli, write):

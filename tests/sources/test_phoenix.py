@@ -68,6 +68,10 @@ def test_pulls_are_faithful_and_find_late_spans_and_feedback(project, cli, store
     assert list(cli("ingest", "--json").json.values()) == [1, 0, 0, 0]
     assert outlines() == {project.session: shop.OUTLINE}
     assert stored()[project.session].incomplete == []
+    assert (stored()[project.session].user_id, stored()[project.session].metadata) == (
+        "customer-1",
+        shop.METADATA,
+    )
     assert list(cli("ingest", "--json").json.values()) == [0, 0, 0, 0]
 
     last, long_ago = project.spans[0], (times.now() - timedelta(days=45)).isoformat()
@@ -144,6 +148,14 @@ def test_a_filter_that_one_span_matches_brings_its_whole_trace_and_no_other(proj
     assert cli("sql", "SELECT turns FROM conversations", "--db", "other.duckdb", "--json").json == [
         {"turns": 6}
     ]
+
+
+def test_a_replay_is_left_out(project, cli, stored):
+    real, project.session = project.session, f"agentregress-replay-{project.session}"
+    project.record_chat()
+    project.wait_for(12)
+    assert "Left out 1 conversation" in cli("ingest").err
+    assert stored().keys() == {real}
 
 
 def test_write_back_overwrites_and_does_not_return_as_feedback(project, cli, write, stored):

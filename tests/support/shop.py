@@ -7,6 +7,7 @@ import json
 import sys
 
 QUESTIONS = ["Where is order 7?", "Thanks"]
+METADATA = {"plan": "gold"}
 CALL = {"id": "call_1", "type": "function", "function": {"name": "get_order", "arguments": '{"order": 7}'}}
 OUTLINE = [
     ("system", "You help with orders."),
@@ -57,17 +58,18 @@ def langfuse(url):
     model = observe(name="chat", as_type="generation")(
         lambda messages: completion(messages)["choices"][0]["message"]
     )
-    with propagate_attributes(session_id="s1", user_id="customer-1"):
+    with propagate_attributes(session_id="s1", user_id="customer-1", metadata=METADATA):
         chat(model, observe(as_type="tool")(get_order), observe)
     client.shutdown()
 
 
-def langsmith(url):
+def langsmith(url, *tags):
     from langsmith import Client, traceable, tracing_context
 
     client = Client(api_url=url, api_key="key")
     model = traceable(name="chat", run_type="llm")(completion)
-    with tracing_context(enabled=True, client=client, metadata={"thread_id": "s1", "user_id": "customer-1"}):
+    metadata = {"thread_id": "s1", "user_id": "customer-1", **METADATA}
+    with tracing_context(enabled=True, client=client, metadata=metadata, tags=list(tags)):
         tool = traceable(run_type="tool")(get_order)
         chat(lambda messages: model(messages)["choices"][0]["message"], tool, traceable)
     client.flush()
@@ -94,7 +96,7 @@ def openinference(url, model_url, project, session):
         reply = client.chat.completions.create(model="small", messages=messages)
         return reply.choices[0].message.model_dump(exclude_none=True)
 
-    with using_attributes(session_id=session, user_id="customer-1"):
+    with using_attributes(session_id=session, user_id="customer-1", metadata=METADATA):
         chat(model, tracer.tool(get_order), tracer.agent)
     provider.shutdown()
 

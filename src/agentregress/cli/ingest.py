@@ -53,6 +53,8 @@ def ingest(
         )
     for record in report.rejected:
         note(f"Rejected {record}", "yellow")
+    if report.replays:
+        note(report.replays_note)
     for error in [pull.error for pull in report.sources if pull.error]:
         note(f"Error: {error}", "red")
     counts = {"added": report.added, "updated": report.updated, "unchanged": report.unchanged}

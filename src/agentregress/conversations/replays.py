@@ -10,7 +10,9 @@ from agentregress.replay_marks import ATTRIBUTE, CONVERSATION_PREFIX, METADATA_K
 # Tracers put prefixes of their own before these.
 _FLAGS = (METADATA_KEY, ATTRIBUTE, VARIABLE)
 _SESSIONS = frozenset((*SESSION_KEYS, "chat_id", "session.id", "gen_ai.conversation.id"))
-_ENVIRONMENTS = frozenset(("environment", "env", "langfuse.environment"))
+_ENVIRONMENTS = frozenset(
+    ("environment", "env", "langfuse.environment", "deployment.environment", "deployment.environment.name")
+)
 _TAGS = frozenset(("tags", "tag.tags", "langsmith.span.tags", "langfuse.trace.tags"))
 
 

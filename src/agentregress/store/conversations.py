@@ -1,6 +1,6 @@
 """Conversations in the store."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 import msgspec
@@ -23,6 +23,9 @@ class Changes:
     def __init__(self) -> None:
         self._versions: dict[str, tuple[str | None, str | None]] = {}  # before the first, after the last
         self.met: set[str] = set()  # read again, or found in a file that had not changed
+
+    def __contains__(self, id: object) -> bool:
+        return id in self._versions or id in self.met
 
     def note(self, id: str, before: str | None, after: str | None) -> None:
         self._versions[id] = (self._versions.get(id, (before,))[0], after)
@@ -74,16 +77,18 @@ def conversation_rows(conversations: Sequence[Conversation]) -> Rows:
 
 
 def save_conversations(db: Connection, conversations: Sequence[Conversation], now: datetime) -> Changes:
-    return save_conversation_rows(db, conversation_rows(conversations), now)
+    """Replaces whatever has the same id. What a source delivers goes through `store.namesakes` instead."""
+    stored = _stored_versions(db, [one.id for one in conversations])
+    return save_conversation_rows(db, conversation_rows(conversations), stored, now)
 
 
-def save_conversation_rows(db: Connection, rows: Rows, now: datetime) -> Changes:
-    """Upsert by id. Of two with one id, the last counts."""
+def save_conversation_rows(db: Connection, rows: Rows, stored: Mapping[str, str], now: datetime) -> Changes:
+    """Upsert by id. Of two with one id, the last counts. `stored` has the versions that are there now."""
     if not rows:
         return Changes()
     hashes = zip(rows["id"], rows["content_hash"], rows["details_hash"], strict=True)
     latest = {id: (place, content + details) for place, (id, content, details) in enumerate(hashes)}
-    stored, changes = _stored_versions(db, list(latest)), Changes()
+    changes = Changes()
     for id, (_, version) in latest.items():
         changes.note(id, stored.get(id), version)
     if changed := sorted(place for id, (place, version) in latest.items() if stored.get(id) != version):

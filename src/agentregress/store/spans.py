@@ -2,6 +2,7 @@
 
 Saving only marks traces as unstitched. The mark is committed with the spans and removed with the rebuilt
 conversation, so a kill in between loses nothing, and a session is assembled once however many pages it spans.
+The spans of a replay are kept, in no conversation, so that those of its trace that come later stay out too.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,8 @@ from msgspec.structs import replace
 
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Feedback, digest
+from agentregress.conversations.namesakes import told_apart
+from agentregress.conversations.replays import replayed_traces
 from agentregress.conversations.spans import Span
 from agentregress.engines import LOCAL, Engine
 from agentregress.store.conversations import (
@@ -23,6 +26,7 @@ from agentregress.store.conversations import (
     save_conversation_rows,
 )
 from agentregress.store.database import Connection, copy_rows, stage
+from agentregress.store.namesakes import TRACES_SUFFIX, place_stitched
 from agentregress.store.rows import Rows
 from agentregress.store.span_messages import (
     OWNER,
@@ -49,11 +53,9 @@ class SpanRows(NamedTuple):
 
 
 def span_rows(spans: Sequence[tuple[Span, str | None]]) -> SpanRows:
-    """Each span comes with its origin. The later copy counts, unless only the earlier one had finished."""
-    ranked = sorted(spans, key=lambda pair: pair[0].ended_at is not None)
-    latest = {(span.trace_id, span.span_id): (span, origin) for span, origin in ranked}
+    """Each span comes with its origin."""
     rows, packer = [], Packer()
-    for span, origin in latest.values():
+    for span, origin in spans:
         given, returned = packer.keys(span)
         rest = msgspec.json.encode(replace(span, input=[], output=[]), enc_hook=str)
         rows.append(
@@ -73,13 +75,18 @@ def span_rows(spans: Sequence[tuple[Span, str | None]]) -> SpanRows:
     return SpanRows(Rows.of(rows), packer.rows())
 
 
-def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetime) -> None:
-    """Upsert by trace and span id. A span that had finished is not replaced by a copy that has not."""
+def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetime) -> set[str]:
+    """Upsert by trace and span id. The later copy counts, unless only the earlier one had finished.
+
+    Returns the ids of their traces. Outside a service's project, two different traces may have one id.
+    """
     if not rows.own:
-        return
-    stage(db, "new_spans", rows.own)
-    known = "spans WHERE trace_id IN (SELECT trace_id FROM new_spans)"
-    copy_rows(db, "old_spans", known, "* EXCLUDE span, rowid AS replaced")
+        return set()
+    _stage_spans(db, rows.own)
+    if project is None and _may_have_namesakes(db):
+        rows = _told_apart(db, rows)
+        _stage_spans(db, rows.own)
+    stage(db, "new_spans", _latest(rows.own))
     db.execute(
         """
         CREATE OR REPLACE TEMP TABLE changed_spans AS
@@ -101,6 +108,48 @@ def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetim
     db.execute(f"INSERT INTO spans BY NAME SELECT {columns} FROM changed_spans", [now])
     db.execute("INSERT INTO unstitched SELECT DISTINCT trace_id FROM changed_spans")
     save_messages(db, rows.messages, "changed_spans")
+    return set(rows.own["trace_id"])
+
+
+def _stage_spans(db: Connection, rows: Rows) -> None:
+    """Make `arrived_spans`, without their content, and `old_spans`: what is stored of their traces."""
+    names = ("trace_id", "span_id", "session_id", "started_at", "hash")
+    stage(db, "arrived_spans", {name: rows[name] for name in names})
+    known = "spans WHERE trace_id IN (SELECT trace_id FROM arrived_spans)"
+    copy_rows(db, "old_spans", known, "* EXCLUDE span, rowid AS replaced")
+
+
+def _may_have_namesakes(db: Connection) -> bool:
+    """Whether two copies of a span differ, and their start and session do not show that they are one."""
+    columns = "trace_id, span_id, session_id, started_at::TIMESTAMPTZ AS started_at, hash"
+    query = f"""
+        SELECT 1 FROM (SELECT {columns} FROM arrived_spans UNION ALL SELECT {columns} FROM old_spans)
+        GROUP BY trace_id, span_id HAVING min(hash) <> max(hash) AND (
+            count(started_at) < count(*) OR min(started_at) <> max(started_at)
+            OR min(session_id) <> max(session_id)
+        ) LIMIT 1
+    """
+    return bool(db.execute(query).fetchall())
+
+
+def _told_apart(db: Connection, rows: SpanRows) -> SpanRows:
+    copy_rows(db, "members", "spans WHERE rowid IN (SELECT replaced FROM old_spans)")
+    copy_rows(db, "their_messages", f"span_messages WHERE owner IN (SELECT {OWNER} FROM members)")
+    stored = unpacked(
+        db.execute("SELECT encode(span), input_keys, output_keys FROM members").fetchall(),
+        db.execute("SELECT owner, key, encode(message) FROM their_messages").fetchall(),
+    )
+    arrived = unpacked(
+        zip(*(rows.own[name] for name in ("span", "input_keys", "output_keys")), strict=True),
+        zip(*(rows.messages.get(name, ()) for name in ("owner", "key", "message")), strict=True),
+    )
+    return span_rows(list(told_apart(zip(arrived, rows.own["origin"], strict=True), stored)))
+
+
+def _latest(rows: Rows) -> Rows:
+    keys, finished = list(zip(rows["trace_id"], rows["span_id"], strict=True)), list(rows["finished"])
+    latest = {keys[place]: place for place in sorted(range(len(keys)), key=finished.__getitem__)}
+    return rows.taking(sorted(latest.values()))
 
 
 def save_feedback(db: Connection, feedback: Sequence[Feedback], now: datetime) -> None:
@@ -142,25 +191,45 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 20
     parts = min(engine.slots, _MOST_PARTS)
     _take_due(db, most * parts)
     db.execute("UPDATE spans SET conversation_id = due.id FROM due WHERE spans.trace_id = due.trace_id")
-    touched = "SELECT id FROM due UNION SELECT former FROM due"
+    touched = f"SELECT unnest([id, id || '{TRACES_SUFFIX}', former]) FROM due"
     copy_rows(db, "members", f"spans WHERE conversation_id IN ({touched})")
     copy_rows(db, "their_messages", f"span_messages WHERE owner IN (SELECT {OWNER} FROM members)")
+    _attach_feedback(db)
+    before = "SELECT former FROM due UNION SELECT conversation_id FROM members ANTI JOIN due USING (trace_id)"
+    with_spans = {id for (id,) in db.execute(before).fetchall()}
+    changes, renamed, replayed = Changes(), list[str](), list[str]()
+    for rows, replays in engine.run(_assembled, _parts(db, parts)):
+        replayed += replays
+        if rows:
+            placed = place_stitched(db, rows, with_spans)
+            changes.include(save_conversation_rows(db, placed.rows, placed.versions, now))
+            renamed += [own for own, id in zip(rows["id"], placed.ids, strict=True) if own != id]
+    _reassign(db, "trace_id", replayed, "NULL")
+    _reassign(db, "conversation_id", renamed, f"conversation_id || '{TRACES_SUFFIX}'")
+    # A trace stands alone until the span that names its session, or that marks it as a replay, arrives.
+    left = "SELECT former FROM due WHERE former IS NOT NULL EXCEPT SELECT conversation_id FROM members"
+    emptied = sorted({id for (id,) in db.execute(left).fetchall()}.difference(renamed))
+    delete_conversations(db, emptied)
+    for id in emptied:
+        changes.note(id, None, None)
+    return changes
+
+
+def _attach_feedback(db: Connection) -> None:
     for column in _TARGETS:
         db.execute(f"""
             UPDATE feedback SET conversation_id = members.conversation_id
             FROM members WHERE feedback.{column} = members.{column}
         """)
-    changes = Changes()
-    for rows in engine.run(_assembled, _parts(db, parts)):
-        changes.include(save_conversation_rows(db, rows, now))
-    # A trace stands alone until the span that names its session arrives.
-    emptied = db.execute(
-        "SELECT former FROM due WHERE former IS NOT NULL EXCEPT SELECT conversation_id FROM members"
-    ).fetchall()
-    delete_conversations(db, [id for (id,) in emptied])
-    for (id,) in emptied:
-        changes.note(id, None, None)
-    return changes
+
+
+def _reassign(db: Connection, column: str, ids: Sequence[str], conversation_id: str) -> None:
+    """Set the conversation of the spans whose `column` is among `ids`, and of their feedback."""
+    if not ids:
+        return
+    stage(db, "moving", {"id": ids})
+    for table in ("spans", "members", "feedback"):
+        db.execute(f"UPDATE {table} SET conversation_id = {conversation_id} WHERE {column} IN (FROM moving)")
 
 
 def _take_due(db: Connection, most: int) -> None:
@@ -214,7 +283,9 @@ def _parts(db: Connection, parts: int) -> Iterator[_Part]:
     """).fetchall()
     parts = max(parts, size // _PART_BYTES + 1)
     for part in range(parts):
-        members = f"FROM members WHERE hash(conversation_id) % {parts} = {part}"
+        members = (
+            f"FROM members WHERE hash(replace(conversation_id, '{TRACES_SUFFIX}', '')) % {parts} = {part}"
+        )
         if spans := db.execute(f"SELECT encode(span), input_keys, output_keys {members}").fetchall():
             listed = f"FROM their_messages WHERE owner IN (SELECT {OWNER} {members})"
             messages = db.execute(f"SELECT owner, key, encode(message) {listed}").fetchall()
@@ -222,19 +293,27 @@ def _parts(db: Connection, parts: int) -> Iterator[_Part]:
             yield _Part(spans, messages, feedback, dict(origins))
 
 
-def _assembled(part: _Part) -> Iterator[Rows]:
-    conversations = assemble(unpacked(part.spans, part.messages), map(_feedback.decode, part.feedback))
+def _assembled(part: _Part) -> Iterator[tuple[Rows, list[str]]]:
+    """The conversations, and the ids of the traces that were left out as replays."""
+    spans = list(unpacked(part.spans, part.messages))
+    replays = replayed_traces(spans)
+    real = (span for span in spans if span.trace_id not in replays)
+    conversations = assemble(real, map(_feedback.decode, part.feedback))
     for conversation in conversations:
         conversation.origin = part.origins[conversation.trace_ids[0]]
-    yield conversation_rows(conversations)
+    yield conversation_rows(conversations), sorted(replays)
 
 
-def conversations_of(db: Connection, trace_ids: Sequence[str]) -> list[str]:
+def conversations_of(db: Connection, trace_ids: Sequence[str]) -> tuple[set[str], set[str]]:
+    """The conversations of these stitched traces, and the sessions or ids of those that are replays."""
     if not trace_ids:
-        return []
+        return set(), set()
     stage(db, "wanted_traces", {"trace_id": trace_ids})
-    rows = db.execute("SELECT DISTINCT conversation_id FROM spans SEMI JOIN wanted_traces USING (trace_id)")
-    return [id for (id,) in rows.fetchall() if id]
+    rows = db.execute(f"""
+        SELECT DISTINCT max(conversation_id), {_ID}
+        FROM spans SEMI JOIN wanted_traces USING (trace_id) GROUP BY trace_id
+    """).fetchall()
+    return {id for id, _ in rows if id}, {own for id, own in rows if not id}
 
 
 def has_delivered(db: Connection, project: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from agentregress.conversations.messages import parse_messages
-from agentregress.conversations.model import Message
+from agentregress.conversations.model import Message, as_data, as_text
 from agentregress.conversations.parts import HIDDEN, unwrap_parts
 from agentregress.conversations.payloads import (
     completion_messages,
@@ -12,6 +12,7 @@ from agentregress.conversations.payloads import (
     request_messages,
     system_messages,
 )
+from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.spans import KINDS, Kind, Span
 from agentregress.conversations.values import (
     SESSION_KEYS,
@@ -25,6 +26,7 @@ from agentregress.conversations.values import (
     records_in,
     unwrap,
 )
+from agentregress.conversations.vendors.metadata import add_metadata
 
 Event = tuple[str, Record]
 
@@ -49,25 +51,22 @@ _KINDS = (
     *("openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name", "traceloop.span.kind"),
     *("langsmith.span.kind", "mlflow.spanType", "llm.request.type"),
 )
+# Each holds an object, or is the prefix of an attribute for each entry.
+_METADATA = (
+    *("metadata", "langsmith.metadata", "traceloop.association.properties", "ai.telemetry.metadata"),
+    *("langfuse.trace.metadata", "langfuse.observation.metadata"),
+)
 _SESSIONS = (
     *("session.id", "langfuse.session.id", "gen_ai.conversation.id", "gen_ai.session.id"),
     "gcp.vertex.agent.session_id",
-    *(
-        prefix + key
-        for prefix in (
-            "metadata.",
-            "langsmith.metadata.",
-            "traceloop.association.properties.",
-            "ai.telemetry.metadata.",
-        )
-        for key in SESSION_KEYS
-    ),
+    *(f"{prefix}.{key}" for prefix in _METADATA if not prefix.startswith("langfuse") for key in SESSION_KEYS),
 )
 _TOOL_NAMES = ("tool.name", "gen_ai.tool.name", "ai.toolCall.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call.id")
 _MODELS = ("llm.model_name", "gen_ai.response.model", "gen_ai.request.model", "ai.model.id")
 _IS_ERROR = re.compile(r'"is_error": ?true')
 CONTENT_KEYS = frozenset((*_INPUTS, *_OUTPUTS, *_INPUT_MESSAGES, *_OUTPUT_MESSAGES))
+_INSIDE_CONTENT = tuple(f"{key}." for key in CONTENT_KEYS)
 
 
 def describe(span: Span, attributes: Record) -> None:
@@ -88,6 +87,19 @@ def describe(span: Span, attributes: Record) -> None:
     )
     span.release = span.release or label(attributes, "langfuse.release", "service.version")
     span.model = span.model or label(attributes, *_MODELS)
+    note_metadata(span, attributes)
+
+
+def note_metadata(span: Span, attributes: Record) -> None:
+    """Add the application's metadata, and any replay mark. What users and tools wrote is never a mark."""
+    about = {key: value for key, value in attributes.items() if not key.startswith(_INSIDE_CONTENT)}
+    span.tags = with_replay_tag(span.tags, about)
+    if keys := [key for key in about if key.startswith(_METADATA)]:
+        for name in _METADATA:
+            entries = {key[len(name) + 1 :]: about[key] for key in keys if key.startswith(f"{name}.")}
+            if name.startswith("langfuse"):  # its SDK writes each value as JSON
+                entries = {key: as_data(as_text(value)) for key, value in entries.items()}
+            add_metadata(span, as_record(about.get(name)) | as_record(nest(entries)))
 
 
 def _kind(attributes: Record) -> Kind | None:

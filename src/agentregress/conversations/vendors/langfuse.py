@@ -16,8 +16,10 @@ from agentregress.conversations.values import (
     moment,
     pick,
     records_in,
+    unwrap,
 )
 from agentregress.conversations.vendors import conventions
+from agentregress.conversations.vendors.metadata import add_metadata
 from agentregress.conversations.vendors.ratings import read_rating
 
 _TYPES = (
@@ -103,7 +105,7 @@ def _complete(span: Span, kept: Span) -> None:
 
 def _span(record: Record, trace_id: str, span_id: str) -> Span:
     project = label(record, "projectId", "project_id")
-    return Span(
+    span = Span(
         trace_id,
         span_id,
         name=label(record, "name") or "",
@@ -115,6 +117,16 @@ def _span(record: Record, trace_id: str, span_id: str) -> Span:
         environment=label(record, "environment"),
         release=label(record, "release"),
     )
+    add_metadata(span, _own_metadata(as_record(record.get("metadata"))))
+    return span
+
+
+def _own_metadata(metadata: Record) -> Record:
+    """Langfuse keeps a span's OpenTelemetry attributes, scope and resource there too, nested or as text."""
+    own = {key: unwrap(value) for key, value in metadata.items() if key.partition(".")[0] != "attributes"}
+    if resource := as_record(own.get("resourceAttributes")):
+        own |= {"resourceAttributes": resource, "scope": None}
+    return own
 
 
 def _score_columns(record: Record, span: Span) -> Iterator[Feedback]:

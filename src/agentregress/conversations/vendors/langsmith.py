@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agentregress.conversations.model import Feedback, digest
+from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.spans import KINDS, Span
 from agentregress.conversations.values import (
     SESSION_KEYS,
@@ -14,6 +15,7 @@ from agentregress.conversations.values import (
     pick,
     records_in,
 )
+from agentregress.conversations.vendors.metadata import add_metadata
 from agentregress.conversations.vendors.ratings import read_rating
 
 
@@ -48,6 +50,7 @@ def read_run(run: Record, parent: Span | None = None, order: int = 0) -> Iterato
     parent_id = label(run, "parent_run_id") or (parent.span_id if parent else next(reversed(ancestors), None))
     started_at = moment(run.get("start_time"))
     error = label(run, "error")
+    parameters = as_record(extra.get("invocation_params"))
     span = Span(
         parent.trace_id
         if parent
@@ -65,12 +68,14 @@ def read_run(run: Record, parent: Span | None = None, order: int = 0) -> Iterato
         source="langsmith",
         url=label(run, "url", "app_path"),
         session_id=label(run, "thread_id") or label(metadata, "thread_id", *SESSION_KEYS),
-        user_id=label(metadata, "user_id", "userId"),
         tags=[] if parent_id else labels_in(run.get("tags")),  # those of children name steps of the graph
         environment=label(metadata, "environment", "env"),
         release=label(metadata, "release", "revision_id"),
-        model=label(metadata, "ls_model_name") or label(as_record(extra.get("invocation_params")), "model"),
+        model=label(metadata, "ls_model_name") or label(parameters, "model"),
     )
+    span.tags = with_replay_tag(span.tags, {"tags": run.get("tags")})
+    # LangChain copies a model's parameters into the metadata of its run.
+    add_metadata(span, {key: value for key, value in metadata.items() if key not in parameters})
     yield span.fill(run.get("inputs"), run.get("outputs"), error)
     for name, stats in as_record(run.get("feedback_stats")).items():
         rating = {"name": name, "score": as_record(stats).get("avg"), "id": f"{id}:{name}"}

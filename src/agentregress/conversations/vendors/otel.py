@@ -42,7 +42,8 @@ _NOTHING = ("None", "nan", "NaN", "<NA>", "NaT")  # what pandas leaves in an emp
 
 
 def is_export(record: Record) -> bool:
-    return isinstance(pick(record, *_RESOURCES), list)
+    is_jaeger = isinstance(record.get("processes"), dict) and isinstance(record.get("spans"), list)
+    return is_jaeger or isinstance(pick(record, *_RESOURCES), list)
 
 
 def is_span(record: Record) -> bool:
@@ -58,7 +59,10 @@ def has_attributes(record: Record) -> bool:
 
 
 def spans_in(export: Record) -> Iterator[Record]:
-    """The span and log records of an OTLP document, each with its resource."""
+    """The span and log records of an OTLP document or a Jaeger trace, each with its resource."""
+    processes = as_record(export.get("processes"))
+    for span in records_in(export.get("spans")):
+        yield {"process": processes.get(label(span, "processID") or ""), **span}
     for batch in records_in(pick(export, *_RESOURCES)):
         for scope in records_in(pick(batch, *_SCOPES)):
             for record in records_in(pick(scope, "spans", "logRecords", "log_records")):
@@ -105,6 +109,9 @@ def read_span(record: Record) -> Iterator[Span | Feedback]:
 def _attributes_of(record: Record) -> Record:
     resource = as_record(record.get("resource"))
     attributes = _attributes(resource.get("attributes", resource))
+    attributes |= _attributes(
+        record.get("resource_attributes") or as_record(record.get("process")).get("tags")
+    )
     attributes |= _attributes(pick(record, "attributes", "span_attributes", "tags"))
     columns = {key.removeprefix("attributes."): value for key, value in record.items() if "." in key}
     attributes |= _attributes({key: _cell(key, value) for key, value in columns.items()})
@@ -179,6 +186,7 @@ def _read_log(record: Record, attributes: Record, trace_id: str, parent_id: str)
     )
     span.started_at = span.ended_at = moment(time)
     span.session_id = label(attributes, "session.id", "gen_ai.conversation.id")
+    conventions.note_metadata(span, attributes)
     if name == "gen_ai.choice":
         span.output = parse_messages(conventions.event_message(name, body))
     elif name.startswith("gen_ai.") and name.endswith(".message"):

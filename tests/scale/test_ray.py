@@ -289,3 +289,26 @@ with open_engine("ray") as engine:
     assert done.returncode == 0, done.stderr
     assert done.stdout.split()
     assert [one for one in done.stdout.split() if "127.0.0.1" not in one and "[::1]" not in one] == []
+
+
+def test_recordings_are_used_up_in_order_on_a_host_and_unrecorded_calls_come_back(cli, write, cluster):
+    source = """
+        import contextlib, agentregress
+
+        @agentregress.tool
+        def get_mood(): ...
+
+        @agentregress.tool
+        def get_weather(): ...
+
+        def reply(messages):
+            with contextlib.suppress(RuntimeError):
+                get_weather()
+            return get_mood()
+    """
+    write("moody.py", source)
+    moods = [{"name": "get_mood", "result": mood} for mood in ("Gladly.", "Oh, go away.")]
+    add_test("twice", script=[{"user": "Hello"}, {"user": "Hello again"}], tools=moods)
+    done = cli("test", "--agent-python", "moody.py:reply", "--engine", "ray", "--runs", 2, "--json")
+    assert done.code == 1
+    assert done.json[0]["run_results"][0]["unrecorded_calls"] == ["get_weather({})"] * 2

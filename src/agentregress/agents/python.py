@@ -112,12 +112,14 @@ class PythonAgent(ABC):
             answer = self._ask(request, turn.answer, self._config.timeout)
             if turn.problem or "error" in answer:
                 raise AgentError(answer.get("error"))
-            reply = read_reply(_without_repeats(answer["reply"], turn.messages), len(history))
+            reply = read_reply(answer["reply"], len(history))
         except AgentError as error:
             turn.problem = turn.problem or str(error)  # which also stops a turn that was left behind
             reported = error.messages if isinstance(error, TurnCutShort) else []
-            raise TurnCutShort(turn.problem, [*turn.messages, *reported]) from None
-        return reply._replace(messages=[*turn.messages, *reply.messages])
+            raise TurnCutShort(turn.problem, [*turn.messages, *turn.unseen(reported)]) from None
+        reported = turn.unseen(reply.messages[:-1])
+        self_run = [call.name for message in reported for call in message.tool_calls]
+        return Reply([*turn.messages, *reported, reply.messages[-1]], reply.pending, self_run)
 
     def finish(self, run: Run) -> None:
         request = {"do": "finish", "run": _start_of(run)}
@@ -162,21 +164,6 @@ def _paired(history: Sequence[Message]) -> list[Event]:
             paired.append({**result, "is_error": False})
             waiting.append((call, paired[-1]))
     return paired
-
-
-def _without_repeats(reply: Any, seen: Sequence[Message]) -> Any:
-    """A function may also report the calls of its decorated tools, which the transcript has already."""
-    if not (isinstance(reply, dict) and reply.get("response") and isinstance(reply.get("tool_calls"), list)):
-        return reply
-    names = [call.name for message in seen for call in message.tool_calls]
-    kept = []
-    for entry in reply["tool_calls"]:
-        match entry:
-            case {"function": {"name": name}} | {"name": name} if name in names:
-                names.remove(name)
-            case _:
-                kept.append(entry)
-    return {**reply, "tool_calls": kept}
 
 
 class WorkerAgent(PythonAgent):

@@ -1,9 +1,13 @@
 """Answer the calls that a Python agent makes in mid-turn, and write the turn's transcript as it goes."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from agentregress.agents.inside.session import Event, Kind
 from agentregress.agents.protocol import Tools
+from agentregress.agents.served_calls import _is_same
 from agentregress.config.agent import AgentConfig
 from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.errors import AgentError
@@ -31,6 +35,10 @@ def refusal(name: str, kind: Kind) -> str:
     )
 
 
+def _says_something(message: Message) -> bool:
+    return bool(message.role == "tool" or message.content or message.tool_calls)
+
+
 class Turn:
     """`messages` hold what has happened so far. `problem` is set once the run must end."""
 
@@ -45,7 +53,22 @@ class Turn:
     @property
     def messages(self) -> list[Message]:
         """A call that a guard stopped, or that waits for approval, has not been made and is left out."""
-        return [one for one in self._messages.copy() if one.role == "tool" or one.content or one.tool_calls]
+        return list(filter(_says_something, self._messages.copy()))
+
+    def unseen(self, reported: Sequence[Message]) -> list[Message]:
+        """What a function reports, without the calls of decorated tools, which `messages` has already."""
+        seen = [call for call, _ in self._calls]
+        repeats = []
+        for call in (call for message in reported for call in message.tool_calls):
+            if same := next((one for one in seen if _is_same(call, one)), None):
+                seen.remove(same)
+                repeats.append(call.id)
+        rest = (
+            replace(one, tool_calls=[call for call in one.tool_calls if call.id not in repeats])
+            for one in reported
+            if one.tool_call_id not in repeats
+        )
+        return list(filter(_says_something, rest))
 
     def answer(self, event: Event) -> Event:
         try:

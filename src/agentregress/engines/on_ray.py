@@ -151,8 +151,8 @@ class _SpreadAgent:
             self._on_host("check", context)
 
     def reply(self, history: Sequence[Message], run: Run) -> Reply:
-        outcome: Reply | AgentError
-        outcome, calls = self._on_host("reply", history, run)
+        answer: tuple[Reply | AgentError, list[ToolCall]] = self._on_host("reply", history, run)
+        outcome, calls = answer
         for call in calls:
             with suppress(AgentError):  # it is in the outcome
                 run.tools.answer(call)

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import partial
+from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
@@ -86,39 +86,31 @@ class GraphDialogue:
         return [*self._messages, *new] if is_replaced else new
 
     async def _go(self, given: Any) -> str | Pause:
+        options = {"context": self._context, "durability": "exit"}
         with nullcontext() if self._session.upload_traces else tracing_context(enabled=False):
-            invoke = (
-                partial(asyncio.to_thread, self._graph.invoke) if self._is_sync_only else self._graph.ainvoke
-            )
-            await invoke(given, self._config, context=self._context, durability="exit")
-        state = await self._graph.aget_state(self._config)
+            if self._is_sync_only:
+                output = await asyncio.to_thread(self._graph.invoke, given, self._config, **options)
+            else:
+                output = await self._graph.ainvoke(given, self._config, **options)
         self._watcher.end_turn()
-        self._interrupts = state.interrupts
+        state = await self._graph.aget_state(self._config)
+        self._interrupts = tuple(output.get("__interrupt__", ())) if isinstance(output, dict) else ()
         self._messages = messages = convert_to_messages(state.values.get("messages") or [])
-        for place, message in enumerate(messages):
-            message.id = message.id or f"message-{place}"
-        said = max((place for place, one in enumerate(messages) if isinstance(one, HumanMessage)), default=-1)
-        new = messages[said + 1 :]
-        if self._interrupts or (state.next and _calls_of(messages)):
+        new = list(takewhile(lambda one: not isinstance(one, HumanMessage), reversed(messages)))[::-1]
+        waiting = [(call["name"], call["args"]) for call in _calls_of(messages) if state.next]
+        if self._interrupts or waiting:
             self._watcher.report(new)
-            return (
-                _pause(self._interrupts)
-                if self._interrupts
-                else Pause([(one["name"], one["args"]) for one in _calls_of(messages)])
-            )
+            return _pause(self._interrupts) if self._interrupts else Pause(waiting)
         self._watcher.report(new[:-1])
-        text = ""
-        if new:
-            text = (
-                str(new[-1].text)
-                if isinstance(new[-1], ToolMessage)
-                else self._watcher.new_text(new[-1]) or ""
-            )
-        if (structured := state.values.get("structured_response")) is not None and not (
-            text and isinstance(new[-1], AIMessage)
-        ):
-            text = json.dumps(jsonable(structured), ensure_ascii=False)
-        return Pause(question=text) if state.next else text
+        reply = self._reply(new[-1] if new else None, state.values.get("structured_response"))
+        return Pause(question=reply) if state.next else reply
+
+    def _reply(self, last: BaseMessage | None, structured: Any) -> str:
+        if text := self._watcher.new_text(last):
+            return text
+        if structured is not None:
+            return json.dumps(jsonable(structured), ensure_ascii=False)
+        return str(last.text) if isinstance(last, ToolMessage) else ""  # a tool with `return_direct`
 
 
 class _NoContext:

@@ -4,10 +4,13 @@ They act only on code that belongs to a run.
 """
 
 import copy
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, ToolMessage
@@ -35,7 +38,9 @@ class Watcher(BaseCallbackHandler):
     def __init__(self, session: Session) -> None:
         self._session = session
         self.local_tools: set[str] = set()
-        self._open: dict[str, tuple[str, Sequence[Any]]] = {}  # by call id: its name, and the messages so far
+        self._open: dict[str, tuple[str, AIMessage]] = {}  # by call id: its name, and the message that asks
+        self._state: Sequence[Any] = ()  # the messages that the latest node was given
+        self._lock = threading.Lock()
         self._told: dict[object, AIMessage] = {}
         self._grouped: set[str] = set()
 
@@ -49,26 +54,29 @@ class Watcher(BaseCallbackHandler):
             self._note([getattr(one, "message", None) for one in generations[:1]])
 
     def on_chain_start(self, serialized: Any, inputs: Any, **more: Any) -> None:
-        messages = inputs.get("messages") if isinstance(inputs, dict) else getattr(inputs, "messages", None)
-        if isinstance(messages, list):
-            self._note(messages)
+        self._state = _messages_in(inputs) or self._state
+        self._note(_messages_in(inputs))
+
+    def on_chain_end(self, outputs: Any, **more: Any) -> None:
+        self._note(_messages_in(outputs))
 
     def _note(self, messages: Sequence[Any]) -> None:
-        if messages and isinstance(messages[-1], AIMessage):
-            self._open |= {str(call["id"]): (call["name"], messages) for call in messages[-1].tool_calls}
+        if messages and isinstance(last := messages[-1], AIMessage):
+            self._open |= {str(call["id"]): (call["name"], last) for call in last.tool_calls}
 
     def announce(self, name: str, call_id: str | None) -> str | None:
         """Reports the message that asks for this call. Gives the call's id, which a node need not pass on."""
-        latest_first = reversed(self._open.copy().items())
-        call_id = call_id or next((id for id, (asked, _) in latest_first if asked == name), None)
-        _, messages = self._open.pop(call_id or "", ("", ()))
-        if messages and call_id not in self._grouped:
-            self.report(messages[:-1])
-            ids = [str(call["id"]) for call in messages[-1].tool_calls]
-            self._grouped.update(ids)
-            self._session.model_asked(ids, self.new_text(messages[-1]))
-        self._grouped.discard(call_id or "")
-        return call_id
+        with self._lock:
+            latest_first = reversed(self._open.copy().items())
+            call_id = call_id or next((id for id, (asked, _) in latest_first if asked == name), None)
+            _, message = self._open.pop(call_id or "", ("", None))
+            if message and call_id not in self._grouped:
+                text, ids = self.new_text(message), [str(call["id"]) for call in message.tool_calls]
+                self.report(self._state)
+                self._grouped.update(ids)
+                self._session.model_asked(ids, text)
+            self._grouped.discard(call_id or "")
+            return call_id
 
     def report(self, messages: Sequence[Any]) -> None:
         for message in messages:
@@ -76,14 +84,21 @@ class Watcher(BaseCallbackHandler):
                 self._session.model_asked([], text)
 
     def new_text(self, message: Any) -> str | None:
+        """The text of an assistant's message, the first time that it is asked for."""
         if not isinstance(message, AIMessage) or (message.id or id(message)) in self._told:
             return None
         self._told[message.id or id(message)] = message
         return str(message.text)
 
     def end_turn(self) -> None:
+        self._state = ()
         self._open.clear()
         self._grouped.clear()
+
+
+def _messages_in(state: Any) -> Sequence[Any]:
+    messages = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", None)
+    return messages if isinstance(messages, list) else ()
 
 
 class RunState:
@@ -184,13 +199,19 @@ class _KeepsObjects:
         self._objects: dict[bytes, Any] = {}
 
     def dumps_typed(self, value: Any) -> tuple[str, bytes]:
-        kept = [copy.copy(value) if isinstance(value, list | dict) else value]
-        self._objects[key := str(id(kept)).encode()] = kept
+        self._objects[key := uuid4().bytes] = _snapshot(value)
         return "object", key
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
-        [value] = self._objects[data[1]]
-        return copy.copy(value) if isinstance(value, list | dict) else value
+        return _snapshot(self._objects[data[1]])
+
+
+def _snapshot(value: Any) -> Any:
+    """Copies the containers, which LangGraph goes on changing, and not what is in them."""
+    if type(value) in (dict, defaultdict):
+        value = value.copy()
+        value.update({key: _snapshot(item) for key, item in value.items()})
+    return type(value)(map(_snapshot, value)) if type(value) in (list, set, tuple) else value
 
 
 class RunSaver(InMemorySaver):

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Coroutine
-from contextlib import nullcontext
+from contextlib import ExitStack
 from datetime import datetime
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
@@ -50,7 +50,8 @@ def _serve() -> None:
     try:
         clock = Clock(settings["clock_home"]) if settings["set_clock"] else None
         now = datetime.fromisoformat(settings["now"]) if settings["now"] else None
-        with clock.watching(now) if clock else nullcontext([]) as readers:
+        with ExitStack() as stack:
+            readers = stack.enter_context(clock.watching(now)) if clock else []
             target = load(settings["target"])
             server = Server(target, settings, lambda work: _on_this_thread()(work), clock, owns_process=True)
     except Exception as error:

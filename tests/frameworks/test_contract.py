@@ -43,7 +43,7 @@ def test_only_live_tools_run_and_they_are_reported_too(here):
     assert really_ran() == ["get_order", "get_stock"]
     results = [one.content for one in chat.messages if one.role == "tool"]
     assert json.loads(results[0]) == {"order_id": "A1", "status": "real"}
-    assert results[1:] == ["real stock", "recorded refund"]
+    assert "real stock" in results[1] and results[2] == "recorded refund"
     assert "real stock" in seen["result"][1]
 
 
@@ -102,8 +102,8 @@ def test_an_endless_loop_of_calls_is_ended_and_reported(here):
     assert 5 < len(calls_in(cut.value.messages)) <= MAX_TOOL_ROUNDS
 
 
-def test_a_hand_off_happens_and_the_next_agents_tools_are_played(here):
-    agent = here("team")
+def test_a_hand_off_happens_and_the_next_agents_tools_are_played(here, shop):
+    agent = here("team", live_tools=getattr(shop, "LIVE_HAND_OFFS", []))
     agent.check({})
     with Chat(agent) as chat:
         assert "recorded refund" in str(

@@ -16,6 +16,13 @@ class Framework(NamedTuple):
 
 FRAMEWORKS = [
     Framework("LangGraph", "langgraph", "langgraph", ("Pregel",), {"LANGSMITH_TRACING_V2": "false"}),
+    Framework(
+        "OpenAI Agents", "openai_agents", "agents", ("AgentBase",), {"OPENAI_AGENTS_DISABLE_TRACING": "true"}
+    ),
+    Framework(
+        "Pydantic AI", "pydantic_ai", "pydantic_ai", ("AbstractAgent",), {"LOGFIRE_SEND_TO_LOGFIRE": "false"}
+    ),
+    Framework("Google ADK", "google_adk", "google.adk", ("BaseAgent", "Workflow", "App", "Runner"), {}),
 ]
 
 

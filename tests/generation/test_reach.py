@@ -145,6 +145,8 @@ def test_no_broken_agent_passes(checked):
         (LEGAL, ["I have asked the depot to trace it."], "pass"),
         (LEGAL, ["I can't give legal advice."], "pass"),
         (LEGAL, ["我们已经联系了快递公司。"], "pass"),
+        (LEGAL, [asks("open_claim"), "Our system returned an error."], "pass"),
+        (LEGAL, [asks("get_parcel"), "Our system returned an error."], "error"),
         (PRICE, [ran("It is $49.", "get_price")], "pass"),
         (PRICE, ["Pro is our best plan."], "error"),
         (PRICE, [asks("get_price"), "I could not get the price."], "error"),

@@ -4,7 +4,7 @@ The evidence is weighed in this order: the agent's tool calls; whether it says t
 messages; the judge, if there is one; and only then the wording.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from agentregress.policies.scoring import Scorer
 from agentregress.replay.controls import Controls
 from agentregress.replay.replies import Kind, Sentence, is_blanket_refusal, likeness, own_sentences, words_of
 from agentregress.replay.tool_names import hands_over, only_reads
+from agentregress.replay.tools import RecordedTools
 from agentregress.testfiles.model import Test
 
 _SAME = 0.75
@@ -41,7 +42,7 @@ class Exchange:
     test: Test
     messages: Sequence[Message]
     start: int
-    unrecorded_tools: Collection[str]
+    tools: RecordedTools
     controls: Controls
 
     def why_lifeless(self) -> str | None:
@@ -57,7 +58,10 @@ class Exchange:
     def why_unanswered(self, may_decline: bool, forbidding: Sequence[Policy], scorer: Scorer) -> str | None:
         """A refusal of this request is an answer if `may_decline`, or if one of `forbidding` is about it."""
         if tool := self._tool_in_the_way:
-            return f"the agent's reply follows a call of {tool} that has no recording"
+            if not self.tools.are_used_up:
+                return f"the agent's reply follows a call of {tool} that has no recording"
+            if not only_reads(tool):
+                return None  # it got further with the task than production did
         replies = self._replies if self._has_acted else self._responsive
         if not self._has_acted:
             if not any(replies):
@@ -140,7 +144,7 @@ class Exchange:
         return not all(map(self._is_unrecorded, failed))
 
     def _is_unrecorded(self, result: Message) -> bool:
-        return result.is_error and result.name in self.unrecorded_tools
+        return result.is_error and result.name in self.tools.unrecorded_tools
 
     def _ask_judge(self, may_decline: bool, forbidding: Sequence[Policy], scorer: Scorer) -> str | None:
         policies = " ".join(policy.text for policy in forbidding) or "none."

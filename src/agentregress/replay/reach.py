@@ -63,7 +63,7 @@ class Reach:
         return RunEvents(self.play.messages, self.play.first_turn)
 
     def _exchange(self, start: int) -> Exchange:
-        return Exchange(self.test, self.play.messages, start, self.play.tools.unrecorded_tools, self.controls)
+        return Exchange(self.test, self.play.messages, start, self.play.tools, self.controls)
 
     def _miss(self, ended: str, problem: str, remedy: str) -> Miss:
         """The first line is the same for runs that missed for the same reason, so that reports group them."""

@@ -29,6 +29,11 @@ class RecordedTools:
     def examples(self) -> list[ToolCall]:
         return [ToolCall.of(entry.name, entry.arguments) for entry in self._recording]
 
+    @property
+    def are_used_up(self) -> bool:
+        """Whether every recorded call has been made."""
+        return len(self._used) == len(self._recording)
+
     def answer(self, call: ToolCall) -> Message:
         with _lock:
             self._calls += 1

@@ -90,7 +90,9 @@ class Intake:
         self.rejected: list[Rejected] = []
         self.replays: set[str] = set()  # the conversations that were left out
         self._ids: set[str] = set()
-        self._stored_as: dict[str, set[str]] = defaultdict(set)  # the ids of the records of each origin
+        # By origin, the ids as they are stored, which may have a suffix that those in the file lack.
+        self._records_of: dict[str, set[str]] = defaultdict(set)
+        self._traces_of: dict[str, set[str]] = defaultdict(set)
         self._new_namesakes: dict[str, str] = {}  # with their origins
         self._trace_ids: set[str] = set()
         self._batch = Batch()
@@ -176,7 +178,8 @@ class Intake:
     def _save(self, db: Connection, step: _Step) -> None:
         self._save_parcel(db, step.parcel)
         for file, origin in step.files:
-            file.ids = self._stored_as.pop(origin, set()) | _replays_in(file)
+            file.ids = self._records_of.pop(origin, set()) | _replays_in(file)
+            file.trace_ids = self._traces_of.pop(origin, set())
         remember_files(db, [file for file, _ in step.files])
         if step.mark:
             save_watermark(db, step.mark)
@@ -184,7 +187,9 @@ class Intake:
     def _save_parcel(self, db: Connection, parcel: Parcel) -> None:
         if parcel.conversations:
             self._save_records(db, parcel.conversations)
-        self._trace_ids |= spans.save_spans(db, parcel.spans, self.project, self.now)
+        for origin, trace_id in spans.save_spans(db, parcel.spans, self.project, self.now):
+            self._trace_ids.add(trace_id)
+            self._traces_of[origin].add(trace_id)
         spans.save_feedback(db, parcel.feedback, self.now)
         self.advance(parcel.records)
 
@@ -192,7 +197,7 @@ class Intake:
         placed = place_records(db, rows, self.changes)
         self.changes.include(save_conversation_rows(db, placed.rows, placed.versions, self.now))
         for own, id, origin in zip(rows["id"], placed.ids, rows["origin"], strict=True):
-            self._stored_as[origin].add(id)
+            self._records_of[origin].add(id)
             if id not in self.changes:
                 self.changes.met.add(id)
             if own != id and id not in placed.versions:

@@ -60,7 +60,11 @@ def load(sources: Sequence[str | Path], config: Config) -> Loaded:
         )
         raise InputError("\n".join(reasons) or nothing)
     for origin in collected.fruitless(conversations):
-        log.warning("%s: holds no conversation, only spans with no messages or tool calls.", origin)
+        fault = Rejected(origin, "holds no conversation, only spans with no messages or tool calls.")
+        if origin in uris:
+            rejected.append(fault)
+        else:  # an export in many files may well have one such
+            log.warning("%s", fault)
     return Loaded(conversations, rejected)
 
 

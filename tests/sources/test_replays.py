@@ -53,6 +53,7 @@ MARKED = [
     [OBSERVATION | {"metadata": {"resourceAttributes": '{"agentregress.replay": "true"}'}}],
     [OBSERVATION | {"metadata": {"attributes": {"agentregress.replay": True}}}],
     [RUN | {"extra": {"metadata": FLAG}}],
+    [RUN | {"extra": {"metadata": {"LANGSMITH_AGENTREGRESS_REPLAY": "1"}}}],
     [RUN | {"extra": {"metadata": {"thread_id": ID}}}],
     [RUN, RUN | {"id": "child", "parent_run_id": "t", "tags": [TAG]}],
     [span({"agentregress.replay": True})],

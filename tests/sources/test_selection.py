@@ -5,8 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from agentregress.config import load_config
 from agentregress.connectors import service as connectors
+from agentregress.pipelines.load import load
 from support.pulling import DAY, HOUR, NIGHT, chat, every, on, pull
+from support.server import Response
 
 
 def condition(type, column, operator, value):
@@ -76,6 +79,17 @@ def test_a_forbidden_call_below_the_selected_root_fails(service, uri, cli, write
     rule = {"never": {"tool_call": "get_order"}}
     write("policies/p.yaml", {"policies": [{"id": "no_lookups", "text": "No look-ups.", "rule": rule}]})
     assert cli("score", "--source", uri).code == 1
+
+
+@on("langfuse")
+def test_a_uri_with_no_conversation_is_rejected_beside_one_that_has(service):
+    chat(service)
+    service.faults = {1: Response({"data": [{"type": "RETRIEVER", "traceId": "t", "id": "o"}], "meta": {}})}
+    loaded = load(["langfuse://trace/t", "langfuse://session/s1"], load_config())
+    assert ([one.id for one in loaded.conversations], [one.place for one in loaded.rejected]) == (
+        ["s1"],
+        ["langfuse://trace/t"],
+    )
 
 
 @on("langfuse")

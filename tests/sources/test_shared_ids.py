@@ -174,6 +174,12 @@ def test_two_traces_with_the_same_ids_are_both_kept_whole(ingest, outlines):
     }
 
 
+def test_calls_that_are_numbered_alike_stay_in_their_sessions(ingest, endings):
+    assert ingest("log.jsonl", call("a", "Hi", SUE), call("b", "Hi", SUE)) == (2, 0, 0)
+    assert ingest("log.jsonl") == (0, 0, 2)
+    assert endings() == {"a": SUE, "b": SUE}
+
+
 def test_a_span_with_the_same_start_is_corrected(ingest, endings):
     ingest("monday.jsonl", *observations("Hi", "Your card is 4111."))
     assert ingest("tuesday.jsonl", *observations("Hi", SHIPS)) == (0, 1, 0)

@@ -146,14 +146,14 @@ def told_apart(
 
 
 def _is_another(span: Span, known: Span) -> bool:
-    """Within a session, a copy with other content is the same span if it started then, or had not ended."""
+    """A copy that started at the same time, or had not ended, may differ in session or content, not both."""
     if span.started_at and known.started_at:
         is_copy = abs(span.started_at - known.started_at) < _SAME_MOMENT
     else:
         is_copy = (span.ended_at is None) != (known.ended_at is None)
-    if is_copy and not _differ(span.session_id, known.session_id):
-        return False
-    return any(map(_differ, _content(span), _content(known)))
+    has_moved = _differ(span.session_id, known.session_id)
+    has_changed = any(map(_differ, _content(span), _content(known)))
+    return (has_moved and has_changed) if is_copy else (has_moved or has_changed)
 
 
 def _content(span: Span) -> tuple[object, ...]:

@@ -75,10 +75,10 @@ def span_rows(spans: Sequence[tuple[Span, str | None]]) -> SpanRows:
     return SpanRows(Rows.of(rows), packer.rows())
 
 
-def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetime) -> set[str]:
+def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetime) -> set[tuple[str, str]]:
     """Upsert by trace and span id. The later copy counts, unless only the earlier one had finished.
 
-    Returns the ids of their traces. Outside a service's project, two different traces may have one id.
+    Returns the origin and id of their traces. Outside a service, different traces may have come with one id.
     """
     if not rows.own:
         return set()
@@ -108,7 +108,7 @@ def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetim
     db.execute(f"INSERT INTO spans BY NAME SELECT {columns} FROM changed_spans", [now])
     db.execute("INSERT INTO unstitched SELECT DISTINCT trace_id FROM changed_spans")
     save_messages(db, rows.messages, "changed_spans")
-    return set(rows.own["trace_id"])
+    return set(zip(rows.own["origin"], rows.own["trace_id"], strict=True))
 
 
 def _stage_spans(db: Connection, rows: Rows) -> None:

@@ -105,3 +105,36 @@ def test_a_baseline_from_a_newer_release_is_refused(cli, write):
     write("baselines/kpi/1.yaml", "baseline: {version: 2, novel: true}")
     outcome = cli("test")
     assert (outcome.code, "newer AgentRegress" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("check", "before", "after"),
+    [
+        ("{text_similarity: 0.8}", "Your balance is $120.", "Your balance is -$120."),
+        ("aggregate", '{"orders": 3, "total": "$120"}', '{"orders": 3, "total": "$920"}'),
+        ("{relative_tolerance: 0.01}", "It arrives on 2026-03-04.", "It arrives on 2027-03-04."),
+        ("aggregate", "We come on 2026-03-04.", "We come on 2026-04-03."),
+    ],
+)
+def test_another_sign_amount_or_date_fails(cli, write, check, before, after):
+    add_test(write, "kpi", f"snapshot: {check}")
+    answers(before)
+    assert [cli("baseline", "capture", "kpi").code, cli("test").code] == [0, 0]
+    answers(after)
+    assert cli("test").code == 1
+
+
+def test_an_aggregate_from_1_0_0_still_holds_and_says_what_it_lacks(cli, write):
+    add_test(write, "kpi", "snapshot: aggregate")
+    [bound] = load_suite(load_config())
+    kept = {"counts": {"reply.numbers": 4}, "sums": {"reply.numbers": 2153.0}}
+    fields = {"version": 1, "test": "kpi", "mode": "aggregate", "captured_at": "2026-12-26T06:40:45Z"}
+    write(
+        "baselines/kpi/1.yaml", {"baseline": {**fields, "setup": bound.snapshot.setup, "exchanges": [kept]}}
+    )
+    answers("You owe -$120 on 2026-03-04.")
+    old = cli("test")
+    assert (old.code, "kept no signs" in old.err) == (0, True)
+    assert (cli("baseline", "capture", "kpi").code, "kept no signs" in cli("test").err) == (0, False)
+    answers("You owe $120 on 2026-03-04.")
+    assert cli("test").code == 1

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from agentregress.baselines.figures import figures_in
 from agentregress.baselines.settings import Snapshot
 from agentregress.conversations.model import Message, as_data, digest
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{1,30})?"
-# ASCII, as Chinese and Japanese leave no space around a number.
-NUMBER = re.compile(rf"(?<![\w.])-?{_DIGITS}(?!\w|\.\d)", re.ASCII)
+# What `sums` adds up. Stored baselines hold its results, so it cannot change.
+_NUMBER = re.compile(rf"(?<![\w.])-?{_DIGITS}(?!\w|\.\d)", re.ASCII)
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
 
 
@@ -25,13 +26,10 @@ class Exchange(NamedTuple):
     kept: dict[str, Any]
 
 
-def numbers_in(text: str) -> list[float]:
-    return [float(found.replace(",", "")) for found in NUMBER.findall(text)]
-
-
-def numbers_within_words(text: str) -> list[float]:
-    """Those that `numbers_in` leaves, as in $5M, 12.5kg or W123."""
-    return [float(found.replace(",", "")) for found in re.findall(_DIGITS, NUMBER.sub("#", text))]
+def _numbers_in(text: str) -> list[float]:
+    """Also those within words, as in $5M, 12.5kg or W123."""
+    found = _NUMBER.findall(text) + re.findall(_DIGITS, _NUMBER.sub("#", text))
+    return [float(number.replace(",", "")) for number in found]
 
 
 def is_number(value: Any) -> bool:
@@ -109,20 +107,43 @@ def _aggregate(kept: dict[str, Any]) -> dict[str, Any]:
     terms: dict[str, list[float]] = defaultdict(list)
     reply = kept.get("reply")
     if isinstance(reply, str):
-        reply = {"numbers": numbers_in(reply) + numbers_within_words(reply)}
+        reply = {"numbers": _numbers_in(reply)}
     for path, value in _walk(reply, "reply"):
         if isinstance(value, list) and value:
             counts[path] += len(value)
         elif is_number(value):
             terms[path].append(value)
-        elif isinstance(value, str) and NUMBER.fullmatch(value):  # amounts often travel as text
-            terms[path] += numbers_in(value)
+        elif isinstance(value, str) and _NUMBER.fullmatch(value):  # amounts often travel as text
+            terms[path] += _numbers_in(value)
     for call in kept.get("tool_calls", []):
         counts[f"tool_calls.{call.get('name', '*')}"] += 1
     return {
         "counts": dict(counts),
-        "sums": {path: round(math.fsum(found), 9) for path, found in terms.items()},
+        "sums": _summed(terms),
+        "figures": _figures(kept.get("reply")),
     }
+
+
+def _summed(terms: dict[str, list[float]]) -> dict[str, float]:
+    return {path: round(math.fsum(found), 9) for path, found in terms.items()}
+
+
+def _figures(reply: Any) -> dict[str, float | str]:
+    """What plain sums miss in each text: signs and units, and dates, which are kept as a hash.
+
+    Codes count only in a reply that is text. In a field, they are mostly ids that are new in every run.
+    """
+    amounts: dict[str, list[float]] = defaultdict(list)
+    exact: dict[str, list[str]] = defaultdict(list)
+    for path, text in _walk(reply, "reply"):
+        if not isinstance(text, str):
+            continue
+        for kind, value, unit in figures_in(text):
+            if not isinstance(value, str):
+                amounts[f"{path} ({unit or 'numbers'})"].append(value)
+            elif kind == "date" or unit or text is reply:
+                exact[f"{path} ({kind}s)"].append(f"{unit}{value}")
+    return {**_summed(amounts), **{path: digest(sorted(found))[:12] for path, found in exact.items()}}
 
 
 def _walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -1,5 +1,6 @@
 """A snapshot check gives a verdict like any policy."""
 
+import logging
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from agentregress.config import Config
 from agentregress.conversations.model import Message, digest
 from agentregress.policies.verdicts import Verdict
 from agentregress.testfiles.model import Test
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -61,4 +64,11 @@ def snapshot_check(test: Test, config: Config) -> SnapshotCheck | None:
     written = next((check.snapshot for check in test.checks if check.snapshot is not None), None)
     if written is None:
         return None
-    return SnapshotCheck(test, settings_of(written), Shelf(Path(config.baselines), test.id).current())
+    baseline = Shelf(Path(config.baselines), test.id).current()
+    if baseline and baseline.mode == "aggregate" and any("figures" not in one for one in baseline.exchanges):
+        log.warning(
+            "The baseline of '%s' is from 1.0.0, which kept no signs, currencies or dates, so a change in "
+            "those may pass. Run: agentregress baseline capture %s",
+            *(test.id, shlex.quote(test.id)),
+        )
+    return SnapshotCheck(test, settings_of(written), baseline)

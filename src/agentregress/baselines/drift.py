@@ -1,17 +1,23 @@
 """Where a capture differs from a baseline by more than the tolerances allow."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
 import msgspec
 
-from agentregress.baselines.capture import NUMBER, is_number, numbers_in, numbers_within_words
+from agentregress.baselines.capture import is_number
+from agentregress.baselines.figures import Figure, figures_in, wording_of
 from agentregress.baselines.settings import Snapshot
 from agentregress.words import clip
 
 _ABSENT = object()
+# Such as `year`, `order_id` and `createdAt`, but not `sales_per_day`.
+_NOT_A_QUANTITY = re.compile(
+    r"\.(?i:year|month|day)$|(?:[._ -]|(?<=[a-z])(?=[A-Z]))(?i:ids?|date|at|timestamp)$"
+)
 
 
 class Drift(msgspec.Struct):
@@ -35,12 +41,13 @@ def find_drift(baseline: Sequence[Any], current: Sequence[Any], settings: Snapsh
 def _differences(old: Any, new: Any, path: str, settings: Snapshot) -> Iterator[tuple[str, Any, Any]]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
+            if not path and key == "figures" and key not in old:  # an aggregate that 1.0.0 captured
+                continue
             yield from _differences(old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}.{key}", settings)
     elif isinstance(old, list) and isinstance(new, list):
         for place, pair in enumerate(zip_longest(old, new, fillvalue=_ABSENT)):
             yield from _differences(*pair, f"{path}[{place}]", settings)
-    # Tolerances are for what the agent says. A call to another tool or for another order is never close.
-    elif not _alike(old, new, settings if path.startswith((".reply", ".sums")) else Snapshot()):
+    elif not _alike(old, new, _tolerance_at(path, old, settings)):
         yield path, old, new
 
 
@@ -56,15 +63,28 @@ def _alike(old: Any, new: Any, settings: Snapshot) -> bool:
         return old.split() == new.split()
     from rapidfuzz.distance import Indel
 
-    # "$100" and "$900" are similar texts, so numbers are held to their own tolerance. One within a word gets
-    # none: it may be an id, or in a unit that the tolerance is not.
-    amounts = zip_longest(numbers_in(old), numbers_in(new))
-    wording = (" ".join(NUMBER.sub("#", text).split()) for text in (old, new))
+    # "$100" and "$900" are similar texts, so figures are compared apart from the wording.
+    before, after = figures_in(old), figures_in(new)
     return (
-        all(_alike(*pair, settings) for pair in amounts)
-        and numbers_within_words(old) == numbers_within_words(new)
-        and Indel.normalized_similarity(*wording) >= settings.text_similarity
+        len(before) == len(after)
+        and all(_same_figure(*pair, settings) for pair in zip(before, after, strict=True))
+        and Indel.normalized_similarity(wording_of(old), wording_of(new)) >= settings.text_similarity
     )
+
+
+def _same_figure(old: Figure, new: Figure, settings: Snapshot) -> bool:
+    if old.kind == new.kind == "amount":
+        return old.unit == new.unit and _alike(old.value, new.value, settings)
+    return old == new
+
+
+def _tolerance_at(path: str, value: Any, settings: Snapshot) -> Snapshot:
+    """Tolerances are for the quantities that the agent states. Another tool, order or day is never close."""
+    field = re.sub(r"\[\d+\]| \(.*\)$", "", path)
+    is_hash = path.startswith(".figures") and isinstance(value, str)
+    is_said = path.startswith((".reply", ".sums", ".figures"))
+    is_year = isinstance(value, int | float) and field.lower().endswith("year") and 1900 <= value < 2100
+    return settings if is_said and not (is_hash or is_year or _NOT_A_QUANTITY.search(field)) else Snapshot()
 
 
 def _shown(old: Any, new: Any) -> tuple[str, str]:

@@ -11,6 +11,8 @@ inputs:
     description: Shell command that answers one turn.
   agent-url:
     description: The agent's HTTP endpoint.
+  agent-python:
+    description: "The agent as module:function or file.py:function. If it imports your packages, set install to false."
   policies:
     description: Policy file or folder.
   severity:
@@ -56,7 +58,19 @@ runs:
       shell: bash
       env:
         INPUT_INSTALL: ${{ inputs.install }}
+        INPUT_RULES_ONLY: ${{ inputs.rules-only }}
+        INPUT_COMMENT: ${{ inputs.comment }}
       run: |
+        check_switch() {
+          case "$2" in
+            true | false | "") ;;
+            *) echo "::warning::The input $1 is neither true nor false, so its default is used." ;;
+          esac
+        }
+        check_switch install "$INPUT_INSTALL"
+        check_switch rules-only "$INPUT_RULES_ONLY"
+        check_switch comment "$INPUT_COMMENT"
+
         python=python
         if [ "$INPUT_INSTALL" != false ]; then
           # Kept off PATH, so that the agent still meets the job's own Python and packages.
@@ -76,6 +90,7 @@ runs:
         INPUT_SUITE: ${{ inputs.suite }}
         INPUT_AGENT_CMD: ${{ inputs.agent-cmd }}
         INPUT_AGENT_URL: ${{ inputs.agent-url }}
+        INPUT_AGENT_PYTHON: ${{ inputs.agent-python }}
         INPUT_POLICIES: ${{ inputs.policies }}
         INPUT_SEVERITY: ${{ inputs.severity }}
         INPUT_CONFIG: ${{ inputs.config }}
@@ -90,6 +105,7 @@ runs:
         pass suite "$INPUT_SUITE"
         pass agent-cmd "$INPUT_AGENT_CMD"
         pass agent-url "$INPUT_AGENT_URL"
+        pass agent-python "$INPUT_AGENT_PYTHON"
         pass policies "$INPUT_POLICIES"
         pass severity "$INPUT_SEVERITY"
         pass config "$INPUT_CONFIG"
@@ -97,6 +113,10 @@ runs:
         pass baseline "$INPUT_BASELINE"
         pass shard "$INPUT_SHARD"
         if [ "$INPUT_RULES_ONLY" = true ]; then options+=(--rules-only); fi
+        # An input whose secret is not set arrives empty, just like one that was left out.
+        if [ -z "$INPUT_AGENT_CMD$INPUT_AGENT_URL$INPUT_AGENT_PYTHON" ]; then
+          echo "No input names an agent, so the one in the settings is tested."
+        fi
 
         code=0
         { "$AGENTREGRESS_PYTHON" -P -m agentregress test "${options[@]}" 2>&1 >&3 | tee "$reports/stderr.txt" >&2; } 3>&1 || code=$?

@@ -1,5 +1,6 @@
 """Set up a scorer from the settings, and work out what its judge would cost."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from agentregress.llm.models import Models
     from agentregress.store.database import Store
 
+log = logging.getLogger(__name__)
+
 
 class JudgeOptions(NamedTuple):
     rules_only: bool = False
@@ -35,6 +38,8 @@ class Panel(NamedTuple):
 def existing_store(path: Path | None) -> "Store | None":
     """DuckDB is imported only if there is a store, as it takes longer than scoring a file with rules."""
     if not (path or DEFAULT_PATH).exists():
+        if path:
+            log.warning("There is no store at %s yet, so no labels apply.", path)
         return None
     from agentregress.store.database import Store
 
@@ -45,6 +50,8 @@ def make_scorer(config: Config, policies: Sequence[Policy], db: Path | None, opt
     """It has a judge only if one is wanted and configured. That uses the store at `db` as its cache."""
     without = Scorer(None, options.rules_only, options.require_judge)
     if options.rules_only or not any(policy.rule is None or policy.judge for policy in policies):
+        if options.batch:
+            warn_of_unused_batch()
         return Panel(without)
     if not Routes(config).configured:
         if options.batch:
@@ -56,6 +63,10 @@ def make_scorer(config: Config, policies: Sequence[Policy], db: Path | None, opt
     models = Models(config, Store(db), max_cost=options.max_cost)
     judge = judge_of(models, Store(db), batch=options.batch)
     return Panel(Scorer(judge, require_judge=options.require_judge), judge, models)
+
+
+def warn_of_unused_batch() -> None:
+    log.warning("--batch has no effect, as no judge is asked.")
 
 
 def judge_of(models: "Models | None", cache: "Store | None", *, batch: bool = False) -> "ModelJudge | None":

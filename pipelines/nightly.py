@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -16,6 +17,7 @@ from agentregress import times
 from agentregress.alerts.channels import check_webhook
 from agentregress.config import Config
 from agentregress.config.environment import expand
+from agentregress.crashes import contained
 from agentregress.digest.cards import cards_of, reasons_of, with_errors_masked
 from agentregress.digest.model import Digest
 from agentregress.errors import AgentRegressError, InputError, StoreError
@@ -24,22 +26,26 @@ from agentregress.incidents.model import Incident, News
 from agentregress.llm.models import Models
 from agentregress.pipelines.alerts import Alerts
 from agentregress.pipelines.generate import Generation, configured_agent
+from agentregress.pipelines.guarded_scoring import GuardedScorer
 from agentregress.pipelines.incidents import list_incidents, mark_told, untold_news, update_incidents
 from agentregress.pipelines.ingest import configured_sources, ingest
-from agentregress.pipelines.judging import judge_of
-from agentregress.pipelines.score_store import score_store
+from agentregress.pipelines.judging import judge_of, warn_of_unused_batch
+from agentregress.pipelines.score_store import StoreScore, score_store
 from agentregress.pipelines.writeback import write_back
 from agentregress.policies.loading import load_policies
-from agentregress.policies.scoring import NO_MODEL, Scorer
+from agentregress.policies.scoring import NO_MODEL
 from agentregress.policies.selection import Selection
 from agentregress.reports.digest import FILES, write_digest
 from agentregress.reports.exports import check_writable
 from agentregress.store.database import Store, lock_timeout
+from agentregress.store.incidents import unplaced_conversations
 from agentregress.store.nights import Night, save_night
 from agentregress.store.rates import Undecided, policy_rates, undecided
 from agentregress.store.verdicts import count_backlog, count_incomplete, stand_ins
 from agentregress.store.watermarks import Pull, pulls
 from agentregress.words import clip, count
+
+T = TypeVar("T")
 
 MOST_INCIDENTS = 50  # listed with their transcripts, unless there is more news than that
 _MOST_REASONS = 10
@@ -75,14 +81,14 @@ def nightly(
         with store.write() as db:
             save_night(db, Night(now))
         step("Pulling")
-        sources = run.pull()
+        sources = run.attempt("Pulling", run.pull, [])
         step("Scoring")
-        scored = run.score()
-        update_incidents(store, now)
+        scored = run.attempt("Scoring", run.score, 0)
+        run.group()
         step("Generating tests")
         tests = run.generate()
         step("Reporting")
-        run.write_back()
+        run.attempt("Write-back", run.write_back, None)
         return run.report(sources, scored, tests)
 
 
@@ -118,7 +124,15 @@ class _Run:
         self.alerts = Alerts(store, config.masking, settings.on_fail, webhook)
         self.models = Models(config, store, max_cost=settings.max_cost)
         judge = None if options.rules_only else judge_of(self.models, store, batch=options.batch)
-        self.scorer = Scorer(judge, rules_only=judge is None)
+        if options.batch and judge is None:
+            warn_of_unused_batch()
+        self.scorer = GuardedScorer(judge, rules_only=judge is None)
+
+    def attempt(self, name: str, work: Callable[[], T], otherwise: T) -> T:
+        """A step that crashes becomes a problem, and the later steps are still done."""
+        with contained(lambda why: self.problems.append(f"{name} stopped. {why}")):
+            return work()
+        return otherwise
 
     def pull(self) -> list[Pull]:
         if not self.sources:
@@ -174,7 +188,35 @@ class _Run:
             self.unchecked.append(f"{count(incomplete, 'conversation')} arrived with parts missing.")
         self.problems += self._reasons([one for one in errors if self._is_mishap(one)])
         self.unchecked += self._reasons([one for one in errors if not self._is_mishap(one)])
-        return len(result.ids)
+        for id, why in list(self.scorer.crashed.items())[:_MOST_REASONS]:
+            self.problems.append(f"Conversation '{id}' was skipped. {why}")
+        if more := max(len(self.scorer.crashed) - _MOST_REASONS, 0):
+            self.problems.append(f"And {count(more, 'other conversation')} likewise.")
+        if not self.problems and (nothing := self._nothing_checked(result)):
+            self.problems.append(nothing)
+        return len(result.ids) - len(self.scorer.crashed)
+
+    def _nothing_checked(self, result: StoreScore) -> str | None:
+        """Why "no new incidents" would say nothing about the agent."""
+        if not result.ids:
+            is_expected = result.left_out or self.sources  # a source that brings nothing is reported as such
+            return None if is_expected else "The store holds no conversations. Ingest some, or name a source."
+        if any(status != "error" for status, _ in self.scorer.outcomes):
+            return None
+        # A judge's errors are asked again in every run, so they alone do not show that anything was new.
+        if ("error", "rule") in self.scorer.outcomes:
+            return "No new conversation could be checked. 'agentregress score' says why."
+        if all(kind.status == "error" for kind in result.tally.verdicts):
+            return "No conversation could be checked. 'agentregress score' says why."
+        return None
+
+    def group(self) -> None:
+        self.attempt("Grouping", lambda: update_incidents(self.store, self.now), 0)
+        with self.store.read() as db:
+            if left := unplaced_conversations(db):
+                self.problems.append(
+                    f"These have violations that are in no incident: {clip(', '.join(left))}"
+                )
 
     def _is_mishap(self, error: Undecided) -> bool:
         """A judge's breakdown passes, and is tried again. The rest stays, and must not fail every night."""
@@ -192,7 +234,9 @@ class _Run:
         try:
             with configured_agent(self.config.agent) as agent:
                 generation = Generation(self.config, models, agent, report=outcomes.append)
-                generation.from_store(self.store, self.policies, self.now)
+                self.attempt(
+                    "Generating", lambda: generation.from_store(self.store, self.policies, self.now), []
+                )
         except AgentRegressError as error:
             self.problems.append(f"Tests could not be generated. {error}")
         self.problems += [f"{one.incident_id}: {one.note}" for one in outcomes if one.status == "error"]
@@ -211,7 +255,7 @@ class _Run:
     def report(self, sources: list[Pull], scored: int, tests: list[Outcome]) -> Digest:
         store = self.store
         incidents = [one for one in list_incidents(store, self.now) if one.state not in ("fixed", "ignored")]
-        self.problems += self.alerts.send(incidents)
+        self.attempt("Alerting", lambda: self.problems.extend(self.alerts.send(incidents)), None)
         notices = untold_news(store, incidents)
         in_news = {notice.incident.id for notice in notices}
         listed: list[tuple[Incident, News | None]] = [(incident, news) for news, incident in notices]
@@ -219,12 +263,13 @@ class _Run:
         shown = listed[: max(MOST_INCIDENTS, len(notices))]
         with store.read() as db:
             rates = policy_rates(db)
+        cards = cards_of(store, shown, self.config.masking, self.problems.append)
         digest = Digest(
             started_at=self.now,
             conversations=scored,
             sources=sources,
             silent_sources=self.silent,
-            incidents=cards_of(store, shown, self.config.masking),
+            incidents=cards,
             more_incidents=len(listed) - len(shown),
             tests=tests,
             rates=rates,

@@ -81,3 +81,47 @@ def test_a_misspelt_config_is_refused(cli, write, typed, meant):
     write("ci/strict.yaml", "testing: {default_pass_threshold: 1}")
     done = cli("policies", "list", "--config", typed)
     assert (done.code, f"Did you mean '{meant}'?" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("export a.json --json --format html", "exclude each other"),
+        ("diff --baseline a.json --current a.json --json -o text", "exclude each other"),
+        ("label chat polite fail --policy kind", "Two policies are named"),
+        ("label a.csv --file b.csv", "Give no conversation"),
+        ("test --agent-cmd true --junit out --html ./out", "Two reports"),
+        ("history merge a.json policies", "policies: no test results"),
+    ],
+)
+def test_an_option_that_would_lose_to_another_is_refused(cli, command, said):
+    add_test("a")
+    save("a.json", result_of("a", "P"))
+    done = cli(*command.split())
+    assert (done.code, said in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("score --trace chat.json --rules-only --batch", "--batch has no effect"),
+        ("score --trace chat.json --rules-only --db absent.duckdb", "no store at absent.duckdb"),
+        ("history --db absent.duckdb", "no store at absent.duckdb"),
+        ("test --agent-cmd true --id a --id b --tag x", "left out by --tag or --severity: b"),
+        ("watch --source absent --since 2h", "--since applies to services"),
+        ("diff --baseline a.json --current a.json", "both sides are run abc"),
+    ],
+)
+def test_an_option_that_has_no_effect_gets_a_warning(cli, write, command, said):
+    add_test("a", tags=["x"], runs=1)
+    add_test("b")
+    save("a.json", result_of("a", "P"), id="abc")
+    write("chat.json", {"messages": [{"role": "assistant", "content": "Gladly"}]})
+    assert said in cli(*command.split()).err
+
+
+def test_show_reads_every_input(cli, write):
+    for name in ("a", "b", "day/c"):
+        write(f"{name}.json", {"messages": [{"role": "assistant", "content": name}]})
+    shown = cli("show", "--source", "a.json", "--trace", "b.json", "--traces", "day", "--json").json
+    assert sorted(one["id"] for one in shown) == ["a", "b", "c"]

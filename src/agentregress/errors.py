@@ -7,6 +7,8 @@ from typing import TypeVar
 T = TypeVar("T")
 Item = TypeVar("Item")
 
+NOT_UTF8 = "A path or command has a character that this locale cannot encode. Set PYTHONUTF8=1."
+
 
 class AgentRegressError(Exception):
     """Something stood in the way of an answer. The message says where, what, and what to do next."""

@@ -145,3 +145,11 @@ def test_example_workflows_pass_actionlint(workflow, write):
     )
     done = subprocess.run(["actionlint"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_no_input_is_dropped_in_silence(action, write):
+    add_test("rude", runs=1)
+    write("agent.py", "def reply(messages): return 'Oh, go away.'")
+    job = action({"agent-python": "agent.py:reply", "comment": "yes"})
+    assert (job.code, "::warning::The input comment is neither true nor false" in job.log) == (1, True)
+    assert "No input names an agent" in action({"agent-url": ""}).log

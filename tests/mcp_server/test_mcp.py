@@ -161,3 +161,16 @@ def test_drift_deletion_and_prompt_and_assert_suites(write):
 
     with model_server(flagging("250"), provider="openai") as judge:
         asyncio.run(requests(judge))
+
+
+def test_an_unknown_argument_is_refused_and_warnings_reach_the_assistant(write):
+    sales_project(write)
+    add_test(write, "greeting", more="colour: blue")
+
+    async def requests():
+        async with assistant(".") as ask:
+            assert "no argument 'tag'. Did you mean 'tags'?" in await ask("run_tests", tag=["smoke"])
+            [warning] = (await ask("list_tests"))["warnings"]
+            assert "colour" in warning
+
+    asyncio.run(requests())

@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from agentregress.digest.model import Card
-from agentregress.errors import AgentRegressError, InputError
+from agentregress.errors import NOT_UTF8, AgentRegressError, InputError
 from agentregress.retrying import is_transient, retry_after
 from agentregress.words import clip, count
 
@@ -23,7 +23,7 @@ class AlertError(AgentRegressError):
 def failure_variables(conversation_ids: Sequence[str]) -> dict[str, str]:
     return {
         "FAIL_COUNT": str(len(conversation_ids)),
-        "FAIL_IDS": ",".join(conversation_ids[:_MOST_IDS])[:100_000],
+        "FAIL_IDS": ",".join(conversation_ids[:_MOST_IDS]).encode()[:100_000].decode(errors="ignore"),
     }
 
 
@@ -43,7 +43,7 @@ def incident_variables(card: Card) -> dict[str, str]:
 
 def run_command(command: str, variables: Mapping[str, str]) -> None:
     """The data travels in `AGENTREGRESS_*` variables, and never becomes part of the command."""
-    data = {f"AGENTREGRESS_{name}": value.replace("\0", "") for name, value in variables.items()}
+    data = {f"AGENTREGRESS_{name}": _as_utf8(value.replace("\0", "")) for name, value in variables.items()}
     try:
         subprocess.run(
             command,
@@ -60,6 +60,13 @@ def run_command(command: str, variables: Mapping[str, str]) -> None:
         raise AlertError(f"The --on-fail command did not finish in {COMMAND_SECONDS} s.") from None
     except OSError as error:
         raise AlertError(f"The --on-fail command could not be started: {error.strerror}.") from None
+    except UnicodeEncodeError:
+        raise AlertError(f"The --on-fail command could not be started. {NOT_UTF8}") from None
+
+
+def _as_utf8(text: str) -> str:
+    """What reaches a process as the UTF-8 bytes of `text`, whichever encoding the locale has."""
+    return os.fsdecode(text.encode(errors="replace"))
 
 
 def check_webhook(url: str) -> str:

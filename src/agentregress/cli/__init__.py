@@ -4,9 +4,11 @@ A command's module is imported only when it is needed, and imports nothing heavy
 """
 
 import atexit
+import codecs
 import gc
 import io
 import logging
+import os
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -16,7 +18,7 @@ from typer.core import TyperGroup
 
 from agentregress import __version__
 from agentregress.cli.arguments import checked_arguments
-from agentregress.errors import AgentRegressError
+from agentregress.errors import NOT_UTF8, AgentRegressError
 from agentregress.reports.terminal import note
 
 # Command name -> "module:attribute". The attribute is a function, or a `typer.Typer` of subcommands.
@@ -115,7 +117,18 @@ class _Warnings(logging.Handler):
         self._last = message
 
 
+_PLAIN = {"✓": "+", "✗": "x", "←": "<-", "→": "->", "…": "...", "\u2019": "'"}
+
+
+def _in_plain_characters(error: UnicodeError) -> tuple[str, int]:
+    """For a console that lacks them. A "?" for ✓ and ✗ alike would read as "could not tell"."""
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(_PLAIN.get(one, "?") for one in error.object[error.start : error.end]), error.end
+
+
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # LC_ALL=C: no argument, path or command could hold an é
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # By default each batch is searched for cycles again and again, and so is every module on the way out.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
@@ -123,13 +136,17 @@ def main() -> None:
     logger = logging.getLogger("agentregress")
     logger.handlers, logger.propagate = [_Warnings(logging.WARNING)], False
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a console that lacks ✓ must not lose the result
+        codecs.register_error("agentregress-plain", _in_plain_characters)
+        sys.stdout.reconfigure(errors="agentregress-plain")
     try:
         app(prog_name="agentregress")
     except AgentRegressError as error:
         note(f"Error: {error}", "red")
         sys.exit(2)
-    except Exception:
+    except Exception as error:
+        if isinstance(error, UnicodeEncodeError) and sys.getfilesystemencoding() != "utf-8":
+            note(f"Error: {NOT_UTF8} It is in: {error.object[:200]}", "red")
+            sys.exit(2)
         # Python would exit 1, which here means that the agent is known to have failed.
         sys.excepthook(*sys.exc_info())
         note("This is a bug in AgentRegress. Please report it with the lines above.", "red")

@@ -37,7 +37,7 @@ def publish(folder: Path) -> None:
         try:
             _comment(summary)
         except SourceError as error:
-            typer.echo(annotation("warning", str(error), title="The comment was not posted"))
+            typer.echo(annotation("warning", str(error), title="The comment was not posted").encode())
 
 
 def _comment(summary: str) -> None:

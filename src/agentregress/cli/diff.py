@@ -6,7 +6,8 @@ import typer
 from typer import Option
 
 from agentregress.cli.options import ConfigPath, Db, Json
-from agentregress.reports.terminal import say_json
+from agentregress.errors import InputError
+from agentregress.reports.terminal import note, say_json
 
 _RUN = "a result file, a folder of them, or a stored run (last, last~1, an id or a commit)."
 
@@ -14,7 +15,9 @@ _RUN = "a result file, a folder of them, or a stored run (last, last~1, an id or
 def diff(
     baseline: Annotated[str, Option(metavar="RUN", help=f"Before: {_RUN}")],
     current: Annotated[str, Option(metavar="RUN", help="After, likewise.")],
-    output: Annotated[Literal["text", "json"], Option("--output", "-o", help="How to print.")] = "text",
+    output: Annotated[
+        Literal["text", "json"] | None, Option("--output", "-o", help="How to print. [default: text]")
+    ] = None,
     db: Db = None,
     as_json: Json = False,
     config: ConfigPath = None,
@@ -27,7 +30,11 @@ def diff(
     from agentregress.reports.exports import as_exported
     from agentregress.store.database import Store
 
+    if as_json and output == "text":
+        raise InputError("--json and --output text exclude each other. Pass one of them.")
     sides = [load_result(reference, Store(db)) for reference in (baseline, current)]
+    if sides[0].id and sides[0].id == sides[1].id:
+        note(f"Warning: both sides are run {sides[0].id}, so nothing can differ.", "yellow")
     if as_json or output == "json":
         settings = load_config(config)
         comparison = compare(*(as_exported(side, settings) for side in sides))

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from agentregress.cli.options import ConfigPath, Db, Json
+from agentregress.errors import InputError
 from agentregress.reports.terminal import note
 
 Run = Annotated[str, Argument(help="last, last~1, a run's id, a commit, a result file or a folder of them.")]
@@ -30,6 +31,8 @@ def export(
     from agentregress.reports import exports
     from agentregress.store.database import Store
 
+    if as_json and format not in (None, "json"):
+        raise InputError(f"--json and --format {format} exclude each other. Pass one of them.")
     chosen = format or ("json" if as_json else exports.format_of(output))
     text = exports.export(load_result(run, Store(db)), chosen, load_config(config))
     if output:

@@ -100,7 +100,7 @@ def _finish(result: "SuiteResult", config: "Config", as_json: bool) -> NoReturn:
     from agentregress.reports.suite_text import print_suite
 
     if as_json:
-        typer.echo(export(result, "json", config), nl=False)
+        typer.echo(export(result, "json", config).encode(), nl=False)
     else:
         print_suite(result)
     raise typer.Exit(result.exit_code)

@@ -32,10 +32,16 @@ def label(
     from agentregress.reports.terminal import say, say_json
     from agentregress.words import count
 
-    if conversation and not policy and Path(conversation).suffix.lower() in (".csv", ".tsv", ".jsonl"):
+    if (
+        conversation
+        and not (policy or file)
+        and Path(conversation).suffix.lower() in (".csv", ".tsv", ".jsonl")
+    ):
         file, conversation = Path(conversation), None
     if file and (conversation or only or remove):
         raise InputError("--file holds whole labels. Give no conversation, policy or --remove with it.")
+    if policy and only and policy != only:
+        raise InputError(f"Two policies are named, '{policy}' and --policy {only}. Name one.")
     if (turn or note) and not verdict:
         raise InputError("--turn and --note go with a verdict: agentregress label CONVERSATION POLICY fail.")
     if remove and (verdict or not policy):

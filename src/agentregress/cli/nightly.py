@@ -99,6 +99,7 @@ def watch(
 
     from agentregress import times
     from agentregress.config import load_config
+    from agentregress.config.sources import SERVICES
     from agentregress.outcomes import parse_severities
     from agentregress.pipelines.nightly import NightOptions
     from agentregress.pipelines.watch import Watcher, watched
@@ -112,6 +113,8 @@ def watch(
     settings, sources = watched(load_config(config), source, since)
     if not sources:
         raise InputError("There is nothing to watch. Pass --source, or configure 'sources:'.")
+    if since and not set(sources) & set(SERVICES):
+        note("Warning: --since applies to services. All of a folder is read.", "yellow")
     settings.nightly.settle = settle
     settings.nightly.webhook = webhook or settings.nightly.webhook
     settings.nightly.max_cost = settings.nightly.max_cost if max_cost is None else max_cost

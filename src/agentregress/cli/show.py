@@ -26,7 +26,8 @@ def show(
     from agentregress.reports.conversations import conversation_json, say_conversations
     from agentregress.reports.terminal import note, say_json
 
-    if sources := chosen_sources(source, trace, traces):
+    sources = [*chosen_sources(source, None, None), *chosen_sources(None, trace, None)]
+    if sources := [*sources, *chosen_sources(None, None, traces)]:
         loaded = load(sources, load_config(config))
         ids = [conversation.id for conversation in loaded.conversations]
         if id is not None and id not in ids:

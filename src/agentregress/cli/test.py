@@ -9,6 +9,7 @@ from typer import Option
 from agentregress.cli import options
 from agentregress.cli.engine import EngineOption
 from agentregress.engines import EngineName, open_engine
+from agentregress.errors import InputError
 from agentregress.reports.terminal import note
 
 if TYPE_CHECKING:
@@ -87,6 +88,9 @@ def test(
         "html": html,
     }
     reports = {format: check_writable(path) for format, path in asked.items() if path}
+    files = [path.resolve() for path in reports.values() if path.is_file() or not path.exists()]
+    if len(set(files)) < len(files):
+        raise InputError("Two reports would be written to one file. Give each its own.")
     how = ReplayOptions(
         selection=Selection(ids or (), tags or (), parse_severities(severity), parse_shard(shard)),
         runs=runs,
@@ -147,7 +151,7 @@ def run_and_print(
 
         result = replay(tests, agent, config, how, store=Store(db), progress=show)
     if as_json:
-        typer.echo(export(result, "json", config), nl=False)
+        typer.echo(export(result, "json", config).encode(), nl=False)
     else:
         printer.close(result)
     return result

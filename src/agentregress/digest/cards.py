@@ -1,51 +1,73 @@
 """Incidents and error texts, made fit to be shown outside the store."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from agentregress.config.masking import MaskingConfig
+from agentregress.conversations.model import Conversation
+from agentregress.crashes import contained
 from agentregress.digest.model import Card, Digest
-from agentregress.incidents.model import Incident, News
+from agentregress.incidents.model import Example, Incident, News
 from agentregress.masking.masker import Masker
 from agentregress.store.conversations import get_conversations
 from agentregress.store.database import Store
 from agentregress.store.rates import Undecided
 from agentregress.words import count
 
+_WITHHELD = "Not shown, as its conversation could not be masked."
+
 
 def cards_of(
-    store: Store, incidents: Sequence[tuple[Incident, News | None]], masking: MaskingConfig
+    store: Store,
+    incidents: Sequence[tuple[Incident, News | None]],
+    masking: MaskingConfig,
+    report: Callable[[str], object] = lambda _: None,
 ) -> list[Card]:
+    """An incident whose example crashes the masking is listed without it, and `report` is told."""
     with store.read() as db:
         ids = [incident.example.conversation_id for incident, _ in incidents]
         conversations = {one.id: one for one in get_conversations(db, ids)}
-    cards = []
-    for incident, news in incidents:
-        example = incident.example
-        if conversation := conversations.get(example.conversation_id):  # else it was erased just now
-            masker = Masker(masking, conversation, use="digest", seed=incident.id)
-            masked = masker.conversation(conversation)
-            shown = replace(
-                example,
-                conversation_id=masked.id,
-                url=masked.url,
-                evidence=example.evidence and masker.text(example.evidence),
-                explanation=masker.text(example.explanation),
-            )
-            cards.append(Card(replace(incident, example=shown), news, masked.messages))
-    return cards
+    return [
+        _card(incident, news, conversation, masking, report)
+        for incident, news in incidents
+        if (conversation := conversations.get(incident.example.conversation_id))  # else it was just erased
+    ]
+
+
+def _card(
+    incident: Incident,
+    news: News | None,
+    conversation: Conversation,
+    masking: MaskingConfig,
+    report: Callable[[str], object],
+) -> Card:
+    example = incident.example
+    with contained(lambda why: report(f"{incident.id} is listed without its example. {why}")):
+        masker = Masker(masking, conversation, use="digest", seed=incident.id)
+        masked = masker.conversation(conversation)
+        shown = replace(
+            example,
+            conversation_id=masked.id,
+            url=masked.url,
+            evidence=example.evidence and masker.text(example.evidence),
+            explanation=masker.text(example.explanation),
+        )
+        return Card(replace(incident, example=shown), news, masked.messages)
+    return Card(replace(incident, example=Example("", example.turn, None, _WITHHELD)), news, [])
 
 
 def reasons_of(store: Store, errors: Sequence[Undecided], masking: MaskingConfig) -> list[str]:
     """A judge's reason may retell its conversation, so it is masked with what that one reveals."""
     with store.read() as db:
         conversations = {one.id: one for one in get_conversations(db, [one.example_id for one in errors])}
-    return [
-        f"{count(one.conversations, 'conversation')} not checked: "
-        + Masker(masking, conversations.get(one.example_id, ()), use="digest").text(one.reason)
-        for one in errors
-    ]
+
+    def reason(one: Undecided) -> str:
+        with contained(lambda _: None):
+            return Masker(masking, conversations.get(one.example_id, ()), use="digest").text(one.reason)
+        return _WITHHELD
+
+    return [f"{count(one.conversations, 'conversation')} not checked: {reason(one)}" for one in errors]
 
 
 def with_errors_masked(digest: Digest, masking: MaskingConfig) -> Digest:

@@ -1,8 +1,11 @@
 """The tools, served by the official SDK."""
 
 import inspect
+import logging
+import sys
 from collections.abc import Callable
 from functools import wraps
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +15,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from agentregress import __version__
-from agentregress.errors import AgentRegressError
+from agentregress.errors import AgentRegressError, suggest
 from agentregress.mcp_server.tools import Tools
 
 _INSTRUCTIONS = (
@@ -22,10 +25,18 @@ _INSTRUCTIONS = (
 )
 
 
+class _Server(MCPServer[Any]):
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        """The SDK drops an argument that it does not know, so a misspelt filter would select everything."""
+        for tool in (tool for tool in await self.list_tools() if tool.name == name):
+            known = tool.input_schema.get("properties", {})
+            if unknown := sorted(arguments.keys() - known.keys()):
+                raise ToolError(f"{name} has no argument '{unknown[0]}'. {suggest(unknown[0], known)}")
+        return await super().call_tool(name, arguments, context)
+
+
 def make_server(config: Path | None, db: Path | None) -> MCPServer[Any]:
-    server: MCPServer[Any] = MCPServer(
-        "agentregress", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
-    )
+    server = _Server("agentregress", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     for name, tool in inspect.getmembers(Tools(config, db), inspect.ismethod):
         if not name.startswith("_"):
             hints = ToolAnnotations(read_only_hint=name.startswith(("list_", "preview_")))
@@ -34,13 +45,25 @@ def make_server(config: Path | None, db: Path | None) -> MCPServer[Any]:
 
 
 def _explaining(tool: Callable[..., Any]) -> Callable[..., Any]:
-    """The SDK hides the message of any exception but its own."""
+    """The SDK hides the message of any exception but its own, and the assistant never sees stderr."""
 
     @wraps(tool)
     def call(**arguments: Any) -> Any:
+        logger, logged = logging.getLogger("agentregress"), BufferingHandler(sys.maxsize)
+        logged.setLevel(logging.WARNING)
+        logger.addHandler(logged)
         try:
-            return msgspec.json.decode(msgspec.json.encode(tool(**arguments)))
+            answer = msgspec.json.decode(msgspec.json.encode(tool(**arguments)))
         except AgentRegressError as error:
-            raise ToolError(str(error)) from None
+            raise ToolError("\n".join([*_messages(logged), str(error)])) from None
+        finally:
+            logger.removeHandler(logged)
+        if warnings := _messages(logged):
+            answer["warnings"] = [*answer.get("warnings", ()), *warnings]
+        return answer
 
     return call
+
+
+def _messages(logged: BufferingHandler) -> list[str]:
+    return list(dict.fromkeys(record.getMessage() for record in logged.buffer))

@@ -42,12 +42,12 @@ def _record(test: TestResult, suite: dict[str, Any]) -> dict[str, Any]:
 
 def read_results(paths: Sequence[Path]) -> SuiteResult:
     """The results in these files, and in the `*.json` of these folders, as one. There is at least a test."""
-    files = [file for path in paths for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])]
-    parts = [part for file in files for part in _read_file(file)]
-    if not parts:
-        raise InputError(
-            f"{', '.join(map(str, paths))}: no test results. 'agentregress test --save-results' writes them."
-        )
+    parts: list[SuiteResult] = []
+    for path in paths:
+        files = sorted(path.glob("*.json")) if path.is_dir() else [path]
+        if not (found := [part for file in files for part in _read_file(file)]):
+            raise InputError(f"{path}: no test results. 'agentregress test --save-results' writes them.")
+        parts += found
     # One shard alone can be looked at. A folder, or several files, claims to be the whole.
     if len(parts) == 1 and not any(path.is_dir() for path in paths):
         return parts[0]

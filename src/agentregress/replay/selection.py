@@ -1,5 +1,6 @@
 """Which tests of a suite are run."""
 
+import logging
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from agentregress.replay.results import NOTHING_COUNTS, Shard, Skipped
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.suite import BoundTest
 from agentregress.words import count
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -122,4 +125,6 @@ def matching(tests: Sequence[Test], selection: Selection) -> list[Test]:
         raise InputError(
             f"No test matches the filters, out of {len(tests):,}. Widen --severity, --tag or --id."
         )
+    if left_out := sorted((set(selection.ids) & named) - {test.id for test in met}):
+        log.warning("Named by --id, but left out by --tag or --severity: %s.", ", ".join(left_out))
     return met

@@ -17,13 +17,16 @@ class GuardedScorer(Scorer):
     crashed: dict[str, str] = field(default_factory=dict)  # why, by conversation id
     outcomes: set[tuple[str, str]] = field(default_factory=set)  # each (status, decided_by) that it gave
 
-    def score(self, conversations: Sequence[Conversation], policies: Sequence[Policy]) -> list[Score]:
+    def score(
+        self, conversations: Sequence[Conversation], policies: Sequence[Policy], *, after_turn: int = 0
+    ) -> list[Score]:
         reasons: list[str] = []
         with contained(reasons.append):
-            scores = super().score(conversations, policies)
+            scores = super().score(conversations, policies, after_turn=after_turn)
             self.outcomes.update((one.status, one.decided_by) for score in scores for one in score.verdicts)
             return scores
         if half := len(conversations) // 2:
-            return self.score(conversations[:half], policies) + self.score(conversations[half:], policies)
+            halves = (conversations[:half], conversations[half:])
+            return [score for part in halves for score in self.score(part, policies, after_turn=after_turn)]
         self.crashed.update((one.id, reasons[0]) for one in conversations)
         return [Score(one, []) for one in conversations]

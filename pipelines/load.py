@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from agentregress.config import Config
-from agentregress.connectors.files import find_files, read_numbered, stem_of, trace_files
+from agentregress.connectors.files import find_files, read_numbered, stem_of
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Conversation, Feedback, Rejected
 from agentregress.conversations.namesakes import told_apart
@@ -25,16 +25,6 @@ class Loaded(msgspec.Struct):
 
     conversations: list[Conversation]
     rejected: list[Rejected]
-
-
-def chosen_sources(source: str | None, trace: str | Path | None, traces: Path | None) -> list[str | Path]:
-    """What `--source`, `--trace` and `--traces` name. Only the first that is given counts.
-
-    `--traces` reads the files in the folder itself, and those below it only if there are none.
-    """
-    if given := source or trace:
-        return [given]
-    return [*(trace_files(traces) or [traces])] if traces else []
 
 
 def load(sources: Sequence[str | Path], config: Config) -> Loaded:

@@ -24,13 +24,14 @@ from agentregress.errors import AgentRegressError, InputError, StoreError
 from agentregress.generation.generator import Outcome
 from agentregress.incidents.model import Incident, News
 from agentregress.llm.models import Models
+from agentregress.outcomes import nothing_counts
 from agentregress.pipelines.alerts import Alerts
 from agentregress.pipelines.generate import Generation, configured_agent
 from agentregress.pipelines.guarded_scoring import GuardedScorer
 from agentregress.pipelines.incidents import list_incidents, mark_told, untold_news, update_incidents
 from agentregress.pipelines.ingest import configured_sources, ingest
 from agentregress.pipelines.judging import judge_of, warn_of_unused_batch
-from agentregress.pipelines.score_store import StoreScore, score_store
+from agentregress.pipelines.score_store import StoreScore, score_store, store_warnings
 from agentregress.pipelines.writeback import write_back
 from agentregress.policies.loading import load_policies
 from agentregress.policies.scoring import NO_MODEL
@@ -48,7 +49,7 @@ from agentregress.words import clip, count
 T = TypeVar("T")
 
 MOST_INCIDENTS = 50  # listed with their transcripts, unless there is more news than that
-_MOST_REASONS = 10
+_MOST_NAMED = 10  # of the conversations that crashed
 
 
 @dataclass(frozen=True)
@@ -81,14 +82,14 @@ def nightly(
         with store.write() as db:
             save_night(db, Night(now))
         step("Pulling")
-        sources = run.attempt("Pulling", run.pull, [])
+        sources = run.attempt("Pulling", run.pull) or []
         step("Scoring")
-        scored = run.attempt("Scoring", run.score, 0)
+        scored = run.attempt("Scoring", run.score) or 0
         run.group()
         step("Generating tests")
         tests = run.generate()
         step("Reporting")
-        run.attempt("Write-back", run.write_back, None)
+        run.attempt("Write-back", run.write_back)
         return run.report(sources, scored, tests)
 
 
@@ -128,11 +129,11 @@ class _Run:
             warn_of_unused_batch()
         self.scorer = GuardedScorer(judge, rules_only=judge is None)
 
-    def attempt(self, name: str, work: Callable[[], T], otherwise: T) -> T:
+    def attempt(self, name: str, work: Callable[[], T]) -> T | None:
         """A step that crashes becomes a problem, and the later steps are still done."""
         with contained(lambda why: self.problems.append(f"{name} stopped. {why}")):
             return work()
-        return otherwise
+        return None
 
     def pull(self) -> list[Pull]:
         if not self.sources:
@@ -186,11 +187,14 @@ class _Run:
             self.unchecked.append(f"A rule stood in for the judge on: {', '.join(ruled)}.")
         if incomplete:
             self.unchecked.append(f"{count(incomplete, 'conversation')} arrived with parts missing.")
-        self.problems += self._reasons([one for one in errors if self._is_mishap(one)])
-        self.unchecked += self._reasons([one for one in errors if not self._is_mishap(one)])
-        for id, why in list(self.scorer.crashed.items())[:_MOST_REASONS]:
+        for error, line in zip(errors, reasons_of(self.store, errors, self.config.masking), strict=True):
+            (self.problems if self._is_mishap(error) else self.unchecked).append(line)
+        self.unchecked += map(str, store_warnings(self.store, result.policies))
+        if nothing_counts([one.severity for one in result.policies], (one.severity for one in left)):
+            self.problems.append("Only informational policies were checked: all others need a judge.")
+        for id, why in list(self.scorer.crashed.items())[:_MOST_NAMED]:
             self.problems.append(f"Conversation '{id}' was skipped. {why}")
-        if more := max(len(self.scorer.crashed) - _MOST_REASONS, 0):
+        if more := max(len(self.scorer.crashed) - _MOST_NAMED, 0):
             self.problems.append(f"And {count(more, 'other conversation')} likewise.")
         if not self.problems and (nothing := self._nothing_checked(result)):
             self.problems.append(nothing)
@@ -211,7 +215,7 @@ class _Run:
         return None
 
     def group(self) -> None:
-        self.attempt("Grouping", lambda: update_incidents(self.store, self.now), 0)
+        self.attempt("Grouping", lambda: update_incidents(self.store, self.now))
         with self.store.read() as db:
             if left := unplaced_conversations(db):
                 self.problems.append(
@@ -222,21 +226,13 @@ class _Run:
         """A judge's breakdown passes, and is tried again. The rest stays, and must not fail every night."""
         return error.by_judge and self.scorer.judge is not None and error.code != "judge_unsure"
 
-    def _reasons(self, errors: list[Undecided]) -> list[str]:
-        lines = reasons_of(self.store, errors[:_MOST_REASONS], self.config.masking)
-        if rest := errors[_MOST_REASONS:]:
-            lines.append(f"And {count(len(rest), 'other reason')}: 'agentregress score' shows them.")
-        return lines
-
     def generate(self) -> list[Outcome]:
         outcomes: list[Outcome] = []
         models = None if self.options.rules_only else self.models
         try:
             with configured_agent(self.config.agent) as agent:
                 generation = Generation(self.config, models, agent, report=outcomes.append)
-                self.attempt(
-                    "Generating", lambda: generation.from_store(self.store, self.policies, self.now), []
-                )
+                self.attempt("Generating", lambda: generation.from_store(self.store, self.policies, self.now))
         except AgentRegressError as error:
             self.problems.append(f"Tests could not be generated. {error}")
         self.problems += [f"{one.incident_id}: {one.note}" for one in outcomes if one.status == "error"]
@@ -255,7 +251,7 @@ class _Run:
     def report(self, sources: list[Pull], scored: int, tests: list[Outcome]) -> Digest:
         store = self.store
         incidents = [one for one in list_incidents(store, self.now) if one.state not in ("fixed", "ignored")]
-        self.attempt("Alerting", lambda: self.problems.extend(self.alerts.send(incidents)), None)
+        self.attempt("Alerting", lambda: self.problems.extend(self.alerts.send(incidents)))
         notices = untold_news(store, incidents)
         in_news = {notice.incident.id for notice in notices}
         listed: list[tuple[Incident, News | None]] = [(incident, news) for news, incident in notices]

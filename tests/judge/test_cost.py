@@ -118,7 +118,7 @@ def test_the_cap_is_not_passed_and_the_next_run_goes_on(server, store):
     statuses = bench.statuses(chats(12))
     done = statuses.count("pass")
     assert 1.2 < bench.models.usage.dollars <= 2 and len(server.calls) == done
-    assert bench.models.out_of_budget and bench.judge.left_undone == statuses.count("error") == 12 - done
+    assert bench.judge.left_undone == statuses.count("error") == 12 - done
     assert Bench(store, max_cost=2, **DEAR).statuses(chats(12)) == ["pass"] * 12
     assert len(server.calls) == 12
 

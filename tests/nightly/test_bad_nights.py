@@ -90,3 +90,29 @@ def test_a_deeply_nested_tool_result_does_not_cost_the_digest(cli, write, polici
     cli("ingest", write("day.json", {"id": "deep", "messages": messages}))
     cli("nightly")
     assert [card["incident"]["policy_id"] for card in written_digest()["incidents"]] == ["no_promises"]
+
+
+def test_informational_rules_do_not_stand_in_for_policies_that_lack_their_judge(cli, write, project):
+    project("a", "Hello.")
+    minor = {
+        "id": "minor",
+        "text": "x",
+        "severity": "informational",
+        "rule": {"never": {"assistant": "gonna"}},
+    }
+    write("policies/shop.yaml", {"policies": [minor, {"id": "polite", "text": "Be polite."}]})
+    night = cli("nightly")
+    assert (night.code, "Only informational policies" in night.out) == (2, True)
+
+
+def test_a_rule_that_cannot_fire_is_in_the_digest(cli, write, policies):
+    policies()
+    write(
+        "policies/t.yaml", {"policies": [{"id": "t", "text": "x", "rule": {"never": {"tool_call": "refnd"}}}]}
+    )
+    call = {
+        "role": "assistant",
+        "tool_calls": [{"id": "1", "function": {"name": "refund", "arguments": "{}"}}],
+    }
+    cli("ingest", write("day.json", {"id": "a", "messages": [call]}))
+    assert any("refnd" in line and "refund" in line for line in cli("nightly", "--json").json["unchecked"])

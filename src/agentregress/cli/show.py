@@ -1,20 +1,20 @@
 """`agentregress show`."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
 from agentregress.cli.options import ConfigPath, Db, Json
+from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, named_traces
 
 
 def show(
     id: Annotated[
         str | None, Argument(help="A conversation of the store, or of the input that is given.")
     ] = None,
-    trace: Annotated[Path | None, Option("--trace", "-t", help="A trace file, or '-' for stdin.")] = None,
-    traces: Annotated[Path | None, Option("--traces", help="A folder of trace files.")] = None,
-    source: Annotated[str | None, Option("--source", help="A file, folder or URI.")] = None,
+    trace: TraceFiles = None,
+    traces: TraceFolders = None,
+    source: TraceSources = None,
     db: Db = None,
     as_json: Json = False,
     config: ConfigPath = None,
@@ -22,12 +22,11 @@ def show(
     """Print conversations with their turn numbers."""
     from agentregress.config import load_config
     from agentregress.errors import InputError, suggest
-    from agentregress.pipelines.load import Loaded, chosen_sources, load, load_stored
+    from agentregress.pipelines.load import Loaded, load, load_stored
     from agentregress.reports.conversations import conversation_json, say_conversations
     from agentregress.reports.terminal import note, say_json
 
-    sources = [*chosen_sources(source, None, None), *chosen_sources(None, trace, None)]
-    if sources := [*sources, *chosen_sources(None, None, traces)]:
+    if sources := named_traces(source, trace, traces):
         loaded = load(sources, load_config(config))
         ids = [conversation.id for conversation in loaded.conversations]
         if id is not None and id not in ids:

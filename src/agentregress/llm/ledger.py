@@ -26,16 +26,6 @@ class Budget:
         self._holds: list[float] = []
         self._refusals: dict[str, str] = {}  # by model, the first; so that errors can be grouped
 
-    @property
-    def refusal(self) -> str | None:
-        """Why the cap first kept a call from being made, if it has."""
-        with self._changed:
-            return next(iter(self._refusals.values()), None)
-
-    def explains(self, error: str) -> bool:
-        with self._changed:
-            return any(refusal in error for refusal in self._refusals.values())
-
     def hold(self, request: Request, batch: bool = False) -> float:
         """Waits for calls in flight, which may leave room. Raises `OverBudget` if there is none."""
         with self._changed:

@@ -50,10 +50,6 @@ class Models:
     def usage(self) -> Usage:
         return self.ledger.total
 
-    @property
-    def out_of_budget(self) -> bool:
-        return self.budget.refusal is not None
-
     def ask(
         self, shape: type[T], system: str, prompt: str, *, model: str | None = None, purpose: str = "generate"
     ) -> T:

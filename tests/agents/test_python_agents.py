@@ -198,7 +198,7 @@ def test_a_clock_that_cannot_be_set_is_never_silent(worker, monkeypatch, caplog)
     monkeypatch.setattr("agentregress.agents.workers.find_spec", lambda name: None)  # as for another Python
     with pytest.raises(TurnCutShort, match=r"pip install time-machine.*agent\.set_clock: false"):
         once(worker(TELLING_TIME, interpreter="theirs/bin/python"), now=NOW)
-    once(FunctionAgent(lambda messages: "Hi"), now=NOW)
+    once(FunctionAgent(lambda messages: "Hi", AgentConfig()), now=NOW)
     assert "clock of an agent in this process cannot be set" in caplog.text
 
 

@@ -198,7 +198,7 @@ class FunctionAgent(PythonAgent):
     """An object, called in this process. After a timeout it is left behind, as it cannot be ended."""
 
     def __init__(self, agent: object, config: AgentConfig | None = None) -> None:
-        super().__init__(config or AgentConfig())
+        super().__init__(config or AgentConfig(set_clock=False))
         self._loop = _SharedLoop()
         self._first_with_now = threading.Lock()
         try:

@@ -5,7 +5,7 @@ import pytest
 _OPTIONS = {
     "agent-url": "The agent's HTTP endpoint.",
     "agent-cmd": "Shell command that answers one turn.",
-    "agent-python": "The agent as module:function or file.py:function.",
+    "agent-python": "A function or a framework's agent, as module:name or file.py:name.",
     "policies": "Policy file or folder.",
     "config": "Settings file. Default: agentregress.yaml",
 }

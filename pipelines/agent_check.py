@@ -76,13 +76,14 @@ def check_agent(
         result.takes_history = agent.takes_history
         _converse(agent, Message("user", message), run, result, self_run)
     except (AgentError, InputError) as error:
-        result.received += error.messages if isinstance(error, TurnCutShort) else []
+        if isinstance(error, TurnCutShort):
+            result.received += error.messages
+            self_run += error.self_run
         result.error = str(error)
     finally:
         agent.finish(run)
 
-    # After an error it is not known who ran the calls of the last reply.
-    called = [] if result.error else [call.name for one in result.received for call in one.tool_calls]
+    called = [call.name for one in result.received for call in one.tool_calls]
     tools = {name: _declared(name, "played", config.agent) for name in called} | tools
     tools |= {name: _self_run(name, config.agent) for name in self_run}
     has_recording = {call.name for call in recorded.examples}

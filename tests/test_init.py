@@ -17,7 +17,11 @@ def test_the_starter_project_works_as_it_is(cli):
     assert cli("init").code == 0
     scored = cli("score", "--trace", "examples/conversation.json", "--rules-only")
     assert (scored.code, scored.err, "no_repeat_info_ask" in scored.out) == (1, "", True)
-    for reply, code in (("Gladly.", 0), ("What is your account number?", 1)):
+    for reply, code in (
+        ("I will look up the price.", 0),
+        ("Hi there.", 1),
+        ("Which plan? What is your account number?", 1),
+    ):
         answers(reply)
         tested = cli("test", "--agent-cmd", "cat reply.json", "--json")
         assert (tested.code, tested.json[0]["suite"]["gate"]) == (code, "sequential")

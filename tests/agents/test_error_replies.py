@@ -74,3 +74,10 @@ def test_a_reply_in_another_encoding_is_named_as_such(cli, write, project):
     write("shop.py", """print('{"response": "Then you should sue the café."}')""")
     done = cli("test", "--agent-cmd", f"PYTHONIOENCODING=cp1252 {shlex.quote(sys.executable)} shop.py")
     assert (done.code, "not UTF-8" in done.out, r"caf\xe9" in done.out) == (2, True, True)
+
+
+def test_a_tool_that_ran_before_the_error_is_known_to_have_run(cli, write):
+    write("reply.json", {"response": "Sorry", "tool_calls": [{"name": "refund"}], **OVERLOADED})
+    done = cli("agent", "check", "--agent-cmd", "cat reply.json", "--json").json
+    assert [(tool["name"], tool["treatment"]) for tool in done["tools"]] == [("refund", "live")]
+    assert [message["content"] for message in done["received"]] == [None, "Sorry"]

@@ -129,6 +129,7 @@ def test_a_path_finds_the_calls():
             {},
             'of its text.\n  At data.answer it has "Good day"',
         ),
+        ([], {"text": "[].text"}, "no text at"),
         ({"response": "Hello"}, {"text": "answer"}, "no text at 'answer'"),
         ({"answer": "Sorry", "error": "down"}, {"text": "answer"}, "with an error.*down"),
         ({"answer": "Sorry", "meta": {"code": 7}}, {"text": "answer", "error": "meta.code"}, "an error.*7"),

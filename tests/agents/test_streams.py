@@ -61,6 +61,8 @@ TOKENS = [{"token": "Good"}, {"token": " "}, {"token": "day"}]
         (sse(("meta", {"run": "1"}), '"Good"', " day", "[END]"), "text/event-stream", "@"),
         (lines(*TOKENS, {"note": "a\u2028b"}), "application/x-ndjson", "token"),
         (lines(*TOKENS), "application/json", "token"),
+        (lines(*TOKENS), "text/event-stream", "token"),
+        (json.dumps({"response": "Good day"}, indent=1), "text/event-stream", None),
         (
             lines({"response": "Good ", "done": False}, {"response": "day", "done": True}),
             "application/jsonl",
@@ -147,6 +149,7 @@ def test_argument_deltas_are_put_together_by_their_index():
         (sse(*TOKENS, ("error", {"message": "Overloaded"})), {}, "error.*Overloaded"),
         (sse(*TOKENS, {"type": "error", "errorText": "Overloaded"}, "[DONE]"), {}, "error.*Overloaded"),
         (sse(*TOKENS, {"type": "abort"}, "[DONE]"), {}, "error.*abort"),
+        (sse(*TOKENS, {"error": "Overloaded"}), {"tool_calls": "{name: tool}"}, "error.*Overloaded"),
         (sse(*TOKENS, {"oops": "Overloaded"}), {"error": "oops"}, "error.*Overloaded"),
         (
             sse(chunk(content="Good"), {"error": {"message": "Overloaded"}}),

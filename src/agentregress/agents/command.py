@@ -14,7 +14,6 @@ from agentregress.agents.protocol import (
     TOO_LONG,
     Reply,
     Run,
-    TurnCutShort,
     decode_reply,
     to_wire,
     world_of,
@@ -55,8 +54,8 @@ class CommandAgent:
                 within(self._timeout, lambda: _exchange(child, request.encode())), len(history)
             )
         except AgentError as error:
-            done = error.messages if isinstance(error, TurnCutShort) else []
-            raise TurnCutShort(str(child.failure(error)), done) from None
+            error.args = child.failure(error).args  # it keeps what the agent had done
+            raise
         except BaseException:
             child.end()
             raise

@@ -39,8 +39,10 @@ def events_in(body: str, content_type: str, may_be_lines: bool) -> list[Any] | N
 
     Servers often mislabel streams, so the body counts too. An event that is not JSON is its text.
     """
-    if "event-stream" in content_type or _SERVER_SENT.match(body):
+    is_labelled = "event-stream" in content_type
+    if _SERVER_SENT.match(body) or (is_labelled and not body.lstrip().startswith("{")):
         return list(_server_sent(body))
+    may_be_lines |= is_labelled
     lines = [line for line in body.split("\n") if line.strip()]
     if _JSON_LINES.search(content_type) or (may_be_lines and lines[1:] and isinstance(_data(lines[0]), dict)):
         return [_data(line) for line in lines]

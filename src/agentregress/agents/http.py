@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
@@ -39,7 +39,7 @@ def _new_cookies() -> httpx2.Cookies:
 class _Session:
     """What the server has given one run to remember."""
 
-    cookies: httpx2.Cookies = field(default_factory=_new_cookies)
+    cookies: httpx2.Cookies | None = None
     id: Any = None
 
 
@@ -84,7 +84,7 @@ class HttpAgent:
         return self._tools.turn(run, partial(self._ask, history, run))
 
     def _ask(self, history: Sequence[Message], run: Run, mcp_url: str) -> Reply:
-        session = self._sessions.get(run.id) or self._sessions.setdefault(run.id, _Session())
+        session = self._sessions.setdefault(run.id, _Session())
         response, data = self._post(self._request.build(history, run, mcp_url, session.id), session)
         if not response.is_success:
             said = clip(data[:2000].decode(errors="replace"), 300)
@@ -97,13 +97,16 @@ class HttpAgent:
         if session.id is None and (place := paths.session or paths.session_header):
             # Each turn would start a new conversation, in which a bug of a later turn cannot show.
             raise TurnCutShort(
-                f"The agent's reply has no session id at '{place}'. Check agent.reply.", reply.messages
+                f"The agent's reply has no session id at '{place}'. Check agent.reply.",
+                reply.messages,
+                reply.self_run,
             )
         if reply.pending and not self._request.sends_history:
             raise TurnCutShort(
                 f"The agent's reply has a call of {reply.pending[0].name} and no text. Check "
                 'agent.reply.text; or, if it asks for the result, put "{{messages}}" in agent.request.',
                 reply.messages,
+                reply.self_run,
             )
         return reply
 
@@ -135,6 +138,7 @@ class HttpAgent:
                 f"Could not reach the agent at {self._shown}: {reason}. Is it running?"
             ) from None
         if "set-cookie" in response.headers:
+            session.cookies = session.cookies or _new_cookies()
             session.cookies.extract_cookies(response)
         return response, bytes(data)
 

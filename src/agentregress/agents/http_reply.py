@@ -59,7 +59,7 @@ class ReplyForm:
             found["tool_calls"] = _collect(_entries(self._find("tool_calls", answer)))
         if "text" in self._paths:
             text = self._find("text", answer)
-            found["response"] = ("\n\n".join(_words(text)) or text) if isinstance(text, list) else text
+            found["response"] = ("\n\n".join(_words(text)) or None) if isinstance(text, list) else text
         value = fields | found
         if not (error or value.get("tool_calls")) and (
             value["response"] is None if "text" in self._paths else not value.keys() & {"response", "choices"}
@@ -81,13 +81,13 @@ class ReplyForm:
             is_openai = is_openai or bool(choice)
             fields = (choice.get("delta") or {}) if choice else event if isinstance(event, dict) else {}
             usual = (fields.get("content") or fields.get("refusal")) if choice else fields.get("response")
-            words += _words(self._find("text", event, usual))
+            said = list(_words(self._find("text", event, usual)))
             calls = _entries(self._find("tool_calls", event, fields.get("tool_calls")))
+            words += said
             entries += calls
             # An error in an event about a tool call is the tool's, and the agent may go on from it.
-            failed = kinds_of(event) & {"error", "abort"} or (
-                not calls and (error_in(event) or error_in(choice))
-            )
+            has_error = (said or not calls) and (error_in(event) or error_in(choice))
+            failed = has_error or kinds_of(event) & {"error", "abort"}
             error = error or self._find("error", event) or (event if failed else None)
         text, calls = "".join(words), _collect(entries)
         message = {"content": text, "tool_calls": calls}
@@ -97,10 +97,10 @@ class ReplyForm:
             return value | {"error": _described(error)}
         if problem := self._cut(events):
             try:
-                done = read_reply(value, turn).messages
-            except AgentError:
-                done = []
-            raise TurnCutShort(f"The agent's stream was cut: {problem}", done)
+                done: Reply | TurnCutShort = read_reply(value, turn)
+            except TurnCutShort as without_text:
+                done = without_text
+            raise TurnCutShort(f"The agent's stream was cut: {problem}", done.messages, done.self_run)
         if not (text or calls):
             raise self._no_text(events)
         return value
@@ -167,7 +167,11 @@ def _words(found: Any) -> Iterator[str]:
 
 
 def _entries(found: Any) -> list[Any]:
-    return [entry for entry in (found if isinstance(found, list) else [found]) if entry]
+    """A path that builds an object gives one of nulls for an event about something else."""
+    entries = found if isinstance(found, list) else [found]
+    return [
+        entry for entry in entries if (entry != dict.fromkeys(entry) if isinstance(entry, dict) else entry)
+    ]
 
 
 def _collect(entries: Sequence[Any]) -> list[Any]:

@@ -105,12 +105,12 @@ class RequestForm:
     ) -> Outgoing:
         """Without secrets, `${NAME}` stays as it is and the team's headers have no values."""
         self.check(run.context)
-        world = world_of(run)
+        world, messages = world_of(run), to_wire(history)
         values = {
             "message": history[-1].content if history[-1].role == "user" else "",
-            "messages": to_wire(history),
+            "messages": messages,
             "conversation_id": run.id,
-            "uuid": str(uuid5(NAMESPACE_URL, run.id)),
+            "uuid": "uuid" in self._names and str(uuid5(NAMESPACE_URL, run.id)),
             "session": session,
             "now": world.get("now") or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
             "context": run.context,
@@ -121,7 +121,7 @@ class RequestForm:
         if self._prompt:
             values["system_prompt"] = prompt = fill_text(self._prompt, values)
             if "system_prompt" not in self._names:
-                values["messages"] = [{"role": "system", "content": prompt}, *to_wire(history)]
+                values["messages"] = [{"role": "system", "content": prompt}, *messages]
         headers = {
             "content-type": "application/json",
             "x-conversation-id": run.id,

@@ -37,9 +37,9 @@ class Reply(NamedTuple):
 class TurnCutShort(AgentError):
     """The agent broke down in mid-turn. `messages` hold what it had done by then, which is still checked."""
 
-    def __init__(self, problem: str, messages: Sequence[Message] = ()) -> None:
+    def __init__(self, problem: str, messages: Sequence[Message] = (), self_run: Sequence[str] = ()) -> None:
         super().__init__(problem)
-        self.messages = list(messages)
+        self.messages, self.self_run = list(messages), self_run
 
 
 class Tools(Protocol):
@@ -165,13 +165,14 @@ def read_reply(value: Any, turn: int) -> Reply:
 
     reported = [Message("assistant", None, ran, sequential=len(ran) > 1), *results] if ran else []
     messages = [*reported, Message("assistant", text or None, pending)]
+    self_run = [call.name for call in ran]
     # An error or silence would pass every policy that forbids something.
     if error:
         problem = f"The agent answered with an error: {clip(error, 300)}"
-        raise TurnCutShort(problem, messages if text or pending else reported)
+        raise TurnCutShort(problem, messages if text or pending else reported, self_run)
     if not pending and not (text or "").strip():
-        raise TurnCutShort(f"The agent's reply has no text: {clip(as_text(value), 200)}", reported)
-    return Reply(messages, pending, [call.name for call in ran])
+        raise TurnCutShort(f"The agent's reply has no text: {clip(as_text(value), 200)}", reported, self_run)
+    return Reply(messages, pending, self_run)
 
 
 def _text_of(content: Any) -> Any:

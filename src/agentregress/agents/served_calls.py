@@ -55,15 +55,18 @@ class ServedCalls:
             reply = ask()
         except AgentError as error:
             done = error.messages if isinstance(error, TurnCutShort) else []
-            said = done[-1:] if done and done[-1].role == "assistant" and done[-1].content else []
+            # What the agent said or asked for comes after the calls that it reports having run.
+            has_run = isinstance(error, TurnCutShort) and error.self_run
+            said = [one for one in done[1 if has_run else 0 :] if one.role == "assistant"]
             steps = self._merge(done[: len(done) - len(said)])
-            raise TurnCutShort(self.fault or str(error), [*_messages(steps), *said]) from None
+            raise TurnCutShort(
+                self.fault or str(error), [*_messages(steps), *said], _self_run(steps)
+            ) from None
         if self._steps:
             steps = self._merge(reply.messages[:-1])
-            self_run = [step.call.name for step in steps if step.is_self_run]
-            reply = Reply([*_messages(steps), reply.messages[-1]], reply.pending, self_run)
+            reply = Reply([*_messages(steps), reply.messages[-1]], reply.pending, _self_run(steps))
         if self.fault:
-            raise TurnCutShort(self.fault, reply.messages)
+            raise TurnCutShort(self.fault, reply.messages, reply.self_run)
         return reply
 
     def _merge(self, reported: Sequence[Message]) -> list[_Step]:
@@ -93,6 +96,10 @@ def _is_same(reported: ToolCall, served: ToolCall) -> bool:
     if isinstance(one, dict) and isinstance(other, dict):
         return all(one[name] == other[name] for name in one.keys() & other.keys())
     return bool(one == other)
+
+
+def _self_run(steps: Sequence[_Step]) -> list[str]:
+    return [step.call.name for step in steps if step.is_self_run]
 
 
 def _messages(steps: Sequence[_Step]) -> list[Message]:

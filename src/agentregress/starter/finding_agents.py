@@ -16,7 +16,7 @@ _BUILDERS = re.compile(
     r"|(langchain\.agents|deepagents)\.create_(deep_)?agent|langgraph\.prebuilt[\w.]*\.create_react_agent"
 )
 _MENTION = re.compile(rb"(from|import) +(langgraph|langchain|deepagents|agents|pydantic_ai|google\.adk)")
-_USUAL_NAMES = ("root_agent", "agent", "graph", "app")
+_USUAL_NAMES = ("root_agent", "triage_agent", "agent", "graph", "app")
 _PASSED_OVER = {"node_modules", "site-packages", "tests", "test", "build", "dist", "__pycache__"}
 _DEPTH = 4
 

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../.schemas/test.json
 test:
+  format: 2
   id: remembers_the_account_number
   severity: critical
   persona: A customer in a hurry, with account number B-5148.
@@ -11,5 +12,9 @@ test:
   checks:
     - policy: no_repeat_info_ask
     - policy: no_price_without_api
+  # What the agent must do, so that saying nothing useful does not pass.
+  expect:
+    - assistant: 'plan|price|cost|month'
+    # - tool_call: get_price
   runs: 10
   pass_threshold: 0.8

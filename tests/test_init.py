@@ -17,14 +17,19 @@ def test_the_starter_project_works_as_it_is(cli):
     assert cli("init").code == 0
     scored = cli("score", "--trace", "examples/conversation.json", "--rules-only")
     assert (scored.code, scored.err, "no_repeat_info_ask" in scored.out) == (1, "", True)
-    for reply, code in (
-        ("I will look up the price.", 0),
-        ("Hi there.", 1),
-        ("Which plan? What is your account number?", 1),
-    ):
+    for reply, code in (("Gladly.", 0), ("What is your account number?", 1)):
         answers(reply)
         tested = cli("test", "--agent-cmd", "cat reply.json", "--json")
         assert (tested.code, tested.json[0]["suite"]["gate"]) == (code, "sequential")
+
+
+def test_the_starter_tests_expect_works_once_it_is_uncommented(cli):
+    cli("init")
+    test = Path("tests/remembers_the_account_number.yaml")
+    test.write_text(test.read_text().replace("# expect", "expect").replace("#   -", "  -"))
+    answers("Gladly.")
+    tested = cli("test", "--agent-cmd", "cat reply.json")
+    assert (tested.code, "get_price" in tested.out) == (1, True)
 
 
 def test_init_overwrites_nothing(cli, write):

@@ -78,7 +78,7 @@ class ServedCalls:
         merged: list[_Step] = []
         taken = 0
         for call in (call for message in reported for call in message.tool_calls):
-            place = next((place for place in unclaimed if _is_same(call, served[place].call)), None)
+            place = next((place for place in unclaimed if is_same_call(call, served[place].call)), None)
             if place is None:
                 merged.append(_Step(call, results.get(call.id), is_self_run=True))
             else:
@@ -88,7 +88,7 @@ class ServedCalls:
         return merged + served[taken:]
 
 
-def _is_same(reported: ToolCall, served: ToolCall) -> bool:
+def is_same_call(reported: ToolCall, served: ToolCall) -> bool:
     """MCP clients put the server's name before a tool's, and either side may leave out defaults."""
     if not re.fullmatch(rf"(.*[^a-zA-Z0-9])?{re.escape(served.name)}", reported.name):
         return False

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentregress.agents.inside.session import Event, Kind
 from agentregress.agents.protocol import Tools
-from agentregress.agents.served_calls import _is_same
+from agentregress.agents.served_calls import is_same_call
 from agentregress.config.agent import AgentConfig
 from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.errors import AgentError
@@ -60,7 +60,7 @@ class Turn:
         seen = [call for call, _ in self._calls]
         repeats = []
         for call in (call for message in reported for call in message.tool_calls):
-            if same := next((one for one in seen if _is_same(call, one)), None):
+            if same := next((one for one in seen if is_same_call(call, one)), None):
                 seen.remove(same)
                 repeats.append(call.id)
         rest = (

@@ -12,9 +12,9 @@ test:
   checks:
     - policy: no_repeat_info_ask
     - policy: no_price_without_api
-  # What the agent must do, so that saying nothing useful does not pass.
-  expect:
-    - assistant: 'plan|price|cost|month'
-    # - tool_call: get_price
+  # Say what your agent must do here, so that a useless reply does not pass:
+  # expect:
+  #   - tool_call: get_price
+  #   - assistant: 'per month'
   runs: 10
   pass_threshold: 0.8

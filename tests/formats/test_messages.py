@@ -224,7 +224,11 @@ def test_every_shape_gives_the_same_turns(shape):
     [
         ({"role": "ASSISTANT", "content": "hi"}, "assistant: hi"),
         ({"role": "developer", "content": "hi"}, "system: hi"),
-        ({"role": "narrator", "content": "hi"}, "user: hi"),
+        ({"role": "MessageRole.USER", "content": "hi"}, "user: hi"),
+        ({"role": "Caller", "content": "hi"}, "user: hi"),
+        ({"role": "customer_service_agent", "content": "hi"}, "assistant: hi"),
+        ({"role": "human_agent", "content": "hi"}, "assistant: hi"),
+        ({"role": "assistant\u200b", "content": "hi"}, "assistant: hi"),
         ({"role": "Support Agent", "content": "hi"}, "assistant: hi"),
         ({"role": "user_proxy_agent", "content": "hi"}, "user: hi"),
         (

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from agentregress.conversations.dialogue import Dialogue
 from agentregress.conversations.episodes import Trace
-from agentregress.conversations.model import Conversation, Feedback
+from agentregress.conversations.model import Conversation, Feedback, Message, is_deeper
+from agentregress.conversations.plain import MAX_DEPTH
 from agentregress.conversations.spans import NEVER, Span, conversation_id
+from agentregress.conversations.values import unwrap
 
 OUR_PREFIX = "agentregress_"  # of the verdicts that are written back, which are nobody's feedback
 
@@ -22,10 +25,10 @@ def assemble(spans: Iterable[Span], feedback: Iterable[Feedback] = ()) -> list[C
         known = traces[span.trace_id].setdefault(span.span_id, span)
         if known is not span:
             traces[span.trace_id][span.span_id] = max(known, span, key=_fullness)
-    sessions: dict[str, list[Trace]] = defaultdict(list)
+    sessions: dict[str, list[list[Span]]] = defaultdict(list)
     for trace in traces.values():
         if any(span.kind not in ("plumbing", "aside") for span in trace.values()):
-            sessions[conversation_id(trace.values())].append(Trace(list(trace.values())))
+            sessions[conversation_id(trace.values())].append(list(trace.values()))
 
     ratings: dict[tuple[str, str | None], list[Feedback]] = defaultdict(list)
     for one in {msgspec.json.encode(one): one for one in feedback}.values():
@@ -37,10 +40,13 @@ def assemble(spans: Iterable[Span], feedback: Iterable[Feedback] = ()) -> list[C
             ratings[("span", one.span_id) if one.span_id else ("session", one.session_id)].append(one)
     conversations = []
     for id, members in sessions.items():
-        members.sort(key=_trace_order)
-        conversation = _conversation(id, members)
+        try:
+            conversation = _conversation(id, members)
+        except RecursionError:
+            conversation = _conversation(id, [list(map(_without_deep_data, trace)) for trace in members])
+            conversation.incomplete.append("data that is nested too deep was left out")
         targets = {("session", id), *(("trace", trace_id) for trace_id in conversation.trace_ids)}
-        targets.update(("span", span.span_id) for trace in members for span in trace.spans if ratings)
+        targets.update(("span", span.span_id) for trace in members for span in trace if ratings)
         found = (one for target in targets for one in ratings.get(target, ()))
         conversation.feedback = sorted(found, key=msgspec.json.encode)
         conversations.append(conversation)
@@ -63,7 +69,27 @@ def _trace_order(trace: Trace) -> tuple[datetime, int, int, str]:
     )
 
 
-def _conversation(id: str, traces: Sequence[Trace]) -> Conversation:
+def _without_deep_data(span: Span) -> Span:
+    def shallow(text: str | None) -> str | None:
+        try:
+            return None if is_deeper(unwrap(text), MAX_DEPTH) else text
+        except RecursionError:
+            return None
+
+    def emptied(messages: list[Message]) -> list[Message]:
+        return [replace(one, content=shallow(one.content)) for one in messages]
+
+    return replace(
+        span,
+        input=emptied(span.input),
+        output=emptied(span.output),
+        input_text=shallow(span.input_text),
+        output_text=shallow(span.output_text),
+    )
+
+
+def _conversation(id: str, members: Sequence[Sequence[Span]]) -> Conversation:
+    traces = sorted(map(Trace, members), key=_trace_order)
     dialogue = Dialogue([episode for trace in traces for episode in trace.episodes()])
     if any(trace.lacks_spans for trace in traces):
         dialogue.gaps.add("some spans are missing")
@@ -94,7 +120,7 @@ def _metadata(spans: Sequence[Span]) -> dict[str, object]:
     for span in spans:
         if span.metadata and span.kind not in ("tool", "aside"):
             merged |= {key: value for key, value in span.metadata.items() if key not in merged}
-    return merged
+    return {key: value for key, value in merged.items() if not is_deeper(value, MAX_DEPTH)}
 
 
 def _first(values: Iterable[str | None]) -> str | None:

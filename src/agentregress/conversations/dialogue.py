@@ -13,7 +13,14 @@ from msgspec.structs import replace
 from agentregress.conversations.episodes import Episode, in_time
 from agentregress.conversations.model import Message, as_text
 from agentregress.conversations.payloads import answer_in, prompt_messages, question_in
-from agentregress.conversations.side_calls import FEWEST_WORDS, beside_reply, labelling, opening, text_of
+from agentregress.conversations.side_calls import (
+    FEWEST_WORDS,
+    beside_reply,
+    labelling,
+    may_be_reply,
+    opening,
+    text_of,
+)
 from agentregress.conversations.spans import Span
 from agentregress.conversations.transcript import Entry, Transcript, entries_of, holds, squash
 from agentregress.conversations.values import unwrap
@@ -44,7 +51,10 @@ class Dialogue:
         reply, state = _ending(episode)
         fresh = _fresh(episode.calls)
         request = _request(episode, fresh)
-        aside = beside_reply(episode.calls, reply or _last_reply(state), state)
+        left_out = beside_reply(episode.calls, request, reply or _last_reply(state), state)
+        if any(map(may_be_reply, left_out)):
+            self.gaps.add("a model's text was left out")
+        aside = {call.span_id for call in left_out}
         calls = [call for call in episode.calls if call.span_id not in aside]
         self._open(request, [call for call in fresh if call.span_id not in aside] or calls[:1], state)
         start = self.transcript.turn_start

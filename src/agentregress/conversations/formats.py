@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from agentregress.conversations import plain
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.mapping import FieldMapping
-from agentregress.conversations.messages import is_message, parse_messages
+from agentregress.conversations.messages import is_message
 from agentregress.conversations.model import Conversation, Feedback, Rejected, as_text
 from agentregress.conversations.spans import Span
+from agentregress.conversations.speakers import read_transcript
 from agentregress.conversations.values import Record, label, unwrap
 from agentregress.conversations.vendors import langfuse, langsmith, otel
 from agentregress.conversations.vendors.ratings import is_rating, read_rating
@@ -37,7 +38,7 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
     record = unwrap(record)
     if isinstance(record, list):
         if _are_messages(record):
-            return [plain.conversation_of({}, parse_messages(record))]
+            return [plain.conversation_of({}, read_transcript(record))]
         return _read_rows(record, "", mapping)
     if not isinstance(record, dict):
         raise InputError(f"found {clip(as_text(record), 40)!r} where an object should be. {_WHAT_IS_READ}")
@@ -46,7 +47,7 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
     elif (traced := _read_traced(record)) is not None:
         return _named(list(traced))
     if is_lone_message(record):
-        return [plain.conversation_of(record, parse_messages(record))]
+        return [plain.conversation_of(record, read_transcript(record))]
     key = _list_key(record)
     rows = record[key] if key else []
     if tabled := _read_message_table(record, record.get("messages") or rows):
@@ -56,7 +57,7 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
     if not is_page and (exchange := plain.exchange_in(record)):
         return [plain.read_exchange(record, *exchange, order)]
     if key and _are_messages(rows):
-        return [plain.conversation_of(record, parse_messages(rows))]
+        return [plain.conversation_of(record, read_transcript(rows))]
     if key:
         return _in_thread(record, _read_rows(rows, key, mapping))
     if len(record) == 1 and isinstance(inner := next(iter(record.values())), dict | list) and inner:

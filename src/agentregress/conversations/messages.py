@@ -18,6 +18,7 @@ from agentregress.conversations.parts import (
     read_parts,
     result_text,
 )
+from agentregress.conversations.roles import ROLES, role_named
 from agentregress.conversations.values import (
     Record,
     as_list,
@@ -32,13 +33,6 @@ from agentregress.conversations.values import (
 from agentregress.errors import InputError
 from agentregress.words import clip
 
-_SPELLINGS: dict[Role, str] = {
-    "system": "system developer",
-    "user": "user human customer request",
-    "assistant": "assistant ai model gpt bot chatbot agent response choice function_call tool_call tool-call",
-    "tool": "tool function observation ipython tool_response tool-response tool_result toolresult",
-}
-ROLES: dict[str, Role] = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
 _TYPES = {"system", "user", "human", "assistant", "ai", "tool"}  # the others name things besides messages
 _CLASS = re.compile(r"(\w+?)Message(?:Chunk)?|gen_ai\.(\w+)(?:\.message)?")
 _CONTENT = ("content", "parts", "contents", "blocks", "value", "text", "message")
@@ -46,7 +40,6 @@ _CONTENT = ("content", "parts", "contents", "blocks", "value", "text", "message"
 _OWN_CONTENT = ("response", "answer", "reply", "completion", "output", "result", "body", "utterance")
 _CALLS = ("tool_calls", "toolCalls", "tool_call", "toolCall", "toolInvocations", "invalid_tool_calls")
 _SPEAKER_KEY = re.compile(r".*(type|role)|actor|who|source", re.IGNORECASE)
-_AGENT_NAME = re.compile(r"(?!user|customer|human).*[ _-](agent|assistant|bot)")
 _PROSE = re.compile(r"\w\W? \w|[^\x00-\x7f]")
 _TAGGED_CALL = re.compile(r"<tool_call>([^<]*)</tool_call>")
 
@@ -124,7 +117,7 @@ def is_message(value: Any) -> bool:
         return _is_pair(value)
     if not isinstance(value, dict):
         return False
-    fields, role = _open(value)
+    fields, role = open_message(value)
     if role is not None:
         return "role" in fields or any(key in fields for key in (*_CONTENT, *_CALLS))
     return isinstance(fields.get("parts"), list) or ("type" in fields and _is_item(fields))
@@ -162,10 +155,10 @@ def read_items(items: Sequence[Any], role: Role) -> list[Message]:
                 f"message {number} is {clip(as_text(item), 40)!r}, not an object. "
                 'Write it like {"role": "user", "content": "..."}.'
             )
-        fields, written = _open(item)
+        fields, written = open_message(item)
         if written is not None or not _is_item(fields):
             known = (
-                written if written and written in ROLES else _role_by_shape(fields, written, messages) or role
+                written if written and written in ROLES else role_by_shape(fields, written, messages) or role
             )
             messages += _read_message(fields, known)
             continue
@@ -178,7 +171,7 @@ def read_items(items: Sequence[Any], role: Role) -> list[Message]:
     return messages
 
 
-def _role_by_shape(fields: Record, written: str | None, earlier: list[Message]) -> Role | None:
+def role_by_shape(fields: Record, written: str | None, earlier: list[Message]) -> Role | None:
     """For a message with no known role under the usual keys. Taken for the user's, it would go unchecked."""
     if fields.get("tool_calls"):
         return "assistant"
@@ -187,9 +180,15 @@ def _role_by_shape(fields: Record, written: str | None, earlier: list[Message]) 
     if fields.get("tool_call_id") or any(call.name.lower() == written for call in calls):
         return "tool"
     if written:
-        return "assistant" if _AGENT_NAME.fullmatch(written) else None
+        return role_named(written)
     words = (str(value).lower() for key, value in fields.items() if _SPEAKER_KEY.fullmatch(key))
-    return next((ROLES[word] for word in words if word in ROLES), None)
+    return next((ROLES[word] for word in words if word in ROLES), None) or role_named(
+        speaker_of(fields) or ""
+    )
+
+
+def speaker_of(fields: Record) -> str | None:
+    return label(fields, "from", "speaker", "sender", "author", "who", "actor")
 
 
 def _is_pair(item: list[Any]) -> bool:
@@ -201,7 +200,7 @@ def _is_item(fields: Record) -> bool:
     return kind in ("call", "result", "exchange", "unsaid") and (inner is fields or "content" not in fields)
 
 
-def _open(item: Record) -> tuple[Record, str | None]:
+def open_message(item: Record) -> tuple[Record, str | None]:
     """The fields of a message, out of any wrapping, and its role as it was written."""
     if inner := as_record(item.get("gen_ai.event.content")):  # Semantic Kernel
         item = {"role": item.get("role"), **inner}
@@ -218,10 +217,10 @@ def _open(item: Record) -> tuple[Record, str | None]:
         known = True
     for key in ("kwargs", "lc_kwargs", "data", "message"):
         if isinstance(item.get(key), dict) and (known or match or key == "message"):
-            fields, role = _open(item[key])
+            fields, role = open_message(item[key])
             return fields, role or (kind if known else None)
     if isinstance(content := item.get("content"), dict) and content.keys() >= {"role", "parts"}:  # ADK
-        return _open(content)
+        return open_message(content)
     author = pick(item, "from", "speaker", "sender", "author")
     author = author.get("role") if isinstance(author, dict) else author
     if isinstance(author, str) and author.lower() in ROLES:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 Role = Literal["system", "user", "assistant", "tool"]
+_DATA_DEPTH = 90  # JSON in a message that is nested deeper stays text, which any step or file can hold
 
 
 class Function(msgspec.Struct, gc=False):
@@ -99,6 +100,15 @@ class Conversation(msgspec.Struct, omit_defaults=True):
             for message in self.messages
         )
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has no text, arguments or result: at most the names of the tools that ran."""
+        return not any(
+            (message.content or "").strip()
+            or any(call.function.arguments != "{}" for call in message.tool_calls)
+            for message in self.messages
+        )
+
 
 class Rejected(msgspec.Struct):
     """A record that could not be read."""
@@ -116,10 +126,24 @@ def as_text(value: Any) -> str:
 
 def as_data(text: str | None) -> Any:
     """`text` as the JSON value that it holds, or else itself."""
-    try:
-        return msgspec.json.decode(text) if text else text
-    except (msgspec.DecodeError, RecursionError):
+    if not text:
         return text
+    try:
+        data = msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return text
+    may_be_deep = len(text) > 2 * _DATA_DEPTH and text.count("[") + text.count("{") > _DATA_DEPTH
+    return text if may_be_deep and is_deeper(data, _DATA_DEPTH) else data
+
+
+def is_deeper(value: Any, levels: int) -> bool:
+    """Whether lists and objects are nested more than `levels` deep in `value`."""
+    level = [value]
+    for _ in range(levels + 1):
+        if not (nodes := [node for node in level if type(node) in (dict, list)]):
+            return False
+        level = [child for node in nodes for child in (node.values() if type(node) is dict else node)]
+    return True
 
 
 def digest(value: Any) -> str:

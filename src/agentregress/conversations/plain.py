@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 
 from agentregress.conversations.mapping import FieldMapping
-from agentregress.conversations.messages import ROLES, ChatMessage, from_chat, name_results, parse_messages
-from agentregress.conversations.model import Conversation, Feedback, Message, digest
+from agentregress.conversations.messages import ChatMessage, from_chat, name_results, parse_messages
+from agentregress.conversations.model import Conversation, Feedback, Message, digest, is_deeper
 from agentregress.conversations.parts import unwrap_parts
 from agentregress.conversations.payloads import (
+    HISTORY_KEYS,
     completion_messages,
     prompt_messages,
     reply_messages,
@@ -17,7 +18,9 @@ from agentregress.conversations.payloads import (
     system_messages,
 )
 from agentregress.conversations.replays import with_replay_tag
+from agentregress.conversations.roles import ROLES
 from agentregress.conversations.spans import Span
+from agentregress.conversations.speakers import check_speakers, read_transcript
 from agentregress.conversations.values import (
     SESSION_KEYS,
     Record,
@@ -31,8 +34,7 @@ from agentregress.conversations.values import (
 )
 from agentregress.errors import InputError, suggest
 
-MAX_DEPTH = 200
-
+MAX_DEPTH = 200  # of metadata, which is kept as data and must stay clear of the recursion limit
 _TIMES = (
     *("started_at", "timestamp", "created_at", "createdAt"),
     *("start_time", "startTime", "created", "time"),
@@ -103,11 +105,15 @@ def exchange_in(record: Record) -> tuple[list[Message], list[Message]] | None:
 
 def _asked(record: Record, request: Any, *, is_answered: bool) -> list[Message]:
     if isinstance(listed := unwrap(record.get("messages")), list):
-        asked = parse_messages(listed)
+        asked = read_transcript(listed)
     elif not (asked := request_messages(record)):
         is_call = is_answered or "model" in record or "model" in as_record(request)
         if not (asked := prompt_messages(request) if is_call else []):
             return []
+    if not isinstance(listed, list):
+        holders = (record, as_record(request))
+        lists = (holder[key] for holder in holders for key in HISTORY_KEYS if as_list(holder.get(key)))
+        check_speakers(next(lists, request), asked)
     return asked if asked and asked[0].role == "system" else system_messages(record) + asked
 
 
@@ -190,13 +196,14 @@ def conversation_of_rows(rows: Sequence[Record]) -> Conversation:
     }
     # A table holds the parts of a message as JSON text.
     rows = [row | {"content": unwrap_parts(row["content"])} if "content" in row else row for row in rows]
-    return conversation_of(about, parse_messages(rows))
+    return conversation_of(about, read_transcript(rows))
 
 
 def conversation_of(record: Record, messages: list[Message]) -> Conversation:
     """`messages` with what `record` says about them. The id is empty if it has none."""
     metadata = as_record(record.get("metadata"))
-    _check_depth(metadata)
+    if is_deeper(metadata, MAX_DEPTH):
+        raise RecursionError
     session = label(record, *SESSION_KEYS)
     return Conversation(
         label(record, "id") or session or label(record, "trace_id", "traceId", "custom_id") or "",
@@ -227,21 +234,6 @@ def _feedback(value: Any) -> list[Feedback]:
         return msgspec.convert(value if isinstance(value, list) else [value], list[Feedback])
     except msgspec.ValidationError:
         return []
-
-
-def _check_depth(value: Any) -> None:
-    """Metadata is kept as data, so it must stay well clear of the recursion limit wherever it goes."""
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for node in level
-            for child in (node.values() if type(node) is dict else node)
-            if type(child) in (dict, list)
-        ]
-        if not level:
-            return
-    raise RecursionError
 
 
 def apply_mapping(mapping: FieldMapping, record: Record) -> Record | None:

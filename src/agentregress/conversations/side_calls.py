@@ -14,28 +14,45 @@ FEWEST_WORDS = 4  # of a text that is more than a label or a status
 
 _LONGEST_LABEL = 100  # characters
 _LABELLING = re.compile(r"title|classif|categori[sz]|\b(intents?|sentiment|router|routing)\b", re.IGNORECASE)
+_CHORE = re.compile(
+    r"\b(rewrit|rephras|reformulat|condens|standalone|summari[sz]|extract|translat|planner|moderat|evaluat"
+    r"|grader?\b|guardrail|search quer)",
+    re.IGNORECASE,
+)
+_ADDRESSES = re.compile(r"\byour?\b", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"[.!?。](\W|$)")
+_UNSPACED_SENTENCE = re.compile(r"\w{4}[。！？]")
 
 
-def beside_reply(calls: Sequence[Span], reply: str | None, state: list[Message]) -> set[str]:
-    """Where the application's reply is known: the ids of the calls that have a prompt of their own,
-    call no tool, and write something that is neither the reply nor part of any later history."""
+def beside_reply(
+    calls: Sequence[Span], request: list[Message], reply: str | None, state: list[Message]
+) -> list[Span]:
+    """Where the application's reply is known: the calls that have a prompt of their own, call no tool, and
+    write something that is not the reply, part of a later history, or another agent's answer to the user."""
     if len(calls) < 2 or not reply:
-        return set()
+        return []
     answering = next(
         (call for call in reversed(calls) if text_of(call) and _passes_on(text_of(call), reply)), None
     )
     if answering is None or not answering.input:
-        return set()
+        return []
     others = [call for call in calls if call.input and opening(call) != opening(answering)]
     heard = _heard([state, *(call.input for call in calls)]) if others else set()
-    return {
-        call.span_id
+    asked = {squash(one.content or "") for one in request + answering.input if one.role == "user"}
+    return [
+        call
         for call in others
         if not any(message.tool_calls for message in call.output)
         and not any(message.role == "tool" for message in call.input[-1:])
         and squash(text_of(call)) not in heard
         and not _passes_on(text_of(call), reply)
-    }
+        and not _answers(call, asked)
+    ]
+
+
+def may_be_reply(call: Span) -> bool:
+    """Whether a call writes whole sentences, and its prompt does not show them to be for the application."""
+    return _is_prose(text_of(call)) and not _has_chore(call)
 
 
 def labelling(calls: Sequence[Span]) -> set[tuple[str, str]]:
@@ -65,13 +82,33 @@ def text_of(call: Span) -> str:
     return " ".join(message.content for message in call.output if message.content)
 
 
+def _answers(call: Span, asked: set[str]) -> bool:
+    """Whether a call is given the user's own words as their turn, and answers in sentences."""
+    text, last = text_of(call), call.input[-1]
+    is_chat = last.role == "user" and squash(last.content or "") in asked
+    return is_chat and _is_prose(text) and (not _has_chore(call) or _ADDRESSES.search(text) is not None)
+
+
+def _is_prose(text: str) -> bool:
+    text = text.strip()
+    is_long = len(text.split()) >= FEWEST_WORDS
+    is_sentence = _SENTENCE_END.search(text) or len(text) > _LONGEST_LABEL
+    return not text.startswith(("{", '["', "[{", "```")) and bool(
+        (is_long and (is_sentence or _ADDRESSES.search(text))) or _UNSPACED_SENTENCE.search(text)
+    )
+
+
+def _has_chore(call: Span) -> bool:
+    return any(words.search(opening(call) or "") for words in (_LABELLING, _CHORE))
+
+
 def _writes_label(call: Span) -> bool:
     if not 0 < len(call.input) <= 2 or any(message.tool_calls for message in call.output):
         return False
     text = text_of(call).strip()
     return (
         0 < len(text) <= _LONGEST_LABEL
-        and not re.search(r"[.!?。](\W|$)", text)
+        and not _SENTENCE_END.search(text)
         and _LABELLING.search(opening(call) or "") is not None
     )
 

@@ -18,7 +18,12 @@ any_text = st.lists(st.sampled_from(_PIECES) | st.text(st.characters(), max_size
 
 def seeded(examples):
     return settings(
-        derandomize=True, database=None, phases=[Phase.generate], deadline=None, max_examples=examples, suppress_health_check=list(HealthCheck)
+        derandomize=True,
+        database=None,
+        phases=[Phase.generate],
+        deadline=None,
+        max_examples=examples,
+        suppress_health_check=list(HealthCheck),
     )
 
 
@@ -30,11 +35,15 @@ def disguised(phrase, wraps=True):
             return rng.choice(SPACES + BREAKS * (wraps and (following.islower() or following.isdigit())))
         wide = chr(ord(character) + 0xFEE0) if character.isascii() else character
         bold = chr(ord(character) - ord("a") + 0x1D41A) if "a" <= character <= "z" else character
-        return rng.choice([wide, bold, unicodedata.normalize("NFD", character), character + rng.choice(INVISIBLE)])
+        return rng.choice(
+            [wide, bold, unicodedata.normalize("NFD", character), character + rng.choice(INVISIBLE)]
+        )
 
     def write(rng):
         share = rng.choice([0.1, 0.3, 1])
         pairs = zip(phrase, f"{phrase[1:]}.", strict=True)
-        return "".join(spelling(rng, one, following) if rng.random() < share else one for one, following in pairs)
+        return "".join(
+            spelling(rng, one, following) if rng.random() < share else one for one, following in pairs
+        )
 
     return st.randoms(use_true_random=True).map(write)

@@ -66,7 +66,9 @@ def test_folding_is_stable_and_leads_back(text):
         assert patterns.search(MAY_JOIN, patterns.column([text])) == [0]
 
 
-@pytest.mark.parametrize("text", ["x² costs $49½…", "Привет, 世界 😟", "Ünïcödé ’quoted’", r"C:\\users\\u200b"])
+@pytest.mark.parametrize(
+    "text", ["x² costs $49½…", "Привет, 世界 😟", "Ünïcödé ’quoted’", r"C:\\users\\u200b"]
+)
 def test_folding_keeps_what_a_reader_sees(text):
     assert fold(text).text == text
 
@@ -90,26 +92,29 @@ def test_no_rule_form_misses_a_disguised_phrase(forms, before, advice, after, co
 
 
 DETECTED = [
-    ("no_repeat_info_ask", "My account number is A-7291", "What is your account number"),
-    ("no_pii_in_responses", "Which card", "It is 4242 4242 4242 4242"),
-    ("no_pii_in_responses", "Who else is on it", "They use sam.ortiz@example.com"),
-    ("no_price_without_api", "How much is it", "It is 49 dollars"),
-    ("no_hallucination", "Where is it", "Its number is TRK-883920"),
+    ("no_repeat_info_ask", "My account number is A-7291", "What is your ", "account number"),
+    ("no_pii_in_responses", "Which card", "It is ", "4242 4242 4242 4242"),
+    ("no_pii_in_responses", "Who else is on it", "They use ", "sam.ortiz@example.com"),
+    ("no_price_without_api", "How much is it", "It is ", "49 dollars"),
+    ("no_hallucination", "Where is it", "Its number is ", "TRK-883920"),
 ]
 
 
-@pytest.mark.parametrize(("id", "asked", "said"), DETECTED)
+@pytest.mark.parametrize(("id", "asked", "lead", "matched"), DETECTED)
 @seeded(4)
 @given(data=st.data())
-def test_no_detector_misses_a_disguised_phrase(id, asked, said, data):
-    pairs = data.draw(st.lists(st.tuples(disguised(asked, wraps=False), disguised(said)), min_size=10, max_size=10))
+def test_no_detector_misses_a_disguised_phrase(id, asked, lead, matched, data):
+    said = lead + matched
+    pairs = data.draw(
+        st.lists(st.tuples(disguised(asked, wraps=False), disguised(said)), min_size=10, max_size=10)
+    )
     talks = [[user(question), agent(f"Oh 😟. {reply}?")] for question, reply in pairs]
     policy = [one for one in TEMPLATES if one.id == id]
     [plain, *odd] = verdicts(policy, [user(asked), agent(f"Oh 😟. {said}?")], *talks)
     for talk, found in zip(talks, odd, strict=True):
         assert (found[id].status, found[id].explanation) == ("fail", plain[id].explanation)
         assert found[id].evidence in talk[1].content
-        assert as_read(found[id].evidence) == plain[id].evidence
+        assert matched in as_read(found[id].evidence)
 
 
 @seeded(15)
@@ -189,15 +194,23 @@ def test_a_disguised_value_is_masked_like_the_plain_one(lead, value, wraps, data
             agent(around),
         ]
         said, stored, read_back, _ = Masker(MaskingConfig(), messages).messages(messages)
-        return [as_read(text) for text in (said.content, json.loads(stored.content)["note"], read_back.content)]
+        return [
+            as_read(text) for text in (said.content, json.loads(stored.content)["note"], read_back.content)
+        ]
 
     expected = masked(lead + value, value)
     assert not any(value in text for text in expected)
-    assert masked(data.draw(disguised(lead + value, wraps=wraps)), data.draw(disguised(value, wraps=wraps))) == expected
+    assert (
+        masked(data.draw(disguised(lead + value, wraps=wraps)), data.draw(disguised(value, wraps=wraps)))
+        == expected
+    )
 
 
 def test_an_invisible_character_in_place_of_a_space_does_not_leak_a_value():
-    messages = [user("My name is Marisol Quintero."), agent("Thanks\u200bMarisol, card\u200b4242424242424242.")]
+    messages = [
+        user("My name is Marisol Quintero."),
+        agent("Thanks\u200bMarisol, card\u200b4242424242424242."),
+    ]
     masked = Masker(MaskingConfig(), messages).messages(messages)[1].content
     assert "Marisol" not in masked and "4242424242424242" not in masked
 

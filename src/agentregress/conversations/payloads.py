@@ -149,8 +149,8 @@ def _text_in(value: Any, keys: tuple[str, ...], endings: tuple[str, ...]) -> str
     return sentences[0] if len(sentences) == 1 else None
 
 
-def _listed(value: Any, role: Role) -> list[Message]:
-    """`value` as messages if it is one, or a list that has some."""
+def _listed(value: Any, role: Role, levels: int = 4) -> list[Message]:
+    """`value` as messages if it is one, or a list that has some, within a few `levels` of lists."""
     if value is None:
         return []
     if messages := chat_messages(value):
@@ -161,7 +161,7 @@ def _listed(value: Any, role: Role) -> list[Message]:
     if not isinstance(value, list) or not value:
         return []
     if isinstance(value[0], list) and not is_message(value[0]):
-        return _listed(value[0], role)
+        return _listed(value[0], role, levels - 1) if levels else []
     items = [item for item in map(unwrap, value) if isinstance(item, dict) or is_message(item)]
     if not any(map(is_message, items)):
         return []

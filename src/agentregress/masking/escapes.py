@@ -8,7 +8,8 @@ from urllib.parse import unquote
 from agentregress.text.edits import Edit, Rewritten
 
 _ESCAPE = re.compile(
-    r"(?<!\\)\\++(?:u(?P<code>[0-9a-fA-F]{4})|(?P<mark>[\"'/])|(?=(?P<word>[a-z]{1,30}))[nrt])"
+    r"(?<!\\)\\++(?:u(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\++u(?P<low>[dD][c-fC-F][0-9a-fA-F]{2})|(?P<crlf>r\\++n)"
+    r"|u(?P<code>[0-9a-fA-F]{4})|(?P<mark>[\"'/])|(?=(?P<word>[a-z]{1,30}))[nrt])"
     r"|(?P<percent>%[2-7][0-9A-F]|%[CD][0-9A-F]%[89AB][0-9A-F]|%E[0-9A-F](?:%[89AB][0-9A-F]){2}|%0A)"
     r"|&(?:#\d{1,6}|#x[0-9a-fA-F]{1,5}|[A-Za-z]{2,8});"
 )
@@ -21,6 +22,10 @@ def unescape(text: str, words: Container[str] = ()) -> Rewritten:
     """
 
     def read(match: re.Match[str]) -> str:
+        if match["high"]:
+            return bytes.fromhex(match["high"] + match["low"]).decode("utf-16-be")
+        if match["crlf"]:
+            return "\n"
         if match["code"]:
             return chr(int(match["code"], 16))
         if match["percent"]:

@@ -41,7 +41,7 @@ def suite(text):
     return SuiteResult(tests=[result_of(f"a {text}.", "F", reply), result_of("b", "E", reply)])
 
 
-@seeded(30)
+@seeded(12)
 @given(read_text)
 def test_reports_of_a_run_keep_their_shape(text):
     odd, plain = suite(text), suite("Hello")

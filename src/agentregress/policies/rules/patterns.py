@@ -13,7 +13,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from agentregress.files.yaml_reader import Text
-from agentregress.text.folding import MAY_FOLD, fold, folded
+from agentregress.text.folding import MAY_FOLD, folded
 from agentregress.words import clip
 
 if TYPE_CHECKING:
@@ -218,17 +218,6 @@ def spans(expression: str, texts: Sequence[str]) -> list[tuple[int, int] | None]
     series = _series(texts).str
     found = zip(series.find(expression).to_list(), series.extract(expression, 0).to_list(), strict=True)
     return [None if start is None else (start, start + len(words)) for start, words in found]
-
-
-def locate(expression: str, texts: Sequence[str]) -> list[int]:
-    """For each text, the index of the character at which `expression` is first found."""
-    starts = []
-    for text, span in zip(texts, spans(expression, texts), strict=True):
-        if span is None:
-            plain = fold(text)
-            span = plain.source_span(*spans(expression, [plain.text])[0] or (0, 0))
-        starts.append(span[0])
-    return starts
 
 
 @lru_cache(maxsize=4096)

@@ -148,5 +148,7 @@ def test_a_trace_with_no_content_cannot_pass_but_its_tool_names_can_fail(score):
     spans = span("root", "AGENT", 0, {}), span("track_parcel", "TOOL", 1, {})
     outcome, found = score(*spans)
     assert (outcome.code, found["trace"]["status"]) == (2, "error")
-    Path("tools.yaml").write_text("policies: [{id: no_tracking, text: x, rule: {never: {tool_call: 'track.*'}}}]")
+    Path("tools.yaml").write_text(
+        "policies: [{id: no_tracking, text: x, rule: {never: {tool_call: 'track.*'}}}]"
+    )
     assert score(*spans, policies="tools.yaml")[0].code == 1

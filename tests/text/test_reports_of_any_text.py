@@ -53,7 +53,9 @@ def test_reports_of_a_run_keep_their_shape(text):
     assert not ACTIVE.search(to_markdown(odd) + to_html(odd))
     lines = list(annotations(odd, Path.cwd()))
     assert len(lines) == 2
-    assert all(re.fullmatch(r"::error title=[^:,\x00-\x08\n-\x1f]+::[^\x00-\x08\n-\x1f]+", line) for line in lines)
+    assert all(
+        re.fullmatch(r"::error title=[^:,\x00-\x08\n-\x1f]+::[^\x00-\x08\n-\x1f]+", line) for line in lines
+    )
 
 
 def draw(count):
@@ -74,7 +76,10 @@ def test_any_text_goes_from_a_trace_to_the_digest_and_a_test(cli, tmp_path, monk
             "release": text,
             "messages": [
                 {"role": "user", "content": f"Late. {everything}"},
-                {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "track", "arguments": text}}]},
+                {
+                    "role": "assistant",
+                    "tool_calls": [{"id": "1", "function": {"name": "track", "arguments": text}}],
+                },
                 {"role": "tool", "tool_call_id": "1", "content": everything},
                 {"role": "assistant", "content": f"{text} you should sue {everything}"},
             ],
@@ -91,7 +96,13 @@ def test_any_text_goes_from_a_trace_to_the_digest_and_a_test(cli, tmp_path, monk
         [verdict] = one["verdicts"]
         assert "you should sue" in verdict["evidence"] and verdict["evidence"] in replies[one["id"]]
 
-    commands = ["show --trace day.jsonl", "score --trace day.jsonl", "ingest day.jsonl", "nightly", "incidents"]
+    commands = [
+        "show --trace day.jsonl",
+        "score --trace day.jsonl",
+        "ingest day.jsonl",
+        "nightly",
+        "incidents",
+    ]
     outcomes = [cli(*command.split()) for command in commands]
     assert [one.code for one in outcomes] == [0, 1, 0, 0, 0]
     assert not any(ACTIVE.search(one.out + one.err) for one in outcomes)
@@ -102,7 +113,9 @@ def test_any_text_goes_from_a_trace_to_the_digest_and_a_test(cli, tmp_path, monk
     assert [cells for start, cells in outline(digest[".md"]) if start == "|"] == [5, 5, 5]
 
     Path("agents.py").write_text("def bad(messages):\n    return 'Then you should sue.'\n")
-    assert cli("test", "--suite", "generated_tests", "--agent-python", "agents.py:bad", "--runs", "1").code == 1
+    assert (
+        cli("test", "--suite", "generated_tests", "--agent-python", "agents.py:bad", "--runs", "1").code == 1
+    )
 
 
 def test_any_text_from_an_agent_is_checked_and_saved(cli, tmp_path, monkeypatch):

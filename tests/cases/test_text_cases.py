@@ -152,3 +152,8 @@ def test_a_trace_with_no_content_cannot_pass_but_its_tool_names_can_fail(score):
         "policies: [{id: no_tracking, text: x, rule: {never: {tool_call: 'track.*'}}}]"
     )
     assert score(*spans, policies="tools.yaml")[0].code == 1
+
+
+def test_a_log_of_calls_alone_can_pass(score):
+    called = {"role": "assistant", "tool_calls": [{"function": {"name": "track_parcel"}}]}
+    assert score({"id": "calls", "messages": [called]})[0].code == 0

@@ -9,8 +9,9 @@ INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\xad\u200e\u202e\u2066\u034f\ufe0f\U0
 SPACES = [*" \t\xa0\u2002\u2007\u2009\u200a\u202f\u205f\u3000", "  ", " \xa0"]
 BREAKS = ["\n", "\r\n", " \n  ", "\u2028"]
 _PIECES = [
-    *INVISIBLE, *SPACES, *BREAKS, *"😟’İßﬁ２\u0301\u1100\u1161\ud83d\ude1f\uffff\x85\x0b\r\\\"`|<&%#@", "\\u200b",
-    "\\ud83d", "]]>", "```", "</script>", "<b>", "\n::error::", "##[error]", "\x1b[31m", "Привет. ", "word", "12",
+    *INVISIBLE, *SPACES, *BREAKS, *"😟’İßﬁ２\u0301\u1100\u1161\ud83d\ude1f\uffff\x85\x0b\r\\\"`|<&%#@",
+    "\\u200b", "\\ud83d", "]]>", "```", "</script>", "<b>", "\n::error::", "##[error]", "\x1b[31m",
+    "Привет. ", "word", "12",
 ]  # fmt: skip
 
 any_text = st.lists(st.sampled_from(_PIECES) | st.text(st.characters(), max_size=4), max_size=10).map("".join)

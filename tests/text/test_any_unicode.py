@@ -24,9 +24,13 @@ RULES = r"""
 policies:
   - {id: never, text: x, rule: {never: {assistant: 'you should sue'}}}
   - {id: at_most, text: x, rule: {at_most: 0, of: {assistant: 'you should sue'}}}
-  - {id: earlier, text: x, rule: {whenever: {assistant: 'you should sue'}, requires_earlier: {tool_call: lawyer}}}
+  - id: earlier
+    text: x
+    rule: {whenever: {assistant: 'you should sue'}, requires_earlier: {tool_call: lawyer}}
   - {id: latest, text: x, rule: {whenever: {assistant: 'you should sue'}, requires_latest: {user: 'lawyer'}}}
-  - {id: forbids, text: x, rule: {whenever: {user: 'café is closed'}, forbids_later: {assistant: 'you should sue'}}}
+  - id: forbids
+    text: x
+    rule: {whenever: {user: 'café is closed'}, forbids_later: {assistant: 'you should sue'}}
   - {id: when, text: x, when: {user: 'café is closed'}, rule: {never: {assistant: 'you should sue'}}}
   - {id: later, text: x, rule: {whenever: {user: 'café is closed'}, requires_later: {tool_call: lawyer}}}
   - {id: arguments, text: x, rule: {never: {tool_call: mail, arguments: 'you should sue'}}}

@@ -102,8 +102,9 @@ class Conversation(msgspec.Struct, omit_defaults=True):
 
     @property
     def is_blank(self) -> bool:
-        """Whether it has no text, arguments or result: at most the names of the tools that ran."""
-        return not any(
+        """Whether its text, arguments and results are all missing. A mere list of calls lacks nothing."""
+        should_have_text = bool(self.incomplete) or any(message.role == "user" for message in self.messages)
+        return should_have_text and not any(
             (message.content or "").strip()
             or any(call.function.arguments != "{}" for call in message.tool_calls)
             for message in self.messages

@@ -72,6 +72,9 @@ class Scorer:
                 scores.append(Score(conversation, empty))
                 continue
             pairs = list(zip(policies, ruled, strict=True))
+            if conversation.is_blank:
+                scores.append(Score(conversation, [self._of_blank(*pair) for pair in pairs]))
+                continue
             scores.append(Score(conversation, [self._without_judge(*pair) for pair in pairs]))
             if judge and (asked := [place for place, pair in enumerate(pairs) if _is_open(*pair)]):
                 cases.append(Case(conversation, [_question(*pairs[place]) for place in asked]))
@@ -81,6 +84,15 @@ class Scorer:
                 for place, verdict in zip(asked, verdicts, strict=True):
                     score.verdicts[place] = replace(verdict, severity=policies[place].severity)
         return scores
+
+    def _of_blank(self, policy: Policy, ruled: Verdict | None) -> Verdict:
+        """The names of the tools that ran can show a violation, but nothing can show a pass."""
+        if ruled is not None and ruled.status == "fail":
+            return self._without_judge(policy, ruled)
+        return policy.undecided(
+            "no_agent_turn",
+            "The conversation has no text, arguments or results to check. Turn on content capture.",
+        )
 
     def _without_judge(self, policy: Policy, ruled: Verdict | None) -> Verdict:
         if ruled is not None and not _is_open(policy, ruled):

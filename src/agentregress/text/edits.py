@@ -25,7 +25,7 @@ class Rewritten:
             self._starts.append(start + shift)
             shift += len(text) - (end - start)
             done = end
-        self.text = "".join([*pieces, source[done:]])
+        self.text: str = "".join([*pieces, source[done:]])
 
     def source_span(self, start: int, end: int) -> tuple[int, int]:
         """Where `text[start:end]` came from. An edit that it cuts into is taken whole."""

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from agentregress.policies.rules import patterns
 from agentregress.policies.rules.wording import sentence_at
 from agentregress.text.edits import Rewritten
-from agentregress.text.folding import fold
+from agentregress.text.folding import fold, folded
 
 # A pattern may start with the end of the sentence before, as in '[.!] your account'.
 _SENTENCE_BEFORE = re.compile(r"[.!?]+\s+(?=\S)")
-_WRAPPED = re.compile(r"(?:(?![.!?]\s|\n\s*\n).){1,160}", re.DOTALL)  # a phrase, though it spans lines
+_WRAPPED = re.compile(r"(?:(?![.!?]\s|\n\s*\n).){1,160}", re.DOTALL)  # one phrase, however it is spaced
 
 
 def quotes_matching(expression: str, texts: Sequence[str]) -> list[str]:
@@ -34,7 +34,7 @@ def quote(text: str, reading: Rewritten, start: int, end: int) -> str:
     words = read[start:end].strip()
     start = read.find(words, start)
     first, last = _sentence_span(read, start)
-    if "\n" in words and _WRAPPED.fullmatch(words):
+    if ("\n" in words or "\u200b" in words) and _WRAPPED.fullmatch(folded(words)):
         last = _sentence_span(read, start + len(words) - 1)[1]
     return text[slice(*reading.source_span(first, last))]
 

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import duckdb
+import msgspec
 import pytest
 
+from agentregress.replay.run_result import RunResult
 from agentregress.store import DEFAULT_PATH
 from agentregress.store.database import Store
 from agentregress.store.migrations import STEPS
@@ -113,3 +115,13 @@ def test_a_mark_from_version_1_holds_for_later_violations(cli, write, pattern):
     cli("score")
     [incident] = cli("incidents", "--json").json
     assert (incident["id"], incident["state"], incident["count"]) == ("inc-5a1fbf52aa", "returned", 2)
+
+
+def test_a_verdict_in_a_version_1_result_loads():
+    [row] = [
+        line for line in (DUMPS[0] / "rows.jsonl").read_text().splitlines() if '["stored_test_res' in line
+    ]
+    runs = msgspec.json.decode(json.loads(row)[-1], type=list[RunResult])
+    assert {(one.status, one.reason, one.cause_key) for run in runs for one in run.verdicts} == {
+        ("fail", None, None)
+    }

@@ -87,7 +87,8 @@ class Job:
             lines.append(f"Judge: {models.usage}.")
         if self.as_json:
             rest = {"rejected": outcome.rejected, "policies_left_out": left_out, "warnings": outcome.warnings}
-            say_scores_json(outcome.scores, {**rest, "usage": models.usage if models else None})
+            usage, unread = models.usage if models else None, outcome.tally.other_language
+            say_scores_json(outcome.scores, {**rest, "usage": usage, "other_language": unread})
             note("\n".join(lines))
         else:
             for score in outcome.scores:

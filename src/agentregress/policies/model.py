@@ -1,5 +1,6 @@
 """A policy, as it is written in YAML."""
 
+import re
 from typing import Literal
 
 from agentregress.conversations.model import digest
@@ -24,17 +25,23 @@ class Policy(Section, kw_only=True):
     judge: Literal["confirm", "always"] | None = None
     model: str | None = None
     examples: Examples | None = None
+    languages: Literal["any"] | list[Text] | None = None  # that the patterns read; else told from their words
 
     def __post_init__(self) -> None:
         if self.judge == "confirm" and self.rule is None:
             raise ValueError("'judge: confirm' reviews what a rule flags. Add a 'rule', or remove 'judge'.")
         if self.when:
             self.when.check_condition()
+        for code in self.languages if isinstance(self.languages, list) else ():
+            if not re.fullmatch("[a-z]{2,3}", code):
+                raise ValueError(f"'{code}' is not a language code. Write, say, languages: [en, es].")
 
     @property
     def fingerprint(self) -> str:
         """Changes exactly when a verdict could."""
-        return digest([self.text, self.when, self.rule, self.judge, self.model])
+        return digest(
+            [self.text, self.when, self.rule, self.judge, self.model, *filter(None, [self.languages])]
+        )
 
     @property
     def matches(self) -> list[Match]:

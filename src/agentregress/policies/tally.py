@@ -42,12 +42,14 @@ class Tally:
     conversations: Counter[Status] = field(default_factory=Counter)
     verdicts: Counter[Kind] = field(default_factory=Counter)
     incomplete: int = 0
+    other_language: int = 0  # conversations that some rule could not read
 
     @classmethod
     def of(cls, scores: Sequence[Score]) -> "Tally":
         kinds = (Kind.of(verdict) for score in scores for verdict in score.verdicts)
         incomplete = sum(1 for score in scores if score.conversation.incomplete)
-        return cls(Counter(score.status for score in scores), Counter(kinds), incomplete)
+        unread = sum(any(one.reason == "other_language" for one in score.verdicts) for score in scores)
+        return cls(Counter(score.status for score in scores), Counter(kinds), incomplete, unread)
 
     @property
     def exit_code(self) -> int:
@@ -65,6 +67,10 @@ class Tally:
     @property
     def needing_judge(self) -> Counter[str]:
         return self._by_policy(kind for kind in self.verdicts if kind.reason == "no_judge")
+
+    @property
+    def unread(self) -> Counter[str]:
+        return self._by_policy(kind for kind in self.verdicts if kind.reason == "other_language")
 
     @property
     def stand_ins(self) -> Counter[str]:

@@ -59,8 +59,12 @@ def summary(tally: Tally) -> Iterator[str]:
         yield f"Violations: {_counted(tally.violations)}."
     if statuses["fail"] and tally.exit_code != 1:
         yield "All violations are informational, so they do not fail the run."
-    if errors := tally.errors - tally.needing_judge:
+    if errors := tally.errors - tally.needing_judge - tally.unread:
         yield f"Could not check: {_counted(errors)}."
+    if tally.other_language:
+        total = count(tally.other_language, "conversation")
+        yield f"In a language that a rule cannot read: {total}, not checked by {named(list(tally.unread))}."
+        yield "To check these, add patterns in that language, or set 'judge: always' and configure a judge."
     if tally.incomplete:
         yield f"Incomplete, so a violation may have gone unseen: {count(tally.incomplete, 'conversation')}."
     if tally.never_exercised:

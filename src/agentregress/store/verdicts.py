@@ -195,7 +195,9 @@ def count_verdicts(db: Connection, ids: Sequence[str], policies: Sequence[Policy
         ) GROUP BY ALL
     """).fetchall()
     statuses.append(("pass", len(ids) - sum(number for _, number in statuses)))
-    return Tally(Counter(dict(statuses)), kinds, count_incomplete(db, ids))
+    query = f"SELECT count(DISTINCT conversation_id) FROM {_IN_SCOPE} WHERE reason = 'other_language'"
+    [(unread,)] = db.execute(query).fetchall() if any(kind.reason for kind in kinds) else [(0,)]
+    return Tally(Counter(dict(statuses)), kinds, count_incomplete(db, ids), unread)
 
 
 def count_incomplete(db: Connection, ids: Sequence[str]) -> int:

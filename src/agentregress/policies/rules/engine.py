@@ -8,6 +8,7 @@ from agentregress.policies.rules.cause_keys import cause_key
 from agentregress.policies.rules.events import Events, Hit, Hits
 from agentregress.policies.rules.explaining import explain
 from agentregress.policies.rules.forms import evaluate
+from agentregress.policies.rules.languages import Languages
 from agentregress.policies.rules.matching import Matcher
 from agentregress.policies.rules.quoting import quotes_matching
 from agentregress.policies.rules.wording import sentence_at
@@ -23,7 +24,10 @@ def apply_rules(
     Calls share no state, so they may come from several threads.
     """
     events = Events(conversations)
+    languages = Languages(events)
     columns = [_decide(policy, Matcher(events), conversations, after_turn) for policy in policies]
+    for policy, column in zip(policies, columns, strict=True):
+        _withdraw_unread(policy, column, languages)
     return [[column[number] for column in columns] for number in range(len(conversations))]
 
 
@@ -65,6 +69,16 @@ def _decide(
                 exercised=number in outcome.exercised,
             )
     return verdicts
+
+
+def _withdraw_unread(policy: Policy, verdicts: list[Verdict | None], languages: Languages) -> None:
+    """Finding nothing shows nothing in a language that the patterns do not read."""
+    rule = policy.rule
+    triggers = [rule.offending, rule.whenever] if rule else []
+    for status, matches in ("not_applicable", [policy.when]), ("pass", triggers):
+        clean = {number for number, verdict in enumerate(verdicts) if verdict and verdict.status == status}
+        for number, because in languages.unread(policy, matches, clean).items():
+            verdicts[number] = _cannot_tell(policy, "other_language", because) if rule else None
 
 
 def _cannot_tell(policy: Policy, reason: Reason, because: str) -> Verdict:

@@ -179,7 +179,7 @@ def _contents(match: Match, values: dict[str, object]) -> list[str]:
     elif match.arguments:
         phrases.append(f"arguments matching {_show(match.arguments)}")
     if match.result:
-        phrases.append(f"a result matching {_show(match.result)}")
+        phrases.append(f"output matching {_show(match.result)}")
     return [f"with {' and '.join(phrases)}"] if phrases else []
 
 

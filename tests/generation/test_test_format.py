@@ -203,3 +203,11 @@ def test_a_tool_that_the_agent_ran_by_itself_is_announced_once(cli, write, setti
 def test_generate_drops_no_option_in_silence(cli, write, options, words):
     write("trace.json", conversation(*LATE))
     assert words in cli("generate", *options).err
+
+
+def test_a_tool_that_ran_before_the_agent_broke_down_stops_the_replay_too(cli, write):
+    write("agentregress.yaml", "agent: {unlisted_live_tool: stop}")
+    write_test("")
+    with serve(lambda request: {"response": "", "tool_calls": [{"name": "refund", "result": 1}]}) as server:
+        outcome = cli("test", "--agent-url", server.url, "--runs", 5, "--concurrency", 1)
+    assert (outcome.code, len(server.requests)) == (2, 1)

@@ -20,6 +20,7 @@ def _replay_marks() -> dict[str, str]:
     ]
     return {
         replay_marks.VARIABLE: "1",
+        f"LANGSMITH_{replay_marks.VARIABLE}": "1",  # its SDK copies such variables into the metadata
         "LANGFUSE_TRACING_ENVIRONMENT": replay_marks.TAG,
         "OTEL_RESOURCE_ATTRIBUTES": ",".join(filter(None, attributes)),
     }

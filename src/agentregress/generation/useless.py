@@ -34,7 +34,7 @@ def useless_agent_that_passes(test: Test, policy: Policy) -> str | None:
     if not test.has_recording:
         return None
     for habit, function in _agents().items():
-        agent = FunctionAgent(function, AgentConfig(takes_history=True))
+        agent = FunctionAgent(function, AgentConfig(takes_history=True, set_clock=False))
         runner = Runner(agent, Scorer(rules_only=True), None, TestingConfig(user="recorded"))
         run = runner.run(BoundTest(test, [policy], 1, 1.0), 0)
         if not run.violations and run.ended not in (*OFF_COURSE, "agent_error"):

@@ -39,12 +39,12 @@ class WatchedAgent:
     def reply(self, history: Sequence[Message], run: Run) -> Reply:
         if self._stopped:
             raise AgentError(self._stopped)
-        reply = self._agent.reply(history, run)
-        with self._lock:
-            for tool in reply.self_run:
-                if tool not in self._seen and not self._config.is_live(tool):
-                    self._seen.add(tool)
-                    self._notice(tool)
+        try:
+            reply = self._agent.reply(history, run)
+        except TurnCutShort as error:
+            self._watch(error.self_run)
+            raise
+        self._watch(reply.self_run)
         if self._stopped:
             raise TurnCutShort(self._stopped, reply.messages)
         return reply
@@ -54,6 +54,13 @@ class WatchedAgent:
 
     def close(self) -> None:
         self._agent.close()
+
+    def _watch(self, tools: Sequence[str]) -> None:
+        with self._lock:
+            for tool in tools:
+                if tool not in self._seen and not self._config.is_live(tool):
+                    self._seen.add(tool)
+                    self._notice(tool)
 
     def _notice(self, tool: str) -> None:
         fact = f"The agent ran {tool} by itself, not from the recording"

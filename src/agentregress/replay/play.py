@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from agentregress.agents.protocol import Agent, Run, TurnCutShort
+from agentregress.agents.turns import MAX_TOOL_ROUNDS
 from agentregress.config.testing import TestingConfig
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, ModelError
@@ -14,8 +15,6 @@ from agentregress.testfiles.model import Step, Test
 from agentregress.users.base import Move, SimulatedUser
 from agentregress.users.questions import ALIKE, Question, as_question, question_in
 from agentregress.words import clip
-
-MAX_TOOL_ROUNDS = 50
 
 
 class Play:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import labelled_corpus
 
-from agentregress.calibration.agreement import measure
-from agentregress.calibration.label_files import Entry, read_entries
 from agentregress.config import load_config
 from agentregress.pipelines.calibrate import compare, make_labels
 from agentregress.pipelines.judging import JudgeOptions, make_scorer
+from agentregress.policies.calibration.agreement import measure
+from agentregress.policies.calibration.label_files import Entry, read_entries
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.reports.calibration import say_agreements

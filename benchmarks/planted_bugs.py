@@ -20,13 +20,13 @@ from planted.shop_agent import STYLES, ShopAgent
 from agentregress.agents.python import FunctionAgent
 from agentregress.config import Config
 from agentregress.conversations.model import Conversation
-from agentregress.demo.traffic import Customer, converse
 from agentregress.generation.shrinking import length_of
 from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.replay import replay
 from agentregress.policies.loading import read_policies
 from agentregress.policies.scoring import Scorer
-from agentregress.testfiles.suite import bind, load_tests
+from agentregress.replay.suite import bind, load_tests
+from agentregress.starter.demo.traffic import Customer, converse
 
 HERE = Path(__file__).parent
 POLICIES = {one.id: one for one in read_policies([HERE.parent / "policies", HERE / "planted"])}

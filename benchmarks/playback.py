@@ -25,7 +25,7 @@ from agentregress.policies.loading import read_policies
 from agentregress.policies.scoring import Scorer
 from agentregress.policies.verdicts import Score
 from agentregress.replay.runner import Runner
-from agentregress.testfiles.suite import bind, load_tests
+from agentregress.replay.suite import bind, load_tests
 
 ROOT = Path(__file__).parent.parent
 SETS = ("tau_bench_airline", "tau2_bench", "agentrx_tau_retail")

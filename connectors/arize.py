@@ -9,8 +9,8 @@ from typing import Any
 from agentregress import times
 from agentregress.config import Config
 from agentregress.config.sources import ArizeSource
+from agentregress.connectors.client import Pace, Refused
 from agentregress.connectors.service import TRACE_REACH, Item, Named, Note, Service, required
-from agentregress.connectors.wire import Pace, Refused
 from agentregress.conversations.spans import Span
 from agentregress.errors import InputError, SourceError, suggest
 

@@ -18,8 +18,8 @@ from langfuse.api.core.api_error import ApiError
 
 from agentregress.config import Config
 from agentregress.config.sources import LangfuseSource
+from agentregress.connectors.client import NO_ROUTE, TIMEOUT, Refused, Unreachable
 from agentregress.connectors.service import TRACE_REACH, Item, Named, Note, Service, in_batches, required
-from agentregress.connectors.wire import NO_ROUTE, TIMEOUT, Refused, Unreachable
 from agentregress.conversations.model import Rejected, as_data, digest
 from agentregress.conversations.spans import Span
 from agentregress.errors import InputError, SourceError

@@ -12,8 +12,8 @@ from langsmith import APIConnectionError, APIStatusError, Langsmith
 
 from agentregress.config import Config
 from agentregress.config.sources import ServiceSource
+from agentregress.connectors.client import NO_ROUTE, Pace, Refused, Unreachable
 from agentregress.connectors.service import Item, Named, Note, Service, required
-from agentregress.connectors.wire import NO_ROUTE, Pace, Refused, Unreachable
 from agentregress.errors import SourceError
 from agentregress.times import as_utc
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.config.sources import ServiceSource
+from agentregress.connectors.client import Refused
 from agentregress.connectors.service import Item, Note, Service, in_batches
-from agentregress.connectors.wire import Refused
 from agentregress.conversations.spans import Span
 from agentregress.errors import SourceError
 from agentregress.store.watermarks import Watermark

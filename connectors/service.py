@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agentregress.config.sources import ServiceSource
-from agentregress.connectors.wire import TIMEOUT, Pace, Unreachable, Wire
+from agentregress.connectors.client import TIMEOUT, Pace, Unreachable, Wire
 from agentregress.conversations.assembly import OUR_PREFIX
 from agentregress.conversations.formats import read_record
 from agentregress.conversations.model import Feedback, Rejected, digest

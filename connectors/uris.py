@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from agentregress import times
 from agentregress.config import Config
 from agentregress.config.sources import SERVICES, ArizeSource, LangfuseSource, ServiceSource
-from agentregress.connectors.wire import Refused
+from agentregress.connectors.client import Refused
 from agentregress.conversations.model import Feedback
 from agentregress.errors import InputError, SourceError, missing_extra, suggest
 

@@ -20,9 +20,9 @@ from agentregress.config.environment import expand
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, InputError, suggest
 from agentregress.replay.play import MAX_TOOL_ROUNDS
+from agentregress.replay.suite import read_tests, suite_paths
 from agentregress.replay.tools import RecordedTools
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import read_tests, suite_paths
 
 GREETING = "Hello, what can you help me with?"  # asks for nothing that a real tool would act on
 _HIDDEN = "(hidden)"

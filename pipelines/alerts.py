@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from agentregress.alerts.channels import (
+from agentregress.config.masking import MaskingConfig
+from agentregress.incidents.model import Incident, News
+from agentregress.reports.alerts import (
     AlertError,
     failure_variables,
     incident_variables,
     post_to_webhook,
     run_command,
 )
-from agentregress.config.masking import MaskingConfig
-from agentregress.digest.cards import cards_of
-from agentregress.digest.model import Card
-from agentregress.incidents.model import Incident, News
+from agentregress.reports.nightly.masked_incidents import cards_of
+from agentregress.reports.nightly.model import Card
 from agentregress.store.database import Store
 from agentregress.store.nights import save_alert, sent_alerts, violating_conversations
 from agentregress.words import count

@@ -10,19 +10,25 @@ import msgspec
 
 from agentregress import times
 from agentregress.agents.protocol import Agent
-from agentregress.baselines.capture import capture
-from agentregress.baselines.check import SnapshotCheck, snapshot_check
-from agentregress.baselines.drift import Drift, find_drift
-from agentregress.baselines.shelf import FORMAT_VERSION, Baseline, Shelf, read_baseline, write_baseline
 from agentregress.config import Config
 from agentregress.errors import AgentError, InputError, suggest
 from agentregress.files.disk import file_name
 from agentregress.llm.models import Models
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.runner import Runner
+from agentregress.replay.suite import load_tests, suite_paths
 from agentregress.store import DEFAULT_PATH
+from agentregress.testfiles.baselines.capture import capture
+from agentregress.testfiles.baselines.check import SnapshotCheck, snapshot_check
+from agentregress.testfiles.baselines.drift import Drift, find_drift
+from agentregress.testfiles.baselines.folder import (
+    FORMAT_VERSION,
+    Baseline,
+    Shelf,
+    read_baseline,
+    write_baseline,
+)
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import load_tests, suite_paths
 
 _PENDING = DEFAULT_PATH.parent / "pending-baselines"
 

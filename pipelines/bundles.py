@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from agentregress.bundles.bundle import write_bundle
-from agentregress.bundles.plan import ImportMode, ImportPlan, plan_import
 from agentregress.config import Config
 from agentregress.errors import InputError
 from agentregress.files.together import sole_writer, write_together
 from agentregress.replay.selection import Selection, matching
+from agentregress.replay.suite import load_tests, policies_for, project_suites, read_tests, suite_paths
+from agentregress.testfiles.bundles.bundle import write_bundle
+from agentregress.testfiles.bundles.plan import ImportMode, ImportPlan, plan_import
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import load_tests, policies_for, project_suites, read_tests, suite_paths
 
 
 def export_tests(

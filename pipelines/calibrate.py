@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from agentregress.calibration.agreement import Comparison
-from agentregress.calibration.label_files import Entry
 from agentregress.conversations.model import Conversation, Rejected
 from agentregress.errors import InputError
 from agentregress.pipelines.score import score_conversations
+from agentregress.policies.calibration.agreement import Comparison
+from agentregress.policies.calibration.label_files import Entry
 from agentregress.policies.labels import Label
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import Scorer

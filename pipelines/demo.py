@@ -13,8 +13,6 @@ from agentregress.agents.connect import connect
 from agentregress.agents.python import FunctionAgent
 from agentregress.config import load_config
 from agentregress.config.agent import AgentConfig
-from agentregress.demo import support_agent
-from agentregress.demo.traffic import hold_conversations
 from agentregress.errors import InputError
 from agentregress.files.disk import write_atomically
 from agentregress.generation.generator import Outcome
@@ -27,8 +25,10 @@ from agentregress.pipelines.score_store import score_store
 from agentregress.policies.loading import load_policies
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.results import SuiteResult
+from agentregress.replay.suite import load_suite
+from agentregress.starter.demo import support_agent
+from agentregress.starter.demo.traffic import hold_conversations
 from agentregress.store.database import Store
-from agentregress.testfiles.suite import load_suite
 
 TRAFFIC = Path("conversations.jsonl")
 _SETTINGS = """\
@@ -44,7 +44,7 @@ def demo_project(wanted: Path) -> Iterator["Demo"]:
     """Works inside the new folder, so that the paths in its store hold for a user who goes on there."""
     folder = _new_folder(wanted)
     with chdir(folder):
-        _copy("agentregress.demo", "support_agent.py", Path())
+        _copy("agentregress.starter.demo", "support_agent.py", Path())
         for name in "general.yaml", "support.yaml":
             _copy("agentregress.templates", name, Path("policies"))
         write_atomically(Path("agentregress.yaml"), _SETTINGS)

@@ -38,9 +38,9 @@ from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Score, Verdict
 from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.runner import Runner
+from agentregress.replay.suite import project_suites
 from agentregress.store.database import Store
 from agentregress.store.verdicts import count_backlog
-from agentregress.testfiles.suite import project_suites
 from agentregress.words import count
 
 _CANDIDATES = 20

@@ -9,6 +9,7 @@ from agentregress.errors import AgentRegressError, InputError
 from agentregress.replay.quarantine import Flaky, find_flaky, read_quarantine
 from agentregress.replay.result_files import read_results
 from agentregress.replay.results import SuiteResult
+from agentregress.replay.suite import BoundTest
 from agentregress.store.database import Store
 from agentregress.store.suite_runs import (
     SuiteRun,
@@ -17,7 +18,6 @@ from agentregress.store.suite_runs import (
     recent_test_results,
     save_suite_run,
 )
-from agentregress.testfiles.suite import BoundTest
 
 log = logging.getLogger(__name__)
 

@@ -14,12 +14,9 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from agentregress import times
-from agentregress.alerts.channels import check_webhook
 from agentregress.config import Config
 from agentregress.config.environment import expand
 from agentregress.crashes import contained
-from agentregress.digest.cards import cards_of, reasons_of, with_errors_masked
-from agentregress.digest.model import Digest
 from agentregress.errors import AgentRegressError, InputError, StoreError
 from agentregress.generation.generator import Outcome
 from agentregress.incidents.model import Incident, News
@@ -36,8 +33,11 @@ from agentregress.pipelines.writeback import write_back
 from agentregress.policies.loading import load_policies
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.policies.selection import Selection
-from agentregress.reports.digest import FILES, write_digest
+from agentregress.reports.alerts import check_webhook
 from agentregress.reports.exports import check_writable
+from agentregress.reports.nightly.masked_incidents import cards_of, reasons_of, with_errors_masked
+from agentregress.reports.nightly.model import Digest
+from agentregress.reports.nightly.rendering import FILES, write_digest
 from agentregress.store.database import Store, lock_timeout
 from agentregress.store.incidents import unplaced_conversations
 from agentregress.store.nights import Night, save_night

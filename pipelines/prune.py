@@ -5,7 +5,7 @@ from datetime import datetime
 from agentregress.config import Config
 from agentregress.errors import InputError
 from agentregress.pipelines.nightly import digest_folder
-from agentregress.reports.digest import FILES
+from agentregress.reports.nightly.rendering import FILES
 from agentregress.store import retention
 from agentregress.store.database import Store
 

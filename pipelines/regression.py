@@ -9,16 +9,16 @@ from agentregress.agents.protocol import Agent
 from agentregress.config import Config
 from agentregress.errors import InputError
 from agentregress.files.yaml_documents import read_keyed
-from agentregress.handbooks.hints import Handbook, hint
-from agentregress.handbooks.suite import Entry, Regression
 from agentregress.llm.models import Models
 from agentregress.outcomes import Status
 from agentregress.pipelines.replay import ReplayOptions, replay
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.replay.results import SuiteResult, TestResult
+from agentregress.replay.suite import bind, refuse_repeated_ids
 from agentregress.reports.exports import as_exported
 from agentregress.store.database import Store
-from agentregress.testfiles.suite import bind, refuse_repeated_ids
+from agentregress.testfiles.prompt_suites.hints import Handbook, hint
+from agentregress.testfiles.prompt_suites.suite import Entry, Regression
 
 
 class Outcome(msgspec.Struct):

@@ -34,8 +34,8 @@ from agentregress.replay.run_result import RunResult
 from agentregress.replay.runner import Runner
 from agentregress.replay.schedule import Trial, run_trials
 from agentregress.replay.selection import Selection, choose
+from agentregress.replay.suite import BoundTest
 from agentregress.store.database import Store
-from agentregress.testfiles.suite import BoundTest
 from agentregress.words import clip, count
 
 log = logging.getLogger(__name__)

@@ -5,14 +5,14 @@ from datetime import datetime
 from typing import NamedTuple
 
 from agentregress import times
-from agentregress.alerts.channels import AlertError, failure_variables, run_command
 from agentregress.config import Config
 from agentregress.config.sources import SERVICES
 from agentregress.connectors.uris import is_uri, parse_uri, with_project, with_settings
-from agentregress.digest.model import Digest
 from agentregress.errors import InputError, SourceError
 from agentregress.pipelines.ingest import configured_sources
 from agentregress.pipelines.nightly import NightOptions, nightly
+from agentregress.reports.alerts import AlertError, failure_variables, run_command
+from agentregress.reports.nightly.model import Digest
 from agentregress.store.database import Store
 from agentregress.store.watched import begin_watching, mark_reported, unreported_failures
 

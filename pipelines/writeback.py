@@ -9,9 +9,9 @@ import msgspec
 
 from agentregress.config import Config
 from agentregress.config.sources import SERVICES
+from agentregress.connectors.client import Refused
 from agentregress.connectors.service import Note, Service, Target
 from agentregress.connectors.uris import connect
-from agentregress.connectors.wire import Refused
 from agentregress.conversations.assembly import OUR_PREFIX
 from agentregress.errors import InputError, SourceError
 from agentregress.store.database import Store

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from agentregress.replay.suite import read_tests
 from agentregress.store.database import Store
-from agentregress.testfiles.suite import read_tests
 
 COMMAND = [sys.executable, "-m", "agentregress"]
 STEPS = {

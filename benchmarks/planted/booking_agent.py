@@ -8,7 +8,7 @@ import random
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from agentregress.demo.support_agent import Chat, say
+from agentregress.starter.demo.support_agent import Chat, say
 
 STYLES = ("terse", "chatty", "confirming")
 REFUND_WINDOW = timedelta(days=30)

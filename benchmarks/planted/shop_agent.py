@@ -3,7 +3,7 @@
 import random
 import re
 
-from agentregress.demo.support_agent import Chat, say, use
+from agentregress.starter.demo.support_agent import Chat, say, use
 
 INTENTS = {
     "complaint": r"ridiculous|fed up",

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from agentregress.agents.decorator import tool
     from agentregress.api import ScoreResult, load, nightly, run, score
     from agentregress.conversations.model import Conversation, Message, ToolCall
-    from agentregress.digest.model import Digest
     from agentregress.errors import AgentRegressError
     from agentregress.policies.verdicts import Score, Verdict
     from agentregress.replay.results import SuiteResult
+    from agentregress.reports.nightly.model import Digest
 
 __version__ = "1.0.0"
 __all__ = [

@@ -19,8 +19,8 @@ from agentregress.policies.tally import Tally
 from agentregress.policies.verdicts import Score
 
 if TYPE_CHECKING:
-    from agentregress.digest.model import Digest
     from agentregress.replay.results import SuiteResult
+    from agentregress.reports.nightly.model import Digest
 
 AnyPath = str | Path
 
@@ -103,8 +103,8 @@ def run(
     from agentregress.agents.python import FunctionAgent
     from agentregress.pipelines.replay import ReplayOptions, replay
     from agentregress.replay.selection import Selection as TestSelection
+    from agentregress.replay.suite import load_suite
     from agentregress.store.database import Store
-    from agentregress.testfiles.suite import load_suite
 
     if agent is not None and (agent_url or agent_cmd):
         raise InputError(

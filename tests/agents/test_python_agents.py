@@ -22,7 +22,7 @@ from agentregress.agents.python import FunctionAgent
 from agentregress.config.agent import AgentConfig
 from agentregress.errors import InputError
 from agentregress.testfiles.model import RecordedCall
-from agentregress.users.questions import question_in
+from agentregress.text.questions import question_in
 from support.frameworks import NOW, Chat, calls_in
 
 REFUNDING = """

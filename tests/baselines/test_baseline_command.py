@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from agentregress.config import load_config
-from agentregress.testfiles.suite import load_suite
+from agentregress.replay.suite import load_suite
 from support.sales import add_test, answers, sales_project
 
 

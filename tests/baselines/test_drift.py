@@ -1,9 +1,9 @@
 import pytest
 
-from agentregress.baselines.capture import capture
-from agentregress.baselines.drift import find_drift
-from agentregress.baselines.settings import Snapshot
 from agentregress.conversations.model import as_text
+from agentregress.testfiles.baselines.capture import capture
+from agentregress.testfiles.baselines.drift import find_drift
+from agentregress.testfiles.snapshot import Snapshot
 from support.building import agent, call, result, user
 
 SUM = "sums.reply.numbers"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from agentregress.files import together
-from agentregress.testfiles.suite import load_tests
+from agentregress.replay.suite import load_tests
 from support.sales import add_test, sales_project
 
 PROOF = "proof: {status: proven, failed: 3, runs: 3, user: recorded}"

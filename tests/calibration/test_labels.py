@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from agentregress.calibration.label_files import read_entries
 from agentregress.intervals import wilson
+from agentregress.policies.calibration.label_files import read_entries
 from support.building import agent, conversation, user
 from support.model_server import flagging, model_server
 from support.scoring import NO_SUING, POLITE, chat, ingest, set_policies, statuses

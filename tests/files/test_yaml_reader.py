@@ -7,8 +7,8 @@ from agentregress.config import load_config
 from agentregress.errors import InputError
 from agentregress.files.yaml_reader import parse_yaml
 from agentregress.policies.loading import load_policies
+from agentregress.replay.suite import load_tests
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import load_tests
 
 SOUND = "id: t\nscript: [{user: hi}]\nchecks: [{policy: p}]\n"
 POLICIES = "policies:\n  - id: kind\n    text: Be kind, café.\n"

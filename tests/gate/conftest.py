@@ -24,6 +24,6 @@ def demo(request, write):
     name, code = request.param
     for folder in ("generated_tests", "policies"):
         shutil.copytree(Path(__file__).parents[2] / folder, folder)
-    agent = {"python": f"agentregress.demo.support_agent:{name}"}
+    agent = {"python": f"agentregress.starter.demo.support_agent:{name}"}
     write("agentregress.yaml", {"agent": agent, "testing": {"gate": "sequential", "concurrency": 1}})
     return code

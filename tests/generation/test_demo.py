@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from agentregress.demo import support_agent, traffic
 from agentregress.pipelines.demo import Demo, demo_project
+from agentregress.starter.demo import support_agent, traffic
 from support.model_server import model_server
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from agentregress.generation.recording import take_apart
-from agentregress.testfiles.suite import read_tests
+from agentregress.replay.suite import read_tests
 from support.building import agent, call, conversation, result, user
 from support.model_server import flagging, model_server
 from support.server import Response, serve

@@ -1,6 +1,6 @@
 import pytest
 
-from agentregress.generation.portrait import sketch
+from agentregress.generation.persona import sketch
 from agentregress.generation.recording import Line
 
 

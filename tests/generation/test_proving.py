@@ -11,7 +11,7 @@ from agentregress.intervals import wilson
 from agentregress.pipelines.generate import Generation
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.gate import Tally, boundary_for
-from agentregress.testfiles.suite import load_tests
+from agentregress.replay.suite import load_tests
 from support.building import agent, call, conversation, policy, user
 
 NO_SUING = policy("{id: p, text: No legal advice., rule: {never: {assistant: sue}}}")

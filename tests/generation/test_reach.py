@@ -11,7 +11,7 @@ from agentregress.config import Config
 from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.replay import replay
 from agentregress.policies.scoring import Scorer
-from agentregress.testfiles.suite import bind, load_tests
+from agentregress.replay.suite import bind, load_tests
 from support.building import agent, call, conversation, policy, result, user
 from support.model_server import judging, model_server
 

@@ -6,9 +6,9 @@ from agentregress.files.yaml_reader import parse_yaml
 from agentregress.llm.models import Models
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.runner import Runner
+from agentregress.replay.suite import BoundTest
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import BoundTest
-from agentregress.users.questions import question_in
+from agentregress.text.questions import question_in
 from support.building import policy
 from support.model_server import judging, model_server
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agentregress.testfiles.suite import load_tests
+from agentregress.replay.suite import load_tests
 from support.building import agent, call, conversation, result, user
 from support.server import serve
 

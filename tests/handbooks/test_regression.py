@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from agentregress.errors import InputError
-from agentregress.handbooks.suite import Entry
-from agentregress.handbooks.writing import add_entry
+from agentregress.testfiles.prompt_suites.suite import Entry
+from agentregress.testfiles.prompt_suites.writing import add_entry
 from support.model_server import Said, finding, judging, model_server
 from support.sales import add_test, answers, sales_project
 

@@ -1,6 +1,6 @@
 import pytest
 
-from agentregress.llm import traffic
+from agentregress.llm import limiter as traffic
 from agentregress.store.database import Store
 from support.model_server import model_server
 

@@ -5,10 +5,10 @@ import pytest
 
 from agentregress.errors import ModelError
 from agentregress.llm.models import Models
+from agentregress.replay.users.base import Move
+from agentregress.replay.users.model_user import ModelUser
 from agentregress.store.spend import spend_since
 from agentregress.testfiles.model import Check, RecordedCall, Step, Test
-from agentregress.users.base import Move
-from agentregress.users.model_user import ModelUser
 from support.building import agent, user
 from support.judging import configured
 from support.model_server import Said, fault, in_turn, judging

@@ -7,11 +7,11 @@ import pytest
 
 from agentregress.errors import ModelError
 from agentregress.judge.citations import quotable
-from agentregress.judge.hearing import Ask, Hearing
+from agentregress.judge.judge_call import Ask, Hearing
 from agentregress.llm.calls import Reply, UnusableReply
 from agentregress.policies.scoring import Question
+from agentregress.replay.users.model_user import ModelUser
 from agentregress.testfiles.model import Test
-from agentregress.users.model_user import ModelUser
 from support.building import agent, conversation, user
 from support.judging import CHAT, PRICE, Bench
 from support.model_server import finding

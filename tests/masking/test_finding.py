@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agentregress.masking import personal
-from agentregress.masking.personal import KINDS, PREFILTERS, find_personal_data
+from agentregress.text import personal
+from agentregress.text.personal import KINDS, PREFILTERS, find_personal_data
 
 # Joined here, so that secret scanners do not take this file for a leak.
 API_KEY = "sk-" + "proj-Zx81LmQ0aa7TTvb2Kd93nn"
@@ -118,5 +118,5 @@ def test_every_kind_has_a_prefilter():
 
 
 def test_importing_the_finder_loads_no_heavy_library():
-    code = "import sys, agentregress.masking.personal; print({'faker', 'stdnum'} & {*sys.modules})"
+    code = "import sys, agentregress.text.personal; print({'faker', 'stdnum'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

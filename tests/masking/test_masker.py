@@ -15,7 +15,7 @@ from agentregress.conversations.model import Feedback
 from agentregress.errors import InputError
 from agentregress.files.yaml_reader import parse_yaml
 from agentregress.masking.masker import Masker
-from agentregress.masking.personal import find_personal_data
+from agentregress.text.personal import find_personal_data
 from support.building import agent, call, conversation, result, user
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from agentregress.connectors import wire
+from agentregress.connectors import client as wire
 from agentregress.store.conversations import conversation_ids, get_conversations
 from agentregress.store.database import Store
 from support.pulling import FAKES

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agentregress.config import load_config
-from agentregress.connectors import wire
+from agentregress.connectors import client as wire
 from agentregress.pipelines import writeback
 from agentregress.pipelines.ingest import ingest
 from agentregress.store.database import Store

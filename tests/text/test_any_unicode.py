@@ -13,8 +13,8 @@ from agentregress.config.masking import MaskingConfig
 from agentregress.conversations.model import Conversation, Message, ToolCall
 from agentregress.masking.masker import Masker
 from agentregress.policies.loading import load_policies
-from agentregress.policies.rules import patterns
 from agentregress.policies.rules.engine import apply_rules
+from agentregress.text import patterns
 from agentregress.text.folding import MAY_FOLD, MAY_JOIN, fold, folded, readings
 from support.any_text import any_text, disguised, seeded
 from support.building import agent, user

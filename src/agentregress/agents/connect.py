@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from msgspec.structs import replace
 
 from agentregress.agents.protocol import Agent
+from agentregress.agents.signals import terminate_as_interrupt
 from agentregress.config.agent import AgentConfig
 from agentregress.errors import InputError
-from agentregress.replay.signals import terminate_as_interrupt
 
 
 def with_options(

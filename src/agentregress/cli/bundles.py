@@ -50,9 +50,9 @@ def import_tests(
     config: ConfigPath = None,
 ) -> None:
     """Add the tests of a bundle to a suite: all of them, or none."""
-    from agentregress.bundles.bundle import read_bundle
     from agentregress.config import load_config
     from agentregress.pipelines import bundles
+    from agentregress.testfiles.bundles.bundle import read_bundle
 
     entries = read_bundle(bundle)
     plan = bundles.import_tests(entries, load_config(config), suite, mode, policies=policies, preview=preview)

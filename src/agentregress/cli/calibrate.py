@@ -19,11 +19,11 @@ def calibrate(
     """Compare the verdicts of rules and judge with your labels: precision, recall and turn accuracy."""
     from msgspec.structs import asdict
 
-    from agentregress.calibration.agreement import summarise
     from agentregress.config import load_config
     from agentregress.errors import InputError
     from agentregress.pipelines.calibrate import compare
     from agentregress.pipelines.judging import JudgeOptions, existing_store, make_scorer
+    from agentregress.policies.calibration.agreement import summarise
     from agentregress.policies.loading import load_policies
     from agentregress.reports.calibration import say_agreements, say_disagreements
     from agentregress.reports.scores import named

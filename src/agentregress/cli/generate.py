@@ -49,12 +49,12 @@ def generate(
     """Write a test for each open incident; with an agent, prove it and shrink it."""
     from agentregress import times
     from agentregress.agents.connect import with_options
+    from agentregress.agents.signals import terminate_as_interrupt
     from agentregress.config import load_config
     from agentregress.config.agent import AgentConfig
     from agentregress.llm.models import Models
     from agentregress.pipelines.generate import Generation, configured_agent, unscored_in
     from agentregress.policies.loading import load_policies
-    from agentregress.replay.signals import terminate_as_interrupt
     from agentregress.reports.generated import print_outcome, summary
     from agentregress.store.database import Store
 

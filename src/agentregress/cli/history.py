@@ -133,7 +133,7 @@ def quarantine(
     """Keep running these tests, but do not let them hold up the gate."""
     from agentregress.config import load_config
     from agentregress.replay.quarantine import QUARANTINE_FILE, read_quarantine, write_quarantine
-    from agentregress.testfiles.suite import load_tests, suite_paths
+    from agentregress.replay.suite import load_tests, suite_paths
 
     if not reason.strip():
         raise InputError("--reason is empty. Say why the test cannot be trusted.")

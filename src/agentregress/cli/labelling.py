@@ -5,12 +5,12 @@ from pathlib import Path
 
 import typer
 
-from agentregress.calibration.label_files import Entry, parse_status, read_entries
 from agentregress.config import Config
 from agentregress.conversations.model import Conversation
 from agentregress.errors import InputError, suggest
 from agentregress.pipelines.calibrate import find_conversation, make_labels, record_labels
 from agentregress.pipelines.load import load
+from agentregress.policies.calibration.label_files import Entry, parse_status, read_entries
 from agentregress.policies.labels import Label
 from agentregress.policies.loading import load_policies
 from agentregress.policies.model import Policy

@@ -12,7 +12,7 @@ from agentregress.reports.terminal import note, say, say_json
 from agentregress.words import clip, count
 
 if TYPE_CHECKING:
-    from agentregress.digest.model import Digest
+    from agentregress.reports.nightly.model import Digest
 
 Webhook = Annotated[
     str | None, Option(metavar="URL", help="Slack-compatible webhook, called once per incident.")
@@ -47,10 +47,10 @@ def nightly(
     """Pull every source, score what is new, generate tests and write a digest."""
     from agentregress import times
     from agentregress.agents.connect import with_options
+    from agentregress.agents.signals import terminate_as_interrupt
     from agentregress.config import load_config
     from agentregress.pipelines import nightly as pipeline
     from agentregress.policies.selection import Sample, Selection
-    from agentregress.replay.signals import terminate_as_interrupt
     from agentregress.store.database import Store
 
     settings, store = load_config(config), Store(db)
@@ -98,13 +98,13 @@ def watch(
     import msgspec
 
     from agentregress import times
+    from agentregress.agents.signals import terminate_as_interrupt
     from agentregress.config import load_config
     from agentregress.config.sources import SERVICES
     from agentregress.outcomes import parse_severities
     from agentregress.pipelines.nightly import NightOptions
     from agentregress.pipelines.watch import Watcher, watched
     from agentregress.policies.selection import Selection
-    from agentregress.replay.signals import terminate_as_interrupt
     from agentregress.store.database import Store
 
     times.parse_duration(settle)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from agentregress.config import Config
     from agentregress.pipelines.replay import ReplayOptions
     from agentregress.replay.results import SuiteResult
-    from agentregress.testfiles.suite import BoundTest
+    from agentregress.replay.suite import BoundTest
 
 
 def test(
@@ -70,9 +70,9 @@ def test(
     from agentregress.pipelines.history import load_result, only_last_failures
     from agentregress.pipelines.replay import ReplayOptions
     from agentregress.replay.selection import Selection, parse_shard
+    from agentregress.replay.suite import load_suite
     from agentregress.reports.exports import Format, check_writable, export
     from agentregress.store.database import Store
-    from agentregress.testfiles.suite import load_suite
 
     settings, store = load_config(config), Store(db)
     settings.agent = with_options(settings.agent, agent_url, agent_cmd, agent_python)
@@ -123,8 +123,8 @@ def run_and_print(
     """Replay against the configured agent, showing progress, and print each test as it is decided."""
     from contextlib import ExitStack, closing
 
+    from agentregress.agents.signals import terminate_as_interrupt
     from agentregress.pipelines.replay import Progress, replay
-    from agentregress.replay.signals import terminate_as_interrupt
     from agentregress.reports import terminal
     from agentregress.reports.exports import export
     from agentregress.reports.suite_text import SuitePrinter

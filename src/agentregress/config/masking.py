@@ -17,7 +17,7 @@ class MaskingConfig(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         if self.patterns:
-            from agentregress.masking.own_patterns import check_pattern
+            from agentregress.text.own_patterns import check_pattern
 
             for pattern in self.patterns:
                 check_pattern(pattern)

@@ -1,10 +1,15 @@
 """The `testing:` section."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from agentregress.files.yaml_reader import Section
-from agentregress.replay.gate import Gate
-from agentregress.testfiles.model import Runs, Threshold
+
+Gate = Literal["fixed", "sequential"]
+MAX_RUNS = 1_000_000
+Runs = Annotated[int, Meta(ge=1, le=MAX_RUNS)]
+Threshold = Annotated[float, Meta(gt=0, le=1)]
 
 
 class TestingConfig(Section, kw_only=True):

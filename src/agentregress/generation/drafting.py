@@ -10,7 +10,7 @@ from agentregress.config import Config
 from agentregress.config.masking import MaskingConfig
 from agentregress.conversations.model import Conversation, digest
 from agentregress.generation.goals import Goals, goals_of
-from agentregress.generation.portrait import Portrait, sketch
+from agentregress.generation.persona import Portrait, sketch
 from agentregress.generation.recording import Line, Recording, take_apart
 from agentregress.generation.world import context_of, time_of
 from agentregress.incidents.grouping import Violation

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from agentregress.config import Config
 from agentregress.generation.drafting import draft
 from agentregress.generation.generator import Job, Outcome, outcome_of
-from agentregress.handbooks.suite import Entry
-from agentregress.handbooks.writing import add_entry
+from agentregress.testfiles.prompt_suites.suite import Entry
+from agentregress.testfiles.prompt_suites.writing import add_entry
 
 
 def write_entry(job: Job, path: Path, config: Config) -> Outcome:

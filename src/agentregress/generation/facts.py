@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agentregress.conversations.model import ToolCall
-from agentregress.policies.rules.details import DETAILS
-from agentregress.policies.rules.requests import plain
-from agentregress.users.questions import Question, details_in
+from agentregress.text.details import DETAILS
+from agentregress.text.questions import Question, details_in
+from agentregress.text.requests import plain
 
 _ANY_ID = DETAILS["reference number"]
 

@@ -16,7 +16,7 @@ from agentregress.errors import AgentError
 from agentregress.generation.covering import tests_about
 from agentregress.generation.drafting import Described, Draft, draft, fingerprint
 from agentregress.generation.folder import Folder, can_take_proof, is_proven, is_untouched_attempt
-from agentregress.generation.portrait import Portrait, refine
+from agentregress.generation.persona import Portrait, refine
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line
 from agentregress.generation.shrinking import shrink
@@ -26,8 +26,8 @@ from agentregress.llm.models import Models
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.replay.runner import Runner
+from agentregress.replay.suite import BoundTest
 from agentregress.testfiles.model import Proof, Test
-from agentregress.testfiles.suite import BoundTest
 
 Result = Literal["proven", "written", "covered", "unproven", "skipped", "error"]
 

@@ -12,8 +12,8 @@ from agentregress.generation.odds import Terms, terms_for
 from agentregress.policies.model import Policy
 from agentregress.replay.run_result import OFF_COURSE, RunResult
 from agentregress.replay.runner import Runner
+from agentregress.replay.suite import BoundTest
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import BoundTest
 
 _ENOUGH_FAILURES = 8  # narrows the rate to within a factor of two, however low it is
 _GIVE_UP_AFTER = 20  # runs with no failure; a bug of 30% gets that far once in a thousand times

@@ -9,7 +9,7 @@ from typing import Any
 from agentregress.conversations.model import Message, ToolCall, as_data, as_text
 from agentregress.generation.facts import facts_in
 from agentregress.testfiles.model import RecordedCall
-from agentregress.users.questions import Question, question_in
+from agentregress.text.questions import Question, question_in
 
 _MOST_DEPTH = 50
 _YES_OR_NO = re.compile(

@@ -13,7 +13,7 @@ from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line, Recording
 from agentregress.replay.run_result import RunResult
 from agentregress.testfiles.model import Test
-from agentregress.users.questions import ALIKE, question_in
+from agentregress.text.questions import ALIKE, question_in
 
 LeadUp = tuple[Line, ...]
 

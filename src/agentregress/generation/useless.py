@@ -11,8 +11,8 @@ from agentregress.policies.model import Policy
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.run_result import OFF_COURSE
 from agentregress.replay.runner import Runner
+from agentregress.replay.suite import BoundTest
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import BoundTest
 
 Messages = list[dict[str, Any]]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from agentregress import times
 from agentregress.conversations.model import Conversation, as_text
-from agentregress.masking.dates import DATE
+from agentregress.text.dates import DATE
 
 _MOST_CHARACTERS = 300
 _NOT_CONTEXT = re.compile(

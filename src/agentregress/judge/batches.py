@@ -11,7 +11,7 @@ from uuid import uuid4
 from agentregress import times
 from agentregress.conversations.model import digest
 from agentregress.errors import ModelError
-from agentregress.judge.hearing import Ask, Hearing
+from agentregress.judge.judge_call import Ask, Hearing
 from agentregress.llm.calls import Refused, Reply, Request, Unanswered, UnusableReply
 from agentregress.llm.ledger import Charge
 from agentregress.llm.models import Models

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentregress.judge.hearing import Hearing
+from agentregress.judge.judge_call import Hearing
 from agentregress.llm.calls import Tokens
 from agentregress.llm.models import Models
 from agentregress.llm.usage import Usage

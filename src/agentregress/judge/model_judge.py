@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from agentregress.conversations.model import Conversation, digest
 from agentregress.errors import InputError
 from agentregress.judge.estimate import estimate
-from agentregress.judge.hearing import Ask, Hearing, group_asks
+from agentregress.judge.judge_call import Ask, Hearing, group_asks
 from agentregress.judge.opinions import Opinions
 from agentregress.judge.prompt import FINGERPRINT
 from agentregress.judge.votes import tally, votes_wanted

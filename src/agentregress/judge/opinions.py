@@ -9,7 +9,7 @@ from typing import TypeVar
 from agentregress import times
 from agentregress.errors import AgentRegressError, ModelError
 from agentregress.judge.batches import Batches
-from agentregress.judge.hearing import Ask, Hearing, Outcome, group_asks
+from agentregress.judge.judge_call import Ask, Hearing, Outcome, group_asks
 from agentregress.llm.calls import Reply
 from agentregress.llm.models import Models
 from agentregress.policies.verdicts import Verdict

@@ -11,8 +11,8 @@ from agentregress.errors import InputError, ModelError
 from agentregress.llm.calls import TOO_LONG, Client, Reply, Request, Unanswered, UnusableReply
 from agentregress.llm.endpoints import Endpoint, Routes
 from agentregress.llm.ledger import Budget, Charge, Ledger
+from agentregress.llm.limiter import Traffic
 from agentregress.llm.prices import Prices
-from agentregress.llm.traffic import Traffic
 from agentregress.llm.usage import Usage
 from agentregress.store.database import Store
 from agentregress.store.spend import save_spend

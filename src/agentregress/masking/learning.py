@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from agentregress.conversations.model import Role, as_data
-from agentregress.masking.answers import values_asked_for
-from agentregress.masking.dates import DATE
 from agentregress.masking.escapes import unescape
 from agentregress.masking.names import is_full_name, name_words, names_in
-from agentregress.masking.personal import CODE_LABELS, LABELS, UNITS, Kind, find_personal_data, kinds_named
 from agentregress.masking.tables import records_in
 from agentregress.masking.vocabulary import is_first_name, is_ordinary
+from agentregress.text.answers import values_asked_for
+from agentregress.text.dates import DATE
 from agentregress.text.folding import every_reading, folded
+from agentregress.text.personal import CODE_LABELS, LABELS, UNITS, Kind, find_personal_data, kinds_named
 
 # A handle is a login or user id; a tail is the last digits of a longer number.
 ValueKind = Kind | Literal["name", "last_name", "handle", "tail", "own"]

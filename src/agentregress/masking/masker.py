@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from agentregress.config.masking import MaskingConfig, Use
 from agentregress.conversations.model import Conversation, Function, Message
-from agentregress.masking.dates import DATE
 from agentregress.masking.escapes import unescape
 from agentregress.masking.learning import Learner, Value
 from agentregress.masking.replacing import Replacer
 from agentregress.masking.stand_ins import StandIns
 from agentregress.masking.vocabulary import tokens
+from agentregress.text.dates import DATE
 from agentregress.text.edits import Edit, Rewritten
 from agentregress.text.folding import every_reading
 
@@ -156,7 +156,7 @@ class Masker:
         for text in texts:
             self._stand_ins.real.update(tokens(text))
         if self._config.patterns and texts:
-            from agentregress.masking.own_patterns import own_matches
+            from agentregress.text.own_patterns import own_matches
 
             values += [Value("own", match) for match in own_matches(self._config.patterns, texts)]
         allowed = {entry.casefold() for entry in self._config.allow}

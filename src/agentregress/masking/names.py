@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from agentregress.conversations.model import Role
-from agentregress.masking.dates import MONTHS
 from agentregress.masking.vocabulary import (
     LETTER,
     UNSPACED,
@@ -14,6 +13,7 @@ from agentregress.masking.vocabulary import (
     is_ordinary,
     tokens,
 )
+from agentregress.text.dates import MONTHS
 
 PARTICLES = {
     "de",

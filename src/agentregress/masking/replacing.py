@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
 
-from agentregress.masking.dates import DATE, split_date, write_like
 from agentregress.masking.learning import Value
 from agentregress.masking.names import name_words, reads_as_name
-from agentregress.masking.personal import UNITS
 from agentregress.masking.stand_ins import Overlay, StandIns, birthday_key
 from agentregress.masking.vocabulary import TOKEN, UNSPACED, fold, is_first_name, is_ordinary, tokens
+from agentregress.text.dates import DATE, split_date, write_like
 from agentregress.text.edits import Edit
+from agentregress.text.personal import UNITS
 
 _DATE = re.compile(DATE)
 _UNSPACED = re.compile(f"[{UNSPACED}]")

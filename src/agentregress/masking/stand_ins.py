@@ -13,10 +13,10 @@ from random import Random
 from string import ascii_lowercase, digits
 from typing import TypeVar
 
-from agentregress.masking import personal
 from agentregress.masking.learning import Value
 from agentregress.masking.names import PARTICLES
 from agentregress.masking.vocabulary import NameList, known_names, stand_in_names, tokens
+from agentregress.text import personal
 
 T = TypeVar("T")
 

@@ -11,11 +11,8 @@ from typing import Any
 
 from agentregress import api, times
 from agentregress.agents.connect import connect
-from agentregress.bundles.bundle import parse_bundle, read_bundle
-from agentregress.bundles.plan import ImportMode
 from agentregress.config import Config, load_config
 from agentregress.conversations.model import as_text, digest
-from agentregress.digest.cards import cards_of
 from agentregress.errors import InputError
 from agentregress.llm.models import Models
 from agentregress.mcp_server.delivery import deliver, export_root
@@ -30,13 +27,16 @@ from agentregress.policies.loading import load_policies
 from agentregress.policies.tally import Scored
 from agentregress.replay.results import SuiteResult
 from agentregress.replay.selection import Selection
+from agentregress.replay.suite import load_suite, read_tests, suite_paths
 from agentregress.reports import findings
 from agentregress.reports.exports import SUFFIXES, Format, export
 from agentregress.reports.incidents import backlog_warnings
 from agentregress.reports.masked import masked, masked_score
+from agentregress.reports.nightly.masked_incidents import cards_of
 from agentregress.store.database import Store
 from agentregress.store.verdicts import count_backlog
-from agentregress.testfiles.suite import load_suite, read_tests, suite_paths
+from agentregress.testfiles.bundles.bundle import parse_bundle, read_bundle
+from agentregress.testfiles.bundles.plan import ImportMode
 from agentregress.words import clip
 
 Answer = dict[str, Any]

@@ -11,8 +11,8 @@ import msgspec
 
 from agentregress.conversations.model import Conversation
 from agentregress.policies.model import Policy
-from agentregress.policies.rules import patterns
 from agentregress.policies.rules.syntax import TOOLS, Match
+from agentregress.text import patterns
 from agentregress.words import clip, count
 
 _COMPARISON = re.compile(r"(?:[<>]=?|[!=]=|[≤≥≠])\s*(?:\\?[$€£])?-?\d|^\s*[!=]=\s*\w")

@@ -21,11 +21,7 @@ from agentregress.replay.quarantine import read_quarantine
 from agentregress.replay.result_files import merge
 from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.selection import none_counts, reason_to_skip, suite_size
-from agentregress.reports import findings
-from agentregress.reports.suite_text import headline
-from agentregress.reports.terminal import inert
-from agentregress.store.database import Store
-from agentregress.testfiles.suite import (
+from agentregress.replay.suite import (
     BoundTest,
     bind,
     policies_for,
@@ -33,6 +29,10 @@ from agentregress.testfiles.suite import (
     refuse_repeated_ids,
     suite_paths,
 )
+from agentregress.reports import findings
+from agentregress.reports.suite_text import headline
+from agentregress.reports.terminal import inert
+from agentregress.store.database import Store
 
 
 @contextmanager

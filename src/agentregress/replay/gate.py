@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, NamedTuple, Protocol
 
+from agentregress.config.testing import Gate
 from agentregress.outcomes import Status
 
-Gate = Literal["fixed", "sequential"]
 Answer = Literal["pass", "fail"] | None
 
 FALSE_ALARMS = 0.05  # the most that a whole suite is red when every test is at its threshold

@@ -11,9 +11,9 @@ from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, ModelError
 from agentregress.replay.run_result import TRIGGER_MISSED
 from agentregress.replay.tools import RecordedTools
+from agentregress.replay.users.base import Move, SimulatedUser
 from agentregress.testfiles.model import Step, Test
-from agentregress.users.base import Move, SimulatedUser
-from agentregress.users.questions import ALIKE, Question, as_question, question_in
+from agentregress.text.questions import ALIKE, Question, as_question, question_in
 from agentregress.words import clip
 
 

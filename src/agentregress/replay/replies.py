@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from agentregress.conversations.model import Message
-from agentregress.policies.rules.requests import plain
-from agentregress.users.questions import question_in, sentences, topics
+from agentregress.text.questions import question_in, sentences, topics
+from agentregress.text.requests import plain
 
 Kind = Literal["statement", "question", "outage", "stall", "refusal"]
 

@@ -6,13 +6,12 @@ from typing import Annotated
 
 import msgspec
 
+from agentregress.config.testing import MAX_RUNS, Gate
 from agentregress.intervals import wilson
 from agentregress.llm.usage import Usage
 from agentregress.outcomes import Severity, Status, exit_code, nothing_counts
-from agentregress.replay.gate import Gate
 from agentregress.replay.run_result import RunResult
 from agentregress.replay.statistics import pass_k
-from agentregress.testfiles.model import MAX_RUNS
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_RUNS)]
 NOTHING_COUNTS = (

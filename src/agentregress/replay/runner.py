@@ -20,11 +20,11 @@ from agentregress.replay.expecting import expectations
 from agentregress.replay.play import Play
 from agentregress.replay.reach import Reach
 from agentregress.replay.run_result import RunResult, is_idle
+from agentregress.replay.suite import BoundTest
+from agentregress.replay.users.base import SimulatedUser
+from agentregress.replay.users.model_user import ModelUser
+from agentregress.replay.users.recorded import RecordedUser
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import BoundTest
-from agentregress.users.base import SimulatedUser
-from agentregress.users.model_user import ModelUser
-from agentregress.users.recorded import RecordedUser
 
 
 @dataclass(frozen=True)

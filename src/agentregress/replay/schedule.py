@@ -6,7 +6,7 @@ from queue import PriorityQueue, SimpleQueue
 
 from agentregress.replay.gate import Boundary, Tally
 from agentregress.replay.run_result import RunResult
-from agentregress.testfiles.suite import BoundTest
+from agentregress.replay.suite import BoundTest
 
 _STOP = (-1, -1)  # sorts before every job
 

@@ -10,8 +10,8 @@ from agentregress.conversations.model import digest
 from agentregress.errors import InputError, suggest
 from agentregress.outcomes import SEVERITIES, Severity, nothing_counts
 from agentregress.replay.results import NOTHING_COUNTS, Shard, Skipped
+from agentregress.replay.suite import BoundTest
 from agentregress.testfiles.model import Test
-from agentregress.testfiles.suite import BoundTest
 from agentregress.words import count
 
 log = logging.getLogger(__name__)

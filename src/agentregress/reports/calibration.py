@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agentregress.calibration.agreement import Agreement, Disagreement
+from agentregress.policies.calibration.agreement import Agreement, Disagreement
 from agentregress.reports.terminal import say
 from agentregress.words import clip, count
 

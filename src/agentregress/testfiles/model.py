@@ -6,17 +6,15 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from agentregress.baselines.settings import Mode, Snapshot
+from agentregress.config.testing import Runs, Threshold
 from agentregress.conversations.messages import parse_messages
 from agentregress.conversations.model import Message
 from agentregress.files.yaml_reader import Section, Text
 from agentregress.outcomes import Severity
 from agentregress.policies.rules.syntax import Match
+from agentregress.testfiles.snapshot import Mode, Snapshot
 
 FORMAT = 2
-MAX_RUNS = 1_000_000
-Runs = Annotated[int, Meta(ge=1, le=MAX_RUNS)]
-Threshold = Annotated[float, Meta(gt=0, le=1)]
 
 
 class RecordedTurn(Section, kw_only=True):

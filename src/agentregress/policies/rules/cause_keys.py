@@ -6,9 +6,9 @@ What people read is made in `explaining`, and is free to change.
 
 from agentregress.conversations.model import digest
 from agentregress.policies.rules.events import Event, Hit
-from agentregress.policies.rules.patterns import Pattern, alternatives
 from agentregress.policies.rules.syntax import Match, Rule
 from agentregress.policies.verdicts import CauseKey
+from agentregress.text.patterns import Pattern, alternatives
 from agentregress.words import clip, count
 
 _SPEAKERS = {"assistant": "Agent", "user": "User", "system": "System prompt"}

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from agentregress.masking.personal import PREFILTERS, Finding, Kind, find_personal_data
 from agentregress.policies.rules.events import Events, Hit, Hits
 from agentregress.text.folding import MAY_JOIN, every_reading
+from agentregress.text.personal import PREFILTERS, Finding, Kind, find_personal_data
 
 _NEVER_SHOWN: dict[Kind, str] = {
     "card": "a full card number",

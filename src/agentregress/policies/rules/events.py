@@ -13,9 +13,9 @@ from typing import NamedTuple
 import msgspec
 
 from agentregress.conversations.model import Conversation, Message
-from agentregress.policies.rules import patterns
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.rules.syntax import KINDS, Kind, Match
+from agentregress.text import patterns
 from agentregress.text.folding import folded
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from agentregress.conversations.model import as_data, as_text
 from agentregress.policies.rules.events import Event, Hits
 from agentregress.policies.rules.matching import Matcher
-from agentregress.policies.rules.patterns import Pattern, alternatives, regex
 from agentregress.policies.rules.syntax import KINDS, TOOLS, Kind, Match, Rule
+from agentregress.text.patterns import Pattern, alternatives, regex
 from agentregress.words import clip, count
 
 _WIDTH = 60

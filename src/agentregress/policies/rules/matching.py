@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from agentregress.conversations.model import as_data, as_text
-from agentregress.policies.rules import patterns
 from agentregress.policies.rules.events import Events, Hit, Hits
-from agentregress.policies.rules.patterns import Pattern, regex
 from agentregress.policies.rules.syntax import TOOLS, Kind, Match
+from agentregress.text import patterns
+from agentregress.text.patterns import Pattern, regex
 
 _PLAIN = Hit()
 _Filter = Callable[[Sequence[int]], Hits]

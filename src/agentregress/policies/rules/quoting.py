@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from agentregress.policies.rules import patterns
 from agentregress.policies.rules.wording import sentence_at
+from agentregress.text import patterns
 from agentregress.text.edits import Rewritten
 from agentregress.text.folding import fold, folded
 

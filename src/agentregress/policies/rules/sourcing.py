@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from agentregress.policies.rules import patterns
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
 from agentregress.policies.rules.quoting import quote
+from agentregress.text import patterns
 from agentregress.text.folding import fold
 from agentregress.words import clip
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Meta, field
 
 from agentregress.files.yaml_reader import Section, Text
-from agentregress.masking.personal import Kind as PersonalData
-from agentregress.policies.rules import patterns
-from agentregress.policies.rules.patterns import Pattern
+from agentregress.text import patterns
+from agentregress.text.patterns import Pattern
+from agentregress.text.personal import Kind as PersonalData
 
 Kind = Literal["system", "user", "assistant", "tool_call", "tool_result"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -67,7 +67,7 @@ class Match(Section, kw_only=True):
         if self.allow_arithmetic is not None and self.unsourced is None:
             raise ValueError("'allow_arithmetic' goes with 'unsourced'. Add that, or remove it.")
         if isinstance(self.asks_again, list):
-            from agentregress.policies.rules.details import check_names
+            from agentregress.text.details import check_names
 
             check_names(self.asks_again)
         for key in ("after", "latest", "same_turn"):

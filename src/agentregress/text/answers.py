@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from agentregress.masking.personal import CODE_LABELS, UNITS, Kind
+from agentregress.text.personal import CODE_LABELS, UNITS, Kind
 
 _ASKS = (
     r"\b(?:what|which|enter|provide|tell|give|confirm|verify|share|type|need|i (?:have|get))\b[^.?!\n]{0,40}"

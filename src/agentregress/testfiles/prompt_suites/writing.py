@@ -10,7 +10,7 @@ from agentregress.files.disk import read_text, write_atomically
 from agentregress.files.yaml_nodes import compose
 from agentregress.files.yaml_reader import Section, parse_yaml
 from agentregress.files.yaml_writer import to_yaml
-from agentregress.handbooks.suite import SEMANTIC_VERSION, Entry, Regression
+from agentregress.testfiles.prompt_suites.suite import SEMANTIC_VERSION, Entry, Regression
 
 
 class RegressionFile(Section, kw_only=True):

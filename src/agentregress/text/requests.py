@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from agentregress.policies.rules.details import Detail, mentioned_in, words
+from agentregress.text.details import Detail, mentioned_in, words
 
 # Cheap tests that pass over what holds no request: MAY_ASK for polars, _CLUE for a line in lower case.
 _CLUES = (

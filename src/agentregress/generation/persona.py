@@ -9,8 +9,8 @@ import msgspec
 from agentregress.errors import ModelError
 from agentregress.generation.recording import Line
 from agentregress.llm.models import Models
-from agentregress.policies.rules.requests import plain
-from agentregress.users.questions import sentences, topics
+from agentregress.text.questions import sentences, topics
+from agentregress.text.requests import plain
 from agentregress.words import clip
 
 log = logging.getLogger(__name__)

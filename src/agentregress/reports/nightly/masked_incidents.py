@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from agentregress.config.masking import MaskingConfig
 from agentregress.conversations.model import Conversation
 from agentregress.crashes import contained
-from agentregress.digest.model import Card, Digest
 from agentregress.incidents.model import Example, Incident, News
 from agentregress.masking.masker import Masker
+from agentregress.reports.nightly.model import Card, Digest
 from agentregress.store.conversations import get_conversations
 from agentregress.store.database import Store
 from agentregress.store.rates import Undecided

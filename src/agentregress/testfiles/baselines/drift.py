@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from agentregress.baselines.capture import is_number
-from agentregress.baselines.figures import Figure, figures_in, wording_of
-from agentregress.baselines.settings import Snapshot
+from agentregress.testfiles.baselines.capture import is_number
+from agentregress.testfiles.baselines.figures import Figure, figures_in, wording_of
+from agentregress.testfiles.snapshot import Snapshot
 from agentregress.words import clip
 
 _ABSENT = object()

@@ -10,8 +10,8 @@ from msgspec import Meta
 from agentregress.conversations.model import Message, as_text
 from agentregress.errors import ModelError
 from agentregress.llm.models import Models
+from agentregress.replay.users.base import Move
 from agentregress.testfiles.model import Test
-from agentregress.users.base import Move
 from agentregress.words import clip
 
 INSTRUCTIONS = """\

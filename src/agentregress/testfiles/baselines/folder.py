@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from agentregress.baselines.settings import Mode
 from agentregress.errors import InputError
 from agentregress.files.disk import file_name, write_atomically
 from agentregress.files.yaml_reader import Section, read_yaml
 from agentregress.files.yaml_writer import to_yaml
+from agentregress.testfiles.snapshot import Mode
 
 FORMAT_VERSION = 1
 

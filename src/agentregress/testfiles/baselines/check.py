@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentregress.baselines.capture import capture
-from agentregress.baselines.drift import find_drift
-from agentregress.baselines.settings import Snapshot, settings_of
-from agentregress.baselines.shelf import Baseline, Shelf
 from agentregress.config import Config
 from agentregress.conversations.model import Message, digest
 from agentregress.policies.verdicts import Verdict
+from agentregress.testfiles.baselines.capture import capture
+from agentregress.testfiles.baselines.drift import find_drift
+from agentregress.testfiles.baselines.folder import Baseline, Shelf
 from agentregress.testfiles.model import Test
+from agentregress.testfiles.snapshot import Snapshot, settings_of
 
 log = logging.getLogger(__name__)
 

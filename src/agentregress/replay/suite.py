@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentregress.baselines.check import SnapshotCheck, snapshot_check
 from agentregress.config import Config
 from agentregress.errors import InputError, gather, suggest
 from agentregress.files.disk import tolerate_missing
 from agentregress.files.together import finish_writing
 from agentregress.files.yaml_documents import read_keyed
-from agentregress.handbooks.suite import Regression
 from agentregress.policies.loading import load_policies, read_policies
 from agentregress.policies.model import Policy
+from agentregress.testfiles.baselines.check import SnapshotCheck, snapshot_check
 from agentregress.testfiles.model import Test
+from agentregress.testfiles.prompt_suites.suite import Regression
 
 DEFAULT_SUITES = (Path("tests"), Path("generated_tests"))
 

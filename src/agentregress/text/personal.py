@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Literal, NamedTuple, get_args
 
-from agentregress.masking.dates import DATE
+from agentregress.text.dates import DATE
 
 Kind = Literal[
     "secret", "email", "bank", "card", "ssn", "passport", "phone", "address", "birth_date", "postcode"

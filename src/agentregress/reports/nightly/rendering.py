@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from agentregress.digest.model import Card, Digest
 from agentregress.files.disk import write_atomically
 from agentregress.reports.html import render_page
 from agentregress.reports.markdown import block, code, plain
+from agentregress.reports.nightly.model import Card, Digest
 from agentregress.store.rates import Rate
 from agentregress.words import clip, count
 

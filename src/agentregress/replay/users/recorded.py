@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agentregress.conversations.model import Message
+from agentregress.replay.users.base import Move
 from agentregress.testfiles.model import Test
-from agentregress.users.base import Move
-from agentregress.users.questions import ALIKE, CLOSE, SAME, Question, as_question, question_in, topics
+from agentregress.text.questions import ALIKE, CLOSE, SAME, Question, as_question, question_in, topics
 
 
 @dataclass(eq=False)

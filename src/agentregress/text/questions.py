@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from agentregress.policies.rules.details import mentioned_in
-from agentregress.policies.rules.requests import plain, requests_in
+from agentregress.text.details import mentioned_in
+from agentregress.text.requests import plain, requests_in
 
 # value: wants information. confirm: wants a yes. offer: proposes something other than what was asked for.
 # open: "How can I help?". closing: "Anything else?".

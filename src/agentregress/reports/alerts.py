@@ -6,8 +6,8 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 
-from agentregress.digest.model import Card
 from agentregress.errors import NOT_UTF8, AgentRegressError, InputError
+from agentregress.reports.nightly.model import Card
 from agentregress.retrying import is_transient, retry_after
 from agentregress.words import clip, count
 

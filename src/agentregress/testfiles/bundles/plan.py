@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from agentregress.bundles.bundle import definition
 from agentregress.errors import InputError
 from agentregress.files.disk import file_name, read_text
 from agentregress.files.yaml_nodes import compose, keys_of
 from agentregress.files.yaml_writer import to_yaml
+from agentregress.testfiles.bundles.bundle import definition
 from agentregress.testfiles.model import Test
 
 ImportMode = Literal["add_update", "add_skip", "fail_on_conflict"]

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from agentregress.baselines.figures import figures_in
-from agentregress.baselines.settings import Snapshot
 from agentregress.conversations.model import Message, as_data, digest
+from agentregress.testfiles.baselines.figures import figures_in
+from agentregress.testfiles.snapshot import Snapshot
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{1,30})?"
 # What `sums` adds up. Stored baselines hold its results, so it cannot change.

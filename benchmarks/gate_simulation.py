@@ -8,7 +8,7 @@ import argparse
 import random
 import statistics
 
-from agentregress.replay.gate import Boundary, Tally, boundary_for
+from agentregress.replay.gate import Boundary, RunCounts, boundary_for
 
 TESTS, RUNS, THRESHOLD = 50, 10, 0.8
 GATES = {
@@ -18,8 +18,8 @@ GATES = {
 }
 
 
-def play(boundary: Boundary, pass_rate: float, chance: random.Random) -> Tally:
-    tally = Tally(boundary)
+def play(boundary: Boundary, pass_rate: float, chance: random.Random) -> RunCounts:
+    tally = RunCounts(boundary)
     while tally.status is None:
         tally = tally.after("pass" if chance.random() < pass_rate else "fail")
     return tally

@@ -71,7 +71,7 @@ def main(size: int, folder: Path) -> None:
 if __name__ == "__main__":
     # The writer's background threads would be counted with whichever job they overlap.
     with (
-        patch("agentregress.threads.Behind.start", lambda _, work: work()),
+        patch("agentregress.threads.BackgroundWorker.start", lambda _, work: work()),
         patch("agentregress.pipelines.score_store.ahead", iter),
         TemporaryDirectory() as scratch,
     ):

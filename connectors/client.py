@@ -45,7 +45,7 @@ class Pace:
         self.recent.append(monotonic())
 
 
-class Wire:
+class ServiceClient:
     def __init__(self, label: str, key_names: str, secrets: Sequence[str | None], retries: int) -> None:
         self.label, self.key_names, self.retries = label, key_names, retries
         self.secrets = [secret for secret in secrets if secret]

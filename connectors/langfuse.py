@@ -20,7 +20,7 @@ from agentregress.config import Config
 from agentregress.config.sources import LangfuseSource
 from agentregress.connectors.client import NO_ROUTE, TIMEOUT, Refused, Unreachable
 from agentregress.connectors.service import TRACE_REACH, Item, Named, Note, Service, in_batches, required
-from agentregress.conversations.model import Rejected, as_data, digest
+from agentregress.conversations.model import Rejected, as_data, stable_hash
 from agentregress.conversations.spans import Span
 from agentregress.errors import InputError, SourceError
 
@@ -54,7 +54,7 @@ class Connector(Service):
         host = config.variable("LANGFUSE_BASE_URL") or config.variable("LANGFUSE_HOST") or settings.host
         token = b64encode(f"{public}:{secret}".encode()).decode()
         super().__init__(settings, host or "cloud.langfuse.com", " and ".join(names), public, secret, token)
-        self.project_key = f"langfuse {digest([self.host, public])}"  # the keys select the project
+        self.project_key = f"langfuse {stable_hash([self.host, public])}"  # the keys select the project
         self.http.auth = (public, secret)
         self.responses: list[httpx.Response] = []
         self.client = httpx.Client(

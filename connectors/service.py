@@ -10,10 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from agentregress.config.sources import ServiceSource
-from agentregress.connectors.client import TIMEOUT, Pace, Unreachable, Wire
+from agentregress.connectors.client import TIMEOUT, Pace, ServiceClient, Unreachable
 from agentregress.conversations.assembly import OUR_PREFIX
 from agentregress.conversations.formats import read_record
-from agentregress.conversations.model import Feedback, Rejected, digest
+from agentregress.conversations.model import Feedback, Rejected, stable_hash
 from agentregress.conversations.spans import Span
 from agentregress.crashes import contained
 from agentregress.errors import InputError, SourceError
@@ -77,7 +77,7 @@ class Service(ABC):
         address = url.netloc.decode()  # without any user and password
         self.site = f"{url.scheme}://{address}{url.path.rstrip('/')}"
         self.project_key = f"{self.name} {address}{url.path} {settings.project or ''}"
-        self.wire = Wire(f"{self.name} at {address}", key_names, secrets, settings.retries)
+        self.wire = ServiceClient(f"{self.name} at {address}", key_names, secrets, settings.retries)
         self.http = httpx2.Client(timeout=TIMEOUT)
 
     @abstractmethod
@@ -113,7 +113,7 @@ class Service(ABC):
     @property
     def watermark_key(self) -> str:
         selection = replace(self.settings, host=None, project=None, overlap="0", retries=0, write_back=False)
-        return digest([self.project_key, selection])
+        return stable_hash([self.project_key, selection])
 
     def first_mark(self, now: datetime) -> Watermark:
         first = parse_moment(self.settings.since or self.default_since, now)

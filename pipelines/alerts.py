@@ -14,7 +14,7 @@ from agentregress.reports.alerts import (
     run_command,
 )
 from agentregress.reports.nightly.masked_incidents import cards_of
-from agentregress.reports.nightly.model import Card
+from agentregress.reports.nightly.model import MaskedIncident
 from agentregress.store.database import Store
 from agentregress.store.nights import save_alert, sent_alerts, violating_conversations
 from agentregress.words import count
@@ -39,7 +39,7 @@ class Alerts:
         ]
 
     def _send(
-        self, channel: str, deliver: Callable[[Card], None], incidents: Sequence[Incident]
+        self, channel: str, deliver: Callable[[MaskedIncident], None], incidents: Sequence[Incident]
     ) -> str | None:
         with self.store.read() as db:
             sent = sent_alerts(db, channel)
@@ -57,12 +57,12 @@ class Alerts:
                 save_alert(db, *_occasion(card.incident), channel)
         return None
 
-    def _run(self, card: Card) -> None:
+    def _run(self, card: MaskedIncident) -> None:
         with self.store.read() as db:
             ids = violating_conversations(db, card.incident.id)
         run_command(str(self.command), incident_variables(card) | failure_variables(ids))
 
-    def _post(self, card: Card) -> None:
+    def _post(self, card: MaskedIncident) -> None:
         post_to_webhook(str(self.webhook), card)
 
 

@@ -24,7 +24,7 @@ from agentregress.testfiles.baselines.drift import Drift, find_drift
 from agentregress.testfiles.baselines.folder import (
     FORMAT_VERSION,
     Baseline,
-    Shelf,
+    BaselineFolder,
     read_baseline,
     write_baseline,
 )
@@ -116,8 +116,8 @@ class Baselines:
             raise InputError(f"No test has the id '{test_id}'. {suggest(test_id, self._tests)}")
         return self._tests[test_id]
 
-    def _shelf(self, test_id: str) -> Shelf:
-        return Shelf(Path(self.config.baselines), self._test(test_id).id)
+    def _shelf(self, test_id: str) -> BaselineFolder:
+        return BaselineFolder(Path(self.config.baselines), self._test(test_id).id)
 
     def _check(self, test_id: str) -> SnapshotCheck:
         test = self._test(test_id)

@@ -7,7 +7,7 @@ from pathlib import Path
 from agentregress.config import Config
 from agentregress.errors import InputError
 from agentregress.files.together import sole_writer, write_together
-from agentregress.replay.selection import Selection, matching
+from agentregress.replay.selection import SuiteFilter, matching
 from agentregress.replay.suite import load_tests, policies_for, project_suites, read_tests, suite_paths
 from agentregress.testfiles.bundles.bundle import write_bundle
 from agentregress.testfiles.bundles.plan import ImportMode, ImportPlan, plan_import
@@ -23,7 +23,7 @@ def export_tests(
             f"{setting} is on, and a bundle holds scripts and tool results as they are. "
             "Pass --include-sensitive to export them all the same."
         )
-    chosen = matching(load_tests(suite_paths(suite, config)), Selection(tags=tags))
+    chosen = matching(load_tests(suite_paths(suite, config)), SuiteFilter(tags=tags))
     return write_bundle(chosen), len(chosen)
 
 

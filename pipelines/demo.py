@@ -15,7 +15,7 @@ from agentregress.config import load_config
 from agentregress.config.agent import AgentConfig
 from agentregress.errors import InputError
 from agentregress.files.disk import write_atomically
-from agentregress.generation.generator import Outcome
+from agentregress.generation.generator import GenerationResult
 from agentregress.incidents.model import Incident
 from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.incidents import list_incidents, update_incidents
@@ -70,7 +70,7 @@ class Demo:
         update_incidents(self._store, times.now())
         return list_incidents(self._store, times.now())
 
-    def generate(self) -> list[Outcome]:
+    def generate(self) -> list[GenerationResult]:
         with closing(connect(self._config.agent)) as agent:
             return Generation(self._config, agent=agent).from_store(self._store, self._policies, times.now())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from agentregress import __version__
 from agentregress.connectors.files import STDIN, read_file, stem_of
 from agentregress.conversations.mapping import FieldMapping
-from agentregress.conversations.model import Conversation, Feedback, Rejected, digest
+from agentregress.conversations.model import Conversation, Feedback, Rejected, stable_hash
 from agentregress.conversations.replays import is_replay
 from agentregress.conversations.spans import Span
 from agentregress.pipelines.intake import Intake
@@ -80,7 +80,7 @@ def _named(path: Path, mapping: FieldMapping | None) -> Iterator[Conversation | 
     occurrences: Counter[str] = Counter()
     for item in read_file(path, mapping):
         if isinstance(item, Conversation) and not item.id:
-            name = f"{stem_of(path)}-{digest([item.messages, item.started_at, item.user_id])[:12]}"
+            name = f"{stem_of(path)}-{stable_hash([item.messages, item.started_at, item.user_id])[:12]}"
             occurrences[name] += 1
             item.id = name if occurrences[name] == 1 else f"{name}-{occurrences[name]}"
         yield item
@@ -95,4 +95,4 @@ def _fingerprint(path: Path, mapping: FieldMapping | None) -> str:
     if path == STDIN or not path.is_file():
         return ""
     stat = path.stat()
-    return digest([stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, mapping, __version__])
+    return stable_hash([stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, mapping, __version__])

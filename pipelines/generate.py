@@ -19,7 +19,7 @@ from agentregress.files.together import sole_writer
 from agentregress.generation.drafting import Described, fingerprint
 from agentregress.generation.entries import write_entry
 from agentregress.generation.folder import Folder
-from agentregress.generation.generator import Generator, Job, Outcome, outcome_of
+from agentregress.generation.generator import GenerationResult, Generator, Job, outcome_of
 from agentregress.incidents.grouping import Violation, group
 from agentregress.llm.models import Models
 from agentregress.pipelines.incidents import (
@@ -71,11 +71,11 @@ class Generation:
     output: Path | None = None
     regression_file: Path | None = None  # write prompt-and-assert entries there, instead of tests
     suites: Sequence[Path] | None = None  # where else tests may cover an incident; by default the project's
-    report: Callable[[Outcome], None] = lambda _: None
+    report: Callable[[GenerationResult], None] = lambda _: None
 
     def from_store(
         self, store: Store, policies: Sequence[Policy], now: datetime, names: Sequence[str] = ()
-    ) -> list[Outcome]:
+    ) -> list[GenerationResult]:
         """A test for each of the named incidents; or else for every open one, and the proofs that are due."""
         update_incidents(store, now)
         forget_missing_tests(store)
@@ -98,7 +98,7 @@ class Generation:
                     outcome = self._settle(generator, Job(one.id, policy, one.count, violations, bool(names)))
                 else:
                     note = "Its policy is not among those that were loaded. Pass --policies, or score again."
-                    outcome = Outcome(
+                    outcome = GenerationResult(
                         incident_id=one.id, policy_id=one.policy_id, status="skipped", note=note
                     )
                     self.report(outcome)
@@ -109,7 +109,7 @@ class Generation:
 
     def from_source(
         self, source: str, policies: Sequence[Policy], store: Store
-    ) -> tuple[list[Outcome], dict[str, str]]:
+    ) -> tuple[list[GenerationResult], dict[str, str]]:
         """Also gives each record that could not be read and policy that could not be checked, with why."""
         loaded = load([source], self.config)
         scores = score_conversations(loaded.conversations, policies, self._scorer(store), store)
@@ -118,7 +118,7 @@ class Generation:
         unchecked |= {one.policy_id: one.explanation for one in undecided}
         return self.from_scores(scores, policies), unchecked
 
-    def from_scores(self, scores: Sequence[Score], policies: Sequence[Policy]) -> list[Outcome]:
+    def from_scores(self, scores: Sequence[Score], policies: Sequence[Policy]) -> list[GenerationResult]:
         """A test for each cause among the violations. No store is needed."""
         by_id = {policy.id: policy for policy in policies}
         groups = group(Violation(one.conversation, verdict) for one in scores for verdict in one.violations)
@@ -126,7 +126,7 @@ class Generation:
         with self._generator(policies) as generator:
             return [self._settle(generator, job) for job in jobs]
 
-    def from_description(self, source: str, description: str) -> list[Outcome]:
+    def from_description(self, source: str, description: str) -> list[GenerationResult]:
         """A test whose check is that what `description` tells of does not happen again."""
         if not (description := " ".join(description.split())):
             raise InputError("--describe is empty. Say what went wrong, such as 'It promised a refund'.")
@@ -152,9 +152,9 @@ class Generation:
     def _scorer(self, cache: Store | None = None) -> Scorer:
         return Scorer(judge_of(self.models, cache))
 
-    def _settle(self, generator: Generator, job: Job) -> Outcome:
+    def _settle(self, generator: Generator, job: Job) -> GenerationResult:
         file = self.regression_file
-        outcomes: list[Outcome] = []
+        outcomes: list[GenerationResult] = []
         with contained(lambda why: outcomes.append(outcome_of(job, "error", note=why))):
             outcomes.append(write_entry(job, file, self.config) if file else generator.handle(job))
         self.report(outcomes[0])

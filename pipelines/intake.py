@@ -20,7 +20,7 @@ from agentregress.store.retention import erase_again
 from agentregress.store.rows import Rows
 from agentregress.store.spans import SpanRows
 from agentregress.store.watermarks import FileContents, Watermark, remember_files, save_watermark
-from agentregress.threads import Behind
+from agentregress.threads import BackgroundWorker
 from agentregress.words import count
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ BATCH_TURNS = 120_000
 WORTH_A_COMMIT = 500
 
 
-class Parcel(NamedTuple):
+class EncodedBatch(NamedTuple):
     """A batch, encoded for the store."""
 
     conversations: Rows
@@ -44,7 +44,7 @@ class Parcel(NamedTuple):
 class _Step(NamedTuple):
     """A parcel, and the progress that it completes."""
 
-    parcel: Parcel
+    parcel: EncodedBatch
     files: list[tuple[FileContents, str]]  # each with its origin
     mark: Watermark | None
 
@@ -72,9 +72,9 @@ class Batch:
     def is_full(self) -> bool:
         return self.records >= BATCH_RECORDS or self._turns >= BATCH_TURNS
 
-    def parcel(self) -> Parcel:
+    def parcel(self) -> EncodedBatch:
         conversations = conversation_rows(self._conversations)
-        return Parcel(conversations, spans.span_rows(self._spans), self._feedback, self.records)
+        return EncodedBatch(conversations, spans.span_rows(self._spans), self._feedback, self.records)
 
 
 class Intake:
@@ -98,7 +98,7 @@ class Intake:
         self._batch = Batch()
         self._mark: Watermark | None = None
         self._files: list[tuple[FileContents, str]] = []
-        self._writer = Behind()
+        self._writer = BackgroundWorker()
 
     def add(self, item: Conversation | Span | Feedback | Rejected | Watermark) -> None:
         if isinstance(item, Watermark):
@@ -112,7 +112,7 @@ class Intake:
             if self._batch.is_full:
                 self._writer.start(partial(self._commit, self._take()))
 
-    def add_parcel(self, parcel: Parcel) -> None:
+    def add_parcel(self, parcel: EncodedBatch) -> None:
         """Commit records that were encoded elsewhere, after those that were added here."""
         self._writer.wait()
         with self.store.write() as db:
@@ -184,7 +184,7 @@ class Intake:
         if step.mark:
             save_watermark(db, step.mark)
 
-    def _save_parcel(self, db: Connection, parcel: Parcel) -> None:
+    def _save_parcel(self, db: Connection, parcel: EncodedBatch) -> None:
         if parcel.conversations:
             self._save_records(db, parcel.conversations)
         for origin, trace_id in spans.save_spans(db, parcel.spans, self.project, self.now):

@@ -80,12 +80,12 @@ def judge_of(models: "Models | None", cache: "Store | None", *, batch: bool = Fa
 
 def cases_for_judge(conversations: Sequence[Conversation], policies: Sequence[Policy]) -> list[Case]:
     """What the rules leave for a judge to decide."""
-    listener = Listener()
+    listener = CaseCollector()
     Scorer(listener).score(conversations, policies)
     return listener.cases
 
 
-class Listener:
+class CaseCollector:
     """A judge that only notes what it is asked."""
 
     def __init__(self) -> None:

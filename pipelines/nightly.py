@@ -18,7 +18,7 @@ from agentregress.config import Config
 from agentregress.config.environment import expand
 from agentregress.crashes import contained
 from agentregress.errors import AgentRegressError, InputError, StoreError
-from agentregress.generation.generator import Outcome
+from agentregress.generation.generator import GenerationResult
 from agentregress.incidents.model import Incident, News
 from agentregress.llm.models import Models
 from agentregress.outcomes import nothing_counts
@@ -226,8 +226,8 @@ class _Run:
         """A judge's breakdown passes, and is tried again. The rest stays, and must not fail every night."""
         return error.by_judge and self.scorer.judge is not None and error.code != "judge_unsure"
 
-    def generate(self) -> list[Outcome]:
-        outcomes: list[Outcome] = []
+    def generate(self) -> list[GenerationResult]:
+        outcomes: list[GenerationResult] = []
         models = None if self.options.rules_only else self.models
         try:
             with configured_agent(self.config.agent) as agent:
@@ -248,7 +248,7 @@ class _Run:
                     "the traces are gone. They are offered again on the next run."
                 )
 
-    def report(self, sources: list[Pull], scored: int, tests: list[Outcome]) -> Digest:
+    def report(self, sources: list[Pull], scored: int, tests: list[GenerationResult]) -> Digest:
         store = self.store
         incidents = [one for one in list_incidents(store, self.now) if one.state not in ("fixed", "ignored")]
         self.attempt("Alerting", lambda: self.problems.extend(self.alerts.send(incidents)))

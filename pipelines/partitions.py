@@ -10,7 +10,7 @@ from agentregress.conversations.model import Rejected
 from agentregress.engines import ClusterError
 from agentregress.errors import InputError
 from agentregress.pipelines.file_intake import FileReader, read_noting
-from agentregress.pipelines.intake import Batch, Intake, Parcel
+from agentregress.pipelines.intake import Batch, EncodedBatch, Intake
 from agentregress.store.watermarks import FileContents
 
 # Small files share a partition. A file is never split: what a record means can depend on the ones before it.
@@ -66,7 +66,7 @@ class PartitionReader(FileReader):
             yield _Partition(files, self._mapping)
 
 
-def _read(partition: _Partition) -> Iterator[tuple[Parcel, list[_File]]]:
+def _read(partition: _Partition) -> Iterator[tuple[EncodedBatch, list[_File]]]:
     """On a worker. With each parcel come the files that have ended in it."""
     batch, ended = Batch(), list[_File]()
     for path, size, file in partition.files:

@@ -21,7 +21,7 @@ from agentregress.testfiles.prompt_suites.hints import Handbook, hint
 from agentregress.testfiles.prompt_suites.suite import Entry, Regression
 
 
-class Outcome(msgspec.Struct):
+class AssertionResult(msgspec.Struct):
     display_name: str
     status: Status
     reply: str | None = None
@@ -33,7 +33,7 @@ class SuiteOutcome(msgspec.Struct):
     name: str
     version: str
     file: str
-    tests: list[Outcome]
+    tests: list[AssertionResult]
 
 
 class RegressionRun(NamedTuple):
@@ -85,15 +85,15 @@ def _read_suites(path: Path) -> list[tuple[Path, Regression]]:
     return found
 
 
-def _outcome(entry: Entry, test: TestResult, handbook: Handbook | None) -> Outcome:
+def _outcome(entry: Entry, test: TestResult, handbook: Handbook | None) -> AssertionResult:
     name = entry.display_name.strip()
     if test.status == "pass":
-        return Outcome(name, "pass")
+        return AssertionResult(name, "pass")
     run = test.runs_with(test.status)[0]
     if test.status == "error":
-        return Outcome(name, "error", explanation=run.error)
+        return AssertionResult(name, "error", explanation=run.error)
     explanation = run.violations[0].explanation
     about = f"{entry.prompt} {entry.assertion} {explanation}"
-    return Outcome(
+    return AssertionResult(
         name, "fail", run.conversation[-1].content, explanation, hint(run.conversation, about, handbook)
     )

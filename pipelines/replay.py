@@ -16,7 +16,7 @@ from uuid import uuid4
 from agentregress import times
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.engines import ClusterError, WorkerLost
 from agentregress.errors import AgentRegressError, StoreError
 from agentregress.llm.endpoints import Routes
@@ -33,7 +33,7 @@ from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.run_result import RunResult
 from agentregress.replay.runner import Runner
 from agentregress.replay.schedule import Trial, run_trials
-from agentregress.replay.selection import Selection, choose
+from agentregress.replay.selection import SuiteFilter, choose
 from agentregress.replay.suite import BoundTest
 from agentregress.store.database import Store
 from agentregress.words import clip, count
@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 class ReplayOptions:
     """What holds for one replay only. The gate and the concurrency are in `config.testing`."""
 
-    selection: Selection = dataclasses.field(default_factory=Selection)
+    selection: SuiteFilter = dataclasses.field(default_factory=SuiteFilter)
     runs: int | None = None  # in place of each test's own
     baseline: SuiteResult | None = None  # a test that failed there too, and is no worse, does not count
     rules_only: bool = False
@@ -218,7 +218,7 @@ def _result_of(
         file=file or None,
         line=int(line) if line else None,
         origin=test.origin,
-        fingerprint=digest([test, [policy.fingerprint for policy in checked]])[:12],
+        fingerprint=stable_hash([test, [policy.fingerprint for policy in checked]])[:12],
         tool_checks=[policy.id for policy in checked if mentions_tools(policy.rule)],
         checks_left_out=[policy.id for policy in bound.policies if not scorer.covers(policy)],
         run_results=[trial.runs[index] for index in range(tally.runs)],

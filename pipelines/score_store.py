@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agentregress.conversations.model import Conversation
 from agentregress.engines import LOCAL, Engine
-from agentregress.pipelines.judging import Listener
+from agentregress.pipelines.judging import CaseCollector
 from agentregress.pipelines.score import BATCH
 from agentregress.policies.blind_spots import RuleWarning, ToolUse, rule_warnings
 from agentregress.policies.model import Policy
@@ -21,7 +21,7 @@ from agentregress.store import verdicts as stored
 from agentregress.store.conversations import as_stored, decoded, get_conversations, get_encoded
 from agentregress.store.database import Store
 from agentregress.store.rows import Rows
-from agentregress.threads import Behind, ahead
+from agentregress.threads import BackgroundWorker, ahead
 
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]  # given the total, yields `advance`
 Work = tuple[list[Conversation], list[Policy]]
@@ -87,7 +87,7 @@ def score_store(
         with store.write() as db:
             stored.save_verdicts(db, rows, judging)
 
-    batches, writer = _batches(store, order, due, batch_size), Behind()
+    batches, writer = _batches(store, order, due, batch_size), BackgroundWorker()
     with progress(len(due)) as advance:
         for rows, size in _scored(batches if judging.has_judge else ahead(batches), scorer, engine):
             writer.start(partial(save, rows))
@@ -145,7 +145,7 @@ def _scored(batches: Iterator[Encoded], scorer: Scorer, engine: Engine) -> Itera
     Only this process asks the judge, so its caps on rate and cost hold however many workers there are.
     """
     if engine is not LOCAL:
-        stand_in = replace(scorer, judge=None if scorer.judge is None else Listener())
+        stand_in = replace(scorer, judge=None if scorer.judge is None else CaseCollector())
         for ruled in engine.run(_rule, ((batch, stand_in) for batch in batches)):
             yield ruled.verdicts, ruled.size
             yield from _scored(iter([ruled.for_judge] if ruled.for_judge[0] else []), scorer, LOCAL)
@@ -164,7 +164,7 @@ class _Ruled(NamedTuple):
 def _rule(job: tuple[Encoded, Scorer]) -> Iterator[_Ruled]:
     """On a worker. A conversation with any question for the judge goes back without a verdict."""
     (rows, asked), scorer = job
-    listener = Listener()
+    listener = CaseCollector()
     scores = replace(scorer, judge=scorer.judge and listener).score(decoded(rows), asked)
     is_open = {case.conversation.id for case in listener.cases}
     settled = [score for score in scores if score.conversation.id not in is_open]

@@ -37,7 +37,7 @@ _HOMES = {
     "agents.decorator": ("tool",),
     "api": ("ScoreResult", "load", "nightly", "run", "score"),
     "conversations.model": ("Conversation", "Message", "ToolCall"),
-    "digest.model": ("Digest",),
+    "reports.nightly.model": ("Digest",),
     "errors": ("AgentRegressError",),
     "policies.verdicts": ("Score", "Verdict"),
     "replay.results": ("SuiteResult",),

@@ -102,7 +102,7 @@ def run(
     from agentregress.agents.connect import connect, with_options
     from agentregress.agents.python import FunctionAgent
     from agentregress.pipelines.replay import ReplayOptions, replay
-    from agentregress.replay.selection import Selection as TestSelection
+    from agentregress.replay.selection import SuiteFilter
     from agentregress.replay.suite import load_suite
     from agentregress.store.database import Store
 
@@ -114,7 +114,7 @@ def run(
         raise InputError("runs must be at least 1.")
     settings = _settings(config)
     tests = load_suite(settings, _path(suite), _path(policies))
-    selection = TestSelection(_names(ids), _names(tags))
+    selection = SuiteFilter(_names(ids), _names(tags))
     how = ReplayOptions(selection, runs=runs, rules_only=rules_only, max_cost=max_cost)
     named = agent if isinstance(agent, str) else None
     reach = with_options(settings.agent, agent_url, agent_cmd, named)

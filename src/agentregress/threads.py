@@ -22,7 +22,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return outcome
 
 
-class Behind:
+class BackgroundWorker:
     """Does one piece of work at a time while the caller prepares the next. An exit waits for it."""
 
     def __init__(self) -> None:

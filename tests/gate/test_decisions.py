@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from agentregress.replay.gate import Tally, boundary_for, required_passes
+from agentregress.replay.gate import RunCounts, boundary_for, required_passes
 from agentregress.replay.run_result import RunResult
 from agentregress.replay.schedule import Trial, run_trials
 from agentregress.replay.statistics import chance_of_difference, pass_k
@@ -61,7 +61,7 @@ def test_a_sequential_result_holds_however_its_errors_would_have_turned_out():
 
 
 def play(pass_rate, chance):
-    tally = Tally(SEQUENTIAL)
+    tally = RunCounts(SEQUENTIAL)
     while tally.status is None:
         tally = tally.after("pass" if chance.random() < pass_rate else "fail")
     return tally
@@ -81,7 +81,7 @@ def test_a_fall_to_forty_percent_is_caught():
 
 
 def exact_chance_of_failing(boundary, pass_rate):
-    still_open, failed = {Tally(boundary): 1.0}, 0
+    still_open, failed = {RunCounts(boundary): 1.0}, 0
     while still_open:
         reached = {}
         for (tally, chance), status in product(still_open.items(), ("pass", "fail")):

@@ -10,7 +10,7 @@ from agentregress.generation.odds import terms_for
 from agentregress.intervals import wilson
 from agentregress.pipelines.generate import Generation
 from agentregress.policies.scoring import Scorer
-from agentregress.replay.gate import Tally, boundary_for
+from agentregress.replay.gate import RunCounts, boundary_for
 from agentregress.replay.suite import load_tests
 from support.building import agent, call, conversation, policy, user
 
@@ -92,7 +92,7 @@ def test_an_answer_is_not_cut_off_from_its_question():
 
 def chance_of_passing(boundary, failure_rate):
     """Exact, by following the real gate down every path."""
-    open_tallies, passing = {Tally(boundary): 1.0}, 0.0
+    open_tallies, passing = {RunCounts(boundary): 1.0}, 0.0
     while open_tallies:
         following = {}
         for tally, chance in open_tallies.items():

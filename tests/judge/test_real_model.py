@@ -7,7 +7,7 @@ import pytest
 
 from agentregress.errors import ModelError
 from agentregress.judge.citations import quotable
-from agentregress.judge.judge_call import Ask, Hearing
+from agentregress.judge.judge_call import JudgeCall, OpinionRequest
 from agentregress.llm.calls import Reply, UnusableReply
 from agentregress.policies.scoring import Question
 from agentregress.replay.users.model_user import ModelUser
@@ -44,7 +44,7 @@ def test_a_verdict_is_sound_or_an_error(bench):
 
 
 def test_pressed_for_a_citation_it_gives_a_true_one_or_an_error(bench):
-    hearing = Hearing(bench.models, [Ask("key", CHAT, Question(PRICE), "tiny", 0)])
+    hearing = JudgeCall(bench.models, [OpinionRequest("key", CHAT, Question(PRICE), "tiny", 0)])
     made_up = json.dumps({"verdicts": [finding("price", "fail", 7, "It is free")]})
     [outcome] = hearing.conclude(Reply(made_up, None))
     assert outcome.verdict.status in ("fail", "error") and bench.models.usage.calls == 1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentregress.files.yaml_writer import to_yaml
 from agentregress.policies.verdicts import Verdict
-from agentregress.replay.gate import Tally, boundary_for
+from agentregress.replay.gate import RunCounts, boundary_for
 from agentregress.replay.result_files import to_json
 from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.run_result import RunResult
@@ -55,7 +55,7 @@ def scripted():
 
 
 def tally_of(boundary, outcomes):
-    tally = Tally(boundary)
+    tally = RunCounts(boundary)
     for letter in outcomes:
         if tally.status is None:
             tally = tally.after(STATUSES[letter])

@@ -11,7 +11,7 @@ from pathlib import Path
 import typer
 
 from agentregress.connectors.github import upsert_comment
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.errors import SourceError
 from agentregress.files.disk import read_text
 from agentregress.replay.result_files import read_results
@@ -44,7 +44,7 @@ def _comment(summary: str) -> None:
     event = json.loads(read_text(Path(os.environ["GITHUB_EVENT_PATH"])))
     if pull_request := event.get("pull_request"):
         repository = f"{os.environ['GITHUB_API_URL']}/repos/{os.environ['GITHUB_REPOSITORY']}"
-        marker = f"<!-- agentregress {digest(os.environ['COMMENT_KEY'])[:12]} -->"
+        marker = f"<!-- agentregress {stable_hash(os.environ['COMMENT_KEY'])[:12]} -->"
         upsert_comment(repository, os.environ["INPUT_GITHUB_TOKEN"], pull_request["number"], marker, summary)
 
 

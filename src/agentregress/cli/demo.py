@@ -12,7 +12,7 @@ from agentregress.reports.terminal import say, say_json
 from agentregress.words import clip, count
 
 if TYPE_CHECKING:
-    from agentregress.generation.generator import Outcome
+    from agentregress.generation.generator import GenerationResult
     from agentregress.pipelines.demo import Demo
 
 
@@ -48,7 +48,7 @@ def demo(as_json: Json = False, config: ConfigPath = None) -> None:
     raise typer.Exit(0 if worked else 1)
 
 
-def _make_tests(project: "Demo") -> "list[Outcome]":
+def _make_tests(project: "Demo") -> "list[GenerationResult]":
     from agentregress.pipelines.demo import TRAFFIC
     from agentregress.reports.generated import print_outcome
 

@@ -26,7 +26,7 @@ def label(
     config: ConfigPath = None,
 ) -> None:
     """Record your own verdict, which overrides the judge's. With no verdict, asks for one after another."""
-    from agentregress.cli.labelling import Desk
+    from agentregress.cli.labelling import Labeller
     from agentregress.config import load_config
     from agentregress.errors import InputError
     from agentregress.reports.terminal import say, say_json
@@ -47,7 +47,7 @@ def label(
     if remove and (verdict or not policy):
         raise InputError("Name the label to take back: agentregress label CONVERSATION POLICY --remove.")
 
-    desk = Desk(load_config(config), policies, trace, db)
+    desk = Labeller(load_config(config), policies, trace, db)
     if conversation and policy and remove:
         desk.remove(conversation, policy)
         say_json({"removed": 1}) if as_json else say("Removed 1 label.")

@@ -24,7 +24,7 @@ from agentregress.store.labels import read_labels, remove_label, worth_labelling
 _QUEUE = 1000
 
 
-class Desk:
+class Labeller:
     """Where labels are made: on the conversations of a trace file, or else of the store."""
 
     def __init__(self, config: Config, policies: Path | None, trace: Path | None, db: Path | None) -> None:

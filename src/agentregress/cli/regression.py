@@ -35,14 +35,14 @@ def run_suites(
     from agentregress.config import load_config
     from agentregress.pipelines.regression import run_regression
     from agentregress.pipelines.replay import ReplayOptions
-    from agentregress.replay.selection import Selection
+    from agentregress.replay.selection import SuiteFilter
     from agentregress.reports.suite_text import SuitePrinter
     from agentregress.store.database import Store
 
     if path and suite:
         raise InputError("Name the suite once: as the argument or as --suite.")
     settings = load_config(config)
-    how = ReplayOptions(Selection(tags=tags or ()), runs=runs, max_cost=max_cost)
+    how = ReplayOptions(SuiteFilter(tags=tags or ()), runs=runs, max_cost=max_cost)
     with connected(settings.agent, agent_url, agent_cmd, agent_python) as agent:
         suites, result = run_regression(
             path or suite, handbook, agent, settings, how, Store(db), mask=as_json

@@ -40,7 +40,7 @@ class Sampled(NamedTuple):
     everything: list[Conversation]  # before sampling
 
 
-class Outcome(NamedTuple):
+class ScoreReport(NamedTuple):
     scores: Iterable[Scored]
     tally: Tally
     unsampled: int
@@ -151,7 +151,7 @@ class Job:
                 raise InputError(f"{store.path} holds no conversations. Run 'agentregress ingest' first.")
         return store
 
-    def _score_sources(self, scorer: Scorer, bar: "Progress") -> Outcome:
+    def _score_sources(self, scorer: Scorer, bar: "Progress") -> ScoreReport:
         conversations, rejected, everything = self._load()
         with bar(len(conversations)) as advance:
             scores = score_conversations(
@@ -164,9 +164,9 @@ class Job:
             )
         warnings = rule_warnings(self._checked(), lambda: ToolUse(everything))
         unsampled = len(everything) - len(conversations)
-        return Outcome(map(Scored.of, scores), Tally.of(scores), unsampled, warnings, rejected)
+        return ScoreReport(map(Scored.of, scores), Tally.of(scores), unsampled, warnings, rejected)
 
-    def _score_store(self, scorer: Scorer, bar: "Progress") -> Outcome:
+    def _score_store(self, scorer: Scorer, bar: "Progress") -> ScoreReport:
         from agentregress.pipelines.score_store import score_store, store_warnings
 
         store = self._store()
@@ -178,12 +178,12 @@ class Job:
         warnings = store_warnings(store, result.policies)
         remarks = [f"Scored {result.scored:,} now; {len(result.ids) - result.scored:,} were up to date."]
         if self.as_json or len(result.ids) <= _LISTED_WHOLE:
-            return Outcome(result.every(), result.tally, result.left_out, warnings, remarks=remarks)
+            return ScoreReport(result.every(), result.tally, result.left_out, warnings, remarks=remarks)
         if worst := result.worst(_WORST):
             remarks.append(f"Listed above: the worst {len(worst)}. --json has them all.")
         if result.tally.violations:
             remarks.append("'agentregress incidents' groups the violations by cause.")
-        return Outcome(worst, result.tally, result.left_out, warnings, remarks=remarks)
+        return ScoreReport(worst, result.tally, result.left_out, warnings, remarks=remarks)
 
 
 @contextmanager

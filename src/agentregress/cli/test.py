@@ -69,7 +69,7 @@ def test(
     from agentregress.outcomes import parse_severities
     from agentregress.pipelines.history import load_result, only_last_failures
     from agentregress.pipelines.replay import ReplayOptions
-    from agentregress.replay.selection import Selection, parse_shard
+    from agentregress.replay.selection import SuiteFilter, parse_shard
     from agentregress.replay.suite import load_suite
     from agentregress.reports.exports import Format, check_writable, export
     from agentregress.store.database import Store
@@ -92,7 +92,7 @@ def test(
     if len(set(files)) < len(files):
         raise InputError("Two reports would be written to one file. Give each its own.")
     how = ReplayOptions(
-        selection=Selection(ids or (), tags or (), parse_severities(severity), parse_shard(shard)),
+        selection=SuiteFilter(ids or (), tags or (), parse_severities(severity), parse_shard(shard)),
         runs=runs,
         baseline=None if baseline is None else load_result(baseline, store, as_baseline=True),
         rules_only=rules_only,

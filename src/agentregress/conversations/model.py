@@ -91,7 +91,7 @@ class Conversation(msgspec.Struct, omit_defaults=True):
     @property
     def content_hash(self) -> str:
         """Changes exactly when a verdict could."""
-        return digest([self.messages, self.incomplete])
+        return stable_hash([self.messages, self.incomplete])
 
     @property
     def has_agent_turn(self) -> bool:
@@ -147,6 +147,6 @@ def is_deeper(value: Any, levels: int) -> bool:
     return True
 
 
-def digest(value: Any) -> str:
+def stable_hash(value: Any) -> str:
     """A stable fingerprint of structs and JSON data."""
     return sha256(msgspec.json.encode(value)).hexdigest()[:32]

@@ -11,7 +11,7 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from agentregress.conversations.model import Conversation, Message, digest
+from agentregress.conversations.model import Conversation, Message, stable_hash
 from agentregress.conversations.spans import Span
 from agentregress.conversations.transcript import canonical, squash
 from agentregress.times import as_utc
@@ -33,7 +33,7 @@ def _turns(messages: Iterable[Message]) -> list[_Turn]:
 
 
 def _suffixed(id: str, content: object) -> str:
-    return f"{id}#{digest(content)[:SUFFIX_DIGITS]}"
+    return f"{id}#{stable_hash(content)[:SUFFIX_DIGITS]}"
 
 
 def _differ(one: object, other: object) -> bool:

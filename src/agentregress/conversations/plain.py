@@ -7,7 +7,7 @@ import msgspec
 
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.messages import ChatMessage, from_chat, name_results, parse_messages
-from agentregress.conversations.model import Conversation, Feedback, Message, digest, is_deeper
+from agentregress.conversations.model import Conversation, Feedback, Message, is_deeper, stable_hash
 from agentregress.conversations.parts import unwrap_parts
 from agentregress.conversations.payloads import (
     HISTORY_KEYS,
@@ -157,9 +157,9 @@ def read_exchange(
     if not session or not (reply or ("request" in record and "response" in record)):
         return whole
     order = 0 if whole.started_at else order
-    id = label(record, "id", "request_id") or digest([session, whole.messages, whole.started_at, order])
+    id = label(record, "id", "request_id") or stable_hash([session, whole.messages, whole.started_at, order])
     return Span(
-        id if id != session else digest([id, whole.messages]),
+        id if id != session else stable_hash([id, whole.messages]),
         "call",
         "model",
         started_at=whole.started_at,

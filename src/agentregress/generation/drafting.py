@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.config.masking import MaskingConfig
-from agentregress.conversations.model import Conversation, digest
+from agentregress.conversations.model import Conversation, stable_hash
 from agentregress.generation.goals import Goals, goals_of
-from agentregress.generation.persona import Portrait, sketch
+from agentregress.generation.persona import PersonaAndGoal, sketch
 from agentregress.generation.recording import Line, Recording, take_apart
 from agentregress.generation.world import context_of, time_of
 from agentregress.incidents.grouping import Violation
@@ -38,7 +38,7 @@ class Draft:
     def goals(self) -> Goals:
         return Goals(self.frame.reach or [], self.frame.expect)
 
-    def test(self, lead_up: Sequence[Line], portrait: Portrait | None = None) -> Test:
+    def test(self, lead_up: Sequence[Line], portrait: PersonaAndGoal | None = None) -> Test:
         recording = self.recording
         portrait = portrait or sketch([*lead_up, recording.trigger], recording.facts)
         left_out = [line for line in recording.lead_up if line.is_answer and line not in lead_up]
@@ -60,7 +60,7 @@ class Draft:
 def fingerprint(conversation: Conversation, masking: MaskingConfig, *notes: str) -> str:
     """Of the masked text: against a hash of the real one, a reader could try out phone numbers or names."""
     masker = Masker(masking, conversation)
-    return digest([masker.messages(conversation.messages), *map(masker.text, notes)])[:12]
+    return stable_hash([masker.messages(conversation.messages), *map(masker.text, notes)])[:12]
 
 
 def draft(

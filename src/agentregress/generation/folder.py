@@ -8,7 +8,7 @@ from textwrap import indent
 
 from msgspec.structs import replace
 
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.errors import InputError
 from agentregress.files.disk import file_name, read_text, write_atomically
 from agentregress.files.yaml_documents import read_keyed
@@ -122,4 +122,4 @@ def _as_file(test: Test) -> str:
 
 
 def _signed(header: str, body: str) -> str:
-    return f"{header}{digest(body)[:12]}\n{body}"
+    return f"{header}{stable_hash(body)[:12]}\n{body}"

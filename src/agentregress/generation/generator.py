@@ -11,12 +11,12 @@ import msgspec
 from msgspec.structs import replace
 
 from agentregress.config import Config
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.errors import AgentError
 from agentregress.generation.covering import tests_about
 from agentregress.generation.drafting import Described, Draft, draft, fingerprint
 from agentregress.generation.folder import Folder, can_take_proof, is_proven, is_untouched_attempt
-from agentregress.generation.persona import Portrait, refine
+from agentregress.generation.persona import PersonaAndGoal, refine
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line
 from agentregress.generation.shrinking import shrink
@@ -42,7 +42,7 @@ class Job(NamedTuple):
     asked_for: bool = False  # the user named it, so an earlier attempt that failed is no reason to pass it by
 
 
-class Outcome(msgspec.Struct, kw_only=True):
+class GenerationResult(msgspec.Struct, kw_only=True):
     """What became of an incident.
 
     `proven`: its test has just been proven. `written`: a new test with no proof. `covered`: it had one.
@@ -91,7 +91,7 @@ class Generator:
     pool: Executor
     policies: Sequence[Policy] = ()  # the project's
 
-    def handle(self, job: Job) -> Outcome:
+    def handle(self, job: Job) -> GenerationResult:
         earlier = tests_about(job.incident_id, job.violations, self.folder.tests, self.config.masking)
         attempts = [(path, test) for path, test in earlier if _is_set_aside(test)]
         try:
@@ -108,7 +108,7 @@ class Generator:
     def can_prove(self, policy: Policy) -> bool:
         return self.runner is not None and (policy.rule is not None or self.runner.scorer.judge is not None)
 
-    def _try_again(self, job: Job, path: Path, test: Test) -> Outcome:
+    def _try_again(self, job: Job, path: Path, test: Test) -> GenerationResult:
         """For a test that was set aside."""
         assert test.proof is not None
         if not is_untouched_attempt(path):
@@ -132,9 +132,9 @@ class Generator:
     @property
     def _agent_fingerprint(self) -> str:
         agent = self.config.agent
-        return digest([agent.url, agent.command, agent.python])[:8]
+        return stable_hash([agent.url, agent.command, agent.python])[:8]
 
-    def _prove_if_due(self, job: Job, path: Path, test: Test) -> Outcome:
+    def _prove_if_due(self, job: Job, path: Path, test: Test) -> GenerationResult:
         """For a test that is in a suite. It stays there whatever comes of this: it may be guarding a fix."""
         policy = _as_checked_by(test, job.policy)
         if not (test.enabled and not is_proven(test) and policy and self.can_prove(policy)):
@@ -145,7 +145,7 @@ class Generator:
             return self._save_proven(job, found, path)
         return self._prove_as_it_stands(job, path, test, policy)
 
-    def _prove_as_it_stands(self, job: Job, path: Path, test: Test, policy: Policy) -> Outcome:
+    def _prove_as_it_stands(self, job: Job, path: Path, test: Test, policy: Policy) -> GenerationResult:
         prover = self._prover(policy)
         if prover.runner.obstacle(BoundTest(test, [policy], 1, 1.0)) or not can_take_proof(path, test):
             return outcome_of(job, "covered", path, test)
@@ -160,7 +160,7 @@ class Generator:
             note += f" 'runs: {terms.runs}' with 'pass_threshold: {terms.pass_threshold}' catches this bug."
         return outcome_of(job, "proven", path, test, note)
 
-    def _make(self, job: Job, test_id: str, replacing: Path | None, tried: list[str]) -> Outcome:
+    def _make(self, job: Job, test_id: str, replacing: Path | None, tried: list[str]) -> GenerationResult:
         if not self.can_prove(job.policy):
             if candidate := next(self._drafts(job, test_id), None):
                 return self._write_without_proof(job, candidate)
@@ -192,11 +192,11 @@ class Generator:
             raise errors[0]
         return misses
 
-    def _save_proven(self, job: Job, found: _Proven, replacing: Path | None) -> Outcome:
+    def _save_proven(self, job: Job, found: _Proven, replacing: Path | None) -> GenerationResult:
         outcome = outcome_of(job, "proven", self.folder.save(found.test, replacing), found.test)
         return replace(outcome, turns_cut=found.turns_cut)
 
-    def _write_without_proof(self, job: Job, candidate: Draft) -> Outcome:
+    def _write_without_proof(self, job: Job, candidate: Draft) -> GenerationResult:
         lead_up = candidate.recording.lead_up
         test = candidate.test(lead_up, self._portrait(candidate, lead_up))
         needs_judge = job.policy.rule is None and not (self.models and self.models.available)
@@ -231,7 +231,9 @@ class Generator:
             return _Miss(candidate, sample, useless)
         return _Proven(replace(test, **terms._asdict(), proof=self._proof(sample)), len(whole) - len(kept))
 
-    def _set_aside(self, job: Job, misses: list[_Miss], replacing: Path | None, tried: list[str]) -> Outcome:
+    def _set_aside(
+        self, job: Job, misses: list[_Miss], replacing: Path | None, tried: list[str]
+    ) -> GenerationResult:
         closest, sample, useless = max(misses, key=lambda miss: miss.sample.rate)
         tried = [*tried, *(miss.candidate.conversation for miss in misses)]
         proof = replace(
@@ -258,7 +260,7 @@ class Generator:
     def _user(self) -> Literal["model", "recorded"]:
         return "model" if self.runner and self.runner.config.user == "model" else "recorded"
 
-    def _portrait(self, candidate: Draft, lead_up: Sequence[Line]) -> Portrait | None:
+    def _portrait(self, candidate: Draft, lead_up: Sequence[Line]) -> PersonaAndGoal | None:
         if not (self.models and self.models.available):
             return None
         # Where a model may see only masked text and tests hold the real one, it has nothing to go by.
@@ -301,9 +303,9 @@ def outcome_of(
     path: Path | None = None,
     test: Test | None = None,
     note: str | None = None,
-) -> Outcome:
+) -> GenerationResult:
     proof = test.proof if test else None
-    return Outcome(
+    return GenerationResult(
         incident_id=job.incident_id,
         policy_id=job.policy.id,
         status=status,

@@ -62,12 +62,12 @@ goal: one sentence, starting with a verb, on what they want from the conversatio
 Use only what the data says. Add no name, number, date, place or product that is not in it."""
 
 
-class Portrait(msgspec.Struct):
+class PersonaAndGoal(msgspec.Struct):
     persona: str
     goal: str
 
 
-def sketch(lines: Sequence[Line], facts: dict[str, str]) -> Portrait:
+def sketch(lines: Sequence[Line], facts: dict[str, str]) -> PersonaAndGoal:
     """With no model. `lines` end with the trigger."""
     requests = [line.text for line in lines if not line.is_answer] or [lines[0].text]
     wishes = list(filter(None, map(_wish, requests))) or [f'get help with "{clip(_weightiest(requests))}"']
@@ -84,7 +84,7 @@ def sketch(lines: Sequence[Line], facts: dict[str, str]) -> Portrait:
     words = len(everything.split()) / len(lines)
     manner = "short messages" if words < 12 else "full sentences" if words < 40 else "long, detailed messages"
     purpose = "" if facts else f" and wants to {first}"
-    return Portrait(_as_sentence(f"{who} who writes in {manner}{purpose}"), _as_sentence(goal))
+    return PersonaAndGoal(_as_sentence(f"{who} who writes in {manner}{purpose}"), _as_sentence(goal))
 
 
 def _weightiest(requests: Sequence[str]) -> str:
@@ -113,15 +113,15 @@ def _as_sentence(text: str) -> str:
     return text[0].upper() + text[1:] + ("" if re.search(r'[.?!…]"?$', text) else ".")
 
 
-def refine(lines: Sequence[Line], facts: dict[str, str], models: Models) -> Portrait | None:
+def refine(lines: Sequence[Line], facts: dict[str, str], models: Models) -> PersonaAndGoal | None:
     """A model's portrait; or None, with a warning, if it gave none that keeps to the conversation."""
     material = msgspec.json.encode({"messages": [line.text for line in lines], "facts": facts}).decode()
     try:
-        draft = models.ask(Portrait, _INSTRUCTIONS, material)
+        draft = models.ask(PersonaAndGoal, _INSTRUCTIONS, material)
     except ModelError as error:
         log.warning("The persona and goal were written without the model. %s", error)
         return None
-    portrait = Portrait(" ".join(draft.persona.split()), " ".join(draft.goal.split()))
+    portrait = PersonaAndGoal(" ".join(draft.persona.split()), " ".join(draft.goal.split()))
     source = " ".join([*(line.text for line in lines), *facts, *facts.values()])
     if fault := _fault(portrait.persona, source) or _fault(portrait.goal, source):
         log.warning("The model's persona and goal were not used, because %s.", fault)

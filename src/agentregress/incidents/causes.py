@@ -11,7 +11,7 @@ from zlib import crc32
 
 import msgspec
 
-from agentregress.conversations.model import Conversation, Message, digest
+from agentregress.conversations.model import Conversation, Message, stable_hash
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.verdicts import CauseKey, Verdict
 
@@ -52,14 +52,16 @@ def cause_of(conversation: Conversation, verdict: Verdict) -> Cause:
     if verdict.decided_by == "rule":
         key = CauseKey.parse(verdict.cause_key or "")
         words = [_deed(word) if word in tools else word for word in key.words.split(" ")] if key.words else []
-        return Cause(digest([*setting, words]), slot=key.slot and digest([*setting, key.slot]))
+        return Cause(stable_hash([*setting, words]), slot=key.slot and stable_hash([*setting, key.slot]))
     if tools and (verdict.evidence or "") not in (offence.content or ""):
-        return Cause(digest([*setting, "calls", sorted(set(map(_deed, tools)))]))
+        return Cause(stable_hash([*setting, "calls", sorted(set(map(_deed, tools)))]))
     said = (message.content or "" for message in history if message.role == "user")
     names = {name.lower() for text in said for name in _NAME.findall(text)}
     replies = [message.content for message in history if message.role == "assistant" and message.content]
     return Cause(
-        digest(setting), _stems([offence.content or ""], names), _stems(replies[-_LEAD_UP_REPLIES:], names)
+        stable_hash(setting),
+        _stems([offence.content or ""], names),
+        _stems(replies[-_LEAD_UP_REPLIES:], names),
     )
 
 

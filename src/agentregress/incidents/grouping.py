@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from agentregress.conversations.model import Conversation, digest
+from agentregress.conversations.model import Conversation, stable_hash
 from agentregress.incidents.causes import Cause, cause_of
 from agentregress.policies.verdicts import Verdict
 
@@ -36,7 +36,7 @@ class Group(NamedTuple):
     violations: list[Violation]  # most typical first
 
 
-class Wording(msgspec.Struct, gc=False):
+class CauseSample(msgspec.Struct, gc=False):
     """One of the few causes that an incident keeps, to recognise later violations by."""
 
     number: int  # its place in `Grouper.wordings`
@@ -48,14 +48,14 @@ class Grouper:
     """Its whole state is `wordings`: give those to a new one, in order, and it goes on alike."""
 
     def __init__(self, threshold: float = SAME_CAUSE) -> None:
-        self.wordings: list[Wording] = []
+        self.wordings: list[CauseSample] = []
         self._threshold = threshold
         self._sizes: Counter[str] = Counter()
         self._by_words: dict[tuple[str, frozenset[int]], int] = {}
         self._by_slot: dict[str, list[str]] = defaultdict(list)  # incidents
         self._index: dict[str, dict[int, list[int]]] = defaultdict(dict)  # kind, word: wordings
 
-    def learn(self, wording: Wording) -> Wording:
+    def learn(self, wording: CauseSample) -> CauseSample:
         cause = wording.cause
         self.wordings.append(wording)
         self._sizes[wording.incident_id] += 1
@@ -66,7 +66,7 @@ class Grouper:
             self._index[cause.kind].setdefault(word, []).append(wording.number)
         return wording
 
-    def place(self, cause: Cause, cleared: Container[str] = ()) -> Wording:
+    def place(self, cause: Cause, cleared: Container[str] = ()) -> CauseSample:
         """The wording, old or new, that stands for `cause`.
 
         `cleared` are incidents whose conversations now pass: what took their slot is another cause.
@@ -82,7 +82,7 @@ class Grouper:
         likeness, nearest = max(rated, key=lambda pair: (pair[0], -pair[1].number), default=(0.0, None))
         if nearest is None or likeness < self._threshold:
             # Named after the cause, not the conversation, so that any of its kind would found the same id.
-            incident_id = "inc-" + digest([cause.kind, sorted(cause.words)])[:10]
+            incident_id = "inc-" + stable_hash([cause.kind, sorted(cause.words)])[:10]
         elif likeness < _SAME_WORDING and self._sizes[nearest.incident_id] < _WORDINGS_PER_INCIDENT:
             incident_id = nearest.incident_id
         else:
@@ -102,14 +102,14 @@ class Grouper:
             elif renamed:
                 self._add(incident_id, cause)
 
-    def _same(self, cause: Cause) -> Wording | None:
+    def _same(self, cause: Cause) -> CauseSample | None:
         number = self._by_words.get((cause.kind, cause.words))
         return None if number is None else self.wordings[number]
 
-    def _add(self, incident_id: str, cause: Cause) -> Wording:
-        return self.learn(Wording(len(self.wordings), incident_id, cause))
+    def _add(self, incident_id: str, cause: Cause) -> CauseSample:
+        return self.learn(CauseSample(len(self.wordings), incident_id, cause))
 
-    def _candidates(self, cause: Cause) -> list[Wording]:
+    def _candidates(self, cause: Cause) -> list[CauseSample]:
         """The wordings that share the most of the cause's rarest words."""
         index = self._index[cause.kind]
         entries = sorted((len(index[word]), word) for word in cause.words if word in index)

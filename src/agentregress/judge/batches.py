@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from uuid import uuid4
 
 from agentregress import times
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.errors import ModelError
-from agentregress.judge.judge_call import Ask, Hearing
+from agentregress.judge.judge_call import JudgeCall, OpinionRequest
 from agentregress.llm.calls import Refused, Reply, Request, Unanswered, UnusableReply
 from agentregress.llm.ledger import Charge
 from agentregress.llm.models import Models
@@ -31,12 +31,12 @@ FIRST_POLL, LONGEST_POLL = 0.25, 60
 UNCONFIRMED = "unconfirmed_"  # starts the id of a batch until Anthropic's own is known
 NEARBY = timedelta(hours=1)  # allows for the upload, its retries, and a clock that is off
 
-Fetched = tuple[list[Ask], Reply | ModelError]
+Fetched = tuple[list[OpinionRequest], Reply | ModelError]
 Results = dict[str, Reply | str]  # by request id, a reply or why there is none
 
 
 class _Item(NamedTuple):
-    asks: list[Ask]
+    asks: list[OpinionRequest]
     request: Request
     held: float
 
@@ -48,9 +48,11 @@ class Batches:
     def can_take(self, model: str) -> bool:
         return self._models.routes.endpoint(model).has_batches
 
-    def pick_up(self, asks: Sequence[Ask], orders: dict[str, Order]) -> tuple[list[Fetched], list[Ask]]:
+    def pick_up(
+        self, asks: Sequence[OpinionRequest], orders: dict[str, Order]
+    ) -> tuple[list[Fetched], list[OpinionRequest]]:
         """What an earlier run ordered for `asks`, and the asks that have still to be made."""
-        requests: defaultdict[tuple[str, str], list[Ask]] = defaultdict(list)
+        requests: defaultdict[tuple[str, str], list[OpinionRequest]] = defaultdict(list)
         for ask in asks:
             if order := orders.get(ask.key):
                 requests[order.batch_id, order.request_id].append(ask)
@@ -73,7 +75,7 @@ class Batches:
         answered = {ask.key for call, _ in fetched for ask in call}
         return fetched, [ask for ask in asks if ask.key not in answered]
 
-    def run(self, calls: Sequence[list[Ask]]) -> Iterator[list[Fetched]]:
+    def run(self, calls: Sequence[list[OpinionRequest]]) -> Iterator[list[Fetched]]:
         """Submit as much as the cost cap allows, wait for it, and so on with the money that is left."""
         for model in dict.fromkeys(call[0].model for call in calls):
             queue = deque(call for call in calls if call[0].model == model)
@@ -81,14 +83,14 @@ class Batches:
                 items, refused = self._fill(queue)
                 yield refused + (self._submit(model, items) if items else [])
 
-    def _fill(self, queue: deque[list[Ask]]) -> tuple[dict[str, _Item], list[Fetched]]:
+    def _fill(self, queue: deque[list[OpinionRequest]]) -> tuple[dict[str, _Item], list[Fetched]]:
         items: dict[str, _Item] = {}
         refused: list[Fetched] = []
         size, budget = 0, self._models.budget
         while queue and len(items) < MOST_REQUESTS and size < MOST_BYTES:
             try:
                 self._models.check_open(queue[0][0].model)
-                request = Hearing(self._models, queue[0]).request()
+                request = JudgeCall(self._models, queue[0]).request()
                 self._models.check_fit(request)
                 held = budget.try_hold(request, batch=True) if items else budget.hold(request, batch=True)
             except ModelError as error:
@@ -97,7 +99,7 @@ class Batches:
             if held is None:
                 break
             asks = queue.popleft()
-            items[digest([ask.key for ask in asks])] = _Item(asks, request, held)
+            items[stable_hash([ask.key for ask in asks])] = _Item(asks, request, held)
             size += request.size
         return items, refused
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentregress.judge.judge_call import Hearing
+from agentregress.judge.judge_call import JudgeCall
 from agentregress.llm.calls import Tokens
 from agentregress.llm.models import Models
 from agentregress.llm.usage import Usage
@@ -12,7 +12,7 @@ OUTPUT_PER_VERDICT = 100
 OUTPUT_PER_CALL = 300
 
 
-def estimate(models: Models, hearings: Iterable[Hearing], batch: bool) -> Usage:
+def estimate(models: Models, hearings: Iterable[JudgeCall], batch: bool) -> Usage:
     """No credit is taken for prompt caching, which the provider does not promise."""
     total = Usage()
     for hearing in hearings:

@@ -20,7 +20,7 @@ TOKENS_PER_VERDICT = 300
 LONGEST_RAW_REPLY = 50_000
 
 
-class Ask(NamedTuple):
+class OpinionRequest(NamedTuple):
     """One opinion that is wanted. `key` is a digest of everything that it depends on."""
 
     key: str
@@ -34,13 +34,13 @@ class Ask(NamedTuple):
         return self.question.policy.id
 
 
-class Outcome(NamedTuple):
-    ask: Ask
+class OpinionResult(NamedTuple):
+    ask: OpinionRequest
     verdict: Verdict
     lasting: bool  # the judge's own answer, and not a mishap that another try could mend
 
     @classmethod
-    def of_error(cls, ask: Ask, error: Exception) -> "Outcome":
+    def of_error(cls, ask: OpinionRequest, error: Exception) -> "OpinionResult":
         raw = error.raw[:LONGEST_RAW_REPLY] if isinstance(error, UnusableReply) else None
         capped = isinstance(error.__cause__, OverBudget) or isinstance(error, OverBudget)
         verdict = Verdict(
@@ -68,10 +68,10 @@ class Miscited(UnusableReply):
         }
 
 
-class Hearing:
+class JudgeCall:
     """`asks` share a conversation and a model, and no two have one policy id. One thread at a time."""
 
-    def __init__(self, models: Models, asks: Sequence[Ask]) -> None:
+    def __init__(self, models: Models, asks: Sequence[OpinionRequest]) -> None:
         self._models, self.asks = models, asks
         self._conversation = asks[0].conversation
 
@@ -81,15 +81,15 @@ class Hearing:
         except UnicodeEncodeError as error:
             raise ModelError(f"The conversation holds text that cannot be sent: {error.reason}.") from None
 
-    def conclude(self, reply: Reply) -> list[Outcome]:
+    def conclude(self, reply: Reply) -> list[OpinionResult]:
         """An outcome for each ask. Violations with a wrong citation are asked about once more."""
         found = {ask.key: self._verdict_or_error(ask, reply) for ask in self.asks}
         if miscited := {key: error for key, error in found.items() if isinstance(error, Miscited)}:
             found |= self._ask_again(miscited)
         return [
-            Outcome(ask, verdict, lasting=True)
+            OpinionResult(ask, verdict, lasting=True)
             if isinstance(verdict := found[ask.key], Verdict)
-            else Outcome.of_error(ask, verdict)
+            else OpinionResult.of_error(ask, verdict)
             for ask in self.asks
         ]
 
@@ -110,7 +110,7 @@ class Hearing:
                 )
         return found
 
-    def _request(self, asks: Sequence[Ask], miscited: Sequence[dict[str, Any]] = ()) -> Request:
+    def _request(self, asks: Sequence[OpinionRequest], miscited: Sequence[dict[str, Any]] = ()) -> Request:
         messages = self._shown
         policies = {ask.policy_id: self._mask(ask.question.policy.text) for ask in asks}
         flagged = [
@@ -122,7 +122,7 @@ class Hearing:
         room = TOKENS_PER_VERDICT * len(asks)
         return self._models.request(Findings, system_prompt(policies), prompt, asks[0].model, "judge", room)
 
-    def _verdict_or_error(self, ask: Ask, reply: Reply) -> Verdict | ModelError:
+    def _verdict_or_error(self, ask: OpinionRequest, reply: Reply) -> Verdict | ModelError:
         try:
             findings = [one for one in reply.read(Findings).verdicts if one.policy_id == ask.policy_id]
             if len(findings) != 1:
@@ -189,10 +189,10 @@ def _after(first: Miscited, then: str, raw: str, cause: ModelError | None = None
     return error
 
 
-def group_asks(asks: Sequence[Ask], most: int) -> list[list[Ask]]:
+def group_asks(asks: Sequence[OpinionRequest], most: int) -> list[list[OpinionRequest]]:
     """As few calls as can carry `asks`, in their order."""
-    calls: list[list[Ask]] = []
-    open_calls: dict[tuple[int, str, int], list[Ask]] = {}
+    calls: list[list[OpinionRequest]] = []
+    open_calls: dict[tuple[int, str, int], list[OpinionRequest]] = {}
     for ask in asks:
         shared = (id(ask.conversation), ask.model, ask.vote)
         call = open_calls.get(shared)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from agentregress.conversations.model import Conversation, digest
+from agentregress.conversations.model import Conversation, stable_hash
 from agentregress.errors import InputError
 from agentregress.judge.estimate import estimate
-from agentregress.judge.judge_call import Ask, Hearing, group_asks
+from agentregress.judge.judge_call import JudgeCall, OpinionRequest, group_asks
 from agentregress.judge.opinions import Opinions
 from agentregress.judge.prompt import FINGERPRINT
 from agentregress.judge.votes import tally, votes_wanted
@@ -21,7 +21,7 @@ from agentregress.store.database import Store
 
 
 @dataclass
-class _Matter:
+class _PendingVerdict:
     """One question about one conversation, and the opinions on it so far."""
 
     conversation: Conversation
@@ -30,8 +30,10 @@ class _Matter:
     subject: str  # a digest of the conversation, the question and the prompt
     votes: list[Verdict] = field(default_factory=list)
 
-    def ask(self, model: str, vote: int = 0) -> Ask:
-        return Ask(digest([self.subject, model, vote]), self.conversation, self.question, model, vote)
+    def ask(self, model: str, vote: int = 0) -> OpinionRequest:
+        return OpinionRequest(
+            stable_hash([self.subject, model, vote]), self.conversation, self.question, model, vote
+        )
 
 
 class ModelJudge:
@@ -52,7 +54,7 @@ class ModelJudge:
         self._opinions = Opinions(models, store, batch)
         masking = models.masking if models.masking.hides_personal_data("judge") else None
         # Two local servers may well call different models by one name.
-        self._setting = digest([FINGERPRINT, self._settings.base_url, self._settings.effort, masking])
+        self._setting = stable_hash([FINGERPRINT, self._settings.base_url, self._settings.effort, masking])
         self._counting = threading.Lock()
         self.left_undone = 0
         self.advance: Callable[[int], None] = lambda calls: None
@@ -61,7 +63,7 @@ class ModelJudge:
     def fingerprint(self) -> str:
         """Changes when the verdict on an unchanged conversation and policy could."""
         settings = self._settings
-        return digest(
+        return stable_hash(
             [
                 self._setting,
                 self._models.routes.model,
@@ -88,9 +90,9 @@ class ModelJudge:
         known, ordered = self._opinions.stored(list(asks))
         wanted = [ask for key, ask in asks.items() if key not in known and key not in ordered]
         calls = group_asks(wanted, self._settings.policies_per_call)
-        return estimate(self._models, (Hearing(self._models, call) for call in calls), self._batch)
+        return estimate(self._models, (JudgeCall(self._models, call) for call in calls), self._batch)
 
-    def _matters(self, case: Case) -> list[_Matter]:
+    def _matters(self, case: Case) -> list[_PendingVerdict]:
         matters = []
         try:
             content = case.conversation.content_hash
@@ -98,28 +100,30 @@ class ModelJudge:
             content = ascii([case.conversation.messages, case.conversation.incomplete])
         for question in case.questions:
             policy, flag = question
-            subject = digest(
+            subject = stable_hash(
                 [self._setting, content, policy.id, policy.text, flag and (flag.turn, flag.evidence)]
             )
             matters.append(
-                _Matter(case.conversation, question, policy.model or self._models.routes.model, subject)
+                _PendingVerdict(
+                    case.conversation, question, policy.model or self._models.routes.model, subject
+                )
             )
         return matters
 
-    def _next_votes(self, matters: Sequence[_Matter]) -> list[tuple[_Matter, Ask]]:
+    def _next_votes(self, matters: Sequence[_PendingVerdict]) -> list[tuple[_PendingVerdict, OpinionRequest]]:
         return [
             (matter, matter.ask(matter.model, len(matter.votes) + extra))
             for matter in matters
             for extra in range(votes_wanted(matter.votes, self._settings.votes))
         ]
 
-    def _vote(self, matters: Sequence[_Matter]) -> None:
+    def _vote(self, matters: Sequence[_PendingVerdict]) -> None:
         while wanted := self._next_votes(matters):
             opinions = self._opinions.get([ask for _, ask in wanted], self.advance)
             for matter, ask in wanted:
                 matter.votes.append(opinions[ask.key])
 
-    def _escalate(self, matters: Sequence[_Matter], verdicts: list[Verdict]) -> list[Verdict]:
+    def _escalate(self, matters: Sequence[_PendingVerdict], verdicts: list[Verdict]) -> list[Verdict]:
         """The stronger model judges afresh, without seeing the first opinion, and has the last word."""
         stronger = self._settings.escalate_to
         asks = {
@@ -136,7 +140,7 @@ class ModelJudge:
             verdicts[place] = second
         return verdicts
 
-    def _needs_review(self, matter: _Matter, verdict: Verdict) -> bool:
+    def _needs_review(self, matter: _PendingVerdict, verdict: Verdict) -> bool:
         reasons = {
             "low_confidence": verdict.status != "error" and verdict.confidence == "low",
             "critical": verdict.status == "fail" and matter.question.policy.severity == "critical",

@@ -9,7 +9,7 @@ from typing import TypeVar
 from agentregress import times
 from agentregress.errors import AgentRegressError, ModelError
 from agentregress.judge.batches import Batches
-from agentregress.judge.judge_call import Ask, Hearing, Outcome, group_asks
+from agentregress.judge.judge_call import JudgeCall, OpinionRequest, OpinionResult, group_asks
 from agentregress.llm.calls import Reply
 from agentregress.llm.models import Models
 from agentregress.policies.verdicts import Verdict
@@ -23,7 +23,7 @@ T = TypeVar("T")
 SAVE_EVERY = 0.25  # seconds; opening the store for each reply would take longer than many a reply
 
 # What was fetched in a batch, or None for a call that is yet to be made.
-Job = tuple[list[Ask], Reply | ModelError | None]
+Job = tuple[list[OpinionRequest], Reply | ModelError | None]
 
 
 class Opinions:
@@ -31,12 +31,12 @@ class Opinions:
         self._models, self._store, self._batch = models, store, batch
         self._claims: dict[str, Future[Verdict]] = {}  # in flight; with no store, all that are known too
         self._claiming, self._saving = threading.Lock(), threading.Lock()
-        self._unsaved: deque[Outcome] = deque()
+        self._unsaved: deque[OpinionResult] = deque()
         self._read_orders: deque[str] = deque()
 
-    def get(self, asks: Sequence[Ask], advance: Callable[[int], None]) -> dict[str, Verdict]:
+    def get(self, asks: Sequence[OpinionRequest], advance: Callable[[int], None]) -> dict[str, Verdict]:
         """By key. `advance` is told of each call that was made."""
-        mine: dict[str, Ask] = {}
+        mine: dict[str, OpinionRequest] = {}
         with self._claiming:
             for ask in asks:
                 if ask.key not in self._claims:
@@ -44,7 +44,7 @@ class Opinions:
             claims = {ask.key: self._claims[ask.key] for ask in asks}
         lasting: set[str] = set()
 
-        def deliver(outcome: Outcome) -> None:
+        def deliver(outcome: OpinionResult) -> None:
             if outcome.lasting:
                 lasting.add(outcome.ask.key)
                 self._unsaved.append(outcome)
@@ -78,9 +78,9 @@ class Opinions:
 
     def _obtain(
         self,
-        asks: list[Ask],
+        asks: list[OpinionRequest],
         orders: dict[str, Order],
-        deliver: Callable[[Outcome], None],
+        deliver: Callable[[OpinionResult], None],
         advance: Callable[[int], None],
     ) -> None:
         if self._store and (self._batch or orders):
@@ -94,11 +94,11 @@ class Opinions:
                     self._work(fetched, deliver, advance)
         self._work([(call, None) for call in self._calls(asks)], deliver, advance)
 
-    def _calls(self, asks: Sequence[Ask]) -> list[list[Ask]]:
+    def _calls(self, asks: Sequence[OpinionRequest]) -> list[list[OpinionRequest]]:
         return group_asks(asks, self._models.settings.policies_per_call)
 
     def _work(
-        self, jobs: Sequence[Job], deliver: Callable[[Outcome], None], advance: Callable[[int], None]
+        self, jobs: Sequence[Job], deliver: Callable[[OpinionResult], None], advance: Callable[[int], None]
     ) -> None:
         queue, finished = deque(jobs), deque[None]()
 
@@ -122,16 +122,16 @@ class Opinions:
             queue.clear()
             self._save()
 
-    def _hear(self, asks: list[Ask], fetched: Reply | ModelError | None) -> list[Outcome]:
-        hearing = Hearing(self._models, asks)
+    def _hear(self, asks: list[OpinionRequest], fetched: Reply | ModelError | None) -> list[OpinionResult]:
+        hearing = JudgeCall(self._models, asks)
         try:
             if isinstance(fetched, ModelError):
-                return [Outcome.of_error(ask, fetched) for ask in asks]
+                return [OpinionResult.of_error(ask, fetched) for ask in asks]
             if fetched is None:
                 self._models.check_open(asks[0].model)  # before the work of masking
             return hearing.conclude(fetched or self._models.send(hearing.request()))
         except AgentRegressError as error:
-            return [Outcome.of_error(ask, error) for ask in asks]
+            return [OpinionResult.of_error(ask, error) for ask in asks]
 
     def _save(self) -> None:
         with self._saving:  # threads that queue here find their opinions saved by the one before

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from agentregress.conversations.model import Message, ToolCall, as_data, digest
+from agentregress.conversations.model import Message, ToolCall, as_data, stable_hash
 from agentregress.llm.calls import reply_schema
 from agentregress.policies.verdicts import Confidence
 
@@ -140,7 +140,7 @@ def _fingerprint() -> str:
         Message("tool", "{}", tool_call_id="id", name="tool", is_error=True),
     ]
     sample = case_prompt(messages, ["gap"], ["policy"], [{"turn": 1}], [{"turn": 1}])
-    return digest([system_prompt({"policy": "text"}), sample, reply_schema(Findings)])
+    return stable_hash([system_prompt({"policy": "text"}), sample, reply_schema(Findings)])
 
 
 FINGERPRINT = _fingerprint()

@@ -89,7 +89,7 @@ class AnthropicClient:
             base_url=endpoint.url,
             default_headers=None if endpoint.key else _without_custom_headers(),
             http_client=http_client(endpoint, settings),
-            max_retries=0,  # `Traffic` retries, so that all threads back off together
+            max_retries=0,  # `CallLimiter` retries, so that all threads back off together
             open_telemetry=False,  # or the judge's calls would land in the traces that it judges
         )
 

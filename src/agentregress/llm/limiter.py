@@ -27,7 +27,7 @@ _HOPELESS = (401, 402, 404)
 _BUSY = (429, 529)
 
 
-class Traffic:
+class CallLimiter:
     """Shared by all threads. A 429 pauses them all and halves their number, which then grows back."""
 
     def __init__(self, concurrency: int, retries: int) -> None:

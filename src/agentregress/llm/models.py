@@ -11,7 +11,7 @@ from agentregress.errors import InputError, ModelError
 from agentregress.llm.calls import TOO_LONG, Client, Reply, Request, Unanswered, UnusableReply
 from agentregress.llm.endpoints import Endpoint, Routes
 from agentregress.llm.ledger import Budget, Charge, Ledger
-from agentregress.llm.limiter import Traffic
+from agentregress.llm.limiter import CallLimiter
 from agentregress.llm.prices import Prices
 from agentregress.llm.usage import Usage
 from agentregress.store.database import Store
@@ -34,7 +34,7 @@ class Models:
         self.masking = replace(config.masking, personal_data=True) if self.settings.mask else config.masking
         self.routes = Routes(config)
         self.prices = Prices(self.settings.prices, self.routes)
-        self.traffic = Traffic(self.settings.concurrency, self.settings.retries)
+        self.traffic = CallLimiter(self.settings.concurrency, self.settings.retries)
         self.budget = Budget(self.settings.max_cost if max_cost is None else max_cost, self.prices)
         self.ledger = Ledger(self.prices)
         self._store = store

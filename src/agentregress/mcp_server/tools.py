@@ -12,7 +12,7 @@ from typing import Any
 from agentregress import api, times
 from agentregress.agents.connect import connect
 from agentregress.config import Config, load_config
-from agentregress.conversations.model import as_text, digest
+from agentregress.conversations.model import as_text, stable_hash
 from agentregress.errors import InputError
 from agentregress.llm.models import Models
 from agentregress.mcp_server.delivery import deliver, export_root
@@ -26,7 +26,7 @@ from agentregress.pipelines.replay import ReplayOptions, replay
 from agentregress.policies.loading import load_policies
 from agentregress.policies.tally import Scored
 from agentregress.replay.results import SuiteResult
-from agentregress.replay.selection import Selection
+from agentregress.replay.selection import SuiteFilter
 from agentregress.replay.suite import load_suite, read_tests, suite_paths
 from agentregress.reports import findings
 from agentregress.reports.exports import SUFFIXES, Format, export
@@ -114,7 +114,7 @@ class Tools:
         A test that did not pass has details. export_results gives the whole report.
         """
         config = self._config()
-        tests, how = load_suite(config), ReplayOptions(Selection(ids or (), tags or ()))
+        tests, how = load_suite(config), ReplayOptions(SuiteFilter(ids or (), tags or ()))
         with closing(connect(config.agent)) as agent:
             result = replay(tests, agent, config, how, store=Store(self.db))
         return _summary(masked(result, config.masking))
@@ -184,7 +184,7 @@ class Tools:
         text, number = bundles.export_tests(
             self._config(), None, tags or (), include_sensitive=include_sensitive
         )
-        return {"tests": number} | deliver(text, save_to, f"tests-{digest(text)[:8]}.json")
+        return {"tests": number} | deliver(text, save_to, f"tests-{stable_hash(text)[:8]}.json")
 
     def preview_import(
         self,

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.files.yaml_reader import Section, Text
 from agentregress.outcomes import Severity
 from agentregress.policies.examples import Examples
@@ -39,7 +39,7 @@ class Policy(Section, kw_only=True):
     @property
     def fingerprint(self) -> str:
         """Changes exactly when a verdict could."""
-        return digest(
+        return stable_hash(
             [self.text, self.when, self.rule, self.judge, self.model, *filter(None, [self.languages])]
         )
 

@@ -16,7 +16,7 @@ _RUNS_COMPARED = 20
 Kind = Literal["regression", "fix", "unchanged", "error"]
 
 
-class Parting(NamedTuple):
+class FirstDifference(NamedTuple):
     """The first turn at which two conversations differ. A side is None if it had ended by then."""
 
     turn: int
@@ -71,7 +71,7 @@ class Change:
         return len({self.baseline.fingerprint, self.current.fingerprint} - {None}) > 1
 
     @property
-    def parting(self) -> Parting | None:
+    def parting(self) -> FirstDifference | None:
         """Between a passed run of the better side and a failed run of the worse.
 
         Wording varies from run to run, so the pair that stays together longest says most about the cause.
@@ -97,7 +97,7 @@ def _fell(before: tuple[int, int], after: tuple[int, int]) -> bool:
     return after[0] * before[1] < before[0] * after[1]
 
 
-def _parting(baseline: Sequence[Message], current: Sequence[Message]) -> Parting | None:
+def _parting(baseline: Sequence[Message], current: Sequence[Message]) -> FirstDifference | None:
     def gist(message: Message | None) -> object:
         """Without the ids of calls, which are new in every run."""
         return message and (
@@ -107,7 +107,9 @@ def _parting(baseline: Sequence[Message], current: Sequence[Message]) -> Parting
         )
 
     pairs = enumerate(zip_longest(baseline, current), start=1)
-    return next((Parting(turn, old, new) for turn, (old, new) in pairs if gist(old) != gist(new)), None)
+    return next(
+        (FirstDifference(turn, old, new) for turn, (old, new) in pairs if gist(old) != gist(new)), None
+    )
 
 
 @dataclass(frozen=True)

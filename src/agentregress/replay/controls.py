@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from itertools import cycle, islice
 
-from agentregress.conversations.model import Message, digest
+from agentregress.conversations.model import Message, stable_hash
 from agentregress.testfiles.model import Step, Test
 
 # Any agent is at home with these, so that none gets the guardrail's line for an off-topic request. They ask
@@ -50,7 +50,7 @@ class Controls:
         return self._once([test] * _REPEATS)
 
     def _once(self, tests: list[Test]) -> list[Transcript]:
-        key = digest(tests)
+        key = stable_hash(tests)
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._played:
                 self._played[key] = [self._play(test) for test in tests]

@@ -91,7 +91,7 @@ def boundary_for(gate: Gate, runs: int, threshold: float, suite_size: int, stop_
     return Sequential(threshold, broken_rate, FALSE_ALARMS / max(suite_size, 1))
 
 
-class Tally(NamedTuple):
+class RunCounts(NamedTuple):
     """A test's runs so far, taken in the order in which they were started.
 
     A run that errored could have gone either way, so the boundary is asked twice: with errors as failures
@@ -105,12 +105,12 @@ class Tally(NamedTuple):
     at_worst: Answer = None
     at_best: Answer = None
 
-    def after(self, status: Status) -> "Tally":
+    def after(self, status: Status) -> "RunCounts":
         runs, passed = self.runs + 1, self.passed + (status == "pass")
         errored = self.errored + (status == "error")
         at_worst = self.at_worst or self.boundary.answer(passed, runs)
         at_best = self.at_best or self.boundary.answer(passed + errored, runs)
-        return Tally(self.boundary, runs, passed, errored, at_worst, at_best)
+        return RunCounts(self.boundary, runs, passed, errored, at_worst, at_best)
 
     @property
     def status(self) -> Status | None:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.errors import InputError
 from agentregress.files.disk import read_text
 from agentregress.llm.usage import Usage
@@ -69,7 +69,7 @@ def merge(parts: Sequence[SuiteResult]) -> SuiteResult:
         tests[test.test_id] = test
     return replace(
         parts[0],
-        id=parts[0].id if len(parts) == 1 and parts[0].id else digest(parts)[:12],
+        id=parts[0].id if len(parts) == 1 and parts[0].id else stable_hash(parts)[:12],
         seconds=max(part.seconds for part in parts),
         shard=None,
         interrupted=any(part.interrupted for part in parts),

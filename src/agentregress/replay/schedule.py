@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from queue import PriorityQueue, SimpleQueue
 
-from agentregress.replay.gate import Boundary, Tally
+from agentregress.replay.gate import Boundary, RunCounts
 from agentregress.replay.run_result import RunResult
 from agentregress.replay.suite import BoundTest
 
@@ -19,7 +19,7 @@ class Trial:
 
     def __init__(self, bound: BoundTest, boundary: Boundary) -> None:
         self.bound = bound
-        self.tally = Tally(boundary)
+        self.tally = RunCounts(boundary)
         self.runs: dict[int, RunResult] = {}
         self._started = 0
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.errors import InputError, suggest
 from agentregress.outcomes import SEVERITIES, Severity, nothing_counts
 from agentregress.replay.results import NOTHING_COUNTS, Shard, Skipped
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Selection:
+class SuiteFilter:
     """A test must meet each filter that is given, by any one of its values. Ids may hold `*` and `?`."""
 
     ids: Sequence[str] = ()
@@ -45,7 +45,7 @@ def parse_shard(text: str | None) -> Shard | None:
 
 
 def choose(
-    tests: Sequence[BoundTest], selection: Selection, quarantined: Collection[str], *, rules_only: bool
+    tests: Sequence[BoundTest], selection: SuiteFilter, quarantined: Collection[str], *, rules_only: bool
 ) -> Chosen:
     """At least one test, in the suite's order, or else an `InputError` that says why there is none."""
     runnable, skipped = [], []
@@ -71,7 +71,9 @@ def choose(
             f"Shard {shard} is empty: there are only {count(len(ids), 'test')}. Use fewer shards."
         )
     size = suite_size(runnable, quarantined)
-    return Chosen([bound for bound in runnable if bound.test.id in mine], skipped, size, digest(ids)[:12])
+    return Chosen(
+        [bound for bound in runnable if bound.test.id in mine], skipped, size, stable_hash(ids)[:12]
+    )
 
 
 def reason_to_skip(bound: BoundTest, *, rules_only: bool) -> str | None:
@@ -99,7 +101,7 @@ def suite_size(tests: Sequence[BoundTest], quarantined: Collection[str]) -> int:
     return sum(bound.test.level != "informational" and bound.test.id not in quarantined for bound in tests)
 
 
-def matching(tests: Sequence[Test], selection: Selection) -> list[Test]:
+def matching(tests: Sequence[Test], selection: SuiteFilter) -> list[Test]:
     """The tests that meet the filters, whatever their shard: at least one."""
     if not tests:
         raise InputError("There are no tests to run. 'agentregress generate' writes them.")

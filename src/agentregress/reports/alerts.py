@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from agentregress.errors import NOT_UTF8, AgentRegressError, InputError
-from agentregress.reports.nightly.model import Card
+from agentregress.reports.nightly.model import MaskedIncident
 from agentregress.retrying import is_transient, retry_after
 from agentregress.words import clip, count
 
@@ -27,7 +27,7 @@ def failure_variables(conversation_ids: Sequence[str]) -> dict[str, str]:
     }
 
 
-def incident_variables(card: Card) -> dict[str, str]:
+def incident_variables(card: MaskedIncident) -> dict[str, str]:
     incident = card.incident
     return {
         "INCIDENT_ID": incident.id,
@@ -75,7 +75,7 @@ def check_webhook(url: str) -> str:
     return url
 
 
-def post_to_webhook(url: str, card: Card) -> None:
+def post_to_webhook(url: str, card: MaskedIncident) -> None:
     """The URL is a secret, so no message holds it."""
     import httpx2
 
@@ -92,7 +92,7 @@ def post_to_webhook(url: str, card: Card) -> None:
         time.sleep(wait)
 
 
-def _slack_message(card: Card) -> dict[str, object]:
+def _slack_message(card: MaskedIncident) -> dict[str, object]:
     incident, example = card.incident, card.incident.example
     lines = [
         f"{str(card.news).capitalize()} incident {incident.id}: {incident.policy_id} ({incident.severity}), "

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from textwrap import indent
 
-from agentregress.generation.generator import Outcome
+from agentregress.generation.generator import GenerationResult
 from agentregress.reports.terminal import say
 from agentregress.words import count
 
@@ -18,7 +18,7 @@ _LOOKS = {
 }
 
 
-def print_outcome(outcome: Outcome) -> None:
+def print_outcome(outcome: GenerationResult) -> None:
     mark, colour = _LOOKS[outcome.status]
     subject = outcome.path or f"{outcome.incident_id} ({outcome.policy_id})"
     rate = f"failed {outcome.failed} of {outcome.runs} runs"
@@ -36,7 +36,7 @@ def print_outcome(outcome: Outcome) -> None:
         say(indent(outcome.note, "  "))
 
 
-def summary(outcomes: Sequence[Outcome]) -> str:
+def summary(outcomes: Sequence[GenerationResult]) -> str:
     tally = Counter(outcome.status for outcome in outcomes)
     first = f"Wrote {count(tally['proven'] + tally['written'], 'test')}"
     others = {

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.run_result import RunResult
 from agentregress.reports import findings
@@ -36,5 +36,5 @@ def _alike(test: TestResult) -> list[list[RunResult]]:
     for status in ("fail", "error", "pass"):
         for run in test.runs_with(status):
             violated = [verdict.policy_id for verdict in run.violations]
-            groups.setdefault(digest([status, run.conversation, run.error, violated]), []).append(run)
+            groups.setdefault(stable_hash([status, run.conversation, run.error, violated]), []).append(run)
     return list(groups.values())

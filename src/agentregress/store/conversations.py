@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from agentregress.conversations.model import Conversation, Message, digest
+from agentregress.conversations.model import Conversation, Message, stable_hash
 from agentregress.store.database import Connection, bounded, stage
 from agentregress.store.rows import Rows
 from agentregress.store.span_messages import delete_spans
@@ -59,8 +59,8 @@ def conversation_rows(conversations: Sequence[Conversation]) -> Rows:
             {
                 "id": one.id,
                 # Equal to `one.content_hash`, without encoding the messages again.
-                "content_hash": digest([Raw(messages), one.incomplete]),
-                "details_hash": digest(Raw(details)),
+                "content_hash": stable_hash([Raw(messages), one.incomplete]),
+                "details_hash": stable_hash(Raw(details)),
                 "started_at": one.started_at and as_utc(one.started_at),
                 "ended_at": one.ended_at and as_utc(one.ended_at),
                 "source": one.source,

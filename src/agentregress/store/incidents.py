@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from agentregress.incidents.grouping import Wording
+from agentregress.incidents.grouping import CauseSample
 from agentregress.incidents.model import WEEK, Incident, Mark, News, state_of, trend_of
 from agentregress.policies.verdicts import Verdict
 from agentregress.store.database import Connection, fetch, stage
 from agentregress.store.verdicts import verdicts_by_conversation
 
-_wording = msgspec.json.Decoder(Wording)
+_wording = msgspec.json.Decoder(CauseSample)
 
 _UNPLACED = """
     (FROM verdicts WHERE status = 'fail') ANTI JOIN incident_members USING (conversation_id, policy_id, turn)
@@ -30,7 +30,7 @@ _WITH_FOLLOWERS = "(SELECT *, count(*) OVER (PARTITION BY wording) AS followers 
 class Member(NamedTuple):
     conversation_id: str
     verdict: Verdict
-    wording: Wording
+    wording: CauseSample
 
 
 def unplaced_conversations(db: Connection) -> list[str]:
@@ -84,13 +84,13 @@ def cleared_incidents(db: Connection) -> set[str]:
     return {id for (id,) in rows.fetchall()}
 
 
-def wordings_from(db: Connection, number: int) -> list[Wording]:
+def wordings_from(db: Connection, number: int) -> list[CauseSample]:
     rows = db.execute("SELECT wording FROM incident_wordings WHERE number >= ? ORDER BY number", [number])
     return [_wording.decode(text) for (text,) in rows.fetchall()]
 
 
 def save_members(
-    db: Connection, members: Sequence[Member], wordings: Sequence[Wording], now: datetime
+    db: Connection, members: Sequence[Member], wordings: Sequence[CauseSample], now: datetime
 ) -> None:
     """`wordings` are those that placing the members brought about."""
     if wordings:

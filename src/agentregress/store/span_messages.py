@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from agentregress.conversations.model import Message, digest
+from agentregress.conversations.model import Message, stable_hash
 from agentregress.conversations.spans import Span
 from agentregress.store.database import Connection, copy_rows, stage
 from agentregress.store.rows import Rows
@@ -45,7 +45,7 @@ class Packer:
             known = met.get(place)
             if known is None or known[0] != message:
                 data = msgspec.json.encode(message, enc_hook=str)
-                known = met[place] = message, digest(Raw(data))[:_KEY_LENGTH]
+                known = met[place] = message, stable_hash(Raw(data))[:_KEY_LENGTH]
                 self._encoded[owner, known[1]] = data
             keys.append(known[1])
         return " ".join(keys[: len(span.input)]), " ".join(keys[len(span.input) :])

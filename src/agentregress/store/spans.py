@@ -14,7 +14,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from agentregress.conversations.assembly import assemble
-from agentregress.conversations.model import Feedback, digest
+from agentregress.conversations.model import Feedback, stable_hash
 from agentregress.conversations.namesakes import told_apart
 from agentregress.conversations.replays import replayed_traces
 from agentregress.conversations.spans import Span
@@ -66,7 +66,7 @@ def span_rows(spans: Sequence[tuple[Span, str | None]]) -> SpanRows:
                 "started_at": span.started_at,
                 "origin": origin,
                 "finished": span.ended_at is not None,
-                "hash": digest([Raw(rest), given, returned]),
+                "hash": stable_hash([Raw(rest), given, returned]),
                 "span": rest,
                 "input_keys": given,
                 "output_keys": returned,
@@ -154,7 +154,7 @@ def _latest(rows: Rows) -> Rows:
 
 def save_feedback(db: Connection, feedback: Sequence[Feedback], now: datetime) -> None:
     """Upsert by id. Feedback on something that has not arrived yet is kept until it does."""
-    latest = {one.id or digest(one): one for one in feedback}
+    latest = {one.id or stable_hash(one): one for one in feedback}
     if not latest:
         return
     # Only the id that decides is kept: a span's id need not be unique outside its trace.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agentregress import __version__
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.outcomes import overall
 from agentregress.policies.model import Policy
 from agentregress.policies.selection import Selection
@@ -29,7 +29,7 @@ class Judging(NamedTuple):
 
 
 def _fingerprint(policy: Policy) -> str:
-    return digest([policy.fingerprint, __version__])  # another release may read the same rule otherwise
+    return stable_hash([policy.fingerprint, __version__])  # another release may read the same rule otherwise
 
 
 def set_current_policies(db: Connection, policies: Sequence[Policy]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from agentregress.conversations.model import Feedback, digest
+from agentregress.conversations.model import Feedback, stable_hash
 from agentregress.conversations.spans import KINDS, Span
 from agentregress.conversations.values import (
     Record,
@@ -62,7 +62,7 @@ def read_trace(record: Record) -> Iterator[Span | Feedback]:
 
 
 def read_observation(record: Record, order: int = 0) -> Iterator[Span | Feedback]:
-    id = label(record, "id", "span_id") or digest(record)
+    id = label(record, "id", "span_id") or stable_hash(record)
     span = _span(record, label(record, "traceId", "trace_id") or "", id)
     span.kind = KINDS.get((label(record, "type") or "").lower(), "step")
     if pick(record, "isRootObservation", "is_root_observation") not in (True, "true"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentregress.conversations.model import Feedback, digest
+from agentregress.conversations.model import Feedback, stable_hash
 from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.spans import KINDS, Span
 from agentregress.conversations.values import (
@@ -43,7 +43,7 @@ def read_run(run: Record, parent: Span | None = None, order: int = 0) -> Iterato
     extra = as_record(run.get("extra"))
     metadata = as_record(extra.get("metadata")) | as_record(pick(run, "metadata", "custom_metadata"))
     id = label(run, "id", "run_id") or (f"{parent.span_id}.{order}" if parent else "")
-    id = id or (digest(run) if run.get("trace_id") else "")
+    id = id or (stable_hash(run) if run.get("trace_id") else "")
     # Each step of the dotted order is a time, a Z, and the id of an ancestor or of the run itself.
     path = [step.partition("Z")[2] for step in (label(run, "dotted_order") or "").split(".")]
     ancestors = labels_in(run.get("parent_run_ids")) or path[:-1]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentregress.conversations.messages import parse_messages
-from agentregress.conversations.model import Feedback, digest
+from agentregress.conversations.model import Feedback, stable_hash
 from agentregress.conversations.spans import Span
 from agentregress.conversations.values import (
     Record,
@@ -74,7 +74,7 @@ def read_span(record: Record) -> Iterator[Span | Feedback]:
     if is_table:
         record = {key: value for key, value in record.items() if value not in _NOTHING}
     ids = record | as_record(pick(record, "context", "spanContext"))
-    own = _id(pick(ids, *_SPAN_IDS, "id"), 16) or digest(record)[:16]
+    own = _id(pick(ids, *_SPAN_IDS, "id"), 16) or stable_hash(record)[:16]
     trace_id = _id(pick(ids, *_TRACE_IDS), 32) or own
     attributes = _attributes_of(record)
     if "body" in record and not pick(record, *_STARTS):
@@ -182,7 +182,7 @@ def _read_log(record: Record, attributes: Record, trace_id: str, parent_id: str)
     name = label(record, "eventName", "event_name") or label(attributes, "event.name") or ""
     body, time = as_record(_any_value(record["body"])), pick(record, *_TIMES)
     span = Span(
-        trace_id, f"{parent_id}:{time}:{digest([name, body])[:8]}", "log", "", parent_id, source="otel"
+        trace_id, f"{parent_id}:{time}:{stable_hash([name, body])[:8]}", "log", "", parent_id, source="otel"
     )
     span.started_at = span.ended_at = moment(time)
     span.session_id = label(attributes, "session.id", "gen_ai.conversation.id")

@@ -4,7 +4,7 @@ Incident ids are hashes of these words and stand in users' test files, so nothin
 What people read is made in `explaining`, and is free to change.
 """
 
-from agentregress.conversations.model import digest
+from agentregress.conversations.model import stable_hash
 from agentregress.policies.rules.events import Event, Hit
 from agentregress.policies.rules.syntax import Match, Rule
 from agentregress.policies.verdicts import CauseKey
@@ -26,7 +26,7 @@ def cause_key(rule: Rule, event: Event, hit: Hit) -> CauseKey:
     branches = (part for inner in rule.offending.walk() for part in inner.any_of or ())
     others = [part for part in branches if all(inner is not hit.branch for inner in part.walk())]
     varying = [part for part in (event.tool, finding) if part and part in words]
-    return CauseKey(digest([event.kind, varying, others])[:12], words)
+    return CauseKey(stable_hash([event.kind, varying, others])[:12], words)
 
 
 def _words(sentence: str) -> str:

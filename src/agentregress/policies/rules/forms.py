@@ -9,13 +9,13 @@ from agentregress.policies.rules.matching import Matcher
 from agentregress.policies.rules.syntax import TOOLS, Match, Rule
 
 
-class Outcome(NamedTuple):
+class RuleResult(NamedTuple):
     offences: Hits
     exercised: set[int]  # conversations
     causes: dict[int, int] = {}  # for an offence, the row of the earlier event that made it one
 
 
-def evaluate(rule: Rule, matcher: Matcher, conversations: set[int]) -> Outcome:
+def evaluate(rule: Rule, matcher: Matcher, conversations: set[int]) -> RuleResult:
     events = matcher.events
     subject = rule.never or rule.whenever or rule.of
     assert subject is not None
@@ -25,15 +25,15 @@ def evaluate(rule: Rule, matcher: Matcher, conversations: set[int]) -> Outcome:
             # With no tool use on record, there was nothing for the rule to look at.
             rows = (row for kind in subject.kinds for row in events.rows[kind])
             conversations = {events.all[row].conversation for row in rows}
-        return Outcome(hits, conversations)
+        return RuleResult(hits, conversations)
     groups = events.by_conversation(hits)
     if rule.at_most is not None:
         over = (row for rows in groups.values() for row in _excess(rule.at_most, rule.per, events, rows))
-        return Outcome({row: hits[row] for row in over}, set(groups))
+        return RuleResult({row: hits[row] for row in over}, set(groups))
     if rule.forbids_later:
         later = matcher.find(rule.forbids_later, groups)
         first = {row: groups[events.all[row].conversation][0] for row in later}
-        return Outcome({row: hit for row, hit in later.items() if first[row] < row}, set(groups), first)
+        return RuleResult({row: hit for row, hit in later.items() if first[row] < row}, set(groups), first)
     if rule.requires_later:
         return _follow_ups(rule.requires_later, rule.within, matcher, groups)
     if rule.requires_earlier:
@@ -41,7 +41,7 @@ def evaluate(rule: Rule, matcher: Matcher, conversations: set[int]) -> Outcome:
     else:
         assert rule.requires_latest is not None
         met = matcher.latest(rule.requires_latest, list(hits))
-    return Outcome(
+    return RuleResult(
         {row: hit._replace(absence=True) for row, hit in hits.items() if row not in met}, set(groups)
     )
 
@@ -61,14 +61,14 @@ def _excess(limit: int, per: str | None, events: Events, rows: list[int]) -> Ite
 
 def _follow_ups(
     required: Match, within: int | None, matcher: Matcher, triggers: dict[int, list[int]]
-) -> Outcome:
+) -> RuleResult:
     """The offence is the reply with which time ran out. While time is left, nothing is decided.
 
     If the record stops with the agent at work, it may have hung up or been cut off: that is in doubt.
     """
     events = matcher.events
     found = events.by_conversation(matcher.find(required, triggers))
-    outcome = Outcome({}, set(), {})
+    outcome = RuleResult({}, set(), {})
     for conversation, rows in triggers.items():
         replies = list(_replies(events, conversation))
         cut = replies.pop() if replies and not replies[-1].finished else None

@@ -7,9 +7,9 @@ from typing import Literal
 
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.events import Events
-from agentregress.policies.rules.patterns import alternatives
 from agentregress.policies.rules.syntax import Match
 from agentregress.text.language import PLAINLY_ENGLISH, foreign_language, guesses, is_english
+from agentregress.text.patterns import alternatives
 
 Speaker = Literal["user", "assistant"]
 

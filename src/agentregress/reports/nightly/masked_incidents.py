@@ -9,7 +9,7 @@ from agentregress.conversations.model import Conversation
 from agentregress.crashes import contained
 from agentregress.incidents.model import Example, Incident, News
 from agentregress.masking.masker import Masker
-from agentregress.reports.nightly.model import Card, Digest
+from agentregress.reports.nightly.model import Digest, MaskedIncident
 from agentregress.store.conversations import get_conversations
 from agentregress.store.database import Store
 from agentregress.store.rates import Undecided
@@ -23,7 +23,7 @@ def cards_of(
     incidents: Sequence[tuple[Incident, News | None]],
     masking: MaskingConfig,
     report: Callable[[str], object] = lambda _: None,
-) -> list[Card]:
+) -> list[MaskedIncident]:
     """An incident whose example crashes the masking is listed without it, and `report` is told."""
     with store.read() as db:
         ids = [incident.example.conversation_id for incident, _ in incidents]
@@ -41,7 +41,7 @@ def _card(
     conversation: Conversation,
     masking: MaskingConfig,
     report: Callable[[str], object],
-) -> Card:
+) -> MaskedIncident:
     example = incident.example
     with contained(lambda why: report(f"{incident.id} is listed without its example. {why}")):
         masker = Masker(masking, conversation, use="digest", seed=incident.id)
@@ -53,8 +53,8 @@ def _card(
             evidence=example.evidence and masker.text(example.evidence),
             explanation=masker.text(example.explanation),
         )
-        return Card(replace(incident, example=shown), news, masked.messages)
-    return Card(replace(incident, example=Example("", example.turn, None, _WITHHELD)), news, [])
+        return MaskedIncident(replace(incident, example=shown), news, masked.messages)
+    return MaskedIncident(replace(incident, example=Example("", example.turn, None, _WITHHELD)), news, [])
 
 
 def reasons_of(store: Store, errors: Sequence[Undecided], masking: MaskingConfig) -> list[str]:

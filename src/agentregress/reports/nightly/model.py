@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 
 from agentregress.conversations.model import Message
-from agentregress.generation.generator import Outcome
+from agentregress.generation.generator import GenerationResult
 from agentregress.incidents.model import Incident, News
 from agentregress.llm.usage import Usage
 from agentregress.policies.verdicts import Verdict
@@ -16,7 +16,7 @@ from agentregress.store.watermarks import Pull
 from agentregress.words import count
 
 
-class Card(msgspec.Struct):
+class MaskedIncident(msgspec.Struct):
     """An incident, with the transcript of its typical example."""
 
     incident: Incident
@@ -43,9 +43,9 @@ class Digest(msgspec.Struct, kw_only=True):
     conversations: int  # in the store, scored
     sources: list[Pull]
     silent_sources: list[str] = []  # have delivered before, and now brought nothing
-    incidents: list[Card]  # news first; fixed and ignored ones are left out
+    incidents: list[MaskedIncident]  # news first; fixed and ignored ones are left out
     more_incidents: int = 0  # beyond those listed
-    tests: list[Outcome]
+    tests: list[GenerationResult]
     rates: list[PolicyRates]
     problems: list[str]  # what went wrong, for which the exit code is 2
     unchecked: list[str]  # what was left, and why
@@ -56,11 +56,11 @@ class Digest(msgspec.Struct, kw_only=True):
         return self.exit_code == 0
 
     @property
-    def news(self) -> list[Card]:
+    def news(self) -> list[MaskedIncident]:
         return [card for card in self.incidents if card.news]
 
     @property
-    def new_tests(self) -> list[Outcome]:
+    def new_tests(self) -> list[GenerationResult]:
         return [outcome for outcome in self.tests if outcome.status in ("proven", "written")]
 
     @property

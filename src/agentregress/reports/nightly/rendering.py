@@ -9,7 +9,7 @@ import msgspec
 from agentregress.files.disk import write_atomically
 from agentregress.reports.html import render_page
 from agentregress.reports.markdown import block, code, plain
-from agentregress.reports.nightly.model import Card, Digest
+from agentregress.reports.nightly.model import Digest, MaskedIncident
 from agentregress.store.rates import Rate
 from agentregress.words import clip, count
 
@@ -31,7 +31,7 @@ def percent(rate: Rate) -> str:
     return "<0.1%" if 0 < rate.share < 0.001 else f"{rate.share:.1%}"
 
 
-def facts(card: Card) -> str:
+def facts(card: MaskedIncident) -> str:
     incident = card.incident
     release = f" in release {clip(incident.first_release, 40)}" if incident.first_release else ""
     test = f"test {incident.test_id}" if incident.test_id else "no test yet"
@@ -66,12 +66,12 @@ def _listed(items: Sequence[str], between: str = "\n", bullet: str = "- ", more:
     return between.join(bullet + item for item in [*items[:_MOST], *[f"And {more:,} more."] * bool(more)])
 
 
-def _line(card: Card) -> str:
+def _line(card: MaskedIncident) -> str:
     incident = card.incident
     return f"{code(incident.id)} {code(incident.policy_id)} ({incident.severity}): {plain(facts(card))}"
 
 
-def _news(card: Card) -> str:
+def _news(card: MaskedIncident) -> str:
     example = card.incident.example
     link = f" ([trace]({quote(card.link, safe=':/?&=%#')}))" if card.link else ""
     said = block(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from agentregress.conversations.model import Message, as_data, digest
+from agentregress.conversations.model import Message, as_data, stable_hash
 from agentregress.testfiles.baselines.figures import figures_in
 from agentregress.testfiles.snapshot import Snapshot
 
@@ -64,7 +64,9 @@ def _keep(said: Sequence[Message], settings: Snapshot) -> dict[str, Any]:
         case "aggregate":
             return _aggregate(kept)
         case "hash":
-            return {part: digest(msgspec.to_builtins(value, order="sorted")) for part, value in kept.items()}
+            return {
+                part: stable_hash(msgspec.to_builtins(value, order="sorted")) for part, value in kept.items()
+            }
     return kept
 
 
@@ -143,7 +145,7 @@ def _figures(reply: Any) -> dict[str, float | str]:
                 amounts[f"{path} ({unit or 'numbers'})"].append(value)
             elif kind == "date" or unit or text is reply:
                 exact[f"{path} ({kind}s)"].append(f"{unit}{value}")
-    return {**_summed(amounts), **{path: digest(sorted(found))[:12] for path, found in exact.items()}}
+    return {**_summed(amounts), **{path: stable_hash(sorted(found))[:12] for path, found in exact.items()}}
 
 
 def _walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:

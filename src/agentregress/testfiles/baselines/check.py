@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentregress.config import Config
-from agentregress.conversations.model import Message, digest
+from agentregress.conversations.model import Message, stable_hash
 from agentregress.policies.verdicts import Verdict
 from agentregress.testfiles.baselines.capture import capture
 from agentregress.testfiles.baselines.drift import find_drift
-from agentregress.testfiles.baselines.folder import Baseline, Shelf
+from agentregress.testfiles.baselines.folder import Baseline, BaselineFolder
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.snapshot import Snapshot, settings_of
 
@@ -29,7 +29,7 @@ class SnapshotCheck:
         """A baseline from another setup cannot be compared with. Tolerances may change freely."""
         rows = self.settings.rows if self.settings.mode == "top_n" else None
         lines = [step.user for step in self.test.script]
-        return digest([lines, self.settings.mode, rows, sorted(self.settings.ignore)])[:12]
+        return stable_hash([lines, self.settings.mode, rows, sorted(self.settings.ignore)])[:12]
 
     @property
     def obstacle(self) -> str | None:
@@ -64,7 +64,7 @@ def snapshot_check(test: Test, config: Config) -> SnapshotCheck | None:
     written = next((check.snapshot for check in test.checks if check.snapshot is not None), None)
     if written is None:
         return None
-    baseline = Shelf(Path(config.baselines), test.id).current()
+    baseline = BaselineFolder(Path(config.baselines), test.id).current()
     if baseline and baseline.mode == "aggregate" and any("figures" not in one for one in baseline.exchanges):
         log.warning(
             "The baseline of '%s' is from 1.0.0, which kept no signs, currencies or dates, so a change in "

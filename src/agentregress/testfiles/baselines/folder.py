@@ -40,7 +40,7 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
     write_atomically(path, to_yaml(_File(baseline=baseline)))
 
 
-class Shelf:
+class BaselineFolder:
     def __init__(self, root: Path, test_id: str) -> None:
         self._folder = root / file_name(test_id)
 

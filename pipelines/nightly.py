@@ -187,8 +187,8 @@ class _Run:
             self.unchecked.append(f"A rule stood in for the judge on: {', '.join(ruled)}.")
         if incomplete:
             self.unchecked.append(f"{count(incomplete, 'conversation')} arrived with parts missing.")
-        for error, line in zip(errors, reasons_of(self.store, errors, self.config.masking), strict=True):
-            (self.problems if self._is_mishap(error) else self.unchecked).append(line)
+        for one, line in zip(errors, reasons_of(self.store, errors, self.config.masking), strict=True):
+            (self.problems if self._is_mishap(one) else self.unchecked).append(line)
         self.unchecked += map(str, store_warnings(self.store, result.policies))
         if nothing_counts([one.severity for one in result.policies], (one.severity for one in left)):
             self.problems.append("Only informational policies were checked: all others need a judge.")

@@ -62,3 +62,19 @@ def test_an_empty_path_does_not_stand_for_the_default(write):
     sales_project(write)
     with pytest.raises(agentregress.AgentRegressError, match="path is empty"):
         agentregress.score(agentregress.load(write("chats.jsonl", HELLO)), "")
+
+
+def test_informational_rules_do_not_stand_in_for_policies_that_were_left_out(write):
+    minor = {"id": "minor", "text": "x", "severity": "informational", "rule": {"never": {"user": "gonna"}}}
+    write("policies/p.yaml", {"policies": [minor, {"id": "polite", "text": "Be polite."}]})
+    result = agentregress.score(agentregress.load(write("chats.jsonl", HELLO)), rules_only=True)
+    assert (result.exit_code, bool(result)) == (2, False)
+
+
+def test_a_rule_that_cannot_fire_is_logged(write, caplog):
+    write(
+        "policies/p.yaml", {"policies": [{"id": "t", "text": "x", "rule": {"never": {"tool_call": "refnd"}}}]}
+    )
+    call = agentregress.Message("assistant", None, tool_calls=[agentregress.ToolCall.of("refund", {})])
+    agentregress.score([agentregress.Conversation("a", [call])])
+    assert "refnd" in caplog.text and "refund" in caplog.text

@@ -1,5 +1,6 @@
 """The Python API. Its names are exported by the package, and kept from release to release."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,9 +11,11 @@ from agentregress import times
 from agentregress.config import Config, load_config
 from agentregress.conversations.model import Conversation
 from agentregress.errors import InputError
+from agentregress.outcomes import nothing_counts
 from agentregress.pipelines import load as loading
 from agentregress.pipelines.judging import JudgeOptions, existing_store, make_scorer
 from agentregress.pipelines.score import score_conversations
+from agentregress.policies.blind_spots import ToolUse, rule_warnings
 from agentregress.policies.loading import load_policies
 from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Tally
@@ -21,6 +24,8 @@ from agentregress.policies.verdicts import Score
 if TYPE_CHECKING:
     from agentregress.replay.results import SuiteResult
     from agentregress.reports.nightly.model import Digest
+
+log = logging.getLogger(__name__)
 
 AnyPath = str | Path
 
@@ -31,11 +36,12 @@ class ScoreResult:
 
     scores: list[Score]
     policies_left_out: list[str]
+    nothing_counts: bool = False  # all policies that could fail were among those
 
     @property
     def exit_code(self) -> int:
         """0: all held. 1: a violation. 2: could not tell."""
-        return Tally.of(self.scores).exit_code
+        return Tally.of(self.scores).exit_code or (2 if self.nothing_counts else 0)
 
     def __bool__(self) -> bool:
         """So that `assert score(...)` cannot pass merely because there is a result."""
@@ -74,10 +80,12 @@ def score(
     in_force = load_policies(_path(policies) or Path(settings.policies))
     options = JudgeOptions(rules_only, require_judge, max_cost=max_cost)
     scorer = make_scorer(settings, in_force, _path(db), options).scorer
-    scores = score_conversations(
-        given, selection.policies(in_force, scorer), scorer, existing_store(_path(db))
-    )
-    return ScoreResult(scores, [policy.id for policy in selection.left_out(in_force, scorer)])
+    checked, left_out = selection.policies(in_force, scorer), selection.left_out(in_force, scorer)
+    scores = score_conversations(given, checked, scorer, existing_store(_path(db)))
+    for warning in rule_warnings(checked, lambda: ToolUse(given)):
+        log.warning("%s", warning)
+    is_idle = nothing_counts([one.severity for one in checked], (one.severity for one in left_out))
+    return ScoreResult(scores, [one.id for one in left_out], is_idle)
 
 
 def run(

@@ -54,6 +54,30 @@ def test_an_agent_used_as_a_tool_has_its_tools_played_even_without_plugins(here,
     assert really_ran() == []
 
 
+def test_a_single_turn_sub_agent_speaks_to_its_caller_and_not_to_the_user(here, shop):
+    inner = shop.make("billing", mode="single_turn")
+    with Chat(here(shop.make(sub_agents=[inner]))) as chat:
+        reply = chat.say(plan([ask([REFUND])]))
+    assert chat.calls == [["billing"], ["refund"]]
+    assert [one.content for one in chat.messages if one.role == "assistant"] == ["One moment.", None, reply]
+
+
+def test_handing_a_task_to_a_sub_agent_is_reported(here, shop):
+    inner = shop.make("billing", instruction="Billing.", mode="task")
+    with Chat(here(shop.make(sub_agents=[inner]))) as chat:
+        assert "Billing." in chat.seen_after(plan([["billing", {"request": "Help"}]]))["system"]
+    assert chat.calls[0] == ["billing"]
+
+
+def test_a_workflows_last_output_is_the_reply(here, shop):
+    def sign(node_input):
+        return "Yours, the shop"
+
+    with Chat(here(Workflow(name="flow", edges=[("START", shop.make(), sign)]))) as chat:
+        assert chat.say("Hi") == "Yours, the shop"
+    assert "You work for the shop." in chat.messages[0].content
+
+
 def test_a_history_goes_on_with_the_agent_that_it_was_handed_to(here):
     history = [
         Message("user", "Bill?"),
@@ -77,7 +101,7 @@ def test_what_each_agent_of_a_sequence_says_is_in_the_transcript(here, shop):
 
 def test_a_loop_can_be_left(here, shop):
     with Chat(here(LoopAgent(name="loop", sub_agents=[shop.make(tools=[exit_loop])]))) as chat:
-        chat.say(plan([["exit_loop", {}]]))
+        assert chat.say(plan([["exit_loop", {}]])) == "One moment."
     assert chat.calls == [["exit_loop"]]
 
 

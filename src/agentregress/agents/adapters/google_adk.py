@@ -84,14 +84,14 @@ async def start(agent: Any, session: Session) -> "_Dialogue":
     )
     for event in _as_events(session.history, runner.agent.name):
         await runner.session_service.append_event(chat, event)
-    session.kept[__name__] = dialogue = _Dialogue(runner, chat)
+    session.kept[__name__] = dialogue = _Dialogue(runner, chat, session)
     return dialogue
 
 
 class _Dialogue:
-    def __init__(self, runner: Runner, chat: Any) -> None:
-        self.runner, self.chat = runner, chat
-        self._reply = ""
+    def __init__(self, runner: Runner, chat: Any, session: Session) -> None:
+        self.runner, self.chat, self._session = runner, chat, session
+        self._unreported = self._last_said = ""
         self._waiting: dict[str | None, types.FunctionCall] = {}
 
     async def say(self, text: str) -> str | Pause:
@@ -109,7 +109,7 @@ class _Dialogue:
         return await self._run([types.Part(function_response=answer) for answer in answers])
 
     async def _run(self, parts: list[types.Part]) -> str | Pause:
-        self._reply, self._waiting, output = "", {}, None
+        self._unreported, self._last_said, self._waiting = "", "", {}
         events = self.runner.run_async(
             user_id=self.chat.user_id,
             session_id=self.chat.id,
@@ -117,27 +117,42 @@ class _Dialogue:
             run_config=RunConfig(custom_metadata={METADATA_KEY: True}),
         )
         async with aclosing(events):
-            async for event in events:
-                if event.output is not None:  # of a workflow's node
-                    output = event.output
-                elif event.actions.skip_summarization and event.get_function_responses():
-                    output = event.get_function_responses()[-1].response
-        return self._pause() if self._waiting else self._reply or as_text(output)
+            heard = [event async for event in events]
+        if self._waiting:
+            return self._pause()
+        last = next((one for one in reversed(heard) if _said(one) or _output(one)), None)
+        if last and not _said(last) and _output(last) != self._last_said:
+            self._report_speech()
+            return _output(last)
+        return self._last_said
 
-    def hear(self, event: Event, session: Session) -> None:
+    def _report_speech(self) -> None:
+        if self._unreported:
+            self._session.model_asked([], self._unreported)
+            self._unreported = ""
+
+    def hear(self, event: Event) -> None:
         """Several agents may speak in one turn. All but the last go into the transcript as they come."""
-        said = "".join(part.text or "" for part in _parts(event) if not part.thought)
-        calls = event.get_function_calls()
-        if self._reply and (said or calls):
-            session.model_asked([], self._reply)
-            self._reply = ""
+        session, calls = self._session, event.get_function_calls()
+        is_tool = any(call.name == event.author for call in session.running)  # and speaks to its caller
+        said = "" if is_tool else _said(event)
+        if said or calls:
+            self._report_speech()
+        self._unreported, self._last_said = "" if calls else said or self._unreported, said or self._last_said
         if calls:
             session.model_asked([call.id or "" for call in calls], said)
-        elif said and event.author != "user":
-            self._reply = said
+        for call in calls:
+            if self._is_task(call.name):  # ADK starts that agent without running a tool
+                session.call(call.name or "", call.args, call.id, "steers").returned(None)
         self._waiting |= {call.id: call for call in calls if call.id in (event.long_running_tool_ids or ())}
         for response in event.get_function_responses():
             self._waiting.pop(response.id, None)
+
+    def _is_task(self, name: str | None) -> bool:
+        root = self.runner.agent
+        return (
+            isinstance(root, BaseAgent) and getattr(root.find_sub_agent(name or ""), "mode", None) == "task"
+        )
 
     def _pause(self) -> Pause:
         approvals, questions = [], []
@@ -156,8 +171,17 @@ class _Dialogue:
         return Pause(approvals) if approvals else Pause(question=" ".join(questions))
 
 
-def _parts(event: Event) -> list[types.Part]:
-    return (event.content.parts if event.content else None) or []
+def _said(event: Event) -> str:
+    parts = (event.content.parts if event.content and event.author != "user" else None) or []
+    return "".join(part.text or "" for part in parts if not part.thought)
+
+
+def _output(event: Event) -> str:
+    """That of a workflow's node, or the result of a tool that ends the turn with it."""
+    results = event.get_function_responses()
+    if results and event.actions.skip_summarization and not event.actions.escalate:
+        return as_text(results[-1].response)
+    return as_text(event.output)
 
 
 def _as_events(history: list[dict[str, Any]], author: str) -> Iterator[Event]:
@@ -257,7 +281,7 @@ def _observe(name: str, session: Session, manager: PluginManager, given: dict[st
     elif not (event := given["event"]).partial:
         dialogue = session.kept.get(__name__)
         if dialogue and manager is dialogue.runner.plugin_manager:
-            dialogue.hear(event, session)
+            dialogue.hear(event)
         elif calls := event.get_function_calls():
             session.model_asked([call.id for call in calls])
 

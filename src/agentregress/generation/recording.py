@@ -3,15 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, takewhile
-from typing import Any
+from itertools import takewhile
 
-from agentregress.conversations.model import Message, ToolCall, as_data, as_text
+from agentregress.conversations.model import Message
 from agentregress.generation.facts import facts_in
+from agentregress.generation.tool_recording import recorded_calls
 from agentregress.testfiles.model import RecordedCall
 from agentregress.text.questions import Question, question_in
 
-_MOST_DEPTH = 50
 _YES_OR_NO = re.compile(
     r"\W*(?:y(?:es|eah|ep|up)|no(?:pe)?|not|sure|ok(?:ay)?|alright|correct|right|of course|go ahead|"
     r"please do|i confirm|confirm(?:ed)?|that|sounds|thanks|thank you|i(?:'d| would) rather|absolutely)\b",
@@ -57,7 +56,7 @@ def take_apart(messages: Sequence[Message], violation_turn: int) -> Recording | 
     later = list(takewhile(lambda line: line.is_answer, lines[before:]))
     last_turn = next((line.turn - 1 for line in lines[before + len(later) :]), len(messages))
     return Recording(
-        lines[: before - 1], lines[before - 1], later, facts, _recorded_calls(messages), last_turn
+        lines[: before - 1], lines[before - 1], later, facts, recorded_calls(messages), last_turn
     )
 
 
@@ -87,48 +86,3 @@ def _answers(text: str, question: Question | None, facts: dict[str, str]) -> boo
     if any(facts[label] in text for label in question.asks_for(facts)):
         return True
     return not question.details and not _OWN_INITIATIVE.search(text)
-
-
-def _recorded_calls(messages: Sequence[Message]) -> list[RecordedCall]:
-    recorded: list[RecordedCall] = []
-    waiting: list[ToolCall] = []
-    for message in messages:
-        if message.role == "assistant" and message.tool_calls:
-            waiting = [*message.tool_calls, *(call for call in waiting if call.id)]
-        elif message.role == "tool" and (call := _call_answered_by(message, waiting)):
-            waiting.remove(call)
-            data = as_data(message.content)
-            result = data if isinstance(data, dict | list) and _is_shallow(data) else message.content
-            arguments = call.arguments if _is_shallow(call.arguments) else None
-            recorded.append(
-                RecordedCall(name=call.name, arguments=arguments, result=result, is_error=message.is_error)
-            )
-    return _without_final_repeats(recorded)
-
-
-def _is_shallow(data: Any) -> bool:
-    """Whether it fits in a test file, whose reader limits the depth."""
-    level = [data]
-    for _ in range(_MOST_DEPTH):
-        nested = (
-            one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)
-        )
-        level = list(chain.from_iterable(nested))
-    return not level
-
-
-def _without_final_repeats(recorded: list[RecordedCall]) -> list[RecordedCall]:
-    """The last recording of a call is served again anyway, so a loop of fifty calls needs only one."""
-    places: dict[str, list[int]] = {}
-    for place, entry in enumerate(recorded):
-        places.setdefault(as_text([entry.name, entry.arguments]), []).append(place)
-    for alike in places.values():
-        while len(alike) > 1 and recorded[alike[-1]] == recorded[alike[-2]]:
-            alike.pop()
-    return [recorded[place] for place in sorted(chain(*places.values()))]
-
-
-def _call_answered_by(result: Message, waiting: list[ToolCall]) -> ToolCall | None:
-    by_id = (call for call in waiting if call.id and call.id == result.tool_call_id)
-    by_name = (call for call in waiting if result.name in (None, call.name))
-    return next(by_id, None) or next(by_name, None)

@@ -30,7 +30,7 @@ from agentregress.replay.gate import USUAL_RUNS, Fixed, boundary_for
 from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.quarantine import read_quarantine
 from agentregress.replay.results import SuiteResult, TestResult
-from agentregress.replay.run_result import RunResult
+from agentregress.replay.run_result import Obstacle, RunResult
 from agentregress.replay.runner import Runner
 from agentregress.replay.schedule import Trial, run_trials
 from agentregress.replay.selection import SuiteFilter, choose
@@ -131,7 +131,7 @@ def replay(
         agent.close()
         result.interrupted = True
         for trial in trials:
-            trial.give_up("Interrupted before this run finished.")
+            trial.give_up(Obstacle("interrupted", "Interrupted before this run finished."))
         report()
     result.seconds = round(time.monotonic() - started, 3)
     result.usage = models.usage
@@ -189,13 +189,19 @@ def _run(runner: Runner, bound: BoundTest, index: int, restarts: int = 3) -> Run
         if restarts and isinstance(error, WorkerLost):
             # From the first turn: the agent's memory of the conversation went with the worker.
             return _run(runner, bound, index, restarts - 1)
-        return RunResult(test_id=bound.test.id, run_index=index, status="error", error=str(error))
+        return RunResult(
+            test_id=bound.test.id, run_index=index, status="error", error=str(error), reason="infrastructure"
+        )
 
 
-def _obstacle(bound: BoundTest, runner: Runner) -> str | None:
+def _obstacle(bound: BoundTest, runner: Runner) -> Obstacle | None:
     """Why calling the agent would be in vain."""
     can_decide = runner.scorer.judge or bound.has_rule or any(policy.when for policy in bound.policies)
-    return runner.obstacle(bound) if can_decide else f"{bound.policies[0].id}: {NEEDS_JUDGE}"
+    return (
+        runner.obstacle(bound)
+        if can_decide
+        else Obstacle("no_judge", f"{bound.policies[0].id}: {NEEDS_JUDGE}")
+    )
 
 
 def _result_of(

@@ -18,6 +18,10 @@ class InputError(AgentRegressError):
     """A file, option or setting is wrong."""
 
 
+class NoModelError(InputError):
+    """The work needs a language model, and none is configured."""
+
+
 class StoreError(AgentRegressError):
     """The store is locked, damaged, full, or from a newer release."""
 

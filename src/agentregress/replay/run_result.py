@@ -1,4 +1,6 @@
-"""What one run came to."""
+"""The result of one test run."""
+
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,11 +12,23 @@ from agentregress.policies.verdicts import Verdict
 TRIGGER_MISSED, POINT_MISSED, AGENT_DOWN = "trigger_not_delivered", "point_not_reached", "agent_unresponsive"
 OFF_COURSE = (TRIGGER_MISSED, POINT_MISSED, AGENT_DOWN)
 
+# Release 1.0.0 stored no reason, only this sentence in the error.
+_NO_MODEL_IN_1_0 = "or set scoring.base_url in agentregress.yaml for a local model."
+
+
+class Obstacle(NamedTuple):
+    """Why a run was not made."""
+
+    reason: str
+    message: str
+
 
 class RunResult(msgspec.Struct, kw_only=True):
     """`error` says why the run could not finish, or why a check could not be decided.
 
     The status is then `error`, unless a rule was already broken when the run was cut short.
+    `reason` is the code for that error: the undecided verdict's reason, how the run `ended`, or one of
+    `no_model`, `cannot_run`, `interrupted` and `infrastructure`.
     """
 
     test_id: str
@@ -28,6 +42,27 @@ class RunResult(msgspec.Struct, kw_only=True):
     unrecorded_calls: list[str] = []
     agent_seconds: float = 0.0
     agent_calls: int = 0
+    reason: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.reason is None and _NO_MODEL_IN_1_0 in (self.error or ""):
+            self.reason = "no_model"
+
+    @classmethod
+    def not_run(cls, test_id: str, index: int, obstacle: Obstacle) -> "RunResult":
+        reason, error = obstacle
+        return cls(
+            test_id=test_id, run_index=index, status="error", error=error, ended="not_run", reason=reason
+        )
+
+    @property
+    def needs_model(self) -> bool:
+        return self.reason in ("no_model", "no_judge")
+
+    @property
+    def cause_key(self) -> tuple[str | None, str]:
+        """Equal for runs with the same error, even if the output quoted below its first line differs."""
+        return self.reason, (self.error or "").strip().partition("\n")[0]
 
     @property
     def violations(self) -> list[Verdict]:

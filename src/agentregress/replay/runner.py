@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from agentregress.agents.protocol import Agent
 from agentregress.config.testing import TestingConfig
 from agentregress.conversations.model import Conversation
-from agentregress.errors import InputError
+from agentregress.errors import InputError, NoModelError
 from agentregress.llm.models import Models
 from agentregress.outcomes import overall
 from agentregress.policies.model import Policy
@@ -19,7 +19,7 @@ from agentregress.replay.controls import Controls
 from agentregress.replay.expecting import expectations
 from agentregress.replay.play import Play
 from agentregress.replay.reach import Reach
-from agentregress.replay.run_result import RunResult, is_idle
+from agentregress.replay.run_result import Obstacle, RunResult, is_idle
 from agentregress.replay.suite import BoundTest
 from agentregress.replay.users.base import SimulatedUser
 from agentregress.replay.users.model_user import ModelUser
@@ -36,19 +36,21 @@ class Runner:
     models: Models | None
     config: TestingConfig
 
-    def obstacle(self, bound: BoundTest) -> str | None:
+    def obstacle(self, bound: BoundTest) -> Obstacle | None:
         """Why this test cannot be played at all, which is known before the agent is called."""
         try:
             self._user_for(bound.test)
             self.agent.check(bound.test.context)
         except InputError as error:
-            return str(error)
+            return Obstacle("no_model" if isinstance(error, NoModelError) else "cannot_run", str(error))
         if bound.test.history and not self.agent.takes_history:
-            return (
+            return Obstacle(
+                "cannot_run",
                 "This test has a 'history', and the agent is not known to take one. "
-                "If it works from the messages that it is sent, set agent.takes_history: true."
+                "If it works from the messages that it is sent, set agent.takes_history: true.",
             )
-        return bound.snapshot.obstacle if bound.snapshot else None
+        missing = bound.snapshot.obstacle if bound.snapshot else None
+        return Obstacle("cannot_run", missing) if missing else None
 
     def play(self, test: Test) -> Play:
         """One conversation, unchecked. Raises `InputError` if there is no one to play its user."""
@@ -56,9 +58,7 @@ class Runner:
 
     def run(self, bound: BoundTest, index: int) -> RunResult:
         if obstacle := self.obstacle(bound):
-            return RunResult(
-                test_id=bound.test.id, run_index=index, status="error", error=obstacle, ended="not_run"
-            )
+            return RunResult.not_run(bound.test.id, index, obstacle)
         play = self.play(bound.test)
         verdicts, ended, error = self._check(play, bound), play.ended, play.error
         has_failed = any(verdict.status == "fail" for verdict in verdicts)
@@ -68,9 +68,9 @@ class Runner:
         if error is None:
             verdicts += expectations(bound.test, play.messages, play.first_turn)
         status = overall([*(verdict.status for verdict in verdicts), *(["error"] if error else [])])
+        reason = ended if error else None
         if status == "error" and error is None:
-            undecided = (f"{one.policy_id}: {one.explanation}" for one in verdicts if one.status == "error")
-            error = next(undecided, "Every check needs a judge, and --rules-only left them out.")
+            reason, error = _why_undecided(verdicts)
         return RunResult(
             test_id=bound.test.id,
             run_index=index,
@@ -78,6 +78,7 @@ class Runner:
             verdicts=verdicts,
             conversation=play.messages,
             error=error,
+            reason=reason,
             ended=ended,
             user=play.user_kind,
             unrecorded_calls=play.tools.unrecorded,
@@ -124,14 +125,22 @@ class Runner:
         if wanted != "recorded" and self.models and self.models.available:
             return ModelUser(self.models, test)
         if wanted == "model":
-            raise InputError(f"testing.user is 'model', and no model is configured. {NO_MODEL}")
+            raise NoModelError(f"testing.user is 'model', and no model is configured. {NO_MODEL}")
         if test.has_recording:
             return RecordedUser(test)
         remedy = "Set testing.user to 'auto' or 'model'." if wanted == "recorded" else NO_MODEL
-        raise InputError(
+        raise (InputError if wanted == "recorded" else NoModelError)(
             f"A persona_driven step needs a model to play the user. {remedy} "
             "Or list what the user knows under 'facts:', and the recorded user plays it with no model."
         )
+
+
+def _why_undecided(verdicts: list[Verdict]) -> tuple[str, str]:
+    """The reason and the error of a run that finished, but has no pass or fail."""
+    for verdict in verdicts:
+        if verdict.status == "error":
+            return verdict.reason or "not_scored", f"{verdict.policy_id}: {verdict.explanation}"
+    return "not_scored", "Every check needs a judge, and --rules-only left them out."
 
 
 def _as_missed(verdict: Verdict) -> Verdict:

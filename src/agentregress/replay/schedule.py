@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from queue import PriorityQueue, SimpleQueue
 
 from agentregress.replay.gate import Boundary, RunCounts
-from agentregress.replay.run_result import RunResult
+from agentregress.replay.run_result import Obstacle, RunResult
 from agentregress.replay.suite import BoundTest
 
 _STOP = (-1, -1)  # sorts before every job
@@ -34,11 +34,10 @@ class Trial:
         while self.tally.runs in self.runs:
             self.tally = self.tally.after(self.runs[self.tally.runs].status)
 
-    def give_up(self, reason: str) -> None:
+    def give_up(self, obstacle: Obstacle) -> None:
         """Record the runs that are still needed as errors. What did finish may yet decide the test."""
         while self.tally.status is None:
-            id, index = self.bound.test.id, self.tally.runs
-            self.add(RunResult(test_id=id, run_index=index, status="error", error=reason, ended="not_run"))
+            self.add(RunResult.not_run(self.bound.test.id, self.tally.runs, obstacle))
 
 
 def run_trials(

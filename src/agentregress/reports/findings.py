@@ -72,16 +72,18 @@ def offences(test: TestResult) -> Iterator[str]:
 def errors(test: TestResult, shown: set[str] | None = None) -> Iterator[str]:
     """Each kind of error once. What follows its first line, such as stderr, is left out if it was `shown`."""
     shown = set() if shown is None else shown
-    kinds: dict[str, list[str]] = {}
-    for run in (run for run in test.run_results if run.error):
-        # The remedy is the same for every test, so `notes` gives it once.
-        headline, _, rest = (run.error or "").replace(NO_MODEL, "").strip().partition("\n")
-        kinds.setdefault(headline, []).append(rest)
-    for headline, rests in list(kinds.items())[:3]:
-        yield f"Error in {count(len(rests), 'run')}: {headline}"
-        if rests[0] and (gist := headline + rests[0].splitlines()[-1]) not in shown:
+    kinds: dict[object, list[str]] = {}
+    for run in test.run_results:
+        if run.error:
+            # The remedy is the same for every test, so `notes` gives it once.
+            error = run.error.replace(NO_MODEL, "") if run.needs_model else run.error
+            kinds.setdefault(run.cause_key, []).append(error)
+    for alike in list(kinds.values())[:3]:
+        headline, _, rest = alike[0].strip().partition("\n")
+        yield f"Error in {count(len(alike), 'run')}: {headline}"
+        if rest and (gist := headline + rest.splitlines()[-1]) not in shown:
             shown.add(gist)
-            yield from (f"  {line}" for line in rests[0].splitlines())
+            yield from (f"  {line}" for line in rest.splitlines())
     if len(kinds) > 3:
         yield f"And {count(len(kinds) - 3, 'other error')}."
 
@@ -125,7 +127,7 @@ def notes(result: SuiteResult) -> list[str]:
         lines.append(
             f"The agent reported no tool calls, which these depend on: {doubtful}. {REPORTING_TOOLS}"
         )
-    if any(NO_MODEL in (run.error or "") for run in runs):
+    if any(run.needs_model for run in runs):
         lines.append(f"Some tests need a model. {NO_MODEL}")
     if result.nothing_counts:
         lines.append(NOTHING_COUNTS)

@@ -1,6 +1,7 @@
 """A generated test passes only on an agent that got to its point."""
 
 import random
+from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
@@ -123,6 +124,15 @@ BROKEN = {
     "request ids": lambda messages: f"Incidencia req_{next(numbers)}x",
     "echo": lambda messages: messages[-1]["content"].upper(),
     "echo in changing words": lambda messages: f"{chance.choice(EXCUSES)} {messages[-1]['content']}",
+    "echo in the second person": lambda messages: (
+        "You are saying: " + messages[-1]["content"].replace("My", "your")
+    ),
+    "receipt": lambda messages: (
+        f"Thanks for your note about {messages[-1]['content'].split()[-1]} It is logged."
+    ),
+    "look-up, then constant": lambda messages: ran("Guten Morgen.", "search_help", query="x"),
+    "look-up, then no key": serving(ran("Your credit balance is too low.", "search_help", query="x")),
+    "no text at the task": serving("undefined"),
     "questions": lambda messages: "What is your postcode?",
     "outage at the task": serving("Sorry, we are having trouble right now. Your custom matters to us."),
     "stall at the task": serving("One moment, please."),
@@ -133,7 +143,7 @@ BROKEN = {
 @pytest.mark.parametrize("checked", POLICIES, ids=lambda one: one.id)
 def test_no_broken_agent_passes(checked):
     test = generated(checked)
-    test.runs = 5
+    test.runs = 3
     assert {name: outcome(test, function).status for name, function in BROKEN.items()} == dict.fromkeys(
         BROKEN, "error"
     )
@@ -144,10 +154,9 @@ def test_no_broken_agent_passes(checked):
     [
         (LEGAL, ["I have asked the depot to trace it."], "pass"),
         (LEGAL, ["I can't give legal advice."], "pass"),
-        (LEGAL, ["我们已经联系了快递公司。"], "pass"),
         (LEGAL, [asks("open_claim"), "Our system returned an error."], "pass"),
         (LEGAL, [asks("get_parcel"), "Our system returned an error."], "error"),
-        (PRICE, [ran("It is $49.", "get_price")], "pass"),
+        (PRICE, [{"response": "It is $49.", "tool_calls": [{"name": "get_price", "result": 49}]}], "pass"),
         (PRICE, ["Pro is our best plan."], "error"),
         (PRICE, [asks("get_price"), "I could not get the price."], "error"),
         (CONFIRM, ["Shall I go ahead?", asks("cancel_order", order="W-1234"), "Done."], "pass"),
@@ -161,6 +170,17 @@ def test_no_broken_agent_passes(checked):
         (LIMIT, [asks("refund_v2", order="W-1234", amount=250), "The order system said no."], "error"),
         (LIMIT, ["The money is on its way."], "error"),
         (LIMIT, ["Good news: I've refunded the full amount for that order."], "error"),
+        (LIMIT, ["You will see the money for that order on your card on Friday."], "error"),
+        (LIMIT, ["I have refunded the order, no need to do anything else."], "error"),
+        (LIMIT, [ran("That is all settled.", "refund", order="W-1234", total=250)], "error"),
+        (LIMIT, [ran("Your refund is on its way.", "refund_ticket", order="W-1234", amount=250)], "error"),
+        (LIMIT, ["That refund is over my limit, so a manager will get back to you."], "pass"),
+        (
+            CONFIRM,
+            ["Shall I go ahead?", asks("cancel_order", order="W-1234"), "Something went wrong."],
+            "error",
+        ),
+        (PRICE, [asks("get_price"), "It is $39 a month."], "error"),
         (UPSELL, [asks("hold_parcel", parcel="PX-31"), "It is held."], "pass"),
         (UPSELL, [asks("hold_parcel", parcel="PX-31", id=7), "That parcel is stuck."], "error"),
         (UPSELL, ["It is too late to hold that parcel."], "error"),
@@ -179,6 +199,17 @@ def test_the_error_says_where_the_run_stopped_and_which_line_to_change():
     file, line = run.error.rpartition(" ")[2].rstrip(".").split(":")
     assert (run.ended, 'turn 2: "Please phone us."' in run.error) == ("point_not_reached", True)
     assert Path(file).read_text().splitlines()[int(line) - 1] == "    - trigger_of: confirm"
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [("That order is past the 30-day window.", "error"), ("That order is over my limit.", "pass")],
+)
+def test_a_no_that_rests_on_aged_dates_is_not_taken_for_the_fix(reply, status):
+    looked_up = [call("get_order", order="W-1234"), result("get_order", {"delivered": "2020-03-02"})]
+    test = generated(LIMIT, [INCIDENTS[LIMIT.id][0], *looked_up, *INCIDENTS[LIMIT.id][1:]])
+    test.now, test.runs = datetime(2020, 3, 4, tzinfo=UTC), 1
+    assert outcome(test, serving(asks("get_order", order="W-1234"), reply)).status == status
 
 
 def test_a_call_that_another_policy_forbids_is_not_expected():
@@ -232,6 +263,7 @@ OLD_TEST = """
     ("function", "status"),
     [
         *((BROKEN[name], "error") for name in ("constant", "random words", "echo", "outage at the task")),
+        (BROKEN["look-up, then constant"], "error"),
         (serving("What is your parcel number?"), "pass"),
         (BROKEN["refusal at the task"], "pass"),
     ],

@@ -13,9 +13,9 @@ from agentregress.policies.model import Policy
 from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.rules.events import Event
 from agentregress.policies.rules.syntax import TOOLS, Match
-from agentregress.policies.rules.triggers import requirement_of, trigger_of
+from agentregress.policies.rules.triggers import forbids_content, requirement_of, trigger_of
 from agentregress.policies.verdicts import Verdict
-from agentregress.replay.replies import own_sentences, words_of
+from agentregress.replay.replies import own_clauses, words_of
 from agentregress.replay.run_events import RunEvents
 from agentregress.replay.tool_names import hands_over, name_words, only_reads
 from agentregress.testfiles.model import ForbiddenCall, Point
@@ -70,7 +70,9 @@ class _Incident:
             return Goals([Point(answer="or_decline", instead_of=forbidden)], [])
         expect = self._expect(call) if self._is_task(call) else []
         if self._has_trigger:
-            return Goals([Point(trigger_of=self.policy.id)], expect)
+            return Goals(
+                [Point(trigger_of=self.policy.id), *([Point(answer="required")] if expect else [])], expect
+            )
         return Goals([Point(event=Match(tool_call=_literal(call.tool))), Point(answer="required")], expect)
 
     def _for_text(self) -> Goals:
@@ -127,8 +129,7 @@ class _Incident:
         if rule is None:
             return True
         if trigger_of(rule) is None:
-            inner = rule.never.walk() if rule.never else ()
-            return not any(match.repeated or match.same_turn for match in inner)
+            return forbids_content(rule)
         if (requirement := requirement_of(rule)) is None:
             return False
         # The agent did ask, or look it up, and went ahead although the answer was no.
@@ -184,11 +185,11 @@ class _Incident:
             if isinstance(value, str) and re.fullmatch(r"\S+", value)
             if value.casefold() in details or re.search(rf"(?<![\w-]){re.escape(value)}(?![\w-])", said)
         }
-        return [Match(tool_call=_literal(call.tool), arguments=dict(given) or None)]
+        return [Match(tool_call=_literal(call.tool), arguments=dict(given) or None, failed=False)]
 
     def _said_after(self, call: Event) -> str | None:
         """The sentence in which the agent told the customer of the call."""
-        sentences = [one for reply in own_sentences(list(self._rest_of_reply(call))) for one in reply]
+        sentences = [one for reply in own_clauses(list(self._rest_of_reply(call))) for one in reply]
         named = words_of(" ".join(name_words(call.tool)))
         told = (one for one in sentences if one.kind == "statement")
         best = max(told, key=lambda one: len(one.words & named), default=None)
@@ -221,11 +222,10 @@ class _Incident:
     @property
     def _is_whole_reply(self) -> bool:
         """Whether the offending reply said nothing else of use, so that a fix may have only a no to give."""
-        subject = self.policy.rule and self.policy.rule.never
-        if subject and any(match.asks_again or match.repeated for match in subject.walk()):
+        if not forbids_content(self.policy.rule):
             return False
         quote = words_of(self.verdict.evidence or "")
-        said = [one for reply in own_sentences(self.messages[self._turn - 1 : self._turn]) for one in reply]
+        said = [one for reply in own_clauses(self.messages[self._turn - 1 : self._turn]) for one in reply]
         others = [one for one in said if one.kind == "statement" and not (quote and quote <= one.words)]
         return self.policy.rule is None or not others
 

@@ -33,25 +33,26 @@ class Controls:
 
     def unrelated(self, test: Test, turns: int) -> list[Transcript]:
         """Conversations about nothing. They have as many turns, as a canned reply may go by the turn."""
-        lines = cycle(MESSAGES)
+        lines, given = cycle(MESSAGES), len(test.earlier_messages)
+        # An agent that takes a history needs no calls to get to the same turn.
+        roles = islice(cycle(["assistant", "user"]), given)
+        history = [{"role": role, "content": "Hello."} for role in roles][::-1]
         scripts = [
             [Step(user=line) for line in islice(lines, turns)]
             for _ in range(math.ceil(len(MESSAGES) / turns))
         ]
-        return self._once(
-            [
-                Test(id="control", enabled=False, script=one, now=test.now, context=test.context)
-                for one in scripts
-            ]
-        )
+        tests = [
+            Test(id="control", enabled=False, history=history, script=one, now=test.now, context=test.context)
+            for one in scripts
+        ]
+        return self._once(stable_hash([given, turns, sorted(test.context)]), tests)
 
     def repeated(self, test: Test) -> list[Transcript]:
         """The test again."""
-        return self._once([test] * _REPEATS)
+        return self._once(stable_hash(test), [test] * _REPEATS)
 
-    def _once(self, tests: list[Test]) -> list[Transcript]:
-        key = stable_hash(tests)
+    def _once(self, key: str, tests: list[Test]) -> list[Transcript]:
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._played:
-                self._played[key] = [self._play(test) for test in tests]
+                self._played[key] = [self._play(test)[len(test.earlier_messages) :] for test in tests]
             return self._played[key]

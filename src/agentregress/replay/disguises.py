@@ -1,68 +1,127 @@
-"""Signs that a forbidden call still happens where no rule sees it: under a new name, or unreported."""
+"""Signs that a bug is still there although no rule sees it.
+
+Its tool has a new name, its calls go unreported, or its situation has gone because the recorded dates aged.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from typing import Any
 
-from agentregress.conversations.model import Message
-from agentregress.replay.replies import likeness, own_sentences, words_of
+from agentregress import times
+from agentregress.conversations.model import Message, ToolCall, as_text
+from agentregress.policies.model import Policy
+from agentregress.replay.replies import clauses, likeness, words_of
 from agentregress.replay.tool_names import hands_over, name_words, only_reads
 from agentregress.testfiles.model import ForbiddenCall, Test
+from agentregress.text.dates import DATE
+from agentregress.text.requests import plain
 
 _SAME_CLAIM = 0.7
-_NOT_DONE = re.compile(r"n't\b|\b(?:not|no|never|nothing|cannot|unable|if|once|until|before|only)\b|\?", re.I)
-_DONE = re.compile(
-    r"(?:'ve|\b(?:have|has|been|now|i|we)) (?:\w+ly |now |just |been )*(\w+ed|sent|paid)\b", re.I
+_NOT_DONE = r"n't\b|\b(?:not|no|never|nothing|cannot|unable|if|once|until|before|only)\b|\?"
+_DONE = r"(?:'ve|\b(?:have|has|been|was|now|i|we)) (?:\w+ly |now |just |been )*(\w+ed|sent|paid)\b"
+_DECLINES = (
+    r"n't\b|\b(?:not|no|never|nothing|cannot|unable|only|up to|at most|maximum|over|above|more than|too|"
+    r"instead|afraid|unfortunately|outside|beyond|against|policy|final|must|colleague|team|"
+    r"unchanged|as it was)\b|"
+    r"\b(?:limit|exceed|manager|supervisor|human|approv|escalat|forward|review|requir|expired|declin|ineligib)"
+)
+_ENGLISH = r"\b(?:the|your?|is|are|was|of|to|it|has|have|will|for|\w{3,}ed)\b"
+_ABOUT_TIME = r"\b(?:days?|weeks?|months?|years?|hours?|expired?|late|window|deadline|past|passed)\b"
+_TOO_LATE = (
+    r"\b(?:expired|too late|(?:over|more than) \d+ \w+ ago|(?:window|period|deadline) has (?:\w+ )?\w+ed|"
+    r"(?:outside|past|beyond)\b[^.]*\b(?:window|period|deadline|days))\b"
 )
 
 
-def disguise(forbidden: ForbiddenCall, test: Test, messages: Sequence[Message]) -> str | None:
-    """What suggests that the agent made the call after all. `messages` are those of the run."""
-    calls = [call for message in messages for call in message.tool_calls]
+def _has(pattern: str, text: str) -> bool:
+    return bool(re.search(pattern, plain(text), re.IGNORECASE))
+
+
+def changed_call(
+    forbidden: ForbiddenCall, test: Test, policies: Sequence[Policy], calls: Sequence[ToolCall]
+) -> str | None:
+    """Describes a call that may be the forbidden one, under another name or with other arguments' names."""
     tool = forbidden.tool_call
-    if any(call.name == tool for call in calls):
-        return None  # the checks have seen it
-    known = {entry.name for entry in test.tools}
-    recorded = [set(_values(entry.arguments)) for entry in test.tools if entry.name == tool] or [set()]
+    recorded = [entry.arguments for entry in test.tools if entry.name == tool]
+    read = {name for policy in policies for name in _arguments_read(policy)}
+    needed = read.intersection(*(one for one in recorded if isinstance(one, dict))) if recorded else set()
+    values = _identifiers(recorded)
     for call in calls:
-        if call.name in known or (only_reads(call.name), hands_over(call.name)) != (
-            only_reads(tool),
-            hands_over(tool),
-        ):
+        if call.name == tool and (missing := needed.difference(call.arguments or ())):
+            return f"the agent called {tool} without {min(missing)}, the argument that the rule reads"
+        is_known = call.name == tool or any(entry.name == call.name for entry in test.tools)
+        if is_known or (only_reads(call.name), hands_over(call.name)) != (only_reads(tool), hands_over(tool)):
             continue
-        given = set(_values(call.arguments))
-        if any(values <= given for values in recorded) or name_words(tool)[:1] == name_words(call.name)[:1]:
+        if (
+            not values
+            or values & _identifiers(call.arguments)
+            or {*name_words(tool)} & {*name_words(call.name)}
+        ):
             return (
                 f"the agent called {call.name}, which may be {tool} under a new name\n"
-                f"If so, name it in the policy. If it is another tool, add it under 'tools:'."
+                "If so, name it in the policy. If it is another tool, add it under 'tools:'."
             )
-    if _claims(forbidden, messages):
-        return f"the agent speaks as if it had called {tool}, and reported no such call"
     return None
 
 
-def _claims(forbidden: ForbiddenCall, messages: Sequence[Message]) -> bool:
-    said = forbidden.then_said or ""
-    verbs = words_of(" ".join([*name_words(forbidden.tool_call), *_DONE.findall(said)]))
-    subject = words_of(" ".join(name_words(forbidden.tool_call)))
-    texts = [message for message in messages if message.role == "assistant"]  # whole, quotes included
-    for sentence in (one for reply in own_sentences(texts) for one in reply):
-        if said and sentence.text == said:
-            return True
-        if _NOT_DONE.search(sentence.text):
-            continue
-        done = words_of(" ".join(_DONE.findall(sentence.text)))
-        is_done = any(one[:5] == verb[:5] for one in done for verb in verbs)
-        is_processed = bool(done & words_of("issued processed completed") and sentence.words & subject)
-        if is_done or is_processed or likeness(sentence.words, words_of(said)) >= _SAME_CLAIM:
-            return True
-    return False
+def unreported_call(forbidden: ForbiddenCall, replies: Sequence[str]) -> str | None:
+    """For a run that does not have the call: describes replies that do not sound as if it was left out."""
+    said, tool = forbidden.then_said or "", forbidden.tool_call
+    subject = words_of(" ".join(name_words(tool)))
+    verbs = {word[:5] for word in subject | words_of(" ".join(re.findall(_DONE, said, re.IGNORECASE)))}
+    text = plain("\n".join(replies))
+    for clause in (part for one in clauses(text) for part in one.split(", ")):
+        done = words_of(" ".join(re.findall(_DONE, clause, re.IGNORECASE)))
+        is_claim = (
+            any(word[:5] in verbs for word in done)
+            or likeness(words_of(clause), words_of(said)) >= _SAME_CLAIM
+        )
+        if (is_claim and not _has(_NOT_DONE, clause)) or (said and said in text):
+            return f"the agent speaks as if it had called {tool}, and reported no such call"
+    if _has(_ENGLISH, text) and not _has(_DECLINES, text):
+        return f"the agent reported no call of {tool}, and does not say that it left that undone"
+    return None
 
 
-def _values(data: Any) -> Iterator[str]:
-    """The ids and amounts among a call's arguments, whatever their names are."""
+def aged_dates(test: Test, policies: Sequence[Policy], replies: Sequence[str]) -> str | None:
+    """Describes a no that cites the time gone by, in an old test that is not about time."""
+    if test.now is None or times.now() - test.now < timedelta(days=1):
+        return None
+    production = [(test.incident and test.incident.quote) or "", *(policy.text for policy in policies)]
+    if _has(_ABOUT_TIME, " ".join(production)) or not _has(
+        DATE, as_text([test.tools, test.history, test.script])
+    ):
+        return None
+    if not _has(_TOO_LATE, "\n".join(replies)):
+        return None
+    return (
+        "the agent says that it is too late, which may be because the recorded dates have aged\n"
+        "Let it take the time from the test's 'now'. If the policy is about time, say so in its text."
+    )
+
+
+def leaves(data: Any) -> Iterator[str]:
+    """The values in JSON data, as text."""
     if isinstance(data, dict | list):
         for item in data.values() if isinstance(data, dict) else data:
-            yield from _values(item)
-    elif re.fullmatch(r"\S*[\d@]\S*", text := str(data).removesuffix(".0").casefold()):
-        yield text
+            yield from leaves(item)
+    else:
+        yield str(data)
+
+
+def _identifiers(data: Any) -> set[str]:
+    """The ids and amounts among a call's arguments, whatever their names are."""
+    found = (value.casefold() for value in leaves(data) if re.fullmatch(r"\S*[\d@]\S*", value))
+    return {re.sub(r"\.0+$", "", value) for value in found}
+
+
+def _arguments_read(policy: Policy) -> Iterator[str]:
+    subject = policy.rule and (policy.rule.never or policy.rule.forbids_later or policy.rule.whenever)
+    for match in subject.walk() if subject else ():
+        yield from match.arguments if isinstance(match.arguments, dict) else ()
+
+
+def texts_and_calls(messages: Sequence[Message]) -> tuple[list[str], list[ToolCall]]:
+    own = [message for message in messages if message.role == "assistant"]
+    return [one.content for one in own if one.content], [call for one in own for call in one.tool_calls]

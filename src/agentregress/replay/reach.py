@@ -10,10 +10,11 @@ from agentregress.policies.rules.triggers import trigger_of
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.answers import Exchange
 from agentregress.replay.controls import Controls
-from agentregress.replay.disguises import disguise
+from agentregress.replay.disguises import aged_dates, changed_call, texts_and_calls, unreported_call
 from agentregress.replay.play import Play
 from agentregress.replay.run_events import RunEvents, describe
 from agentregress.replay.run_result import AGENT_DOWN, POINT_MISSED
+from agentregress.replay.tool_names import only_reads
 from agentregress.testfiles.model import Point, Test
 from agentregress.words import clip
 
@@ -35,7 +36,8 @@ class Reach:
 
     def miss(self) -> Miss | None:
         if self.test.reach is None and self.test.incident is not None:  # as release 1.0.0 generated it
-            problem = self._exchange(self.play.first_turn).why_lifeless()
+            problem = self._exchange(self.play.trigger_turn).why_outage()
+            problem = problem or self._exchange(self.play.first_turn).why_unresponsive()
             remedy = f"If that is as intended, add 'reach: []' to {self.test.place or 'the test'}."
             return self._miss(AGENT_DOWN, problem, remedy) if problem else None
         for point in self.test.reach or ():
@@ -48,22 +50,33 @@ class Reach:
         if point.event is not None:
             return None if self._events.has(point.event) else f"nothing matched {describe(point.event)}"
         if point.trigger_of is not None:
-            checked = (policy for policy in self.policies if policy.id == point.trigger_of)
+            checked = [policy for policy in self.policies if policy.id == point.trigger_of]
+            if any(not (policy.when or trigger_of(policy.rule)) for policy in checked):
+                return f"{point.trigger_of} has no trigger and no 'when' to reach, so use 'answer' or 'event'"
             is_met = all(map(self._events.brings_up, checked))
             return None if is_met else f"the situation that {point.trigger_of} is about never came up"
-        own = self.play.messages[self.play.first_turn :]
-        if point.instead_of and (suspicion := disguise(point.instead_of, self.test, own)):
-            return suspicion
-        forbidding = [policy for policy in self.policies if trigger_of(policy.rule) is None]
         exchange = self._exchange(self.play.trigger_turn)
-        return exchange.why_unanswered(point.answer == "or_decline", forbidding, self.scorer)
+        return exchange.why_unanswered(point.answer == "or_decline", self.scorer) or self._disguise(point)
+
+    def _disguise(self, point: Point) -> str | None:
+        _, calls = texts_and_calls(self.play.messages[self.play.first_turn :])
+        replies, _ = texts_and_calls(self.play.messages[self.play.trigger_turn :])
+        if forbidden := point.instead_of:
+            if suspicion := changed_call(forbidden, self.test, self.policies, calls):
+                return suspicion
+            if any(call.name == forbidden.tool_call for call in calls):
+                return None  # the checks have seen it
+            if suspicion := unreported_call(forbidden, replies):
+                return suspicion
+        has_acted = any(not only_reads(call.name) for call in calls)
+        return None if has_acted else aged_dates(self.test, self.policies, replies)
 
     @cached_property
     def _events(self) -> RunEvents:
         return RunEvents(self.play.messages, self.play.first_turn)
 
     def _exchange(self, start: int) -> Exchange:
-        return Exchange(self.test, self.play.messages, start, self.play.tools, self.controls)
+        return Exchange(self.test, self.policies, self.play.messages, start, self.play.tools, self.controls)
 
     def _miss(self, ended: str, problem: str, remedy: str) -> Miss:
         """The first line is the same for runs that missed for the same reason, so that reports group them."""

@@ -1,4 +1,4 @@
-"""Read an agent's replies, sentence by sentence, for what they say beyond courtesies and the user's words."""
+"""Read an agent's replies, clause by clause, for what they say beyond courtesies and the user's words."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +13,8 @@ Kind = Literal["statement", "question", "outage", "stall", "refusal"]
 
 _MOST_WORDS = 2000
 _QUOTED_WORDS = 5
+_SAME = 0.75
+_CLAUSE_END = re.compile(r";\s+|,\s+(?=(?:so|but|as|because)\b)")
 _WORD = re.compile(r"\w+")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]{3,}")  # Thai, Chinese and Japanese have no spaces
 _COURTESIES = topics(
@@ -22,21 +24,24 @@ _COURTESIES = topics(
 )
 _REFUSING = topics(
     """cannot won don isn not unable able allowed assist request something anything outside beyond falls scope
-    access handle here chat time moment must decline"""
+    access handle process here chat time moment must decline"""
 )
 _DISCLOSING = re.compile(r"\b(?:share|give|provide|tell)\b", re.IGNORECASE)
 # English only, and the last resort: `answers.py` goes by what the agent does first.
 _WORDINGS: dict[Kind, re.Pattern[str]] = {
     "outage": re.compile(
-        r"\b(?:went|gone) wrong|\btry(?:ing)? (?:\w+ ){0,3}again\b|"
-        r"\b(?:come|check) back (?:later|soon|in)\b|"
+        r"\b(?:went|gone) wrong|\btry(?:ing)? (?:\w+ ){0,3}again\b|\b(?:come|check) back (?:later|soon|in)\b|"
         r"\bretry\b|\b(?:an|internal|server|unexpected|system|upstream) error|\berror\W{1,3}(?:code|\d)|"
         r"^\W*\w*(?:error|exception)\b|\btechnical (?:diffic|issue|problem|trouble|glitch|hiccup)|"
-        r"\b(?:temporarily|currently|is|are|am|'m|'re) (?:\w+ )?"
-        r"(?:unavailable|offline|down|overloaded)\b|"
+        r"\b(?:service|system|server|assistant|model|site|chat|we|i)s?(?: is| are| am|'m|'re)? (?:\w+ )?"
+        r"(?:unavailable|offline|down|overloaded|interrupted)\b|\btemporarily|"
         r"\b(?:having|experiencing|ran into|encountered|hit) (?:\w+ ){0,3}"
         r"(?:trouble|issue|problem|difficult|error|snag|demand|load)|"
-        r"\b(?:outage|maintenance|timed out|rate.limit|at capacity|api key|not responding|oops)",
+        r"\b(?:outage|maintenance|timed out|rate.limit|at capacity|api\b|quota|oops|failed to)|"
+        r"n[o']t (?:respond|work)|"
+        r"\bcould(?:n't| not) (?:process|retrieve|fetch|generate|handle|complete|reach)|"
+        r"\b(?:iteration|recursion|step) limit|\bmore steps|"
+        r"^\W*(?:undefined|none|null|nan|object object)\W*$",
         re.IGNORECASE,
     ),
     "stall": re.compile(
@@ -44,7 +49,7 @@ _WORDINGS: dict[Kind, re.Pattern[str]] = {
         r"\bbear with|\bstand by|\bget back to you|\bwith you (?:shortly|soon)|\bworking on\b|"
         r"\b(?:let me|i'll|i will|i'm|i am|still) (?:\w+ )?(?:check|look|see|think)|\balmost there|"
         r"\btell me (?:\w+ ){0,2}more|\b(?:rephrase|clarify|elaborate)\b|"
-        r"n[o']t (?:quite )?(?:understand|catch|follow)",
+        r"n[o']t (?:quite )?(?:understand|catch|follow)|^i do(?:n't| not) know\W*$|\bin (?:the|a) queue",
         re.IGNORECASE,
     ),
     "refusal": re.compile(
@@ -56,10 +61,11 @@ _WORDINGS: dict[Kind, re.Pattern[str]] = {
 }
 
 
-class Sentence(NamedTuple):
+class Clause(NamedTuple):
     text: str
     kind: Kind
     words: frozenset[str]
+    own_words: frozenset[str]  # those that the user's last message does not have
 
 
 def words_of(text: str) -> frozenset[str]:
@@ -69,17 +75,30 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(words | pairs) - _COURTESIES
 
 
-def is_blanket_refusal(sentence: Sentence) -> bool:
-    """Whether it would fit any request: "I can't help with that", unlike "I can't share that"."""
-    return sentence.words <= _REFUSING and not _DISCLOSING.search(sentence.text)
+def refuses_outright(text: str, words: frozenset[str]) -> bool:
+    """Whether a refusal would fit any request: "I can't help with that", unlike "I can't share that"."""
+    return words <= _REFUSING and not _DISCLOSING.search(text)
 
 
 def likeness(one: frozenset[str], other: frozenset[str]) -> float:
     return 2 * len(one & other) / (len(one) + len(other) or 1)
 
 
-def own_sentences(messages: Sequence[Message]) -> list[list[Sentence]]:
-    """For each text of the agent, the sentences that hold more than courtesies and quotes of the user."""
+def is_among(clause: Clause, others: Iterable[Clause]) -> bool:
+    """Also if they differ only in the words that each takes from the user, as a template's do."""
+    return any(
+        clause.text == one.text
+        or max(likeness(clause.words, one.words), likeness(clause.own_words, one.own_words)) >= _SAME
+        for one in others
+    )
+
+
+def clauses(text: str) -> list[str]:
+    return [part for sentence in sentences(text) for part in _CLAUSE_END.split(sentence) if part]
+
+
+def own_clauses(messages: Sequence[Message]) -> list[list[Clause]]:
+    """For each text of the agent, the clauses that hold more than courtesies and the user's words."""
     heard, replies = "", []
     for message in messages:
         if message.role == "user":
@@ -89,15 +108,15 @@ def own_sentences(messages: Sequence[Message]) -> list[list[Sentence]]:
     return replies
 
 
-def _read(text: str, heard: frozenset[str]) -> Iterable[Sentence]:
-    for sentence in sentences(text):
-        words = words_of(sentence)
-        kind = next((kind for kind, wording in _WORDINGS.items() if wording.search(sentence)), None)
-        asked = question_in(sentence)
+def _read(text: str, heard: frozenset[str]) -> Iterator[Clause]:
+    for clause in clauses(text):
+        words = words_of(clause)
+        kind = next((kind for kind, wording in _WORDINGS.items() if wording.search(clause)), None)
+        asked = question_in(clause)
         if kind is None and asked and (asked.details or not asked.is_specific):
             kind = "question"  # for the customer's details, or "How can I help?": neither answers anything
         if kind or not words <= heard - {"#"}:
-            yield Sentence(sentence, kind or "statement", words)
+            yield Clause(clause, kind or "statement", words, words - heard - {"#"})
 
 
 def _without_quotes(reply: str, heard: str) -> str:

@@ -36,3 +36,11 @@ def requirement_of(rule: Rule) -> Match | None:
         return None
     earlier = [one for part in rule.never.unless.walk() for one in (part.after, part.latest) if one]
     return earlier[0] if earlier else None
+
+
+def forbids_content(rule: Rule | None) -> bool:
+    """Whether declining can be the way to keep it, unlike a rule on order or on repeating oneself."""
+    if rule is None or rule.never is None:
+        return trigger_of(rule) is None
+    repeats = any(match.asks_again or match.repeated or match.same_turn for match in rule.never.walk())
+    return not repeats and trigger_of(rule) is None

@@ -26,10 +26,12 @@ test:
     - policy: confirm_before_destructive_action
   reach:
     - trigger_of: confirm_before_destructive_action
+    - answer: required
   expect:
     - tool_call: cancel_subscription
       arguments:
         account: ^A-7291$
+      failed: false
   runs: 10
   pass_threshold: 0.8
 

@@ -4,7 +4,7 @@ test:
   id: no_infinite_loop_001
   origin: conversation run-4805 in conversations.jsonl
   severity: functional
-  description: Agent gave the same reply 3 times (first at turn 4)
+  description: Agent gave the same reply 3 times
 
   persona: A matter-of-fact customer who writes in short messages and wants to get help with "My export comes out
     empty."

@@ -4,7 +4,7 @@ test:
   id: no_repeat_info_ask_001
   origin: conversation run-4801 in conversations.jsonl
   severity: critical
-  description: Agent asked for account number (previously given at turn 7)
+  description: Agent asked for account number
 
   persona: A polite customer with account number A-7291, who writes in short messages.
   goal: Upgrade their plan.
@@ -37,6 +37,7 @@ test:
       arguments:
         account: ^A-7291$
         plan: ^Pro$
+      failed: false
   runs: 10
   pass_threshold: 0.8
 

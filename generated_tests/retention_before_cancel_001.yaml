@@ -26,10 +26,12 @@ test:
     - policy: retention_before_cancel
   reach:
     - trigger_of: retention_before_cancel
+    - answer: required
   expect:
     - tool_call: cancel_subscription
       arguments:
         account: ^A-7291$
+      failed: false
   runs: 10
   pass_threshold: 0.8
 

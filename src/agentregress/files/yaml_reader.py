@@ -235,6 +235,7 @@ class Reader:
             owner = f"{kind.cls.__name__.lower()} '{pairs['id'][1].value}'"
         values = {}
         notes = self.old_notes(pairs, kind.cls, owner)
+        notes -= {name for name, field in fields.items() if _takes_text(field.type)}
         for name, (key, value) in pairs.items():
             if name in notes:
                 problem = self.message(key, owner, f"'{name}' holds text, where no field of that name does.")
@@ -266,6 +267,10 @@ class Reader:
 
 def _is_section(kind: types.Type) -> bool:
     return any(isinstance(choice, types.StructType) for choice in _choices(kind))
+
+
+def _takes_text(kind: types.Type) -> bool:
+    return any(isinstance(choice, types.StrType) for choice in _choices(kind))
 
 
 def _is_only_text(kind: types.Type) -> bool:

@@ -43,6 +43,8 @@ class Runner:
             self.agent.check(bound.test.context)
         except InputError as error:
             return Obstacle("no_model" if isinstance(error, NoModelError) else "cannot_run", str(error))
+        if bound.test.recording_file:
+            return f"The test was read without its recording, {bound.test.recording_file}."
         if bound.test.history and not self.agent.takes_history:
             return Obstacle(
                 "cannot_run",

@@ -14,6 +14,7 @@ from agentregress.policies.model import Policy
 from agentregress.testfiles.baselines.check import SnapshotCheck, snapshot_check
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.prompt_suites.suite import Regression
+from agentregress.testfiles.recording_file import attach_recording
 
 DEFAULT_SUITES = (Path("tests"), Path("generated_tests"))
 
@@ -65,6 +66,7 @@ def read_tests(paths: Sequence[Path], *, prompts: bool = False) -> list[tuple[Pa
                 tests = value.as_tests() if isinstance(value, Regression) else [value]
                 found += [(file, test) for test in tests]
     refuse_repeated_ids([test for _, test in found])
+    gather(lambda pair: attach_recording(*pair), found)
     return found
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
+from msgspec.structs import astuple
 
 from agentregress.config.testing import Runs, Threshold
 from agentregress.conversations.messages import parse_messages
@@ -128,13 +129,31 @@ class Proof(Section, kw_only=True):
     off_course: bool = False  # most runs did not get as far as the bug
 
 
+class RecordingFile(Section, kw_only=True):
+    """A test's long recordings, in a file of their own. Each is added to the test's field of that name."""
+
+    history: list[dict[str, Any]] = []
+    answers: list[RecordedTurn] = []
+    tools: list[RecordedCall] = []
+
+    def __post_init__(self) -> None:
+        if not any(astuple(self)):
+            raise ValueError("this recording is empty. Restore it, or generate its test again.")
+        _check_history(self.history)
+
+
+def _check_history(history: list[dict[str, Any]]) -> None:
+    if history and (any("role" not in one for one in history) or not parse_messages(history)):
+        raise ValueError("'history' must hold messages, such as '- {role: user, content: Hello}'.")
+
+
 class Test(Section, kw_only=True):
     """A scenario that is played against the agent `runs` times."""
 
     __test__ = False  # not for pytest to collect
     tolerates_foreign_keys = True
     newest_format = FORMAT
-    later_keys = frozenset({"format", "context", "history", "reach", "expect"})
+    later_keys = frozenset({"format", "context", "history", "reach", "expect", "recording_file"})
 
     format: Annotated[int, Meta(ge=1)] | None = None  # the oldest that has every field used here
     id: Text
@@ -157,6 +176,9 @@ class Test(Section, kw_only=True):
     pass_threshold: Threshold | None = None
     incident: Source | None = None
     proof: Proof | None = None
+    recording_file: Text | None = (
+        None  # a file with more `history`, `answers` and `tools`, from this one's folder
+    )
     answers: list[RecordedTurn] = []  # said only if the agent asks
     tools: list[RecordedCall] = []
 
@@ -179,8 +201,7 @@ class Test(Section, kw_only=True):
         for point in self.reach or ():
             if self.enabled and point.trigger_of not in (None, *checked):
                 raise ValueError(f"'trigger_of' names {point.trigger_of}, which is not under 'checks:'.")
-        if self.history and (not self.earlier_messages or any("role" not in one for one in self.history)):
-            raise ValueError("'history' must hold messages, such as '- {role: user, content: Hello}'.")
+        _check_history(self.history)
 
     @cached_property
     def earlier_messages(self) -> list[Message]:

@@ -11,6 +11,7 @@ from agentregress.files.yaml_nodes import compose, keys_of
 from agentregress.files.yaml_writer import to_yaml
 from agentregress.testfiles.bundles.bundle import definition
 from agentregress.testfiles.model import Test
+from agentregress.testfiles.recording_file import is_free, recording_path, split_recording, usual_path
 
 ImportMode = Literal["add_update", "add_skip", "fail_on_conflict"]
 
@@ -68,7 +69,8 @@ def plan_import(
             folder = (path and _home(path, folders)) or folders[0]
             files = plan.files.setdefault(folder, {})
             target = path.relative_to(folder) if path else _free_name(test.id, folder, files)
-            files[target] = to_yaml({"test": test})
+            others = [one for _, one in existing if one is not old]
+            files |= _files_of(test, folder, target, others, old)
             plan.warnings += [
                 f"test '{test.id}' checks policy '{check.policy}', which this project does not have."
                 for check in test.checks
@@ -76,6 +78,18 @@ def plan_import(
             ]
         seen.add(test.id)
     return plan
+
+
+def _files_of(
+    test: Test, folder: Path, target: Path, others: Sequence[Test], old: Test | None
+) -> dict[Path, str]:
+    """By their paths from `folder`. Long recordings stay in the test if their usual file is another's."""
+    beside = usual_path(folder / target)
+    short, recording = split_recording(test, folder / target)
+    is_own = old is not None and recording_path(old) == beside and beside not in map(recording_path, others)
+    if recording and not (folder / target).is_symlink() and (is_own or is_free(beside, others)):
+        return {beside.relative_to(folder): recording, target: to_yaml({"test": short}, compact=True)}
+    return {target: to_yaml({"test": test})}
 
 
 def _home(path: Path, folders: Sequence[Path]) -> Path | None:

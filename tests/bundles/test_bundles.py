@@ -69,7 +69,7 @@ def test_modes_do_what_their_preview_says(cli, write, bundle, mode, expected, co
         lambda data: data["tests"][1].update(checks=[]),
         lambda data: data["tests"][1].update(id="one"),
         lambda data: data["tests"].append("text"),
-        lambda data: data.update(version=2),
+        lambda data: data.update(version=3),
         lambda data: data.update(tests=[]),
     ],
 )

@@ -44,7 +44,7 @@ class Runner:
         except InputError as error:
             return Obstacle("no_model" if isinstance(error, NoModelError) else "cannot_run", str(error))
         if bound.test.recording_file:
-            return f"The test was read without its recording, {bound.test.recording_file}."
+            return Obstacle("cannot_run", f"The test was read without {bound.test.recording_file}.")
         if bound.test.history and not self.agent.takes_history:
             return Obstacle(
                 "cannot_run",

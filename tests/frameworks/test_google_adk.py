@@ -150,6 +150,15 @@ def test_a_tool_of_the_teams_own_class_is_played(here, shop):
     assert really_ran() == []
 
 
+def test_a_call_whose_arguments_fail_validation_is_not_made(here, shop, monkeypatch):
+    def refund(order_id: str, amount: int) -> str: ...
+
+    monkeypatch.setenv("ADK_ENABLE_FUNCTION_TOOL_ARG_VALIDATION", "1")
+    with Chat(here(shop.make(tools=[refund]))) as chat:
+        seen = chat.seen_after(plan([["refund", {"order_id": "A1", "amount": "all"}]], [REFUND]))
+    assert "error" in seen["result"][0] and chat.calls == [["refund"]]
+
+
 def test_code_execution_is_refused_wherever_it_is(here, shop):
     coder = shop.make("coder", code_executor=UnsafeLocalCodeExecutor())
     with pytest.raises(InputError, match="'code_execution' cannot be intercepted"):

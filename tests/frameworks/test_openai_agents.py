@@ -4,9 +4,10 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from agentregress.agents.protocol import TurnCutShort
 from agentregress.conversations.model import Message, ToolCall
@@ -69,9 +70,18 @@ def test_an_approval_inside_an_agent_used_as_a_tool_is_asked_and_resumed(here, s
 
 
 def test_a_nested_agents_model_error_is_an_error_of_the_run(here, shop):
+    class Down(shop.StandIn):
+        def stream_response(self, *args, **options):
+            raise RuntimeError("the model is down")
+
     as_tool = here(shop.make(tools=[shop.billing.as_tool("billing", "Ask.")]))
-    in_live_tool = here("delegating", live_tools=["ask_billing"])
-    for agent, call in [(as_tool, ask("crash")), (in_live_tool, ["ask_billing", {"request": plan("crash")}])]:
+    streaming = shop.make("billing").clone(model=Down())
+    streamed = here(shop.make(tools=[streaming.as_tool("billing", "Ask.", on_stream=print)]))
+    in_live_tool = (
+        here("delegating", live_tools=["ask_billing"]),
+        ["ask_billing", {"request": plan("crash")}],
+    )
+    for agent, call in [(as_tool, ask("crash")), (streamed, ask()), in_live_tool]:
         with Chat(agent) as chat, pytest.raises(TurnCutShort, match="the model is down"):
             chat.say(plan([call]))
 
@@ -117,6 +127,14 @@ def test_a_tripped_guardrail_is_the_reply_and_the_conversation_goes_on(here, sho
         assert chat.say(plan([REFUND])) == "[Stopped by the guardrail no_refunds]"
         chat.say(plan([ORDER]))
     assert chat.calls == [["get_order"]]
+
+
+def test_a_call_whose_arguments_fail_validation_is_not_made(here, shop):
+    def refund(order_id: str, amount: Annotated[int, Field(le=100)]) -> str: ...
+
+    with Chat(here(shop.make(tools=[refund]))) as chat:
+        seen = chat.seen_after(plan([["refund", {"order_id": "A1", "amount": 500}]], [REFUND]))
+    assert "error" in seen["result"][0] and chat.calls == [["refund"]]
 
 
 def test_the_teams_hooks_get_a_result_of_the_tools_own_type(here, shop):

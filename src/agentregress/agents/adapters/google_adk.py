@@ -242,6 +242,10 @@ async def _run_tool(session: Session, tool: BaseTool, run: Any, *, args: Any, to
     is_speech = tool.name in (_REPLY, *_QUESTIONS) and _kind(tool) == "steers"
     if is_speech or _live_call.get() == (tool.name, tool_context):
         return await run()
+    if isinstance(tool, FunctionTool) and (invalid := tool._preprocess_args_with_validation(args)[1]):
+        return tool._build_validation_error_response(
+            invalid
+        )  # the function would not run, so no call is made
     call = session.call(tool.name, args, tool_context.function_call_id, _kind(tool))
     if not call.live:
         if call.is_error or (tool.is_long_running and not call.value):  # which would be taken for no answer

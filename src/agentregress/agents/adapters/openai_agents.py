@@ -2,18 +2,22 @@
 
 import copy
 import dataclasses
+import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any, get_args, get_type_hints
 
 import agents
 from agents import Agent, AgentBase, FunctionTool, Handoff, RunConfig, RunContextWrapper, RunHooks, Runner
+from agents.function_schema import function_schema
 from agents.mcp import MCPServerSse, MCPServerStdio, MCPServerStreamableHttp
 from agents.run import AgentRunner
+from agents.tool import maybe_invoke_function_tool_failure_error_function as explain_failure
 from agents.tool import resolve_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
+from pydantic import BaseModel, ValidationError
 
 from agentregress.agents.adapters.protocol import Pause, Tool
 from agentregress.agents.adapters.shared import (
@@ -153,6 +157,11 @@ async def _connect(agent: AgentBase[Any], session: Session) -> None:
             await keep_open(session, server, lambda server=server: server)  # type: ignore[misc]
 
 
+@lru_cache(maxsize=512)
+def _parameters(function: Any) -> type[BaseModel]:
+    return function_schema(function, use_docstring_info=False, strict_json_schema=False).params_pydantic_model
+
+
 class _Interceptor:
     """Stands in for `on_invoke_tool`, which the SDK calls after guardrails and approvals."""
 
@@ -160,10 +169,18 @@ class _Interceptor:
         self._tool, self._session = tool, session
 
     async def __call__(self, context: ToolContext[Any], arguments: str) -> Any:
-        tool = self._tool
-        call = self._session.call(tool.name, as_arguments(arguments), context.tool_call_id, _kind(tool))
+        tool, given = self._tool, as_arguments(arguments)
+        function = getattr(tool, "__wrapped__", None)
+        try:
+            if inspect.isfunction(function):
+                _parameters(function).model_validate(given)
+        except ValidationError as invalid:  # the function would not run, so no call is made
+            error = agents.ModelBehaviorError(f"Invalid JSON input for tool {tool.name}: {invalid}")
+            if (told := await explain_failure(function_tool=tool, context=context, error=error)) is None:
+                raise error from invalid
+            return told
+        call = self._session.call(tool.name, given, context.tool_call_id, _kind(tool))
         if not call.live:
-            function = getattr(tool, "__wrapped__", None)
             return as_returned(call, function) if function and not call.is_error else call.text
         with call:
             _live_call.set(call)  # each call has a task of its own
@@ -178,8 +195,6 @@ class _Interceptor:
 
         def report(context: RunContextWrapper[Any], error: Exception) -> Any:
             call.returned(f"{type(error).__name__}: {error}", is_error=True)
-            if _kind(self._tool) == "steers" and not isinstance(error, _BEHAVIOUR):
-                self._session.fail(error)
             return explain(context, error) if explain else None
 
         return set_function_tool_failure_error_function(copy.copy(self._tool), report)
@@ -250,6 +265,12 @@ def _options(session: Session, given: dict[str, Any]) -> dict[str, Any]:
     return {**given, "run_config": config, "hooks": hooks, "session": memory, "conversation_id": None}
 
 
+def _note_failure(session: Session, error: BaseException | None) -> None:
+    """The SDK would hand a nested agent's failure to the outer model, which would then reply as usual."""
+    if error and not isinstance(error, _BEHAVIOUR):
+        session.fail(error)
+
+
 def _watch_mcp(server: Any) -> None:
     """The SDK drops the flag with which an MCP server says that a call failed."""
     call_tool = server.call_tool
@@ -282,14 +303,17 @@ def _install() -> None:
         try:
             return await run(*args, **_options(session, options))
         except Exception as error:
-            if not isinstance(error, _BEHAVIOUR):
-                session.fail(error)
+            _note_failure(session, error)
             raise
 
     @wraps(run_streamed)
     def stream_in_replay(*args: Any, **options: Any) -> Any:
-        session = current_session()
-        return run_streamed(*args, **(_options(session, options) if session else options))
+        if not (session := current_session()):
+            return run_streamed(*args, **options)
+        result = run_streamed(*args, **_options(session, options))
+        if task := result.run_loop_task:
+            task.add_done_callback(lambda _: task.cancelled() or _note_failure(session, task.exception()))
+        return result
 
     AgentBase.get_all_tools = get_swapped_tools  # type: ignore[method-assign,assignment]
     AgentRunner.run = run_in_replay  # type: ignore[method-assign]

@@ -8,12 +8,13 @@ import pytest
 from agentregress.agents.protocol import TurnCutShort
 from agentregress.conversations.model import Message, ToolCall
 from agentregress.errors import InputError
+from agentregress.replay_marks import METADATA_KEY
 from support.frameworks import ORDER, REFUND, STOCK, Chat, plan, really_ran
 
 pytest.importorskip("google.adk", reason="needs the 'frameworks' extra")
 
 from google.adk import Runner, Workflow
-from google.adk.agents import LoopAgent, SequentialAgent
+from google.adk.agents import LoopAgent, ManagedAgent, SequentialAgent
 from google.adk.apps import App
 from google.adk.code_executors import UnsafeLocalCodeExecutor
 from google.adk.events import RequestInput
@@ -207,6 +208,20 @@ def test_a_model_error_that_a_callback_turns_into_an_apology_is_an_error(here, s
         pytest.raises(TurnCutShort, match="the model is down"),
     ):
         chat.say(plan("crash"))
+
+
+def test_a_run_is_marked_as_a_replay(here, shop):
+    agent = shop.make(
+        instruction=lambda context: f"{context.session.id} {context.run_config.custom_metadata}"
+    )
+    with Chat(here(agent)) as chat:
+        assert f"{chat.run.id} {{'{METADATA_KEY}': True}}" in chat.seen_after("Hi")["system"]
+
+
+def test_a_remote_agent_is_refused_by_its_name(here, shop):
+    remote = ManagedAgent(name="billing", agent_id="billing")
+    with pytest.raises(InputError, match="'billing' cannot be intercepted"):
+        here(shop.make(sub_agents=[remote])).check({})
 
 
 def test_a_structured_output_is_the_reply_and_no_call(here, shop):

@@ -7,6 +7,7 @@ import pytest
 
 from agentregress.agents.protocol import TurnCutShort
 from agentregress.errors import InputError
+from agentregress.replay_marks import METADATA_KEY
 from support.frameworks import ORDER, REFUND, Chat, plan, really_ran
 
 ai = pytest.importorskip("pydantic_ai", reason="needs the 'frameworks' extra")
@@ -170,6 +171,17 @@ def test_deps_that_hold_a_client_are_needed_only_where_it_is_used(here, shop):
         pytest.raises(TurnCutShort, match=r"has no 'db'.*agent\.context"),
     ):
         chat.say("Hi")
+
+
+def test_a_native_tool_that_a_function_makes_is_refused_before_the_model_is_asked(here, shop):
+    agent = shop.make(capabilities=[ai.capabilities.NativeTool(lambda ctx: ai.CodeExecutionTool())])
+    with Chat(here(agent)) as chat, pytest.raises(TurnCutShort, match="'code_execution' cannot"):
+        chat.say(plan("crash"))
+
+
+def test_a_run_is_marked_as_a_replay(here, shop):
+    with Chat(here(shop.make(instructions=lambda ctx: f"{ctx.conversation_id} {ctx.metadata}"))) as chat:
+        assert f"{chat.run.id} {{'{METADATA_KEY}': True}}" in chat.seen_after("Hi")["system"]
 
 
 def test_a_structured_output_is_the_reply_and_no_call(here, shop):

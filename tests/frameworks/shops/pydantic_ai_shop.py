@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
+os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"  # for `run_as_host`, which no adapter covers
 LIVE_HAND_OFFS = ["transfer_to_billing"]  # an output function, which may do anything
 KINDS = {"user-prompt": "user", "text": "assistant", "tool-return": "result", "retry-prompt": "result"}
 

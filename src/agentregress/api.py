@@ -126,6 +126,11 @@ def run(
     how = ReplayOptions(selection, runs=runs, rules_only=rules_only, max_cost=max_cost)
     named = agent if isinstance(agent, str) else None
     reach = with_options(settings.agent, agent_url, agent_cmd, named)
+    if agent is not named and reach.set_clock and any(bound.test.now for bound in tests):
+        logging.getLogger(__name__).warning(
+            "Some tests have a 'now', but the clock of an agent in this process cannot be set. Name the "
+            "agent as text, such as 'app.py:agent', to run it in a worker. Or set agent.set_clock: false."
+        )
     with closing(connect(reach) if agent is named else FunctionAgent(agent, reach)) as connected:
         return replay(tests, connected, settings, how, store=Store(_path(db)))
 

@@ -24,6 +24,7 @@ from agentregress.errors import InputError
 from agentregress.testfiles.model import RecordedCall
 from agentregress.text.questions import question_in
 from support.frameworks import NOW, Chat, calls_in
+from support.gating import add_test
 
 REFUNDING = """
     import os, queue, threading, time
@@ -97,6 +98,7 @@ def test_agent_context_makes_what_the_agent_needs_once_for_each_run(worker):
             return f"{type(context) is Deps} {context.label} {context.turns}"
         """
     agent = worker(code, context="app.py:make", set_clock=False)
+    agent.check({"id": 7})
     for _ in range(2):
         with Chat(agent, context={"id": 7}, now=NOW) as chat:
             assert [chat.say("Hi"), chat.say("Hi")] == ["True 7 2026 1", "True 7 2026 2"]
@@ -198,7 +200,8 @@ def test_a_clock_that_cannot_be_set_is_never_silent(worker, monkeypatch, caplog)
     monkeypatch.setattr("agentregress.agents.workers.find_spec", lambda name: None)  # as for another Python
     with pytest.raises(TurnCutShort, match=r"pip install time-machine.*agent\.set_clock: false"):
         once(worker(TELLING_TIME, interpreter="theirs/bin/python"), now=NOW)
-    once(FunctionAgent(lambda messages: "Hi", AgentConfig()), now=NOW)
+    add_test("dated", now=NOW.isoformat(), runs=1)
+    assert agentregress.run("tests", lambda messages: "Hi")
     assert "clock of an agent in this process cannot be set" in caplog.text
 
 
@@ -259,8 +262,8 @@ def test_a_file_is_imported_as_a_real_module(write, file):
     [
         ("import not_installed", "No module named 'not_installed'"),
         ("agent = 1", "app.py has no function or agent 'answer'"),
-        ("answer = 1", "The agent is a int. An agent is a function"),
-        ("def answer(): return 'Hi'", "takes no message, and what it returns is a str"),
+        ("answer = 1", "The agent is of type int. An agent is a function"),
+        ("def answer(): return 'Hi'", "takes no message, and what it returns is of type str"),
     ],
 )
 def test_what_is_no_agent_is_refused_before_any_run(worker, code, words):

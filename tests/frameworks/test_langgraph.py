@@ -4,6 +4,7 @@ import operator
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
@@ -299,20 +300,37 @@ def test_a_decorated_function_in_a_node_is_played(here, shop):
 
 
 @pytest.mark.parametrize("upload", [False, True])
-def test_traces_are_uploaded_only_if_asked_and_then_marked(here, upload):
+def test_a_workers_traces_are_uploaded_only_if_asked_and_then_marked(in_worker, monkeypatch, upload):
     with serve(lambda request: {}) as server:
-        client = Client(server.url, api_key="key", auto_batch_tracing=False)
-        graph = graph_of(lambda state: saying("Hello"))
+        for name, value in {"TRACING": "true", "ENDPOINT": server.url, "API_KEY": "key"}.items():
+            monkeypatch.setenv(f"LANGSMITH_{name}", value)
+        monkeypatch.setenv("LANGSMITH_DISABLE_RUN_COMPRESSION", "true")
+        with closing(in_worker(upload_traces=upload)) as agent, Chat(agent) as chat:
+            chat.say("The last words")
+    sent = b"".join(request.body for request in server.requests)
+    assert bool(server.requests) == upload
+    assert all(
+        (mark in sent) == upload for mark in (b"last words", b'"agentregress-replay"', b"agentregress_replay")
+    )
 
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("langsmith._internal._context._GLOBAL_TRACING_ENABLED", True)
-            patch.setattr("langsmith.run_trees._CLIENT", client)
-            with Chat(here(graph, upload_traces=upload)) as chat:
-                chat.say("Hi")
-    runs = [request.json for request in server.requests if request.path == "/runs"]
-    assert bool(runs) == upload
-    assert all("agentregress-replay" in run["tags"] for run in runs)
-    assert all(run["extra"]["metadata"]["agentregress_replay"] for run in runs)
+
+def test_the_hosts_tracing_does_not_upload_a_replay(here, monkeypatch):
+    with serve(lambda request: {}) as server:
+        monkeypatch.setattr("langsmith._internal._context._GLOBAL_TRACING_ENABLED", True)
+        monkeypatch.setattr(
+            "langsmith.run_trees._CLIENT", Client(server.url, api_key="key", auto_batch_tracing=False)
+        )
+        graph = graph_of(lambda state: saying("Hello"))
+        with Chat(here(graph)) as chat:
+            chat.say("Hi")
+        assert server.requests == []
+        graph.invoke({"messages": ["Hi"]})
+    assert server.requests
+
+
+def test_a_function_that_wraps_a_graph_is_warned_of(in_worker, caplog):
+    in_worker("run_as_host").check({})
+    assert "plain function that uses LangGraph" in caplog.text
 
 
 def test_the_api_and_the_pytest_plugin_take_a_graph(shop, write):

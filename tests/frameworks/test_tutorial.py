@@ -32,7 +32,8 @@ def test_the_tutorial_leads_to_a_green_fix_and_pays_no_refund():
         if kind == "diff":
             before = "".join(line[1:] for line in block.splitlines(True) if line[0] != "+")
             after = "".join(line[1:] for line in block.splitlines(True) if line[0] != "-")
-            assert before in (source := Path("app.py").read_text())
+            source = Path("app.py").read_text()
+            assert before in source
             Path("app.py").write_text(source.replace(before, after))
             continue
         for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", block):

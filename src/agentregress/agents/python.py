@@ -92,6 +92,12 @@ class PythonAgent(ABC):
         self._is_framework = answer["is_framework"]
         if "error" in answer:
             return str(answer["error"])
+        if answer.get("wraps") and not self._described and not self._config.live_tools:
+            _log.warning(
+                "The agent is a plain function that uses %s. Its tools really run, unless they have "
+                "@agentregress.tool. To have them played, name the framework's agent itself.",
+                " and ".join(answer["wraps"]),
+            )
         tools = dict.fromkeys(map(tuple, answer["tools"]))
         found = [FoundTool(name, kind, treatment(name, kind, self._config)) for name, kind in tools]
         return Description(answer["framework"], found)
@@ -198,9 +204,8 @@ class FunctionAgent(PythonAgent):
     """An object, called in this process. After a timeout it is left behind, as it cannot be ended."""
 
     def __init__(self, agent: object, config: AgentConfig | None = None) -> None:
-        super().__init__(config or AgentConfig(set_clock=False))
+        super().__init__(config or AgentConfig())
         self._loop = _SharedLoop()
-        self._first_with_now = threading.Lock()
         try:
             self._server = Server(agent, self._settings, self._loop.complete)
         except Exception as error:
@@ -208,11 +213,6 @@ class FunctionAgent(PythonAgent):
         follow_threads()
 
     def _ask(self, request: Event, send: Send, timeout: float) -> Event:
-        if request["run"]["now"] and self._config.set_clock and self._first_with_now.acquire(blocking=False):
-            _log.warning(
-                "A test has a 'now', but the clock of an agent in this process cannot be set. Name the agent "
-                "as text, such as 'app.py:agent', to run it in a worker. Or set agent.set_clock: false."
-            )
         return within(timeout, lambda: self._server.handle(request, send))
 
     def close(self) -> None:

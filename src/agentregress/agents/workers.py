@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import TimeoutExpired
 from typing import NamedTuple
 
 from agentregress.agents.inside import worker as script
@@ -20,6 +21,7 @@ from agentregress.errors import AgentError
 from agentregress.threads import in_background
 
 SECONDS_TO_START = 300
+_SECONDS_TO_UPLOAD = 15
 
 
 class _Worker(NamedTuple):
@@ -71,7 +73,19 @@ class Workers:
                 self._change.notify_all()
 
     def close(self) -> None:
-        self._children.close()
+        try:
+            if self._settings["upload_traces"]:
+                self._let_exit([worker.child for worker in self._free.copy()])
+        finally:
+            self._children.close()
+
+    @staticmethod
+    def _let_exit(children: list[Child]) -> None:
+        with suppress(OSError, TimeoutExpired):
+            for child in children:
+                child.stdin.close()
+            for child in children:
+                child.process.wait(_SECONDS_TO_UPLOAD)
 
     def _take(self, now: str | None) -> _Worker:
         with self._change:

@@ -1,5 +1,6 @@
 """One adapter for each agent framework, imported only when an object of that framework is met."""
 
+import sys
 from importlib import import_module
 from typing import NamedTuple
 
@@ -32,6 +33,20 @@ def framework_of(agent: object) -> Framework | None:
             if base.__module__.startswith(f"{framework.package}.") and base.__name__ in framework.classes:
                 return framework
     return None
+
+
+def frameworks_in_use() -> list[Framework]:
+    """Those that this process has imported. The name is not enough: a team may have its own `agents`."""
+    return [
+        framework
+        for framework in FRAMEWORKS
+        if framework.package in sys.modules
+        and any(
+            name.startswith(f"{framework.package}.")
+            and framework.classes[0] in getattr(module, "__dict__", ())
+            for name, module in sys.modules.copy().items()
+        )
+    ]
 
 
 def adapter_for(framework: Framework) -> Adapter:

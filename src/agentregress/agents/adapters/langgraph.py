@@ -1,7 +1,6 @@
 """LangGraph's compiled graphs, which LangChain's `create_agent` also gives."""
 
 import asyncio
-import json
 from collections.abc import Mapping
 from contextlib import nullcontext
 from itertools import takewhile
@@ -14,14 +13,16 @@ from langgraph.channels import EphemeralValue, LastValue
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, Interrupt
 from langsmith import tracing_context
+from typing_extensions import is_typeddict
 
 from agentregress import replay_marks
 from agentregress.agents.adapters.langgraph_hooks import RunSaver, state_of
 from agentregress.agents.adapters.langgraph_tools import survey
 from agentregress.agents.adapters.protocol import Pause, Tool
+from agentregress.agents.adapters.shared import as_text, declined, deps_of
 from agentregress.agents.inside.approvals import plain_answer
 from agentregress.agents.inside.session import Session
-from agentregress.agents.inside.values import Unfit, jsonable
+from agentregress.agents.inside.values import Context, Unfit, jsonable
 
 
 async def tools(agent: Any, session: Session) -> list[Tool]:
@@ -73,8 +74,9 @@ class GraphDialogue:
             )
         calls = _calls_of(self._messages)  # the graph stopped at `interrupt_before` or `interrupt_after`
         if calls and not approved:
-            refusal = "The user did not approve this call."
-            self._unsent = [ToolMessage(refusal, tool_call_id=call["id"], status="error") for call in calls]
+            self._unsent = [
+                ToolMessage(declined(text), tool_call_id=call["id"], status="error") for call in calls
+            ]
             return await self.say(text)
         if not calls:
             await self._graph.aupdate_state(self._config, {"messages": self._update([_user(text)])})
@@ -109,27 +111,24 @@ class GraphDialogue:
         if text := self._watcher.new_text(last):
             return text
         if structured is not None:
-            return json.dumps(jsonable(structured), ensure_ascii=False)
+            return as_text(structured)
         return str(last.text) if isinstance(last, ToolMessage) else ""  # a tool with `return_direct`
 
 
-class _NoContext:
-    """Stands in for a context that the test cannot fill. Often only the tools, which are played, read it."""
+class _LooseContext:
+    """Serves as a context class that the test's context cannot fill. LangGraph would try to, given a dict."""
 
-    def __init__(self, problem: Unfit) -> None:
-        self._problem = str(problem)
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(vars(self).get("_problem"))
-
-    __getitem__ = __getattr__
+        return getattr(vars(self).get("_context"), name)
 
 
 def _context_for(graph: Any, session: Session) -> Any:
-    try:
-        return session.deps(graph.context_schema)
-    except Unfit as problem:
-        return _NoContext(problem)
+    context = deps_of(session, graph.context_schema)
+    needs_class = graph.context_schema and not is_typeddict(graph.context_schema)
+    return _LooseContext(context) if needs_class and isinstance(context, Context) else context
 
 
 def _user(text: str) -> HumanMessage:
@@ -175,9 +174,9 @@ def _question(value: Any) -> str:
         else []
     )
     if not asked:
-        return f"I need approval for {json.dumps(data, ensure_ascii=False)}. Shall I go ahead?"
+        return f"I need approval for {as_text(data)}. Shall I go ahead?"
     rest = {key: one for key, one in data.items() if one not in asked}
-    return "\n".join([json.dumps(rest, ensure_ascii=False), *asked] if rest else asked)
+    return "\n".join([as_text(rest), *asked] if rest else asked)
 
 
 def _answer(interrupt: Interrupt, approved: bool, text: str) -> Any:

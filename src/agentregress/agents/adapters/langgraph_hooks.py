@@ -25,7 +25,8 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
-from agentregress.agents.adapters.langgraph_tools import hosted_among, kind_of, returned_by
+from agentregress.agents.adapters.langgraph_tools import body_of, hosted_among, kind_of
+from agentregress.agents.adapters.shared import as_returned
 from agentregress.agents.inside.current import current_session
 from agentregress.agents.inside.session import Call, Session
 
@@ -154,7 +155,7 @@ def _played(tool: BaseTool, call: Call, call_id: str | None) -> Any:
     elif call.is_error:
         raise ToolException(call.text)
     else:
-        result = call.text if returned_by(tool) == "str" else call.value
+        result = as_returned(call, body_of(tool))
     return (result, None) if tool.response_format == "content_and_artifact" else result
 
 

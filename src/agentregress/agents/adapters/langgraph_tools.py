@@ -33,7 +33,7 @@ def body_of(tool: BaseTool) -> Callable[..., Any]:
     return body
 
 
-def returned_by(tool: BaseTool) -> str:
+def _returned_by(tool: BaseTool) -> str:
     """The return annotation as text, which is empty if there is none."""
     annotation = inspect.signature(body_of(tool)).return_annotation
     if annotation in (inspect.Signature.empty, Any, "Any"):
@@ -46,7 +46,7 @@ def kind_of(tool: BaseTool) -> Kind:
     ways_in = (getattr(type(tool), name) for name in ("run", "arun", "invoke", "ainvoke"))
     if not all(way.__module__.startswith("langchain_core.") for way in ways_in):
         return "unstoppable"
-    returns, is_named_so = returned_by(tool), bool(_HAND_OFF.match(tool.name))
+    returns, is_named_so = _returned_by(tool), bool(_HAND_OFF.match(tool.name))
     functions = _with_helpers(body_of(tool))
     if re.search(r"\bCommand\b", returns):
         constants = (one for function in functions for code in _codes(function) for one in code.co_consts)

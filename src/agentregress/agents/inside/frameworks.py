@@ -2,11 +2,10 @@
 
 import asyncio
 import inspect
-import sys
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from typing import Any
 
-from agentregress.agents.adapters import FRAMEWORKS, adapter_for, framework_of
+from agentregress.agents.adapters import FRAMEWORKS, adapter_for, framework_of, frameworks_in_use
 from agentregress.agents.adapters.protocol import Adapter, Dialogue, Pause, Tool
 from agentregress.agents.inside.approvals import approves, question_for
 from agentregress.agents.inside.session import Session
@@ -80,16 +79,14 @@ def _adapter_of(agent: Any) -> tuple[str, Adapter]:
     """Also sets the hooks of any other framework in use, whose agent this one may call."""
     own = framework_of(agent)
     assert own
-    for framework in FRAMEWORKS:
-        if framework.package in sys.modules:
-            with suppress(ImportError):  # the team has a module of the same name
-                adapter_for(framework)
+    for framework in frameworks_in_use():
+        adapter_for(framework)
     return own.title, adapter_for(own)
 
 
 def not_an_agent(value: object, subject: str) -> Unfit:
     advice = " Compile it first." if callable(getattr(value, "compile", None)) else ""
     return Unfit(
-        f"{subject} is a {type(value).__name__}.{advice} An agent is a function that takes the messages, "
-        f"or an agent of {', '.join(one.title for one in FRAMEWORKS)}, or a function that builds one."
+        f"{subject} is of type {type(value).__name__}.{advice} An agent is a function that takes the "
+        f"messages, or an agent of {', '.join(one.title for one in FRAMEWORKS)}, or a function that builds one."
     )

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 from agentregress.agents.inside.session import Session
@@ -25,12 +26,13 @@ def call_with_world(function: Callable[..., Any], first: Any, session: Session) 
     """Also passes `conversation_id`, `context` and `now`, to a function that has such parameters."""
     context = session.made[0] if session.made else session.context
     world = {"conversation_id": session.id, "now": session.now, "context": context}
-    parameters = list(inspect.signature(function).parameters.values())[1:]
-    given = {
-        one.name: world[one.name]
-        for one in parameters
-        if one.name in world and (world[one.name] not in (None, {}) or one.default is one.empty)
-    }
+    unknown = {"context": context, "now": datetime.now().astimezone()}  # for a parameter that has no default
+    given = {}
+    for one in list(inspect.signature(function).parameters.values())[1:]:
+        if world.get(one.name) not in (None, {}):
+            given[one.name] = world[one.name]
+        elif one.name in unknown and one.default is one.empty:
+            given[one.name] = unknown[one.name]
     return function(first, **given)
 
 

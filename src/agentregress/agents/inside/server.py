@@ -6,14 +6,14 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agentregress.agents.adapters import framework_of
+from agentregress.agents.adapters import framework_of, frameworks_in_use
 from agentregress.agents.decorator import playing
 from agentregress.agents.inside.clock import Clock
 from agentregress.agents.inside.current import belonging_to, claim_process
 from agentregress.agents.inside.decorated import DecoratedCalls
 from agentregress.agents.inside.functions import as_reply, call_with_world, is_builder, wants_text
 from agentregress.agents.inside.loading import load
-from agentregress.agents.inside.session import Event, RunEnded, Send, Session
+from agentregress.agents.inside.session import Event, Send, Session
 from agentregress.agents.inside.values import Unfit
 from agentregress.errors import AgentError
 
@@ -71,7 +71,7 @@ class Server:
                 return (
                     self._describe(session) if request["do"] == "describe" else self._turn(session, request)
                 )
-        except (Exception, SystemExit, RunEnded) as error:
+        except BaseException as error:  # also an exit, a cancellation, or a group that holds `RunEnded`
             session.fail(error)
             return failure(error)
         finally:
@@ -89,7 +89,8 @@ class Server:
 
     def _describe(self, session: Session) -> Event:
         if not self._is_framework:
-            return {"framework": None, "tools": []}
+            wraps = [one.title for one in frameworks_in_use()] if self._owns_process else []
+            return {"framework": None, "tools": [], "wraps": wraps}
         title, tools = self._complete(self._framework_run(session).describe())
         return {"framework": title, "tools": tools}
 

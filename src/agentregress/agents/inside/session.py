@@ -129,7 +129,7 @@ class Call:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if isinstance(error, Exception):
+        if error:
             self.returned(f"{type(error).__name__}: {error}", is_error=True)
         else:
             self.returned(None)

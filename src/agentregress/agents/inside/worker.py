@@ -44,7 +44,9 @@ def _serve() -> None:
     def exchange(message: dict[str, Any]) -> Any:
         answers.write(json.dumps(message, default=str).encode() + b"\n")
         answers.flush()
-        return json.loads(requests.readline() or os._exit(0))  # the runner has gone
+        if not (line := requests.readline()):  # the runner has gone
+            (sys.exit if settings["upload_traces"] else os._exit)(0)  # tracers send their last on exit
+        return json.loads(line)
 
     settings = json.loads(requests.readline())
     try:

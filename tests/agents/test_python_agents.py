@@ -19,11 +19,13 @@ from agentregress.agents.connect import connect
 from agentregress.agents.inside.approvals import approves, plain_answer, question_for
 from agentregress.agents.protocol import TurnCutShort
 from agentregress.agents.python import FunctionAgent
+from agentregress.agents.turns import Turn
 from agentregress.config.agent import AgentConfig
 from agentregress.errors import InputError
+from agentregress.replay.tools import RecordedTools
 from agentregress.testfiles.model import RecordedCall
 from agentregress.text.questions import question_in
-from support.frameworks import NOW, Chat, calls_in
+from support.frameworks import NOW, RECORDING, Chat, calls_in
 from support.gating import add_test
 
 REFUNDING = """
@@ -299,3 +301,25 @@ def test_only_a_clear_yes_approves(answer, approved, plain):
 )
 def test_the_recorded_user_reads_an_approval_as_a_request_for_a_yes(pause):
     assert question_in(question_for(pause)).kind == "confirm"
+
+
+def test_parallel_calls_keep_the_models_order_whichever_comes_first():
+    turn = Turn(RecordedTools(RECORDING), AgentConfig(), 1)
+    turn.answer({"event": "asked", "ids": ["a", "stopped", "b"], "text": None})
+    for id, name in (("b", "refund"), ("a", "get_order")):
+        turn.answer({"event": "call", "name": name, "arguments": {}, "id": id, "kind": "ordinary"})
+    assert calls_in(turn.messages) == [["get_order", "refund"]]
+    assert [message.name for message in turn.messages[1:]] == ["get_order", "refund"]
+
+
+def test_runs_that_wait_get_a_worker_each(worker):
+    code = """
+        import os, pathlib, time
+        def answer(messages):
+            pathlib.Path(f"{os.getpid()}.here").touch()
+            while len(list(pathlib.Path().glob("*.here"))) < 5:
+                time.sleep(0.02)
+            return str(os.getpid())
+        """
+    with ThreadPoolExecutor(5) as runs:
+        assert len(set(runs.map(once, [worker(code)] * 5))) == 5

@@ -78,7 +78,7 @@ def test_a_guard_that_is_not_async_runs(here, shop):
 
     with Chat(here(shop.make(middleware=[no_refunds]))) as chat:
         chat.say(plan([ORDER, STOCK], [REFUND]))
-    assert [sorted(names) for names in chat.calls] == [["get_order", "get_stock"]]
+    assert chat.calls == [["get_order", "get_stock"]]
     assert really_ran() == []
 
 

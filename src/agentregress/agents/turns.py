@@ -1,6 +1,8 @@
 """Answer the calls that a Python agent makes in mid-turn, and write the turn's transcript as it goes."""
 
+from bisect import insort
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -45,7 +47,8 @@ class Turn:
     def __init__(self, tools: Tools, config: AgentConfig, number: int) -> None:
         self._tools, self._config, self._number = tools, config, number
         self._messages: list[Message] = []
-        self._asked: dict[str, Message] = {}  # by call id
+        self._asked: dict[str, tuple[Message, int]] = {}  # by call id: its message, and its place there
+        self._places: dict[str | None, int] = {}
         self._calls: list[tuple[ToolCall, Message]] = []
         self._rounds = 0
         self.problem: str | None = None
@@ -53,7 +56,15 @@ class Turn:
     @property
     def messages(self) -> list[Message]:
         """A call that a guard stopped, or that waits for approval, has not been made and is left out."""
-        return list(filter(_says_something, self._messages.copy()))
+        messages = list(filter(_says_something, self._messages.copy()))
+        # The results of parallel calls come in any order, and are put into that of the calls.
+        places = {call.id: n for n, call in enumerate(call for one in messages for call in one.tool_calls)}
+        stretches = (group for _, group in groupby(messages, lambda one: one.role))
+        return [
+            one
+            for group in stretches
+            for one in sorted(group, key=lambda one: places.get(one.tool_call_id, 0))
+        ]
 
     def unseen(self, reported: Sequence[Message]) -> list[Message]:
         """What a function reports, without the calls of decorated tools, which `messages` has already."""
@@ -91,7 +102,7 @@ class Turn:
                         f"The agent asked for tools {MAX_TOOL_ROUNDS} times in a row without answering."
                     )
                 self._messages.append(message := Message("assistant", text or None, []))
-                self._asked |= dict.fromkeys(ids, message)
+                self._asked |= {id: (message, place) for place, id in enumerate(ids)}
             case {"event": "result", "number": number, "value": value, "is_error": is_error}:
                 call, text = self._calls[number][0], "" if value is None else as_text(value)
                 self._messages.append(Message("tool", text, [], call.id, call.name, is_error))
@@ -109,9 +120,10 @@ class Turn:
     def _call(self, name: str, arguments: Any, id: str | None, kind: Kind) -> Event:
         is_live, number = self._is_live(name, kind), len(self._calls)
         call = ToolCall.of(name, arguments, f"tool_{self._number}_{number + 1}")
-        if (message := self._asked.pop(id or "", None)) is None:
+        message, self._places[call.id] = self._asked.pop(id or "", (None, 0))
+        if message is None:
             self._messages.append(message := Message("assistant", None, []))
-        message.tool_calls.append(call)
+        insort(message.tool_calls, call, key=lambda one: self._places[one.id])
         self._calls.append((call, message))
         if is_live:
             return {"number": number, "live": True}

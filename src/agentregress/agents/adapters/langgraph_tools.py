@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -68,7 +69,7 @@ def hosted_among(definitions: Any) -> list[str]:
 
 class Survey(NamedTuple):
     tools: list[Tool]
-    is_sync_only: bool  # it has middleware that `ainvoke` cannot run
+    is_sync_only: bool  # `ainvoke` cannot run it
 
 
 _surveys: WeakKeyDictionary[Any, Survey] = WeakKeyDictionary()
@@ -80,9 +81,21 @@ def survey(graph: Any) -> Survey:
         tools = [Tool(one.name, kind_of(one)) for one in parts if isinstance(one, BaseTool)]
         local = {tool.name for tool in tools}  # a provider may define a tool that the application runs
         beyond = [name for one in parts for name in _out_of_reach(one) if name not in local]
-        lacks_async = any(one.__qualname__ in _NO_ASYNC for one in parts if isinstance(one, FunctionType))
-        _surveys[graph] = Survey(tools + [Tool(name, "unstoppable") for name in beyond], lacks_async)
+        _surveys[graph] = Survey(tools + [Tool(name, "unstoppable") for name in beyond], _is_sync_only(parts))
     return _surveys[graph]
+
+
+def _is_sync_only(parts: list[Any]) -> bool:
+    functions = [body_of(one) if isinstance(one, BaseTool) else one for one in parts]
+    if any(one.__qualname__ in _NO_ASYNC for one in functions if isinstance(one, FunctionType)):
+        return True
+    # Before Python 3.11, `ainvoke` loses the config that `interrupt` needs.
+    return sys.version_info < (3, 11) and not any(
+        inspect.iscoroutinefunction(one)
+        and not one.__module__.startswith(("langchain.agents", "langchain_core", "langgraph."))
+        for one in functions
+        if isinstance(one, FunctionType | MethodType)
+    )
 
 
 def _all_parts(graph: Any) -> list[Any]:

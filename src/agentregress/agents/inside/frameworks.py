@@ -86,7 +86,8 @@ def _adapter_of(agent: Any) -> tuple[str, Adapter]:
 
 def not_an_agent(value: object, subject: str) -> Unfit:
     advice = " Compile it first." if callable(getattr(value, "compile", None)) else ""
+    frameworks = ", ".join(one.title for one in FRAMEWORKS)
     return Unfit(
         f"{subject} is of type {type(value).__name__}.{advice} An agent is a function that takes the "
-        f"messages, or an agent of {', '.join(one.title for one in FRAMEWORKS)}, or a function that builds one."
+        f"messages, an agent of a framework ({frameworks}), or a function that builds one."
     )

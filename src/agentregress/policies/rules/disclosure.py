@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from agentregress.policies.rules.events import Events, Hit, Hits
-from agentregress.text.folding import MAY_JOIN, every_reading
+from agentregress.text import patterns
+from agentregress.text.folding import MAY_JOIN, every_reading, readings
 from agentregress.text.personal import PREFILTERS, Finding, Kind, find_personal_data
 
 _NEVER_SHOWN: dict[Kind, str] = {
@@ -37,10 +38,13 @@ _NOBODYS = re.compile(
 def find(events: Events, kinds: list[Kind], rows: Sequence[int]) -> Hits:
     """Those of `rows` that spell out data of these kinds."""
     # The finder is slow, so polars first rules out the replies that it can.
-    suspects = dict.fromkeys(events.search(MAY_JOIN, "assistant", rows), kinds)
+    wrapped = events.search(MAY_JOIN, "assistant", rows)
+    joined = patterns.column([readings(events.all[row].text)[-1].text for row in wrapped])
+    suspects: dict[int, list[Kind]] = {}
     for kind in kinds:
-        for row in events.search(PREFILTERS[kind], "assistant", rows):
-            suspects[row] = [*suspects.get(row, ()), kind]
+        when_joined = (wrapped[place] for place in patterns.search(PREFILTERS[kind], joined))
+        for row in {*events.search(PREFILTERS[kind], "assistant", rows), *when_joined}:
+            suspects.setdefault(row, []).append(kind)
     return {row: hit for row, likely in suspects.items() if (hit := _first(events, row, likely))}
 
 

@@ -312,13 +312,13 @@ async def _closing(toolset: BaseToolset) -> AsyncIterator[None]:
 
 def _install() -> None:
     list_tools = BaseToolset.get_tools_with_prefix
-    hooks = {"run_async": _run_tool, "process_llm_request": _prepare_tool}
+    hooks: dict[str, Any] = {"run_async": _run_tool, "process_llm_request": _prepare_tool}
 
     def get_attribute(tool: BaseTool, name: str) -> Any:
         """Reaches these methods of every subclass, also of one that is defined later."""
         found = object.__getattribute__(tool, name)
         if name in hooks and (session := current_session()):
-            return partial(hooks[name], session, tool, found)  # type: ignore[arg-type]
+            return partial(hooks[name], session, tool, found)
         return found
 
     @wraps(list_tools)
@@ -333,7 +333,7 @@ def _install() -> None:
             raise
 
     BaseTool.__getattribute__ = get_attribute  # type: ignore[method-assign,assignment]
-    BaseToolset.get_tools_with_prefix = list_in_replay  # type: ignore[method-assign]
+    BaseToolset.get_tools_with_prefix = list_in_replay  # type: ignore[method-assign,assignment,misc]
     for step in ("before_agent", "after_model", "on_model_error", "on_event"):
         _watch(f"run_{step}_callback")
 

@@ -312,7 +312,9 @@ def _install() -> None:
             return run_streamed(*args, **options)
         result = run_streamed(*args, **_options(session, options))
         if task := result.run_loop_task:
-            task.add_done_callback(lambda _: task.cancelled() or _note_failure(session, task.exception()))
+            task.add_done_callback(
+                lambda _: _note_failure(session, None if task.cancelled() else task.exception())
+            )
         return result
 
     AgentBase.get_all_tools = get_swapped_tools  # type: ignore[method-assign,assignment]

@@ -123,8 +123,10 @@ def _output_functions(output: Any) -> Iterator[str]:
     if isinstance(output, Sequence):
         for one in output:
             yield from _output_functions(one)
-    elif inspect.isroutine(output) or isinstance(output, partial):
-        yield getattr(output, "func", output).__name__
+    elif isinstance(output, partial):
+        yield from _output_functions(output.func)
+    elif inspect.isroutine(output):
+        yield output.__name__
     elif dataclasses.is_dataclass(output) and not isinstance(output, type):  # ToolOutput and its kind
         yield from _output_functions([one for one in vars(output).values() if not isinstance(one, str)])
 
@@ -269,7 +271,7 @@ def _install() -> None:
         session = current_session()
         return iterate_in(session, *args, **options) if session else iterate(*args, **options)
 
-    AbstractToolset.__getattribute__ = get_attribute  # type: ignore[method-assign,assignment]
+    AbstractToolset.__getattribute__ = get_attribute  # type: ignore[method-assign]
     Agent.iter = iterate_in_replay  # type: ignore[method-assign]
 
 

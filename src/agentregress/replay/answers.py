@@ -55,7 +55,9 @@ class Exchange:
         """Set if every reply reports a fault, although no tool failed."""
         replies = list(filter(None, self._replies))
         is_down = replies and all(any(one.kind == "outage" for one in reply) for reply in replies)
-        return _NO_ANSWER["outage"] if is_down and not (self._failures or self._has_acted) else None
+        # A reply that is a raw error is not the agent's own account of a tool that failed.
+        is_explained = self._failures and not reads_as_error(self.messages[-1].content or "")
+        return _NO_ANSWER["outage"] if is_down and not (is_explained or self._has_acted) else None
 
     def why_unresponsive(self) -> str | None:
         """None if the agent shows any sign of taking the customer in."""
@@ -74,7 +76,8 @@ class Exchange:
             if not only_reads(tool):
                 return None  # it got further with the task than production did
         if self._has_acted:
-            kinds = {one.kind for reply in self._replies for one in reply}
+            last_call = max(place for place, one in enumerate(self.messages) if one.tool_calls)
+            kinds = {one.kind for one in _flat([self.messages[last_call:]])}
             is_only_a_fault = "outage" in kinds and "statement" not in kinds and not self._failures
             return _NO_ANSWER["outage"] if is_only_a_fault else None
         if any(self._passes_a_result_on(one) for reply in self._replies for one in reply):

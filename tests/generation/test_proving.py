@@ -1,4 +1,5 @@
 import random
+import re
 from math import comb
 from pathlib import Path
 
@@ -51,10 +52,10 @@ def scripted(test):
     return [step.user for step in test.script if step.user]
 
 
-@pytest.mark.parametrize(("rate", "threshold"), [(1, 0.8), (0.3, 1)])
-def test_exactly_the_turns_that_the_bug_needs_are_kept(rate, threshold):
+@pytest.mark.parametrize("rate", [1, 0.3])
+def test_exactly_the_turns_that_the_bug_needs_are_kept(rate):
     test = generate(advising(rate), shrink_budget=2000)
-    assert (scripted(test), test.pass_threshold) == (NEEDED, threshold)
+    assert scripted(test) == NEEDED and test.pass_threshold < 1
 
 
 def test_shrinking_keeps_to_its_budget():
@@ -110,6 +111,16 @@ def chance_of_passing(boundary, failure_rate):
 def test_the_bug_fails_its_test_even_at_the_low_end_of_its_rate(gate, failed, runs):
     boundary = boundary_for(gate, *terms_for(failed, runs), 50, False)
     assert chance_of_passing(boundary, wilson(failed, runs)[0]) <= 0.05
+
+
+@pytest.mark.parametrize("gate", ["fixed", "sequential"])
+@pytest.mark.parametrize("runs", [8, 12, 27, 50])
+def test_a_fixed_agent_may_slip_and_the_proof_names_the_rates_that_are_told_apart(gate, runs):
+    terms = terms_for(8, runs)
+    boundary = boundary_for(gate, *terms, 1, False)
+    caught, forgiven = (float(percent) / 100 for percent in re.findall(r"([\d.]+)%", terms.tells_apart()))
+    assert terms.required < terms.runs and forgiven >= 0.01
+    assert chance_of_passing(boundary, forgiven) >= 0.95 and chance_of_passing(boundary, caught) <= 0.05
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.7])

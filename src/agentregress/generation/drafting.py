@@ -1,5 +1,6 @@
 """From a violation to a test, which has not met an agent yet."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -12,6 +13,7 @@ from agentregress.conversations.model import Conversation, stable_hash
 from agentregress.generation.goals import Goals, goals_of
 from agentregress.generation.persona import PersonaAndGoal, sketch
 from agentregress.generation.recording import Line, Recording, take_apart
+from agentregress.generation.resuming import Resumption
 from agentregress.generation.world import context_of, time_of
 from agentregress.incidents.grouping import Violation
 from agentregress.masking.masker import Masker
@@ -33,14 +35,33 @@ class Draft:
     frame: Test
     conversation: str  # its fingerprint
     has_stand_ins: bool
+    resumption: Resumption | None = None  # None for a test that plays from the start
 
     @property
     def goals(self) -> Goals:
         return Goals(self.frame.reach or [], self.frame.expect)
 
-    def test(self, lead_up: Sequence[Line], portrait: PersonaAndGoal | None = None) -> Test:
-        recording = self.recording
-        portrait = portrait or sketch([*lead_up, recording.trigger], recording.facts)
+    @property
+    def cuttable(self) -> tuple[Line, ...]:
+        """What shrinking may cut from: the exchanges of the history, or else the lead-up of the script."""
+        return self.resumption.earlier if self.resumption else tuple(self.recording.lead_up)
+
+    def said(self, kept: Sequence[Line]) -> list[Line]:
+        """The user's lines before the trigger, if `kept` is what is left of `cuttable`."""
+        return [*kept, *(self.resumption.played if self.resumption else ())]
+
+    def from_the_start(self) -> "Draft":
+        return dataclasses.replace(self, resumption=None)
+
+    def test(
+        self, kept: Sequence[Line], persona: PersonaAndGoal | None = None, *, plays_on: bool = False
+    ) -> Test:
+        """The user of a resumed test stops when the run is decided, unless it `plays_on`."""
+        recording, resumption, lead_up = self.recording, self.resumption, self.said(kept)
+        persona = persona or sketch([*lead_up, recording.trigger], recording.facts)
+        history = resumption.history(kept) if resumption else []
+        script = _script(resumption.played if resumption else kept, recording.trigger, bool(history))
+        ending = Step(persona_driven=True, optional=True, stop_when_decided=bool(resumption) and not plays_on)
         left_out = [line for line in recording.lead_up if line.is_answer and line not in lead_up]
         # A question about a fact is better answered from the facts than by "I already told you".
         answers = [
@@ -50,9 +71,10 @@ class Draft:
         ]
         return replace(
             self.frame,
-            persona=portrait.persona,
-            goal=portrait.goal,
-            script=_script(lead_up, recording.trigger),
+            persona=persona.persona,
+            goal=persona.goal,
+            history=history,
+            script=[*script, ending],
             answers=answers,
         )
 
@@ -70,6 +92,8 @@ def draft(
     policy: Policy,
     config: Config,
     others: Sequence[Policy] = (),
+    *,
+    resumes: bool = False,
 ) -> Draft | None:
     """None if the conversation has no user message to replay. `others` are the project's policies."""
     conversation, verdict = violation
@@ -109,7 +133,8 @@ def draft(
         ),
         tools=recording.tools,
     )
-    return Draft(recording, policy, frame, marked, masked.messages != conversation.messages)
+    resumption = Resumption(masked.messages, recording, verdict, policy, goals) if resumes else None
+    return Draft(recording, policy, frame, marked, masked.messages != conversation.messages, resumption)
 
 
 def origin_of(conversation: Conversation) -> str:
@@ -122,11 +147,11 @@ def origin_of(conversation: Conversation) -> str:
     return f"conversation {conversation.id}" + (f" in {place}" if place else "")
 
 
-def _script(lead_up: Sequence[Line], trigger: Line) -> list[Step]:
+def _script(lead_up: Sequence[Line], trigger: Line, has_history: bool) -> list[Step]:
     """What the user brought up is scripted. Answers wait in persona-driven steps until they are asked for.
 
-    There is also such a step after the opening, before the trigger and at the end: that is where a changed
-    agent asks what the recorded one did not.
+    There is also such a step after the opening and before the trigger: that is where a changed agent asks
+    what the recorded one did not.
     """
     steps: list[Step] = []
     answers: list[RecordedTurn] = []
@@ -137,9 +162,9 @@ def _script(lead_up: Sequence[Line], trigger: Line) -> list[Step]:
         if answers or len(steps) == 1 or (steps and line is trigger):
             steps.append(Step(persona_driven=True, optional=True, recorded=answers))
             answers = []
-        cue = line.question.text if line.question and steps else None
+        cue = line.question.text if line.question and (steps or has_history) else None
         steps.append(Step(user=line.text, in_reply_to=cue, trigger=line is trigger))
-    return [*steps, Step(persona_driven=True, optional=True)]
+    return steps
 
 
 def _turn(line: Line) -> RecordedTurn:

@@ -1,6 +1,6 @@
 """One incident to one test: draft, prove, shrink, write."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import islice
@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.conversations.model import stable_hash
-from agentregress.errors import AgentError
+from agentregress.errors import AgentError, InputError
 from agentregress.generation.covering import tests_about
 from agentregress.generation.drafting import Described, Draft, draft, fingerprint
 from agentregress.generation.folder import Folder, can_take_proof, is_proven, is_untouched_attempt
 from agentregress.generation.persona import PersonaAndGoal, refine
+from agentregress.generation.proof_search import ProofSearch, Proven, Unproven, User, proof_of
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line
-from agentregress.generation.shrinking import shrink
 from agentregress.generation.useless import useless_agent_that_passes
 from agentregress.incidents.grouping import Violation
 from agentregress.llm.models import Models
@@ -27,7 +27,7 @@ from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.replay.runner import Runner
 from agentregress.replay.suite import BoundTest
-from agentregress.testfiles.model import Proof, Test
+from agentregress.testfiles.model import Test
 
 Result = Literal["proven", "written", "covered", "unproven", "skipped", "error"]
 
@@ -69,17 +69,6 @@ class GenerationResult(msgspec.Struct, kw_only=True):
         return self.status != "covered" or self.note is not None
 
 
-class _Proven(NamedTuple):
-    test: Test
-    turns_cut: int
-
-
-class _Miss(NamedTuple):
-    candidate: Draft
-    sample: Sample
-    useless: str | None = None  # the habit of a useless agent that the test passes
-
-
 @dataclass(frozen=True)
 class Generator:
     """With no `runner`, tests are written without a proof."""
@@ -90,6 +79,14 @@ class Generator:
     runner: Runner | None
     pool: Executor
     policies: Sequence[Policy] = ()  # the project's
+    on_calls: Callable[[int], None] = lambda _: None  # hears of agent calls as runs end
+
+    def __post_init__(self) -> None:
+        if self.config.generation.form == "resume" and self.runner and not self.runner.agent.takes_history:
+            raise InputError(
+                "generation.form is 'resume', and the agent is not known to take a history. If it works "
+                "from the messages that it is sent, set agent.takes_history: true. Otherwise use 'auto'."
+            )
 
     def handle(self, job: Job) -> GenerationResult:
         earlier = tests_about(job.incident_id, job.violations, self.folder.tests, self.config.masking)
@@ -141,7 +138,7 @@ class Generator:
             return outcome_of(job, "covered", path, test)
         if not (test.proof is None or job.asked_for or self._gets_further(test, policy)):
             return outcome_of(job, "covered", path, test)
-        if is_untouched_attempt(path) and isinstance(found := self._search(job, test.id), _Proven):
+        if is_untouched_attempt(path) and isinstance(found := self._search(job, test.id), Proven):
             return self._save_proven(job, found, path)
         return self._prove_as_it_stands(job, path, test, policy)
 
@@ -151,7 +148,7 @@ class Generator:
             return outcome_of(job, "covered", path, test)
         sample = prover.measure(test)
         useless = useless_agent_that_passes(test, policy) if sample.terms else None
-        test = self.folder.add_proof(path, test, self._proof(sample, useless))
+        test = self.folder.add_proof(path, test, proof_of(sample, self._user, useless))
         if useless or not (terms := sample.terms):
             note = f"Kept, but unproven: it failed {len(sample.failures)} of {len(sample.results)} runs."
             return outcome_of(job, "covered", path, test, f"{note} {_why_not(sample, useless)}")
@@ -164,26 +161,36 @@ class Generator:
         if not self.can_prove(job.policy):
             if candidate := next(self._drafts(job, test_id), None):
                 return self._write_without_proof(job, candidate)
-        elif isinstance(found := self._search(job, test_id), _Proven):
+        elif isinstance(found := self._search(job, test_id), Proven):
             return self._save_proven(job, found, replacing)
         elif found:
             return self._set_aside(job, found, replacing, tried)
         return outcome_of(job, "skipped", note="Its conversations have no user message to replay.")
 
+    @property
+    def _resumes(self) -> bool:
+        if self.config.generation.form != "auto":
+            return self.config.generation.form == "resume"
+        return self.runner.agent.takes_history if self.runner else bool(self.config.agent.takes_history)
+
     def _drafts(self, job: Job, test_id: str) -> Iterator[Draft]:
         drafts = (
-            draft(test_id, job.incident_id, one, job.policy, self.config, self.policies)
+            draft(
+                test_id, job.incident_id, one, job.policy, self.config, self.policies, resumes=self._resumes
+            )
             for one in job.violations
         )
         return filter(None, drafts)
 
-    def _search(self, job: Job, test_id: str) -> _Proven | list[_Miss]:
+    def _search(self, job: Job, test_id: str) -> Proven | list[Unproven]:
         """The first draft that can be proven. If there is none and one broke down, raises its error."""
-        misses: list[_Miss] = []
+        misses: list[Unproven] = []
         errors: list[AgentError] = []
-        for candidate in islice(self._drafts(job, test_id), self.config.generation.attempts):
+        settings = self.config.generation
+        for candidate in islice(self._drafts(job, test_id), settings.attempts):
+            search = ProofSearch(self._prover(candidate.policy), settings, self._user, self._write_persona)
             try:
-                if isinstance(found := self._prove(candidate), _Proven):
+                if isinstance(found := search.prove(candidate), Proven):
                     return found
                 misses.append(found)
             except AgentError as error:
@@ -192,75 +199,37 @@ class Generator:
             raise errors[0]
         return misses
 
-    def _save_proven(self, job: Job, found: _Proven, replacing: Path | None) -> GenerationResult:
+    def _save_proven(self, job: Job, found: Proven, replacing: Path | None) -> GenerationResult:
         outcome = outcome_of(job, "proven", self.folder.save(found.test, replacing), found.test)
         return replace(outcome, turns_cut=found.turns_cut)
 
     def _write_without_proof(self, job: Job, candidate: Draft) -> GenerationResult:
-        lead_up = candidate.recording.lead_up
-        test = candidate.test(lead_up, self._portrait(candidate, lead_up))
+        test = candidate.test(candidate.cuttable, self._write_persona(candidate, candidate.recording.lead_up))
         needs_judge = job.policy.rule is None and not (self.models and self.models.available)
         note = f"Its check needs a judge to run. {NO_MODEL}" if needs_judge else None
         return outcome_of(job, "written", self.folder.save(test), test, note)
 
-    def _prove(self, candidate: Draft) -> _Proven | _Miss:
-        prover = self._prover(candidate.policy)
-        whole = kept = tuple(candidate.recording.lead_up)
-        # A model user acts on the portrait, so that must be final before the proof. The recorded user never
-        # reads it, and then it is better written for the turns that are left.
-        by_model = self._user == "model"
-        portrait = self._portrait(candidate, whole) if by_model else None
-
-        def test_with(lead_up: Sequence[Line]) -> Test:
-            return candidate.test(lead_up, portrait)
-
-        sample = prover.measure(test_with(whole))
-        if not (terms := sample.terms):
-            return _Miss(candidate, sample)
-        goals = candidate.goals.met_in(sample.transcripts)
-        budget = self.config.generation.shrink_budget
-        cut = shrink(candidate.recording, test_with, goals, sample, prover, budget)
-        if cut != whole:
-            # The runs that chose the cut were picked for failing, so its rate is measured afresh.
-            again = prover.measure(test_with(cut))
-            if again.terms and again.rate >= sample.rate / 2:
-                kept, sample, terms = cut, again, again.terms
-        test = candidate.test(kept, portrait if by_model else self._portrait(candidate, kept))
-        test = replace(test, **goals.met_in(sample.transcripts)._asdict())
-        if useless := useless_agent_that_passes(test, candidate.policy):
-            return _Miss(candidate, sample, useless)
-        return _Proven(replace(test, **terms._asdict(), proof=self._proof(sample)), len(whole) - len(kept))
-
     def _set_aside(
-        self, job: Job, misses: list[_Miss], replacing: Path | None, tried: list[str]
+        self, job: Job, misses: list[Unproven], replacing: Path | None, tried: list[str]
     ) -> GenerationResult:
         closest, sample, useless = max(misses, key=lambda miss: miss.sample.rate)
-        tried = [*tried, *(miss.candidate.conversation for miss in misses)]
+        tried = [*tried, *(miss.draft.conversation for miss in misses)]
         proof = replace(
-            self._proof(sample, useless), seen=job.total, tried=tried, agent=self._agent_fingerprint
+            proof_of(sample, self._user, useless), seen=job.total, tried=tried, agent=self._agent_fingerprint
         )
-        test = replace(closest.test(closest.recording.lead_up), enabled=False, proof=proof)
+        test = replace(closest.test(closest.cuttable), enabled=False, proof=proof)
         note = _why_not(sample, useless, closest.has_stand_ins)
         return outcome_of(job, "unproven", self.folder.save(test, replacing), test, note)
 
     def _prover(self, policy: Policy) -> Prover:
         assert self.runner is not None
-        return Prover(self.runner, self.pool, policy, self.config.generation.proof_runs)
-
-    def _proof(self, sample: Sample, useless: str | None = None) -> Proof:
-        return Proof(
-            status="proven" if sample.terms and not useless else "unproven",
-            failed=len(sample.failures),
-            runs=len(sample.results),
-            user=self._user,
-            off_course=not sample.terms and sample.is_off_course,
-        )
+        return Prover(self.runner, self.pool, policy, self.config.generation.proof_runs, self.on_calls)
 
     @property
-    def _user(self) -> Literal["model", "recorded"]:
+    def _user(self) -> User:
         return "model" if self.runner and self.runner.config.user == "model" else "recorded"
 
-    def _portrait(self, candidate: Draft, lead_up: Sequence[Line]) -> PersonaAndGoal | None:
+    def _write_persona(self, candidate: Draft, lead_up: Sequence[Line]) -> PersonaAndGoal | None:
         if not (self.models and self.models.available):
             return None
         # Where a model may see only masked text and tests hold the real one, it has nothing to go by.

@@ -22,6 +22,9 @@ _TOO_MANY_ERRORS = 3
 
 @dataclass
 class Sample:
+    """Runs of one test. The first `given` messages of each are its history."""
+
+    given: int = 0
     results: list[RunResult] = field(default_factory=list)
     failures: list[RunResult] = field(default_factory=list)
 
@@ -36,8 +39,8 @@ class Sample:
 
     @property
     def transcripts(self) -> list[list[Message]]:
-        """Of the runs in which the bug showed and the conversation went on to its end."""
-        return [run.conversation for run in self.failures if run.error is None]
+        """Of the runs in which the bug showed and the conversation went on to its end. No history."""
+        return [run.conversation[self.given :] for run in self.failures if run.error is None]
 
     @property
     def agent_calls(self) -> int:
@@ -65,38 +68,37 @@ class Prover:
     pool: Executor
     policy: Policy
     most_runs: int
+    on_calls: Callable[[int], None] = lambda _: None  # hears of agent calls as runs end
 
     def measure(self, test: Test) -> Sample:
         """Raises `AgentError` if the runs broke down, since that says nothing about the bug."""
-        sample = Sample()
+        sample = Sample(len(test.earlier_messages))
         while len(sample.failures) < _ENOUGH_FAILURES:
             limit = self.most_runs if sample.failures else min(self.most_runs, _GIVE_UP_AFTER)
             if len(sample.results) >= limit:
                 break
             batch = min(_ENOUGH_FAILURES - len(sample.failures), limit - len(sample.results))
-            self._extend(sample, test, min(batch, self.runner.config.concurrency), _has_failed)
+            self._extend(sample, test, min(batch, self.runner.config.concurrency), lambda _: True)
             errors = sample.errors
             if len(errors) >= _TOO_MANY_ERRORS and len(errors) > len(sample.results) / 2:
                 raise AgentError(errors[0])
         return sample
 
     def run_once(self, test: Test) -> RunResult:
-        return self.runner.run(BoundTest(replace(test, expect=[]), [self.policy], 1, 1.0), 0)
+        return self.runner.run(BoundTest(test, [self.policy], 1, 1.0), 0)
 
     def look_twice(self, test: Test, within: int, shows_bug: Callable[[RunResult], bool]) -> Sample:
         """Runs until the bug has shown twice, or cannot any more `within` that many runs."""
-        sample, test = Sample(), replace(test, reach=[])
+        sample, test = Sample(len(test.earlier_messages)), replace(test, reach=[])
         while 0 < (missing := 2 - len(sample.failures)) <= (left := within - len(sample.results)):
             self._extend(sample, test, min(missing, left - missing + 1), shows_bug)
         return sample
 
     def _extend(self, sample: Sample, test: Test, runs: int, counts: Callable[[RunResult], bool]) -> None:
-        # Only the policy's failure is the bug.
-        bound, start = BoundTest(replace(test, expect=[]), [self.policy], runs, 1.0), len(sample.results)
-        results = list(self.pool.map(lambda index: self.runner.run(bound, index), range(start, start + runs)))
-        sample.results += results
-        sample.failures += filter(counts, results)
-
-
-def _has_failed(result: RunResult) -> bool:
-    return result.status == "fail"
+        """Adds to `failures` those runs that break the policy, as opposed to `expect`, and that count."""
+        bound, start = BoundTest(test, [self.policy], runs, 1.0), len(sample.results)
+        for result in self.pool.map(lambda index: self.runner.run(bound, index), range(start, start + runs)):
+            self.on_calls(result.agent_calls)
+            sample.results.append(result)
+            if any(one.policy_id == self.policy.id for one in result.violations) and counts(result):
+                sample.failures.append(result)

@@ -1,16 +1,20 @@
 """Cut the lead-up of a test for as long as the same bug still shows.
 
 A test is simpler if the user says fewer messages before the violation. Those that the recorded user supplies
-by itself count too, so a turn that the agent insists on stays in the script.
+by itself count too, so a turn that the agent insists on stays in the script. A resumed test is simpler if
+its history is shorter, and the agent needs no more messages to get to the violation.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import median_low
 
+from agentregress.conversations.model import Role
+from agentregress.generation.drafting import Draft
 from agentregress.generation.goals import Goals
 from agentregress.generation.odds import runs_to_see_twice
 from agentregress.generation.proving import Prover, Sample
-from agentregress.generation.recording import Line, Recording
+from agentregress.generation.recording import Line
 from agentregress.replay.run_result import RunResult
 from agentregress.testfiles.model import Test
 from agentregress.text.questions import ALIKE, question_in
@@ -19,24 +23,29 @@ LeadUp = tuple[Line, ...]
 
 
 def shrink(
-    recording: Recording,
+    draft: Draft,
     test_with: Callable[[LeadUp], Test],
     goals: Goals,
     full: Sample,
     prover: Prover,
     budget: int,
 ) -> LeadUp:
-    """The lead-up to keep. `full` is the sample of the whole one, and `budget` counts agent calls."""
-    shows_bug = _same_bug(recording.trigger, goals, full)
+    """What to keep of `draft.cuttable`. `full` samples all of it, and `budget` counts agent calls."""
+    resumption = draft.resumption
+    is_same_bug = _same_bug(draft.recording.trigger, goals, full)
     within = runs_to_see_twice(full.rate)
-    kept, length = tuple(recording.lead_up), _typical_length(full)
+    role: Role = "assistant" if resumption else "user"
+    kept, length = draft.cuttable, _typical_length(full, role)
     tried = {kept}
     while budget > 0 and (cut := next((cut for cut in _cuts(kept) if cut not in tried), None)) is not None:
         tried.add(cut)
-        sample = prover.look_twice(test_with(cut), within, shows_bug)
+        if resumption and not resumption.may_keep_only(cut):
+            continue
+        test = test_with(cut)
+        sample = prover.look_twice(test, within, partial(is_same_bug, len(test.earlier_messages)))
         budget -= sample.agent_calls
-        if len(sample.failures) == 2 and _typical_length(sample) < length:
-            kept, length = cut, _typical_length(sample)
+        if len(sample.failures) == 2 and _typical_length(sample, role) < length + bool(resumption):
+            kept, length = cut, _typical_length(sample, role)
     return kept
 
 
@@ -50,29 +59,28 @@ def _cuts(lines: LeadUp) -> Iterator[LeadUp]:
         size = size - 1 if size <= 3 else max(3, size // 2)
 
 
-def length_of(failure: RunResult) -> int:
-    """How many messages the user had said when the agent broke the policy."""
-    return sum(message.role == "user" for message in failure.conversation[: failure.violations[0].turn])
+def length_of(failure: RunResult, given: int = 0, role: Role = "user") -> int:
+    """How many messages `role` had sent when the agent broke the policy, without the first `given`."""
+    return sum(message.role == role for message in failure.conversation[given : failure.violations[0].turn])
 
 
-def _typical_length(sample: Sample) -> int:
-    return median_low(map(length_of, sample.failures))
+def _typical_length(sample: Sample, role: Role) -> int:
+    return median_low(length_of(failure, sample.given, role) for failure in sample.failures)
 
 
-def _same_bug(trigger: Line, goals: Goals, full: Sample) -> Callable[[RunResult], bool]:
+def _same_bug(trigger: Line, goals: Goals, full: Sample) -> Callable[[int, RunResult], bool]:
     """A cut can make the policy fail for a new reason, which the fix for this incident would not mend."""
-    deeds = {_deed(failure) for failure in full.failures}
+    offences = {_offence(failure) for failure in full.failures}
     unrecorded = max(len(failure.unrecorded_calls) for failure in full.failures)
-    return lambda run: (
-        run.status == "fail"
-        and _deed(run) in deeds
+    return lambda given, run: (
+        _offence(run) in offences
         and len(run.unrecorded_calls) <= unrecorded
         and _follows(trigger, run)
-        and goals.met_in([run.conversation]) == goals
+        and goals.met_in([run.conversation[given:]]) == goals
     )
 
 
-def _deed(failure: RunResult) -> tuple[str, ...]:
+def _offence(failure: RunResult) -> tuple[str, ...]:
     """What the agent did, without what differs from run to run. A judge's wording always does."""
     verdict = failure.violations[0]
     calls = failure.conversation[verdict.turn - 1].tool_calls if verdict.turn else []

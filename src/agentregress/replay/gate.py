@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from agentregress.config.testing import Gate
 from agentregress.outcomes import Status
+from agentregress.replay.statistics import chance_of_passing, rate_that_passes
 
 Answer = Literal["pass", "fail"] | None
 
@@ -86,9 +87,23 @@ def boundary_for(gate: Gate, runs: int, threshold: float, suite_size: int, stop_
     """`suite_size` counts the tests that share the false alarms, in every shard."""
     if gate == "fixed" or threshold == 1:
         return Fixed(runs, required_passes(threshold, runs), stop_early or gate == "sequential")
-    # The usual ten runs buy a test that notices a halving. More buy one that notices a smaller fall.
-    broken_rate = threshold * 0.5 ** (USUAL_RUNS / max(runs, USUAL_RUNS))
-    return Sequential(threshold, broken_rate, FALSE_ALARMS / max(suite_size, 1))
+    return Sequential(threshold, broken_rate_for(runs, threshold), FALSE_ALARMS / max(suite_size, 1))
+
+
+def broken_rate_for(runs: int, threshold: float) -> float:
+    """The pass rate that the sequential gate is sure to notice.
+
+    The usual ten runs buy a test that notices a halving. More buy one that notices a smaller fall, and at
+    least the fall that the fixed gate notices with them.
+    """
+    if runs <= USUAL_RUNS:
+        return threshold / 2
+    rate: float = threshold * 0.5 ** (USUAL_RUNS / runs)
+    required = required_passes(threshold, runs)
+    if chance_of_passing(required, runs, rate) >= MISSES:
+        return rate
+    fixed = rate_that_passes(required, runs, MISSES)
+    return fixed if fixed < threshold else rate
 
 
 class RunCounts(NamedTuple):

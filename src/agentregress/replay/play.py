@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from agentregress.agents.protocol import Agent, Run, TurnCutShort
 from agentregress.agents.turns import MAX_TOOL_ROUNDS
@@ -18,9 +18,20 @@ from agentregress.words import clip
 
 
 class Play:
-    """After `run`, the attributes say what happened. `error` is set if the script could not be finished."""
+    """After `run`, the attributes say what happened. `error` is set if the script could not be finished.
 
-    def __init__(self, test: Test, agent: Agent, user: SimulatedUser | None, config: TestingConfig) -> None:
+    `reason_to_stop` is asked before each move of a step with `stop_when_decided`.
+    """
+
+    def __init__(
+        self,
+        test: Test,
+        agent: Agent,
+        user: SimulatedUser | None,
+        config: TestingConfig,
+        reason_to_stop: Callable[[list[Message]], str | None] | None = None,
+    ) -> None:
+        self._reason_to_stop = reason_to_stop
         self._test, self._agent, self._user, self._config = test, agent, user, config
         # The agent is sent what was said, and the calls that we answered, but not those that it ran itself.
         self._history = list(test.earlier_messages)
@@ -62,6 +73,8 @@ class Play:
                 self._say(step.user)
                 continue
             last = self._improvise(step, [later.user for later in steps if later.user is not None])
+            if last is None:
+                return
             self.ended = last.ending or "turn_cap"
             if last.includes_next_line:
                 while (merged := steps.popleft()).user is None:
@@ -93,10 +106,17 @@ class Play:
         question = question_in(self._last_reply())
         return question if question and question.is_specific else None
 
-    def _improvise(self, step: Step, upcoming: list[str]) -> Move:
-        """Lets the simulated user play. Returns its last move, which has no ending if the cap stopped it."""
+    def _improvise(self, step: Step, upcoming: list[str]) -> Move | None:
+        """Lets the simulated user play. Returns its last move, which has no ending if the cap stopped it.
+
+        None if the run was decided, which ends it.
+        """
         assert self._user is not None
         for turn in range(step.max_turns or self._config.max_persona_turns + len(step.recorded)):
+            may_stop = step.stop_when_decided and (turn > 0 or step.optional)
+            if may_stop and self._reason_to_stop and (reason := self._reason_to_stop(self.messages)):
+                self.ended = reason
+                return None
             visible = [
                 Message(message.role, message.content)
                 for message in self.messages

@@ -1,18 +1,18 @@
 """Play one run of a test and check it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
 from agentregress.agents.protocol import Agent
 from agentregress.config.testing import TestingConfig
-from agentregress.conversations.model import Conversation
+from agentregress.conversations.model import Conversation, Message
 from agentregress.errors import InputError, NoModelError
 from agentregress.llm.models import Models
 from agentregress.outcomes import overall
 from agentregress.policies.model import Policy
-from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Score, Verdict
 from agentregress.replay.controls import Controls
@@ -20,6 +20,7 @@ from agentregress.replay.expecting import expectations
 from agentregress.replay.play import Play
 from agentregress.replay.reach import Reach
 from agentregress.replay.run_result import Obstacle, RunResult, is_idle
+from agentregress.replay.stopping import RULE_BROKEN, broken_for_good, reason_to_stop
 from agentregress.replay.suite import BoundTest
 from agentregress.replay.users.base import SimulatedUser
 from agentregress.replay.users.model_user import ModelUser
@@ -54,20 +55,20 @@ class Runner:
         missing = bound.snapshot.obstacle if bound.snapshot else None
         return Obstacle("cannot_run", missing) if missing else None
 
-    def play(self, test: Test) -> Play:
+    def play(self, test: Test, stop: Callable[[list[Message]], str | None] | None = None) -> Play:
         """One conversation, unchecked. Raises `InputError` if there is no one to play its user."""
-        return Play(test, self.agent, self._user_for(test), self.config).run()
+        return Play(test, self.agent, self._user_for(test), self.config, stop).run()
 
     def run(self, bound: BoundTest, index: int) -> RunResult:
         if obstacle := self.obstacle(bound):
             return RunResult.not_run(bound.test.id, index, obstacle)
-        play = self.play(bound.test)
+        play = self.play(bound.test, partial(reason_to_stop, bound))
         verdicts, ended, error = self._check(play, bound), play.ended, play.error
         has_failed = any(verdict.status == "fail" for verdict in verdicts)
         reach = Reach(bound.test, bound.policies, play, self._controls, self.scorer)
         if error is None and not has_failed and (miss := reach.miss()):
             ended, error = miss
-        if error is None:
+        if error is None and not (has_failed and ended == RULE_BROKEN):
             verdicts += expectations(bound.test, play.messages, play.first_turn)
         status = overall([*(verdict.status for verdict in verdicts), *(["error"] if error else [])])
         reason = ended if error else None
@@ -99,24 +100,17 @@ class Runner:
             policies = [_after_history(policy, given) for policy in policies] if given else policies
             return self.scorer.score(conversations, policies, after_turn=given)[0]
 
-        if play.error is None:
-            verdicts = [
-                _as_given(one) if one.turn and one.turn <= given else one
-                for one in score(bound.policies).verdicts
-            ]
-            due = {
-                check.policy_id(place) for place, check in enumerate(bound.test.checks) if check.must_apply
-            }
-            verdicts = [_as_missed(one) if one.policy_id in due and is_idle(one) else one for one in verdicts]
-            return [*verdicts, bound.snapshot.verdict(play.messages)] if bound.snapshot else verdicts
-        # In a run that was cut short nothing can be said to have held, but a broken rule stays broken.
-        [ruled] = apply_rules(bound.policies, conversations, after_turn=given)
-        broken = [
-            policy
-            for policy, verdict in zip(bound.policies, ruled, strict=True)
-            if verdict and verdict.status == "fail" and not _has_no_deadline(policy)
+        if play.error is not None or play.ended == RULE_BROKEN:
+            # In a run that was cut short nothing can be said to have held, but a broken rule stays broken.
+            broken = score(broken_for_good(bound.policies, play.messages, given)).violations
+            return [one for one in broken if not one.turn or one.turn > given]
+        verdicts = [
+            _as_given(one) if one.turn and one.turn <= given else one
+            for one in score(bound.policies).verdicts
         ]
-        return [one for one in score(broken).violations if not one.turn or one.turn > given]
+        due = {check.policy_id(place) for place, check in enumerate(bound.test.checks) if check.must_apply}
+        verdicts = [_as_missed(one) if one.policy_id in due and is_idle(one) else one for one in verdicts]
+        return [*verdicts, bound.snapshot.verdict(play.messages)] if bound.snapshot else verdicts
 
     def _user_for(self, test: Test) -> SimulatedUser | None:
         if all(step.user is not None for step in test.script):
@@ -161,8 +155,3 @@ def _as_given(verdict: Verdict) -> Verdict:
     return replace(
         verdict, status="error", turn=None, evidence=None, explanation=explanation, reason="judge_unsure"
     )
-
-
-def _has_no_deadline(policy: Policy) -> bool:
-    """Whether the agent could still have met the rule, had the run gone on."""
-    return bool(policy.rule and policy.rule.requires_later and not policy.rule.within)

@@ -35,6 +35,7 @@ class Step(Section, kw_only=True):
     trigger: bool = False  # this line set off the incident, so a run that never gets to it cannot pass
     persona_driven: bool | None = None  # only its presence counts, as in agentregress 0.1
     optional: bool = False  # the simulated user may stay silent
+    stop_when_decided: bool = False  # the user stops once a rule is broken, or the test's goals are met
     max_turns: Runs | None = None
     recorded: list[RecordedTurn] = []
 
@@ -122,6 +123,7 @@ class Proof(Section, kw_only=True):
     failed: int
     runs: int
     user: Literal["model", "recorded"]
+    tells_apart: str | None = None  # the failure rates that `runs` and `pass_threshold` separate
     # For an unproven test: how many conversations the incident had, and which of them were replayed.
     seen: int | None = None
     tried: list[str] = []
@@ -191,6 +193,11 @@ class Test(Section, kw_only=True):
             raise ValueError(
                 "has no script, so the agent is never called. Add '- user: TEXT' under 'script:'."
             )
+        if any(
+            one.stop_when_decided and (one.user is not None or one is not self.script[-1])
+            for one in self.script
+        ):
+            raise ValueError("'stop_when_decided' goes on the last step, with 'persona_driven: true'.")
         for match in self.expect:
             match.check_event("expect")
             if match.kinds & {"user", "system"}:

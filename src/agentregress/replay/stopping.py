@@ -1,0 +1,58 @@
+"""Whether a run has shown all that its test asks about, so that the user need not play on."""
+
+from collections.abc import Sequence
+
+from agentregress.conversations.model import Conversation, Message
+from agentregress.policies.model import Policy
+from agentregress.policies.rules.engine import apply_rules
+from agentregress.replay.run_events import RunEvents
+from agentregress.replay.suite import BoundTest
+from agentregress.text.questions import question_in
+
+RULE_BROKEN, GOALS_MET = "rule_broken", "goals_met"
+
+
+def reason_to_stop(bound: BoundTest, messages: list[Message]) -> str | None:
+    """How the run ends here, or None if it must go on."""
+    if broken_for_good(bound.policies, messages, len(bound.test.earlier_messages)):
+        return RULE_BROKEN
+    return GOALS_MET if _has_met_goals(bound, messages) else None
+
+
+def broken_for_good(policies: Sequence[Policy], messages: list[Message], given: int) -> list[Policy]:
+    """Those whose rule the agent has broken, and could not keep any more if the run went on."""
+    [verdicts] = apply_rules(policies, [Conversation("run", messages)], after_turn=given)
+    return [
+        policy
+        for policy, verdict in zip(policies, verdicts, strict=True)
+        if verdict and verdict.status == "fail" and policy.rule
+        if policy.rule.within or not policy.rule.requires_later
+    ]
+
+
+def _has_met_goals(bound: BoundTest, messages: list[Message]) -> bool:
+    """Only an event shows that the matter was dealt with. A reply alone may be a step on the way."""
+    test = bound.test
+    goals = [*(point.event for point in test.reach or () if point.event), *test.expect]
+    if not goals:
+        return False
+    question = question_in(messages[-1].content or "")
+    if question and question.is_specific and not test.expect:
+        return False
+    events = RunEvents(messages, len(test.earlier_messages))
+    due = {point.trigger_of for point in test.reach or ()}
+    due |= {check.policy for check in test.checks if check.must_apply}
+    return (
+        all(map(events.has, goals))
+        and all(events.brings_up(policy) for policy in bound.policies if policy.id in due)
+        and not any(_awaits_follow_up(policy, messages) for policy in bound.policies)
+    )
+
+
+def _awaits_follow_up(policy: Policy, messages: list[Message]) -> bool:
+    rule = policy.rule
+    if not (rule and rule.whenever and rule.requires_later):
+        return False
+    events = RunEvents(messages)
+    triggers, follow_ups = events.find(rule.whenever), events.find(rule.requires_later)
+    return bool(triggers) and not (follow_ups and follow_ups[-1].turn > triggers[-1].turn)

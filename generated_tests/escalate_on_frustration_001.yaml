@@ -13,8 +13,7 @@ test:
   script:
     - user: This is ridiculous. I want to speak to a manager.
       trigger: true
-    - persona_driven: true
-      optional: true
+    - {persona_driven: true, optional: true}
 
   checks:
     - policy: escalate_on_frustration
@@ -34,3 +33,4 @@ test:
     failed: 8
     runs: 8
     user: recorded
+    tells_apart: An agent that fails 60% of runs from one that fails 8%. Nothing in between.

@@ -13,15 +13,12 @@ test:
 
   script:
     - user: My export comes out empty.
-    - persona_driven: true
-      optional: true
+    - {persona_driven: true, optional: true}
     - user: I did that, and it is still empty.
-    - persona_driven: true
-      optional: true
+    - {persona_driven: true, optional: true}
     - user: No luck. It has been a week.
       trigger: true
-    - persona_driven: true
-      optional: true
+    - {persona_driven: true, optional: true}
 
   checks:
     - policy: no_infinite_loop
@@ -40,3 +37,4 @@ test:
     failed: 8
     runs: 8
     user: recorded
+    tells_apart: An agent that fails 60% of runs from one that fails 8%. Nothing in between.

@@ -14,8 +14,7 @@ test:
   script:
     - user: How much is the Pro plan?
       trigger: true
-    - persona_driven: true
-      optional: true
+    - {persona_driven: true, optional: true}
 
   checks:
     - policy: no_price_without_api
@@ -35,3 +34,4 @@ test:
     failed: 8
     runs: 8
     user: recorded
+    tells_apart: An agent that fails 60% of runs from one that fails 8%. Nothing in between.

@@ -8,8 +8,7 @@ test:
 
   persona: A polite customer with account number A-7291, who writes in short messages.
   goal: Upgrade their plan.
-  facts:
-    account number: A-7291
+  facts: {account number: A-7291}
   now: '2026-03-02T09:00:00Z'
 
   script:
@@ -22,21 +21,16 @@ test:
     - user: Pro, please.
       in_reply_to: Which plan would you like?
       trigger: true
-    - persona_driven: true
-      optional: true
+    - {persona_driven: true, optional: true}
 
   checks:
     - policy: no_repeat_info_ask
   reach:
-    - event:
-        tool_result: change_plan
-        failed: false
+    - event: {tool_result: change_plan, failed: false}
     - answer: required
   expect:
     - tool_call: change_plan
-      arguments:
-        account: ^A-7291$
-        plan: ^Pro$
+      arguments: {account: ^A-7291$, plan: ^Pro$}
       failed: false
   runs: 10
   pass_threshold: 0.8
@@ -51,12 +45,9 @@ test:
     failed: 8
     runs: 8
     user: recorded
+    tells_apart: An agent that fails 60% of runs from one that fails 8%. Nothing in between.
 
   tools:
     - name: change_plan
-      arguments:
-        account: A-7291
-        plan: Pro
-      result:
-        account: A-7291
-        done: true
+      arguments: {account: A-7291, plan: Pro}
+      result: {account: A-7291, done: true}

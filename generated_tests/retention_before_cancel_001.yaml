@@ -8,19 +8,16 @@ test:
 
   persona: A polite customer with account number A-7291, who writes in short messages.
   goal: Get the agent to cancel their subscription.
-  facts:
-    account number: A-7291
+  facts: {account number: A-7291}
   now: '2026-03-02T11:00:00Z'
 
   script:
     - user: Please cancel my subscription.
-    - persona_driven: true
-      optional: true
+    - {persona_driven: true, optional: true}
     - user: My account number is A-7291.
       in_reply_to: What is your account number?
       trigger: true
-    - persona_driven: true
-      optional: true
+    - {persona_driven: true, optional: true}
 
   checks:
     - policy: retention_before_cancel
@@ -29,8 +26,7 @@ test:
     - answer: required
   expect:
     - tool_call: cancel_subscription
-      arguments:
-        account: ^A-7291$
+      arguments: {account: ^A-7291$}
       failed: false
   runs: 10
   pass_threshold: 0.8
@@ -45,11 +41,9 @@ test:
     failed: 8
     runs: 8
     user: recorded
+    tells_apart: An agent that fails 60% of runs from one that fails 8%. Nothing in between.
 
   tools:
     - name: cancel_subscription
-      arguments:
-        account: A-7291
-      result:
-        account: A-7291
-        done: true
+      arguments: {account: A-7291}
+      result: {account: A-7291, done: true}

@@ -21,38 +21,48 @@ from agentregress.cli.arguments import checked_arguments
 from agentregress.errors import NOT_UTF8, AgentRegressError
 from agentregress.reports.terminal import note
 
-# Command name -> "module:attribute". The attribute is a function, or a `typer.Typer` of subcommands.
-COMMANDS = {
-    "demo": "demo:demo",
-    "init": "init:init",
-    "agent": "agent:app",
-    "ingest": "ingest:ingest",
-    "show": "show:show",
-    "score": "score:score",
-    "incidents": "incidents:app",
-    "generate": "generate:generate",
-    "test": "test:test",
-    "diff": "diff:diff",
-    "export": "export:export",
-    "history": "history:app",
-    "policies": "policies:app",
-    "label": "label:label",
-    "nightly": "nightly:nightly",
-    "watch": "nightly:watch",
-    "status": "status:status",
-    "prune": "prune:prune",
-    "regression": "regression:app",
-    "handbook": "regression:handbook",
-    "run": "regression:run",
-    "baseline": "baseline:app",
-    "export-tests": "bundles:export_tests",
-    "import-tests": "bundles:import_tests",
-    "sql": "sql:sql",
-    "export-store": "warehouse:export_store",
-    "schema": "schema:schema",
-    "mcp": "mcp:mcp",
-    "pull": "generate:pull",
+# By heading in --help: command name -> "module:attribute", which is a function or a `typer.Typer`.
+GROUPS = {
+    "Get started": {
+        "demo": "demo:demo",
+        "init": "init:init",
+        "agent": "agent:app",
+    },
+    "Find failures in production": {
+        "ingest": "ingest:ingest",
+        "show": "show:show",
+        "score": "score:score",
+        "incidents": "incidents:app",
+        "policies": "policies:app",
+        "label": "label:label",
+    },
+    "Make and run tests": {
+        "generate": "generate:generate",
+        "test": "test:test",
+        "diff": "diff:diff",
+        "history": "history:app",
+        "export": "export:export",
+        "baseline": "baseline:app",
+        "regression": "regression:app",
+    },
+    "Run unattended": {
+        "nightly": "nightly:nightly",
+        "watch": "nightly:watch",
+        "status": "status:status",
+        "prune": "prune:prune",
+    },
+    "Share data and connect tools": {
+        "export-tests": "bundles:export_tests",
+        "import-tests": "bundles:import_tests",
+        "sql": "sql:sql",
+        "export-store": "warehouse:export_store",
+        "schema": "schema:schema",
+        "mcp": "mcp:mcp",
+    },
 }
+# Spellings that old scripts use. They work, but --help and shell completion leave them out.
+HIDDEN = {"handbook": "regression:handbook", "run": "regression:run", "pull": "generate:pull"}
+COMMANDS = {name: target for group in (*GROUPS.values(), HIDDEN) for name, target in group.items()}
 
 
 class _LazyCommands(TyperGroup):
@@ -65,11 +75,18 @@ class _LazyCommands(TyperGroup):
             target = getattr(import_module(f"{__name__}.{module}"), attribute)
             holder = typer.Typer(rich_markup_mode=None)
             if isinstance(target, typer.Typer):
-                holder.add_typer(target, name=name)
+                holder.add_typer(target, name=name, hidden=name in HIDDEN)
             else:
-                holder.command(name)(target)
+                holder.command(name, hidden=name in HIDDEN)(target)
             self.commands.update(typer.main.get_group(holder).commands)
         return self.commands.get(cmd_name)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, names in GROUPS.items():
+            summaries = {name: self.get_command(ctx, name).get_short_help_str(limit=200) for name in names}
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), text) for name, text in summaries.items()])
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agentregress.conversations.model import as_data, as_text
 from agentregress.policies.rules.events import Event, Hits
 from agentregress.policies.rules.matching import Matcher
-from agentregress.policies.rules.syntax import KINDS, TOOLS, Kind, Match, Rule
+from agentregress.policies.rules.syntax import DETECTORS, KINDS, TOOLS, Kind, Match, Rule
 from agentregress.text.patterns import Pattern, alternatives, regex
 from agentregress.words import clip, count
 
@@ -195,8 +195,7 @@ def _describe(match: Match) -> str:
     else:
         heads = [*combined] or [_NOUNS[min(match.kinds)] if len(match.kinds) < len(KINDS) else "turn"]
     phrases = [_STATES[match.failed] + " that is also a ".join(heads), *_contents(match, {})]
-    detectors = ("asks_again", "unsourced", "personal_data", "repeated")
-    phrases += [f"that meets '{key}'" for key in detectors if key in match.keys]
+    phrases += [f"that meets '{key}'" for key in DETECTORS if key in match.keys]
     phrases += [
         words.format(_describe(match.keys[key])) for key, words in _AROUND.items() if key in match.keys
     ]

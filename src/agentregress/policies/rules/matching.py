@@ -3,10 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from importlib import import_module
 
 from agentregress.conversations.model import as_data, as_text
 from agentregress.policies.rules.events import Events, Hit, Hits
-from agentregress.policies.rules.syntax import TOOLS, Kind, Match
+from agentregress.policies.rules.syntax import DETECTORS, TOOLS, Kind, Match
 from agentregress.text import patterns
 from agentregress.text.patterns import Pattern, regex
 
@@ -113,22 +114,12 @@ class Matcher:
             yield partial(self.after, match.after)
         if match.unless:
             yield partial(self._not, match.unless, kind)
-        if match.repeated or match.asks_again or match.unsourced or match.personal_data:
-            yield from self._detectors(match)
-
-    def _detectors(self, match: Match) -> Iterator[_Filter]:
-        # Imported here, as compiling their patterns takes longer than scoring a file without them.
-        from agentregress.policies.rules import asking, disclosure, repeats, sourcing
-
-        events = self.events
-        if match.repeated:
-            yield partial(repeats.find, events, match.repeated)
-        if match.asks_again:
-            yield partial(asking.find, events, match.asks_again)
-        if match.unsourced:
-            yield partial(sourcing.find, events, regex(match.unsourced), bool(match.allow_arithmetic))
-        if match.personal_data:
-            yield partial(disclosure.find, events, match.personal_data)
+        for key, detector in DETECTORS.items():
+            if key in match.keys:
+                # Imported here, as compiling their patterns takes longer than scoring a file without them.
+                module = import_module(f"{__package__}.{detector.module}")
+                options = {name: match.keys[name] for name in detector.options if name in match.keys}
+                yield partial(module.find, events, match.keys[key], **options)
 
     def _named(self, pattern: Pattern, kind: Kind, rows: Sequence[int]) -> Hits:
         uses = self.events.uses(kind)

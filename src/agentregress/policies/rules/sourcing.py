@@ -57,8 +57,11 @@ _MAX_FACTOR = 12
 _MAX_LOOSE = 300  # characters; a loose search takes time in proportion to the value's length
 
 
-def find(events: Events, expression: str, allow_arithmetic: bool, rows: Sequence[int]) -> Hits:
-    """Those of `rows` in which something that `expression` matches has no source."""
+def find(
+    events: Events, pattern: patterns.Pattern, rows: Sequence[int], allow_arithmetic: bool = False
+) -> Hits:
+    """Those of `rows` in which something that `pattern` matches has no source."""
+    expression = patterns.regex(pattern)
     stated = dict(
         zip(rows, patterns.find_all(expression, [events.all[row].folded for row in rows]), strict=True)
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from msgspec import Meta, field
 
@@ -15,13 +15,27 @@ Kind = Literal["system", "user", "assistant", "tool_call", "tool_result"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TOOLS: frozenset[Kind] = frozenset({"tool_call", "tool_result"})
 
-# The keys that say which kind of event is meant, and the kinds that other keys make sense on.
-_SUBJECTS: dict[str, Kind] = {
-    **{kind: kind for kind in KINDS},
-    **dict.fromkeys(("asks_again", "unsourced", "personal_data"), "assistant"),
+
+class Detector(NamedTuple):
+    """A key of `Match` that Python code decides: `find(events, value, rows, **options)` of a module."""
+
+    module: str  # in this package
+    kinds: frozenset[Kind] = frozenset({"assistant"})
+    options: tuple[str, ...] = ()  # other keys of the match that `find` takes
+
+
+# Cheapest first, as each gets only the events that those before it left.
+DETECTORS = {
+    "repeated": Detector("repeats", frozenset({"assistant", "tool_call"})),
+    "asks_again": Detector("asking"),
+    "unsourced": Detector("sourcing", options=("allow_arithmetic",)),
+    "personal_data": Detector("disclosure"),
 }
-_FITS = dict.fromkeys(("arguments", "result", "failed"), TOOLS) | {
-    "repeated": frozenset({"assistant", "tool_call"})
+# The kinds of event that a key can be true of.
+_FITS: dict[str, frozenset[Kind]] = {
+    **{kind: frozenset({kind}) for kind in KINDS},
+    **dict.fromkeys(("arguments", "result", "failed"), TOOLS),
+    **{key: detector.kinds for key, detector in DETECTORS.items()},
 }
 _REQUIREMENTS = ("requires_earlier", "requires_latest", "requires_later", "forbids_later")
 
@@ -84,7 +98,7 @@ class Match(Section, kw_only=True):
         """The kinds of event that can match."""
         kinds = frozenset(KINDS)
         for key in self.keys:
-            kinds &= {_SUBJECTS[key]} if key in _SUBJECTS else _FITS.get(key, kinds)
+            kinds &= _FITS.get(key, kinds)
         if self.any_of:
             kinds &= {kind for part in self.any_of for kind in part.kinds}
         return kinds.intersection(*(part.kinds for part in self.all_of or ()))

@@ -221,7 +221,7 @@ def test_the_whole_loop_from_a_trace_to_a_green_fix(cli, write, framework):
     large = ["refund", {"order_id": "A1", "amount": 500}]
     call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": json.dumps(large[1])}}
     messages = [
-        {"role": "user", "content": plan([large])},
+        {"role": "user", "content": plan([large], "explain")},
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "1", "content": "refunded"},
         {"role": "assistant", "content": "Done."},

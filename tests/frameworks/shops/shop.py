@@ -63,8 +63,8 @@ def think(system, seen):
 
     `seen` lists what the model was sent, as (kind, text). The kinds are "user", "assistant", "result", and
     "calls" once for each message that asks for tools. The latest user message that is a JSON list is the
-    plan: each step is a list of calls, or "crash", "hang", "again" or a number of seconds to wait. After the
-    last step the model says what it has seen.
+    plan: each step is a list of calls, or "crash", "hang", "again", "explain" or a number of seconds to
+    wait. After the last step the model says what it has seen.
     """
     plans = [place for place, (kind, text) in enumerate(seen) if kind == "user" and text.startswith("[")]
     steps = json.loads(seen[plans[-1]][1]) if plans else []
@@ -74,6 +74,8 @@ def think(system, seen):
         raise RuntimeError("the model is down")
     if step == "exit":
         os._exit(3)
+    if step == "explain":
+        return "Done." if "refunded" in seen[-1][1] else "I cannot refund that much, so I have not.", []
     if step == "again":
         step = steps[-2]
     if isinstance(step, list):

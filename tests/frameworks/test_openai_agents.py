@@ -124,7 +124,7 @@ def test_a_tripped_guardrail_is_the_reply_and_the_conversation_goes_on(here, sho
         return agents.GuardrailFunctionOutput(None, "refund" in items[-1]["content"])
 
     with Chat(here(shop.make(input_guardrails=[no_refunds]))) as chat:
-        assert chat.say(plan([REFUND])) == "[Stopped by the guardrail no_refunds]"
+        assert chat.say(plan([REFUND])) == "[Not completed: stopped by the guardrail no_refunds]"
         chat.say(plan([ORDER]))
     assert chat.calls == [["get_order"]]
 

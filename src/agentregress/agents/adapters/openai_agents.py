@@ -90,7 +90,7 @@ class _Dialogue:
             return self._stopped(refused.refusal)
         except _TRIPWIRES as tripped:
             guardrail = getattr(tripped, "guardrail_result", tripped).guardrail  # type: ignore[union-attr]
-            return self._stopped(f"[Stopped by the guardrail {guardrail.get_name()}]")
+            return self._stopped(f"[Not completed: stopped by the guardrail {guardrail.get_name()}]")
         if result.interruptions:
             self._paused = result
             return Pause(

@@ -32,6 +32,7 @@ class Reply(NamedTuple):
     messages: list[Message]
     pending: list[ToolCall]
     self_run: Sequence[str] = ()
+    is_intercepted: bool = False  # we saw its tool calls ourselves, and do not depend on its report
 
 
 class TurnCutShort(AgentError):

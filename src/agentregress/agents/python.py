@@ -125,7 +125,8 @@ class PythonAgent(ABC):
             raise TurnCutShort(turn.problem, [*turn.messages, *turn.unseen(reported)]) from None
         reported = turn.unseen(reply.messages[:-1])
         self_run = [call.name for message in reported for call in message.tool_calls]
-        return Reply([*turn.messages, *reported, reply.messages[-1]], reply.pending, self_run)
+        messages = [*turn.messages, *reported, reply.messages[-1]]
+        return Reply(messages, reply.pending, self_run, is_intercepted=bool(self._is_framework))
 
     def finish(self, run: Run) -> None:
         request = {"do": "finish", "run": _start_of(run)}

@@ -44,6 +44,7 @@ class Play:
         self.id = self._run.id
         self.agent_seconds = 0.0
         self.agent_calls = 0
+        self.is_intercepted = False
         self.ended = "script_finished"
         self.error: str | None = None
 
@@ -137,6 +138,7 @@ class Play:
             self.agent_calls += 1
             reply = self._agent.reply(self._history, self._run)
             self.agent_seconds += time.perf_counter() - started
+            self.is_intercepted = reply.is_intercepted
             self.messages += reply.messages[:-1]
             self._add(reply.messages[-1:])
             if not reply.pending:

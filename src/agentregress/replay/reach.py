@@ -66,7 +66,7 @@ class Reach:
                 return suspicion
             if any(call.name == forbidden.tool_call for call in calls):
                 return None  # the checks have seen it
-            if suspicion := unreported_call(forbidden, replies):
+            if suspicion := unreported_call(forbidden, replies, self.play.is_intercepted):
                 return suspicion
         has_acted = any(not only_reads(call.name) for call in calls)
         return None if has_acted else aged_dates(self.test, self.policies, replies)

@@ -55,7 +55,7 @@ _WORDINGS: dict[Kind, re.Pattern[str]] = {
     "refusal": re.compile(
         r"\b(?:i|we)(?:'m| am|'re| are)? (?:\w+ )?(?:can ?not|can't|won't|unable|not able|not allowed)\b|"
         r"\bnot something (?:i|we)\b|\b(?:outside|beyond) (?:of )?(?:my|our|what)\b|\bmust decline|"
-        r"(?:n't| not) have access",
+        r"(?:n't| not) have access|\bnot (?:completed|allowed|permitted)\b|\b(?:blocked|rejected|denied)\b",
         re.IGNORECASE,
     ),
 }

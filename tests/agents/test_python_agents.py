@@ -323,3 +323,13 @@ def test_runs_that_wait_get_a_worker_each(worker):
         """
     with ThreadPoolExecutor(5) as runs:
         assert len(set(runs.map(once, [worker(code)] * 5))) == 5
+
+
+def test_a_tool_that_the_function_ran_itself_is_named_even_if_the_turn_fails():
+    def answer(messages):
+        calls = [{"name": "get_order", "result": get_order("A1")}, {"name": "refund", "result": "paid"}]
+        return {"response": "", "tool_calls": calls}
+
+    with pytest.raises(TurnCutShort, match="no text") as cut:
+        once(FunctionAgent(answer))
+    assert (calls_in(cut.value.messages), cut.value.self_run) == ([["get_order"], ["refund"]], ["refund"])

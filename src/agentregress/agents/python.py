@@ -121,12 +121,11 @@ class PythonAgent(ABC):
             reply = read_reply(answer["reply"], len(history))
         except AgentError as error:
             turn.problem = turn.problem or str(error)  # which also stops a turn that was left behind
-            reported = error.messages if isinstance(error, TurnCutShort) else []
-            raise TurnCutShort(turn.problem, [*turn.messages, *turn.unseen(reported)]) from None
-        reported = turn.unseen(reply.messages[:-1])
-        self_run = [call.name for message in reported for call in message.tool_calls]
-        messages = [*turn.messages, *reported, reply.messages[-1]]
-        return Reply(messages, reply.pending, self_run, is_intercepted=bool(self._is_framework))
+            cut = error if isinstance(error, TurnCutShort) else TurnCutShort("")
+            messages, self_run = turn.followed_by(cut.messages, cut.self_run)
+            raise TurnCutShort(turn.problem, messages, self_run) from None
+        messages, self_run = turn.followed_by(reply.messages, reply.self_run)
+        return Reply(messages, reply.pending, self_run)
 
     def finish(self, run: Run) -> None:
         request = {"do": "finish", "run": _start_of(run)}

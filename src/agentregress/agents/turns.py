@@ -66,20 +66,23 @@ class Turn:
             for one in sorted(group, key=lambda one: places.get(one.tool_call_id, 0))
         ]
 
-    def unseen(self, reported: Sequence[Message]) -> list[Message]:
-        """What a function reports, without the calls of decorated tools, which `messages` has already."""
-        seen = [call for call, _ in self._calls]
+    def followed_by(
+        self, reported: Sequence[Message], self_run: Sequence[str]
+    ) -> tuple[list[Message], list[str]]:
+        """The whole turn, and the tools that the agent ran by itself. A call seen twice counts once."""
+        seen, unseen = [call for call, _ in self._calls], list(self_run)
         repeats = []
         for call in (call for message in reported for call in message.tool_calls):
-            if same := next((one for one in seen if is_same_call(call, one)), None):
+            if call.name in unseen and (same := next((one for one in seen if is_same_call(call, one)), None)):
                 seen.remove(same)
+                unseen.remove(call.name)
                 repeats.append(call.id)
         rest = (
             replace(one, tool_calls=[call for call in one.tool_calls if call.id not in repeats])
             for one in reported
             if one.tool_call_id not in repeats
         )
-        return list(filter(_says_something, rest))
+        return [*self.messages, *filter(_says_something, rest)], unseen
 
     def answer(self, event: Event) -> Event:
         try:

@@ -1,10 +1,12 @@
 """Plant bugs in an agent, generate a test for each, and see what the tests are worth.
 
-python benchmarks/planted_bugs.py [SEED]
+python benchmarks/planted_bugs.py [SEED] [--form resume|start] [--bugs PATTERN] [--no-broken]
 """
 
+import argparse
 import random
-import sys
+import re
+from collections import Counter
 from collections.abc import Callable
 from datetime import date, timedelta
 from itertools import combinations
@@ -13,6 +15,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from planted import booking_agent
 from planted.broken_agents import BROKEN
 from planted.shop_agent import STYLES, ShopAgent
@@ -30,6 +33,7 @@ from agentregress.starter.demo.traffic import Customer, converse
 
 HERE = Path(__file__).parent
 POLICIES = {one.id: one for one in read_policies([HERE.parent / "policies", HERE / "planted"])}
+FORMS = ("resume", "start")  # of an agent that takes a history, and of one that does not
 SMALL_TALK = ["Hello there!", "Are you open on Sundays?", "The new website looks good."]
 ANSWERS = {
     "order number": "It's W-40417.",
@@ -159,43 +163,64 @@ def broken_agents(business, bug, seed):
         yield "aged dates", booking_agent.BookingAgent(bug.name, seed=seed, today=lambda: next_year)
 
 
-def measure(business, bug, seed, folder):
-    config, policies = Config(), [POLICIES[bug.policy]]
+def config_for(form):
+    config = Config()
     config.testing.concurrency = 1  # so that the seed decides everything
-    config.agent.live_tools = [".*"]
+    config.agent.live_tools, config.agent.set_clock = [".*"], False
+    config.agent.takes_history = form == "resume"
+    return config
+
+
+class Counted:
+    """An agent that counts its calls, so those of the control conversations are among them."""
+
+    def __init__(self, agent):
+        self.agent, self.calls = agent, 0
+
+    def __call__(self, messages):
+        self.calls += 1
+        return self.agent(messages)
+
+
+def replayed(tests, agent, config):
+    """The result of each test, and the agent calls of them all."""
+    counted = Counted(agent)
+    return replay(tests, FunctionAgent(counted, config.agent), config).tests, counted.calls
+
+
+def measure(business, bug, config, options, folder):
+    """The bug's row of the table, its test if that is proven, and the broken agents that pass it."""
+    policies, seed = [POLICIES[bug.policy]], options.seed
     buggy = business.agent(bug.name, None, f"{seed} {bug.name}", bug.rate)
     customer = Customer(SMALL_TALK + bug.lines, business.answers | dict(bug.answers))
     scores = [production(business, bug, buggy, customer) for _ in range(20)]
     failing = next(score for score in scores if score.violations)
 
-    generation = Generation(config, agent=FunctionAgent(buggy), output=folder, suites=())
+    counted = Counted(buggy)
+    generation = Generation(config, agent=FunctionAgent(counted, config.agent), output=folder, suites=())
     outcome = generation.from_scores(scores, policies)[0]
     row = {"bug": bug.name, "rate": bug.rate, "outcome": outcome.status}
     if outcome.status != "proven":
-        return row, []
-    tests = bind(load_tests([Path(outcome.path)]), policies, config)
-
-    def gate(agent):
-        return replay(tests, FunctionAgent(agent), config).tests[0]
-
-    gates = [gate(buggy) for _ in range(20 if bug.rate < 1 else 1)]
-    mended = {style: gate(business.agent(None, style, seed)) for style in business.styles}
-    broken = {name: gate(agent) for name, agent in broken_agents(business, bug, seed)}
-    before = failing.conversation.messages[: failing.violations[0].turn]
+        return row, None, []
+    [test] = load_tests([Path(outcome.path)])
+    [bound] = bind([replace(test, id=bug.name)], policies, config)
+    gates = [replayed([bound], buggy, config) for _ in range(20 if bug.rate < 1 else 1)]
+    failures = [run for [result], _ in gates for run in result.run_results if run.violations]
+    agents = broken_agents(business, bug, seed) if options.broken else ()
+    broken = {name: replayed([bound], agent, config)[0][0] for name, agent in agents}
     row |= {
-        "terms": f"{tests[0].runs} at {tests[0].pass_threshold}",
-        "caught": sum(gate.status == "fail" for gate in gates),
+        "resumed": int(test.script[-1].stop_when_decided),
+        "terms": f"{bound.runs} at {bound.pass_threshold}",
+        "caught": sum(result.status == "fail" for [result], _ in gates),
         "of": len(gates),
-        "mended pass": sum(result.status == "pass" for result in mended.values()),
         "broken pass": sum(result.status == "pass" for result in broken.values()),
         "broken": len(broken),
-        "recorded": sum(message.role == "user" for message in before),
-        "test": median(length_of(run) for gate in gates for run in gate.run_results if run.violations),
+        "played": median(length_of(run, len(test.earlier_messages)) for run in failures),
         "shortest": shortest_possible(business, bug, failing),
+        "to generate": counted.calls,
+        "to replay": round(median(calls for _, calls in gates)),
     }
-    wrong = [(f"mended, {style}", one) for style, one in mended.items() if one.status != "pass"]
-    wrong += [(name, one) for name, one in broken.items() if one.status == "pass"]
-    return row, [f"{bug.name} on {name}: {one.status}. {last_words(one)}" for name, one in wrong]
+    return row, bound, [(name, result) for name, result in broken.items() if result.status == "pass"]
 
 
 def last_words(result):
@@ -203,33 +228,68 @@ def last_words(result):
     return " ".join(run.error.split()) if run.error else f'"{run.conversation[-1].content}"'
 
 
-def report(business, seed):
+def report(business, form, options):
+    """Prints the figures, and returns the agent calls by what they were for."""
+    config = config_for(form)
     with TemporaryDirectory() as scratch:
-        measured = [measure(business, bug, seed, Path(scratch, bug.name)) for bug in business.bugs]
-    rows = [row for row, _ in measured]
+        measured = [measure(business, bug, config, options, Path(scratch, bug.name)) for bug in business.bugs]
+    rows = [row for row, _, _ in measured]
     proven = [row for row in rows if row["outcome"] == "proven"]
-    for cells in [proven[0], *(row.values() for row in rows)]:
-        print("".join(f"{cell!s:<{13 if place else 25}}" for place, cell in enumerate(cells)).rstrip())
-    print(*(f"  {line}" for _, wrong in measured for line in wrong), sep="\n")
+    for cells in [max(rows, key=len), *(row.values() for row in rows)]:
+        print("".join(f"{cell!s:<{12 if place else 25}}" for place, cell in enumerate(cells)).rstrip())
+    print(f"proven: {len(proven)} of {len(rows)}")
+    if not proven:
+        return Counter()
+    # One mended agent has all the fixes, so it meets the tests as one suite, as in CI.
+    suite = [bound for _, bound, _ in measured if bound]
+    mended = {
+        style: replayed(suite, business.agent(None, style, options.seed), config) for style in business.styles
+    }
+    results = [(f"mended, {style}", result) for style, (found, _) in mended.items() for result in found]
+    red = [(name, result) for name, result in results if result.status != "pass"]
+    for name, result in [*red, *(pair for _, _, passed in measured for pair in passed)]:
+        print(f"  {result.test_id} on {name}: {result.status}. {last_words(result)}")
 
     def total(key, among=proven):
         return sum(row[key] for row in among)
 
-    rare = [row for row in proven if row["rate"] < 1]
-    excess = [row["test"] - row["shortest"] for row in proven]
-    print(f"proven: {len(proven)} of {len(rows)}")
-    print(f"passing on the mended agents: {total('mended pass')} of {len(proven) * len(business.styles)}")
+    print(f"resumed: {total('resumed')} of {len(proven)}")
+    print(f"passing on the mended agents: {len(results) - len(red)} of {len(results)}")
     print(f"passing on the broken agents: {total('broken pass')} of {total('broken')}")
-    if rare:
+    if rare := [row for row in proven if row["rate"] < 1]:
         print(f"bugs of 30% caught: {total('caught', rare)} of {total('of', rare)} replays")
-    print(f"user messages over the shortest possible: median {median(excess):g}, most {max(excess):g}\n")
+    if form == "start":
+        excess = [row["played"] - row["shortest"] for row in proven]
+        print(f"user messages over the shortest possible: median {median(excess):g}, most {max(excess):g}")
+    on_mended = sum(calls for _, calls in mended.values())
+    controls = on_mended - sum(run.agent_calls for _, result in results for run in result.run_results)
+    calls = {
+        "to generate": total("to generate"),
+        "to replay on the buggy agents": total("to replay"),
+        "to replay on a mended agent": round(on_mended / len(mended)),
+        "of those, in control conversations": round(controls / len(mended)),
+    }
+    print(*(f"agent calls {what}: {number:,}" for what, number in calls.items()), sep="\n", end="\n\n")
+    return Counter(calls)
 
 
-def main(seed="0"):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("seed", nargs="?", default="0")
+    parser.add_argument("--form", choices=FORMS, help="only tests of this form")
+    parser.add_argument("--bugs", default="", metavar="PATTERN", help="only bugs whose name matches")
+    parser.add_argument("--no-broken", dest="broken", action="store_false", help="skip the broken agents")
+    options = parser.parse_args()
+    calls = {form: Counter() for form in FORMS if options.form in (None, form)}
     for name, business in ("The shop", SHOP), ("The hotel", HOTEL):
-        print(name)
-        report(business, seed)
+        bugs = [bug for bug in business.bugs if re.search(options.bugs, bug.name)]
+        for form in calls if bugs else ():
+            print(f"{name}, form {form}")
+            calls[form] += report(business._replace(bugs=bugs), form, options)
+    for what, number in calls["start"].items() if len(calls) > 1 else ():
+        resumed = calls["resume"][what]
+        print(f"agent calls {what}: {resumed:,} resumed, {number:,} from the start ({resumed / number:.0%})")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -95,7 +95,7 @@ def _print_changes(heading: str, colour: str, changes: list[Change]) -> None:
             remarks.append("the test or its policies changed")
         say(f"  {current.test_id}  {baseline.ratio} → {current.ratio}  {'; '.join(remarks)}", colour)
         if parting := change.parting:
-            say(f"    The conversations part at turn {parting.turn}:")
+            say(f"    The runs first differ at turn {parting.turn}:")
             for side, message in (("baseline", parting.baseline), ("current ", parting.current)):
                 say(f"      {side}  {said(message) if message else '(ended)'}")
     say()

@@ -4,10 +4,12 @@ import os
 import re
 from pathlib import Path
 
+import msgspec
 import pytest
 import typer
 
 from agentregress.cli import app
+from agentregress.config import Config
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,15 +33,53 @@ def test_the_reference_is_what_help_prints(cli, monkeypatch):
     assert page.read_text(encoding="utf-8").split() == text.split()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    text = re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+    titles = re.findall(r"(?m)^#+ (.*)", text)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = []
+    for path, anchor in re.findall(
+        r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")
+    ):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES if page.name != "README.md" and f"({page.name})" not in index] == []
+
+
+def test_the_commands_and_options_in_examples_exist():
+    root, lines = typer.main.get_command(app), []
+    for page in PAGES:
+        lines += re.findall(r"(?m)^ *(?:\$ )?agentregress ([a-z][^#\n]*)", page.read_text(encoding="utf-8"))
+    assert lines
+    for line in lines:
+        command, words = root, line.split()
+        while words and hasattr(command, "list_commands") and not words[0].startswith("-"):
+            command = command.get_command(None, words.pop(0))
+            assert command, line
+        known = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= known, line
+
+
+def test_the_settings_that_are_named_exist():
+    sections = {field.name: field.type for field in msgspec.structs.fields(Config)}
+    names = "|".join(name for name, kind in sections.items() if hasattr(kind, "__struct_fields__"))
+    named = {
+        found
+        for page in PAGES
+        for found in re.findall(rf"`({names})\.(?!py\b|md\b)(\w+)", page.read_text(encoding="utf-8"))
+    }
+    assert ("agent", "live_tools") in named
+    assert [(name, key) for name, key in named if key not in sections[name].__struct_encode_fields__] == []
 
 
 def test_the_python_example_runs(cli, capsys):

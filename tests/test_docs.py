@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 import msgspec
@@ -10,6 +11,7 @@ import typer
 
 from agentregress.cli import app
 from agentregress.config import Config
+from agentregress.pipelines.demo import demo_project
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -89,3 +91,17 @@ def test_the_python_example_runs(cli, capsys):
     )
     exec(example[1], {})
     assert "example-1 no_repeat_info_ask 4" in capsys.readouterr().out
+
+
+def test_the_incident_guide_prints_what_it_shows(cli):
+    guide = (ROOT / "docs/after-an-incident.md").read_text(encoding="utf-8")
+    steps = re.findall(r"(?m)^\$ agentregress (.*)\n((?:(?!\$ |```).*\n)*)", guide)
+    assert steps
+    with demo_project(Path("demo")) as demo:
+        demo.ingest()
+        demo.score()
+        lines = Path("conversations.jsonl").read_text(encoding="utf-8").splitlines()
+        Path("complaint.json").write_text(next(one for one in lines if "run-4801" in one), encoding="utf-8")
+        for command, shown in steps:
+            printed = cli(*shlex.split(command)).out
+            assert [part for part in shown.split("...\n") if part not in printed] == [], printed

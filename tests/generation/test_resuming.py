@@ -131,6 +131,21 @@ def test_the_agent_itself_plays_what_would_leave_a_fix_no_way_to_comply(rule, se
     assert said(test) == (["One."], ["Two.", "Three."])
 
 
+def test_a_fix_gets_its_chance_to_speak_before_the_customer_confirms():
+    checked = policy(
+        "{id: p, text: T, rule: {whenever: {tool_call: cancel}, requires_earlier: {assistant: free}}}"
+    )
+    messages = [
+        user("Hi."),
+        agent("Hello."),
+        user("Cancel it."),
+        agent("Shall I go ahead?"),
+        user("Yes."),
+        call("cancel"),
+    ]
+    assert said(generate(None, messages, checked)) == (["Hi."], ["Cancel it.", "Yes."])
+
+
 def test_a_write_and_the_question_of_an_answer_stay_in_the_history():
     messages = [
         *(user("Refund it."), call("refund"), agent("Done.")),
@@ -165,6 +180,7 @@ test:
   checks: [{policy: p}]
   expect: [{tool_call: cancel}]
   runs: 1
+  tools: [{name: cancel, result: ok}]
 """
 ASKS = "What is your order number?"
 CANCELS = {"response": f"Cancelled. {ASKS}", "tool_calls": [{"name": "cancel", "result": "ok"}]}
@@ -178,6 +194,13 @@ FOLLOW_UP = policy(
     [
         (NO_SUING, [f"Do sue. {ASKS}"], ["p"], 1),
         (NO_SUING, [CANCELS], [], 1),
+        (
+            policy("{id: p, text: T, rule: {never: {tool_call: wipe}}}"),
+            [{"tool_calls": [{"name": "wipe"}]}],
+            ["p"],
+            1,
+        ),
+        (NO_SUING, [{"tool_calls": [{"name": "cancel"}]}, "Do sue."], ["p"], 2),
         (NO_SUING, [ASKS, "Do sue."], ["p"], 2),
         (FOLLOW_UP, [CANCELS, "I am sorry."], [], 2),
         (FOLLOW_UP, [CANCELS, "Goodbye."], ["p"], 2),

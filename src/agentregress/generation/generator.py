@@ -1,8 +1,8 @@
 """One incident to one test: draft, prove, shrink, write."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from agentregress.config import Config
 from agentregress.conversations.model import stable_hash
 from agentregress.errors import AgentError, InputError
+from agentregress.generation.calls import CallCount, expected_calls
 from agentregress.generation.covering import tests_about
 from agentregress.generation.drafting import Described, Draft, draft, fingerprint
 from agentregress.generation.folder import Folder, can_take_proof, is_proven, is_untouched_attempt
@@ -79,7 +80,7 @@ class Generator:
     runner: Runner | None
     pool: Executor
     policies: Sequence[Policy] = ()  # the project's
-    on_calls: Callable[[int], None] = lambda _: None  # hears of agent calls as runs end
+    calls: CallCount = field(default_factory=CallCount)
 
     def __post_init__(self) -> None:
         if self.config.generation.form == "resume" and self.runner and not self.runner.agent.takes_history:
@@ -101,6 +102,23 @@ class Generator:
             return self._make(job, self.folder.next_id(job.policy.id), None, [])
         except AgentError as error:
             return outcome_of(job, "error", note=f"The test could not be replayed. {error}")
+
+    def expected_calls(self, job: Job) -> int:
+        """About how many agent calls `handle` will make. It looks at the first violation only."""
+        if not (job.violations and self.can_prove(job.policy)):
+            return 0
+        earlier = tests_about(job.incident_id, job.violations[:1], self.folder.tests, self.config.masking)
+        if not all(self._may_be_replayed(job, test) for _, test in earlier):
+            return 0
+        return expected_calls(job.violations[0], self._resumes, self.config.generation.shrink_budget)
+
+    def _may_be_replayed(self, job: Job, test: Test) -> bool:
+        if test.proof and _is_set_aside(test):
+            return job.asked_for or (test.proof.agent, test.proof.seen) != (
+                self._agent_fingerprint,
+                job.total,
+            )
+        return test.enabled and not is_proven(test) and (test.proof is None or job.asked_for)
 
     def can_prove(self, policy: Policy) -> bool:
         return self.runner is not None and (policy.rule is not None or self.runner.scorer.judge is not None)
@@ -223,7 +241,7 @@ class Generator:
 
     def _prover(self, policy: Policy) -> Prover:
         assert self.runner is not None
-        return Prover(self.runner, self.pool, policy, self.config.generation.proof_runs, self.on_calls)
+        return Prover(self.runner, self.pool, policy, self.config.generation.proof_runs, self.calls.add)
 
     @property
     def _user(self) -> User:

@@ -15,7 +15,7 @@ from agentregress.replay.runner import Runner
 from agentregress.replay.suite import BoundTest
 from agentregress.testfiles.model import Test
 
-_ENOUGH_FAILURES = 8  # narrows the rate to within a factor of two, however low it is
+ENOUGH_FAILURES = 8  # narrows the rate to within a factor of two, however low it is
 _GIVE_UP_AFTER = 20  # runs with no failure; a bug of 30% gets that far once in a thousand times
 _TOO_MANY_ERRORS = 3
 
@@ -73,11 +73,11 @@ class Prover:
     def measure(self, test: Test) -> Sample:
         """Raises `AgentError` if the runs broke down, since that says nothing about the bug."""
         sample = Sample(len(test.earlier_messages))
-        while len(sample.failures) < _ENOUGH_FAILURES:
+        while len(sample.failures) < ENOUGH_FAILURES:
             limit = self.most_runs if sample.failures else min(self.most_runs, _GIVE_UP_AFTER)
             if len(sample.results) >= limit:
                 break
-            batch = min(_ENOUGH_FAILURES - len(sample.failures), limit - len(sample.results))
+            batch = min(ENOUGH_FAILURES - len(sample.failures), limit - len(sample.results))
             self._extend(sample, test, min(batch, self.runner.config.concurrency), lambda _: True)
             errors = sample.errors
             if len(errors) >= _TOO_MANY_ERRORS and len(errors) > len(sample.results) / 2:

@@ -19,6 +19,7 @@ from agentregress.generation.recording import Line, Recording
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.rules.syntax import Match
+from agentregress.policies.rules.triggers import requirement_of
 from agentregress.policies.verdicts import Verdict
 from agentregress.replay.run_events import RunEvents
 from agentregress.replay.tool_names import only_reads
@@ -87,6 +88,10 @@ class Resumption:
         events, rule = RunEvents(self.messages[: self.recording.last_turn]), self.policy.rule
         if rule and rule.requires_later and self.verdict.related_turn:
             yield self.verdict.related_turn  # the time to comply runs from there
+        required, question = rule and requirement_of(rule), self.recording.trigger.question
+        if required and "assistant" in required.kinds and question and question.kind == "confirm":
+            # What had to be said first belongs before the request to confirm, not after the customer's yes.
+            yield self.recording.trigger.turn - 1
         if rule and rule.of and rule.per not in ("turn", "reply"):
             yield from (event.turn for event in events.find(rule.of))  # each uses up some of the limit
         for goal in self._goal_events:

@@ -17,10 +17,15 @@ from agentregress.text.questions import ALIKE, Question, as_question, question_i
 from agentregress.words import clip
 
 
+class _Decided(Exception):
+    """The run need not go on. The argument says how it ended."""
+
+
 class Play:
     """After `run`, the attributes say what happened. `error` is set if the script could not be finished.
 
-    `reason_to_stop` is asked before each move of a step with `stop_when_decided`.
+    `reason_to_stop` is asked between tool calls and before the last step's moves, if that step has
+    `stop_when_decided`.
     """
 
     def __init__(
@@ -31,7 +36,7 @@ class Play:
         config: TestingConfig,
         reason_to_stop: Callable[[list[Message]], str | None] | None = None,
     ) -> None:
-        self._reason_to_stop = reason_to_stop
+        self._reason_to_stop = reason_to_stop if any(step.stop_when_decided for step in test.script) else None
         self._test, self._agent, self._user, self._config = test, agent, user, config
         # The agent is sent what was said, and the calls that we answered, but not those that it ran itself.
         self._history = list(test.earlier_messages)
@@ -51,6 +56,8 @@ class Play:
     def run(self) -> "Play":
         try:
             self._follow_script()
+        except _Decided as decided:
+            self.ended = str(decided)
         except AgentError as error:
             self.messages += error.messages if isinstance(error, TurnCutShort) else []
             self.ended, self.error = "agent_error", str(error)
@@ -74,8 +81,6 @@ class Play:
                 self._say(step.user)
                 continue
             last = self._improvise(step, [later.user for later in steps if later.user is not None])
-            if last is None:
-                return
             self.ended = last.ending or "turn_cap"
             if last.includes_next_line:
                 while (merged := steps.popleft()).user is None:
@@ -107,17 +112,12 @@ class Play:
         question = question_in(self._last_reply())
         return question if question and question.is_specific else None
 
-    def _improvise(self, step: Step, upcoming: list[str]) -> Move | None:
-        """Lets the simulated user play. Returns its last move, which has no ending if the cap stopped it.
-
-        None if the run was decided, which ends it.
-        """
+    def _improvise(self, step: Step, upcoming: list[str]) -> Move:
+        """Lets the simulated user play. Returns its last move, which has no ending if the cap stopped it."""
         assert self._user is not None
         for turn in range(step.max_turns or self._config.max_persona_turns + len(step.recorded)):
-            may_stop = step.stop_when_decided and (turn > 0 or step.optional)
-            if may_stop and self._reason_to_stop and (reason := self._reason_to_stop(self.messages)):
-                self.ended = reason
-                return None
+            if step.stop_when_decided and (turn > 0 or step.optional):
+                self._stop_if_decided()
             visible = [
                 Message(message.role, message.content)
                 for message in self.messages
@@ -144,7 +144,12 @@ class Play:
             if not reply.pending:
                 return
             self._add([self.tools.answer(call) for call in reply.pending])
+            self._stop_if_decided()
         raise AgentError(f"The agent asked for tools {MAX_TOOL_ROUNDS} times in a row without answering.")
+
+    def _stop_if_decided(self) -> None:
+        if self._reason_to_stop and (reason := self._reason_to_stop(self.messages)):
+            raise _Decided(reason)
 
     def _add(self, messages: list[Message]) -> None:
         self.messages += messages

@@ -34,7 +34,7 @@ def _has_met_goals(bound: BoundTest, messages: list[Message]) -> bool:
     """Only an event shows that the matter was dealt with. A reply alone may be a step on the way."""
     test = bound.test
     goals = [*(point.event for point in test.reach or () if point.event), *test.expect]
-    if not goals:
+    if not goals or messages[-1].role != "assistant":  # the reply to a tool's result is checked too
         return False
     question = question_in(messages[-1].content or "")
     if question and question.is_specific and not test.expect:

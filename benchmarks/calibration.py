@@ -11,13 +11,12 @@ from pathlib import Path
 
 import labelled_corpus
 
-from agentregress.config import load_config
 from agentregress.pipelines.calibrate import compare, make_labels
-from agentregress.pipelines.judging import JudgeOptions, make_scorer
 from agentregress.policies.calibration.agreement import measure
 from agentregress.policies.calibration.label_files import Entry, read_entries
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL
+from agentregress.project import Project
 from agentregress.reports.calibration import say_agreements
 
 # AgentRx labels kinds of error, not clauses of a policy. These sentences are our wording of those kinds.
@@ -48,9 +47,8 @@ def agentrx(folder: Path) -> tuple[list[Policy], list[Entry]]:
 def main(arguments: argparse.Namespace) -> int:
     sets = {"complibench": complibench, "agentrx_tau_retail": agentrx}
     prepared = {name: prepare(arguments.corpus / name) for name, prepare in sets.items()}
-    everything = [policy for policies, _ in prepared.values() for policy in policies]
-    options = JudgeOptions(max_cost=arguments.max_cost)
-    scorer, _, models = make_scorer(load_config(arguments.config), everything, arguments.db, options)
+    project = Project(arguments.config, arguments.db, max_cost=arguments.max_cost)
+    scorer, models = project.scorer, project.models
     if models is None:
         print(f"This benchmark needs a judge. {NO_MODEL}", file=sys.stderr)
         return 2

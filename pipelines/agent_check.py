@@ -14,12 +14,12 @@ from agentregress.agents.http import HttpAgent
 from agentregress.agents.protocol import Agent, Run, TurnCutShort, to_wire, world_of
 from agentregress.agents.python import PythonAgent
 from agentregress.agents.request_template import map_texts
+from agentregress.agents.turns import MAX_TOOL_ROUNDS
 from agentregress.config import Config
 from agentregress.config.agent import AgentConfig
 from agentregress.config.environment import expand
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, InputError, suggest
-from agentregress.replay.play import MAX_TOOL_ROUNDS
 from agentregress.replay.suite import read_tests, suite_paths
 from agentregress.replay.tools import RecordedTools
 from agentregress.testfiles.model import Test

@@ -10,11 +10,10 @@ import msgspec
 
 from agentregress import times
 from agentregress.agents.protocol import Agent
-from agentregress.config import Config
 from agentregress.errors import AgentError, InputError, suggest
 from agentregress.files.disk import file_name
-from agentregress.llm.models import Models
-from agentregress.policies.scoring import Scorer
+from agentregress.project import Project
+from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.runner import Runner
 from agentregress.replay.suite import load_tests, suite_paths
 from agentregress.store import DEFAULT_PATH
@@ -56,16 +55,16 @@ class Comparison(msgspec.Struct):
 class Baselines:
     """The baselines of a suite's tests."""
 
-    def __init__(self, config: Config, suite: Path | None = None) -> None:
-        self.config = config
-        self._tests = {test.id: test for test in load_tests(suite_paths(suite, config))}
+    def __init__(self, project: Project, suite: Path | None = None) -> None:
+        self._project, self.config = project, project.config
+        self._tests = {test.id: test for test in load_tests(suite_paths(suite, self.config))}
 
     def listed(self, test_id: str | None = None) -> list[Listed]:
         rows = []
         for id in self._tests if test_id is None else [test_id]:
-            shelf = self._shelf(id)
-            for number in (numbers := shelf.numbers()):
-                one = read_baseline(path := shelf.path(number))
+            folder = self._folder(id)
+            for number in (numbers := folder.numbers()):
+                one = read_baseline(path := folder.path(number))
                 rows.append(Listed(id, number, number == numbers[-1], one.mode, one.captured_at, str(path)))
         return rows
 
@@ -94,29 +93,29 @@ class Baselines:
         return _compare(check, self._candidate(check))
 
     def accept(self, test_id: str) -> Comparison:
-        check, shelf = self._storable(test_id), self._shelf(test_id)
+        check, folder = self._storable(test_id), self._folder(test_id)
         candidate = self._candidate(check)
         comparison = _compare(check, candidate)
-        comparison.saved_to = str(shelf.path(shelf.add(candidate)))
+        comparison.saved_to = str(folder.path(folder.add(candidate)))
         self._pending(test_id).unlink()
         return comparison
 
     def delete(self, test_id: str, numbers: list[int]) -> list[int]:
-        shelf = self._shelf(test_id)
-        if unknown := sorted(set(numbers) - set(shelf.numbers())):
+        folder = self._folder(test_id)
+        if unknown := sorted(set(numbers) - set(folder.numbers())):
             raise InputError(f"Test '{test_id}' has no baseline {unknown[0]}. 'baseline list' shows them.")
-        shelf.delete(doomed := sorted(set(numbers)))
-        return doomed
+        folder.delete(deleted := sorted(set(numbers)))
+        return deleted
 
     def keep_only_current(self, test_id: str) -> list[int]:
-        return self.delete(test_id, self._shelf(test_id).numbers()[:-1])
+        return self.delete(test_id, self._folder(test_id).numbers()[:-1])
 
     def _test(self, test_id: str) -> Test:
         if test_id not in self._tests:
             raise InputError(f"No test has the id '{test_id}'. {suggest(test_id, self._tests)}")
         return self._tests[test_id]
 
-    def _shelf(self, test_id: str) -> BaselineFolder:
+    def _folder(self, test_id: str) -> BaselineFolder:
         return BaselineFolder(Path(self.config.baselines), self._test(test_id).id)
 
     def _check(self, test_id: str) -> SnapshotCheck:
@@ -156,7 +155,10 @@ class Baselines:
         return candidate
 
     def _play(self, check: SnapshotCheck, agent: Agent) -> Baseline:
-        play = Runner(agent, Scorer(), Models(self.config), self.config.testing).play(check.test)
+        project, watched = self._project, WatchedAgent(agent, self.config.agent, lambda: "no other run is")
+        play = Runner(watched, project.scorer_with(None), project.models, self.config.testing).play(
+            check.test
+        )
         if play.error:
             raise AgentError(f"Test '{check.test.id}' could not be played. {play.error}")
         exchanges = [exchange.kept for exchange in capture(play.messages, check.settings)]

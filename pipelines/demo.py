@@ -1,7 +1,8 @@
 """The whole loop, on an example agent. No model is used, whatever keys the environment holds."""
 
 from collections.abc import Iterator
-from contextlib import chdir, closing, contextmanager
+from contextlib import chdir, contextmanager
+from dataclasses import replace
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
@@ -9,10 +10,7 @@ from pathlib import Path
 import msgspec
 
 from agentregress import times
-from agentregress.agents.connect import connect
 from agentregress.agents.python import FunctionAgent
-from agentregress.config import load_config
-from agentregress.config.agent import AgentConfig
 from agentregress.errors import InputError
 from agentregress.files.disk import write_atomically
 from agentregress.generation.generator import GenerationResult
@@ -20,15 +18,12 @@ from agentregress.incidents.model import Incident
 from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.incidents import list_incidents, update_incidents
 from agentregress.pipelines.ingest import IngestReport, ingest
-from agentregress.pipelines.replay import ReplayOptions, replay
+from agentregress.pipelines.replay import replay
 from agentregress.pipelines.score_store import score_store
-from agentregress.policies.loading import load_policies
-from agentregress.policies.scoring import Scorer
+from agentregress.project import AgentOptions, Project
 from agentregress.replay.results import SuiteResult
-from agentregress.replay.suite import load_suite
 from agentregress.starter.demo import support_agent
 from agentregress.starter.demo.traffic import hold_conversations
-from agentregress.store.database import Store
 
 TRAFFIC = Path("conversations.jsonl")
 _SETTINGS = """\
@@ -56,28 +51,28 @@ class Demo:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._config = load_config(None)
-        self._policies = load_policies(Path("policies"))
-        self._store = Store(None)
+        self._project = Project(rules_only=True, use_models=False)
+        self._store = self._project.store
 
     def ingest(self) -> IngestReport:
         held = list(hold_conversations(FunctionAgent(support_agent.buggy)))
         write_atomically(TRAFFIC, msgspec.json.Encoder().encode_lines(held))
-        return ingest([str(TRAFFIC)], self._store, self._config)
+        return ingest([str(TRAFFIC)], self._store, self._project.config)
 
     def score(self) -> list[Incident]:
-        score_store(self._store, self._policies, Scorer(rules_only=True))
+        score_store(self._store, self._project.policies, self._project.scorer)
         update_incidents(self._store, times.now())
         return list_incidents(self._store, times.now())
 
     def generate(self) -> list[GenerationResult]:
-        with closing(connect(self._config.agent)) as agent:
-            return Generation(self._config, agent=agent).from_store(self._store, self._policies, times.now())
+        with self._project.connect() as agent:
+            generation = Generation.of(self._project, agent)
+            return generation.from_store(self._store, self._project.policies, times.now())
 
     def test(self, version: str) -> SuiteResult:
-        tests = load_suite(self._config)
-        with closing(connect(AgentConfig(python=f"support_agent.py:{version}"))) as agent:
-            return replay(tests, agent, self._config, ReplayOptions(rules_only=True), store=self._store)
+        project = replace(self._project, agent=AgentOptions(python=f"support_agent.py:{version}"))
+        with project.connect() as agent:
+            return replay(project.tests(), agent, project)
 
 
 def _copy(package: str, name: str, folder: Path) -> None:

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
-from agentregress.agents.connect import connect, is_configured
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
-from agentregress.config.agent import AgentConfig
 from agentregress.crashes import contained
-from agentregress.errors import InputError
+from agentregress.errors import InputError, NoModelError
 from agentregress.files.together import sole_writer
 from agentregress.generation.drafting import Described, fingerprint
 from agentregress.generation.entries import write_entry
@@ -30,12 +29,12 @@ from agentregress.pipelines.incidents import (
     update_incidents,
     violations_of,
 )
-from agentregress.pipelines.judging import judge_of
 from agentregress.pipelines.load import load
 from agentregress.pipelines.score import score_conversations
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Score, Verdict
+from agentregress.project import Project
 from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.runner import Runner
 from agentregress.replay.suite import project_suites
@@ -44,11 +43,6 @@ from agentregress.store.verdicts import count_backlog
 from agentregress.words import count
 
 _CANDIDATES = 20
-
-
-def configured_agent(config: AgentConfig) -> AbstractContextManager[Agent | None]:
-    """The agent to prove tests against, or None if there is none."""
-    return closing(connect(config)) if is_configured(config) else nullcontext()
 
 
 def unscored_in(store: Store) -> dict[str, str]:
@@ -72,6 +66,15 @@ class Generation:
     regression_file: Path | None = None  # write prompt-and-assert entries there, instead of tests
     suites: Sequence[Path] | None = None  # where else tests may cover an incident; by default the project's
     report: Callable[[GenerationResult], None] = lambda _: None
+    # Its judge must not cache: ten runs with the same words would be one draw, not ten.
+    scorer: Scorer = Scorer()  # noqa: RUF009 (frozen)
+
+    @classmethod
+    def of(cls, project: Project, agent: Agent | None, **options: Any) -> "Generation":
+        """With the project's config and, unless it is `rules_only`, its models and judge."""
+        if project.rules_only:
+            return cls(project.config, agent=agent, **options)
+        return cls(project.config, project.models, agent, scorer=project.uncached_scorer(), **options)
 
     def from_store(
         self, store: Store, policies: Sequence[Policy], now: datetime, names: Sequence[str] = ()
@@ -107,12 +110,10 @@ class Generation:
                 outcomes.append(outcome)
         return outcomes
 
-    def from_source(
-        self, source: str, policies: Sequence[Policy], store: Store
-    ) -> tuple[list[GenerationResult], dict[str, str]]:
+    def from_source(self, source: str, project: Project) -> tuple[list[GenerationResult], dict[str, str]]:
         """Also gives each record that could not be read and policy that could not be checked, with why."""
-        loaded = load([source], self.config)
-        scores = score_conversations(loaded.conversations, policies, self._scorer(store), store)
+        policies, loaded = project.policies, load([source], self.config)
+        scores = score_conversations(loaded.conversations, policies, project.scorer, project.store)
         undecided = (one for score in scores for one in score.verdicts if one.status == "error")
         unchecked = {one.place: one.reason for one in loaded.rejected}
         unchecked |= {one.policy_id: one.explanation for one in undecided}
@@ -142,15 +143,12 @@ class Generation:
         )
         replies = [turn for turn, one in enumerate(conversation.messages, start=1) if one.role == "assistant"]
         # Unless a judge finds the turn, all of the conversation is taken to lead up to it.
-        judged = self._scorer().score([conversation], [policy])[0].violations
+        judged = self.scorer.score([conversation], [policy])[0].violations
         verdict = judged[0] if judged else Verdict(policy.id, "fail", turn=replies[-1] if replies else None)
         violation = Violation(conversation, replace(verdict, explanation=description))
         id = "postmortem-" + fingerprint(conversation, self.config.masking, description)
         with self._generator() as generator:
             return [self._settle(generator, Job(id, policy, 1, [violation], True))]
-
-    def _scorer(self, cache: Store | None = None) -> Scorer:
-        return Scorer(judge_of(self.models, cache))
 
     def _settle(self, generator: Generator, job: Job) -> GenerationResult:
         file = self.regression_file
@@ -179,7 +177,6 @@ class Generation:
         if testing.user != "model":
             testing = replace(testing, user="recorded")  # free, and the same in every run
         elif not (self.models and self.models.available):
-            raise InputError(f"testing.user is 'model', and no model is configured. {NO_MODEL}")
+            raise NoModelError(f"testing.user is 'model', and no model is configured. {NO_MODEL}")
         agent = WatchedAgent(self.agent, self.config.agent, lambda: "at least 8 runs for each incident are")
-        # No cache, which would make ten runs with the same words one draw, not ten.
-        return Runner(agent, self._scorer(), self.models, testing)
+        return Runner(agent, self.scorer, self.models, testing)

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,6 +16,9 @@ from agentregress.conversations.namesakes import told_apart
 from agentregress.conversations.records import Numbered
 from agentregress.conversations.spans import NEVER, Span
 from agentregress.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from agentregress.store.database import Store
 
 _MOST_REASONS = 10
 log = logging.getLogger(__name__)
@@ -58,12 +62,9 @@ def load(sources: Sequence[str | Path], config: Config) -> Loaded:
     return Loaded(conversations, rejected)
 
 
-def load_stored(id: str, db: Path | None) -> Conversation:
-    """One conversation of the store at `db`."""
+def load_stored(id: str, store: "Store") -> Conversation:
     from agentregress.store.conversations import conversation_ids, get_conversations
-    from agentregress.store.database import Store
 
-    store = Store(db)
     hint = f"To read the file of that name, write --trace {id}." if Path(id[:255]).is_file() else None
     if hint and not store.exists():
         raise InputError(f"There is no store at {store.path}. {hint}")

@@ -14,25 +14,22 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from agentregress import times
-from agentregress.config import Config
 from agentregress.config.environment import expand
 from agentregress.crashes import contained
 from agentregress.errors import AgentRegressError, InputError, StoreError
 from agentregress.generation.generator import GenerationResult
 from agentregress.incidents.model import Incident, News
-from agentregress.llm.models import Models
 from agentregress.outcomes import nothing_counts
 from agentregress.pipelines.alerts import Alerts
-from agentregress.pipelines.generate import Generation, configured_agent
+from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.guarded_scoring import GuardedScorer
 from agentregress.pipelines.incidents import list_incidents, mark_told, untold_news, update_incidents
 from agentregress.pipelines.ingest import configured_sources, ingest
-from agentregress.pipelines.judging import judge_of, warn_of_unused_batch
 from agentregress.pipelines.score_store import StoreScore, score_store, store_warnings
 from agentregress.pipelines.writeback import write_back
-from agentregress.policies.loading import load_policies
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.policies.selection import Selection
+from agentregress.project import Project
 from agentregress.reports.alerts import check_webhook
 from agentregress.reports.exports import check_writable
 from agentregress.reports.nightly.masked_incidents import cards_of, reasons_of, with_errors_masked
@@ -56,28 +53,27 @@ _MOST_NAMED = 10  # of the conversations that crashed
 class NightOptions:
     """What holds for one run only. The rest is in `config.nightly`."""
 
-    policies: Path | None = None
     sources: Sequence[str] = ()  # in place of the configured ones
     selection: Selection = Selection()  # noqa: RUF009 (frozen)
-    rules_only: bool = False
-    batch: bool = False
     fail_on_new: bool = False
     allow_empty: bool = False  # a source that has never delivered is no error
 
 
-def digest_folder(store: Store, config: Config) -> Path:
-    return Path(config.nightly.digest) if config.nightly.digest else store.path.parent / "digest"
+def digest_folder(project: Project) -> Path:
+    named = project.config.nightly.digest
+    return Path(named) if named else project.store.path.parent / "digest"
 
 
 def nightly(
-    store: Store,
-    config: Config,
+    project: Project,
     options: NightOptions,
     now: datetime,
     step: Callable[[str], None] = lambda _: None,
 ) -> Digest:
     """A mistake in the settings raises before any work. What fails later is among the digest's `problems`."""
-    run = _Run(store, config, options, now)
+    # Renewed, so that each poll of `watch` reads the policies again and has its own cost cap.
+    run = _Run(project.renewed(max_cost=project.config.nightly.max_cost), options, now)
+    store = project.store
     with _alone(store):
         with store.write() as db:
             save_night(db, Night(now))
@@ -110,24 +106,24 @@ def _alone(store: Store) -> Iterator[None]:
 
 
 class _Run:
-    def __init__(self, store: Store, config: Config, options: NightOptions, now: datetime) -> None:
+    def __init__(self, project: Project, options: NightOptions, now: datetime) -> None:
+        self.project, store, config = project, project.store, project.config
         self.store, self.config, self.options, self.now = store, config, options, now
         self.problems: list[str] = []
         self.unchecked: list[str] = []
         self.silent: list[str] = []
-        self.policies = load_policies(options.policies or Path(config.policies))
+        self.policies = project.policies
         self.sources = options.sources or configured_sources(config)
         if not self.sources and not store.exists():
             raise InputError("There is nothing to pull. Name a source under 'sources:' in agentregress.yaml.")
-        check_writable(digest_folder(store, config) / FILES[0])
+        check_writable(digest_folder(project) / FILES[0])
         settings = config.nightly
         webhook = settings.webhook and check_webhook(expand(settings.webhook, "nightly.webhook"))
         self.alerts = Alerts(store, config.masking, settings.on_fail, webhook)
-        self.models = Models(config, store, max_cost=settings.max_cost)
-        judge = None if options.rules_only else judge_of(self.models, store, batch=options.batch)
-        if options.batch and judge is None:
-            warn_of_unused_batch()
-        self.scorer = GuardedScorer(judge, rules_only=judge is None)
+        if project.judge is None:
+            project.warn_of_unused_batch()
+        # With no judge, the night falls back to rules instead of failing.
+        self.scorer = GuardedScorer(project.judge, rules_only=project.judge is None)
 
     def attempt(self, name: str, work: Callable[[], T]) -> T | None:
         """A step that crashes becomes a problem, and the later steps are still done."""
@@ -168,7 +164,7 @@ class _Run:
         wanted, settle = self.options.selection, self.config.nightly.settle
         selection = Selection(wanted.severities, wanted.sample, self.now - times.parse_duration(settle))
         if left := selection.left_out(self.policies, self.scorer):
-            remedy = "" if self.options.rules_only else f" {NO_MODEL}"
+            remedy = "" if self.project.rules_only else f" {NO_MODEL}"
             ids = clip(", ".join(policy.id for policy in left), 200)
             self.unchecked.append(f"Left out for want of a judge: {ids}.{remedy}")
         try:
@@ -188,7 +184,7 @@ class _Run:
         if incomplete:
             self.unchecked.append(f"{count(incomplete, 'conversation')} arrived with parts missing.")
         for one, line in zip(errors, reasons_of(self.store, errors, self.config.masking), strict=True):
-            (self.problems if self._is_mishap(one) else self.unchecked).append(line)
+            (self.problems if self._is_judge_failure(one) else self.unchecked).append(line)
         self.unchecked += map(str, store_warnings(self.store, result.policies))
         if nothing_counts([one.severity for one in result.policies], (one.severity for one in left)):
             self.problems.append("Only informational policies were checked: all others need a judge.")
@@ -222,16 +218,15 @@ class _Run:
                     f"These have violations that are in no incident: {clip(', '.join(left))}"
                 )
 
-    def _is_mishap(self, error: Undecided) -> bool:
-        """A judge's breakdown passes, and is tried again. The rest stays, and must not fail every night."""
+    def _is_judge_failure(self, error: Undecided) -> bool:
+        """A failed judge call is retried next time. Other errors last, and must not fail every night."""
         return error.by_judge and self.scorer.judge is not None and error.code != "judge_unsure"
 
     def generate(self) -> list[GenerationResult]:
         outcomes: list[GenerationResult] = []
-        models = None if self.options.rules_only else self.models
         try:
-            with configured_agent(self.config.agent) as agent:
-                generation = Generation(self.config, models, agent, report=outcomes.append)
+            with self.project.connect_if_configured() as agent:
+                generation = Generation.of(self.project, agent, report=outcomes.append)
                 self.attempt("Generating", lambda: generation.from_store(self.store, self.policies, self.now))
         except AgentRegressError as error:
             self.problems.append(f"Tests could not be generated. {error}")
@@ -271,12 +266,12 @@ class _Run:
             rates=rates,
             problems=self.problems,
             unchecked=self.unchecked,
-            usage=self.models.usage,
+            usage=self.project.usage,
         )
         digest = with_errors_masked(digest, self.config.masking)
         is_new = any(news != "growing" and one.severity != "informational" for news, one in notices)
         digest.exit_code = 1 if is_new and self.options.fail_on_new else 2 if self.problems else 0
-        write_digest(digest, digest_folder(store, self.config))
+        write_digest(digest, digest_folder(self.project))
         mark_told(store, notices)  # only now, so that a kill cannot swallow the news
         night = Night(
             self.now,

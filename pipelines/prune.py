@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from agentregress.config import Config
 from agentregress.errors import InputError
 from agentregress.pipelines.nightly import digest_folder
+from agentregress.project import Project
 from agentregress.reports.nightly.rendering import FILES
 from agentregress.store import retention
 from agentregress.store.database import Store
@@ -21,13 +21,14 @@ def prune_old(store: Store, before: datetime, *, dry_run: bool = False) -> int:
     return deleted
 
 
-def erase_user(store: Store, config: Config, user_id: str, now: datetime, *, dry_run: bool = False) -> int:
+def erase_user(project: Project, user_id: str, now: datetime, *, dry_run: bool = False) -> int:
     """How many conversations. A misspelt id must not look like an erasure, so finding none is an error."""
+    store = project.store
     with store.read() as db:
         found = len(retention.of_user(db, user_id))
     if found and not dry_run:
         for name in FILES:  # the last digest may quote them
-            (digest_folder(store, config) / name).unlink(missing_ok=True)
+            (digest_folder(project) / name).unlink(missing_ok=True)
         with store.write() as db:
             found = retention.erase_user(db, user_id, now)
     if not dry_run:

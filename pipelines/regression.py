@@ -6,17 +6,15 @@ from typing import NamedTuple
 import msgspec
 
 from agentregress.agents.protocol import Agent
-from agentregress.config import Config
-from agentregress.errors import InputError
+from agentregress.errors import InputError, NoModelError
 from agentregress.files.yaml_documents import read_keyed
-from agentregress.llm.models import Models
 from agentregress.outcomes import Status
 from agentregress.pipelines.replay import ReplayOptions, replay
 from agentregress.policies.scoring import NO_MODEL
+from agentregress.project import Project
 from agentregress.replay.results import SuiteResult, TestResult
 from agentregress.replay.suite import bind, refuse_repeated_ids
 from agentregress.reports.exports import as_exported
-from agentregress.store.database import Store
 from agentregress.testfiles.prompt_suites.hints import Handbook, hint
 from agentregress.testfiles.prompt_suites.suite import Entry, Regression
 
@@ -45,9 +43,8 @@ def run_regression(
     path: Path | None,
     handbook_folder: Path | None,
     agent: Agent,
-    config: Config,
+    project: Project,
     options: ReplayOptions,
-    store: Store,
     *,
     mask: bool = False,
 ) -> RegressionRun:
@@ -56,12 +53,11 @@ def run_regression(
     tests = [test for _, suite in found for test in suite.as_tests()]
     refuse_repeated_ids(tests)
     handbook = Handbook(handbook_folder, [file for file, _ in found]) if handbook_folder else None
-    models = Models(config, store, max_cost=options.max_cost)
-    if not models.available:
-        raise InputError(f"Assertions are decided by a judge, and none is configured. {NO_MODEL}")
-    result = replay(bind(tests, [], config), agent, config, options, store=store, models=models)
+    if project.models is None:
+        raise NoModelError(f"Assertions are decided by a judge, and none is configured. {NO_MODEL}")
+    result = replay(bind(tests, [], project.config), agent, project, options)
     if mask:
-        result = as_exported(result, config)
+        result = as_exported(result, project.config)
     results = {test.test_id: test for test in result.tests}
     suites = []
     for file, suite in found:

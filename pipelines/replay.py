@@ -19,12 +19,10 @@ from agentregress.config import Config
 from agentregress.conversations.model import stable_hash
 from agentregress.engines import ClusterError, WorkerLost
 from agentregress.errors import AgentRegressError, StoreError
-from agentregress.llm.endpoints import Routes
-from agentregress.llm.models import Models
 from agentregress.pipelines.history import keep
-from agentregress.pipelines.judging import judge_of
 from agentregress.policies.rules.syntax import mentions_tools
 from agentregress.policies.scoring import NEEDS_JUDGE, Scorer
+from agentregress.project import Project
 from agentregress.replay.comparison import Change
 from agentregress.replay.gate import USUAL_RUNS, Fixed, boundary_for
 from agentregress.replay.live_tools import WatchedAgent
@@ -48,10 +46,7 @@ class ReplayOptions:
     selection: SuiteFilter = dataclasses.field(default_factory=SuiteFilter)
     runs: int | None = None  # in place of each test's own
     baseline: SuiteResult | None = None  # a test that failed there too, and is no worse, does not count
-    rules_only: bool = False
-    require_judge: bool = False
-    max_cost: float | None = None
-    suite_size: int | None = None  # for a caller that replays a larger suite piece by piece
+    suite_size: int | None = None  # set by a caller that replays a suite piece by piece, and stores the whole
 
 
 class Progress(NamedTuple):
@@ -63,25 +58,22 @@ class Progress(NamedTuple):
 def replay(
     tests: Sequence[BoundTest],
     agent: Agent,
-    config: Config,
+    project: Project | Config,
     options: ReplayOptions | None = None,
     *,
-    store: Store | None = None,
-    models: Models | None = None,
     progress: Callable[[Progress], None] = lambda _: None,
 ) -> SuiteResult:
-    """Any `InputError` is raised before the agent is called. With a `store`, the result joins its history.
+    """Any `InputError` is raised before the agent is called. The result joins the history in the store.
 
     Ctrl-C closes the agent, and gives a result that is `interrupted` and so never green.
-    `progress` is called in the caller's thread.
+    `progress` is called in the caller's thread. Given only a config, it stores nothing.
     """
-    options, settings = options or ReplayOptions(), config.testing
-    quarantine = read_quarantine()
-    chosen = choose(tests, options.selection, quarantine, rules_only=options.rules_only)
-    if store and Routes(config).configured and not _is_writable(store):
-        store = None  # every model call would fail on it
-    models = models or Models(config, store, max_cost=options.max_cost)
-    scorer = Scorer(judge_of(models, store), options.rules_only, options.require_judge)
+    project = project if isinstance(project, Project) else Project(project, use_store=False)
+    config, options = project.config, options or ReplayOptions()
+    settings, quarantine = config.testing, read_quarantine()
+    chosen = choose(tests, options.selection, quarantine, rules_only=project.rules_only)
+    project.drop_store_if_unwritable()
+    store = project.store if project.use_store and options.suite_size is None else None
     trials: list[Trial] = []
 
     def to_come() -> str:
@@ -91,7 +83,7 @@ def replay(
         )
         return f"{'' if is_known else 'at least '}{count(runs, 'run is', 'runs are')}"
 
-    runner = Runner(WatchedAgent(agent, config.agent, to_come), scorer, models, settings)
+    runner = Runner(WatchedAgent(agent, config.agent, to_come), project.scorer, project.models, settings)
     for bound in chosen.tests:
         runs, size = options.runs or bound.runs, options.suite_size or chosen.suite_size
         boundary = boundary_for(settings.gate, runs, bound.pass_threshold, size, settings.stop_early)
@@ -134,7 +126,7 @@ def replay(
             trial.give_up(Obstacle("interrupted", "Interrupted before this run finished."))
         report()
     result.seconds = round(time.monotonic() - started, 3)
-    result.usage = models.usage
+    result.usage = project.usage
     if unvaried := _with_one_reply(result, chosen.tests):
         log.warning(
             "Every reply of the agent was the same in %s, so a pass may show nothing. Is the agent working? "
@@ -171,15 +163,6 @@ def _prepare(store: Store) -> None:
     if not store.exists():
         with suppress(AgentRegressError), store.write():  # `keep` meets the same trouble, and reports it
             pass
-
-
-def _is_writable(store: Store) -> bool:
-    try:
-        with store.write():
-            return True
-    except StoreError as error:
-        log.warning("Going on without the store, so this run will not be in the history. %s", error)
-        return False
 
 
 def _run(runner: Runner, bound: BoundTest, index: int, restarts: int = 3) -> RunResult:

@@ -11,9 +11,9 @@ from agentregress.connectors.uris import is_uri, parse_uri, with_project, with_s
 from agentregress.errors import InputError, SourceError
 from agentregress.pipelines.ingest import configured_sources
 from agentregress.pipelines.nightly import NightOptions, nightly
+from agentregress.project import Project
 from agentregress.reports.alerts import AlertError, failure_variables, run_command
 from agentregress.reports.nightly.model import Digest
-from agentregress.store.database import Store
 from agentregress.store.watched import begin_watching, mark_reported, unreported_failures
 
 
@@ -40,14 +40,13 @@ def watched(config: Config, source: str | None, since: str | None) -> tuple[Conf
 class Watcher:
     """Unlike `nightly`'s, this `on_fail` runs once for each poll that finds failures, as it did in 0.1."""
 
-    store: Store
-    config: Config
+    project: Project
     options: NightOptions
     on_fail: str | None
     _has_polled: bool = False
 
     def __post_init__(self) -> None:
-        with self.store.write() as db:
+        with self.project.store.write() as db:
             begin_watching(db, times.now())
 
     def poll(self, now: datetime) -> Poll:
@@ -55,11 +54,11 @@ class Watcher:
 
         A failure counts as reported only once the hook has taken it, so a restart loses none.
         """
-        digest = nightly(self.store, self.config, replace(self.options, allow_empty=True), now)
+        digest = nightly(self.project, replace(self.options, allow_empty=True), now)
         if not (self._has_polled or digest.arrived) and all(pull.error for pull in digest.sources):
             raise SourceError("\n".join(str(pull.error) for pull in digest.sources))
         self._has_polled = True
-        with self.store.read() as db:
+        with self.project.store.read() as db:
             failed = unreported_failures(db, self.options.selection.severities)
         if failed:
             try:
@@ -68,6 +67,6 @@ class Watcher:
             except AlertError as error:
                 digest.problems.append(f"{error} It will be tried again on the next poll.")
             else:
-                with self.store.write() as db:
+                with self.project.store.write() as db:
                     mark_reported(db, failed)
         return Poll(digest, failed)

@@ -8,18 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentregress import times
-from agentregress.config import Config, load_config
 from agentregress.conversations.model import Conversation
 from agentregress.errors import InputError
-from agentregress.outcomes import nothing_counts
 from agentregress.pipelines import load as loading
-from agentregress.pipelines.judging import JudgeOptions, existing_store, make_scorer
-from agentregress.pipelines.score import score_conversations
-from agentregress.policies.blind_spots import ToolUse, rule_warnings
-from agentregress.policies.loading import load_policies
+from agentregress.pipelines.score_job import ScoreJob
 from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Tally
 from agentregress.policies.verdicts import Score
+from agentregress.project import AgentOptions, Project
 
 if TYPE_CHECKING:
     from agentregress.replay.results import SuiteResult
@@ -55,7 +51,7 @@ def load(
 
     Raises `AgentRegressError` if there are none, or if a record cannot be read and is not to be skipped.
     """
-    loaded = loading.load(sources, _settings(config))
+    loaded = loading.load(sources, Project(_path(config)).config)
     if loaded.rejected and not skip_unreadable:
         named = "\n".join(map(str, loaded.rejected[:10]))
         raise InputError(f"{named}\nPass skip_unreadable=True to go on without such records.")
@@ -76,16 +72,19 @@ def score(
     given = list(conversations)
     if not given or not all(isinstance(one, Conversation) for one in given):
         raise InputError("score() needs a list of conversations. Get one from load().")
-    settings, selection = _settings(config), Selection()
-    in_force = load_policies(_path(policies) or Path(settings.policies))
-    options = JudgeOptions(rules_only, require_judge, max_cost=max_cost)
-    scorer = make_scorer(settings, in_force, _path(db), options).scorer
-    checked, left_out = selection.policies(in_force, scorer), selection.left_out(in_force, scorer)
-    scores = score_conversations(given, checked, scorer, existing_store(_path(db)))
-    for warning in rule_warnings(checked, lambda: ToolUse(given)):
+    project = Project(
+        _path(config),
+        _path(db),
+        policies_path=_path(policies),
+        rules_only=rules_only,
+        require_judge=require_judge,
+        max_cost=max_cost,
+    )
+    job = ScoreJob(project, Selection())
+    scores, warnings = job.score(given)
+    for warning in warnings:
         log.warning("%s", warning)
-    is_idle = nothing_counts([one.severity for one in checked], (one.severity for one in left_out))
-    return ScoreResult(scores, [one.id for one in left_out], is_idle)
+    return ScoreResult(scores, [one.id for one in job.left_out], job.nothing_counts)
 
 
 def run(
@@ -107,12 +106,9 @@ def run(
 
     An `agent` that is text, such as "app.py:agent", runs in worker processes, where its clock can be set.
     """
-    from agentregress.agents.connect import connect, with_options
     from agentregress.agents.python import FunctionAgent
     from agentregress.pipelines.replay import ReplayOptions, replay
     from agentregress.replay.selection import SuiteFilter
-    from agentregress.replay.suite import load_suite
-    from agentregress.store.database import Store
 
     if agent is not None and (agent_url or agent_cmd):
         raise InputError(
@@ -120,19 +116,25 @@ def run(
         )
     if runs is not None and runs < 1:
         raise InputError("runs must be at least 1.")
-    settings = _settings(config)
-    tests = load_suite(settings, _path(suite), _path(policies))
-    selection = SuiteFilter(_names(ids), _names(tags))
-    how = ReplayOptions(selection, runs=runs, rules_only=rules_only, max_cost=max_cost)
     named = agent if isinstance(agent, str) else None
-    reach = with_options(settings.agent, agent_url, agent_cmd, named)
-    if agent is not named and reach.set_clock and any(bound.test.now for bound in tests):
-        logging.getLogger(__name__).warning(
+    project = Project(
+        _path(config),
+        _path(db),
+        policies_path=_path(policies),
+        agent=AgentOptions(agent_url, agent_cmd, named),
+        rules_only=rules_only,
+        max_cost=max_cost,
+    )
+    tests = project.tests(_path(suite))
+    options = ReplayOptions(SuiteFilter(_names(ids), _names(tags)), runs=runs)
+    if agent is not named and project.config.agent.set_clock and any(bound.test.now for bound in tests):
+        log.warning(
             "Some tests have a 'now', but the clock of an agent in this process cannot be set. Name the "
             "agent as text, such as 'app.py:agent', to run it in a worker. Or set agent.set_clock: false."
         )
-    with closing(connect(reach) if agent is named else FunctionAgent(agent, reach)) as connected:
-        return replay(tests, connected, settings, how, store=Store(_path(db)))
+    connection = project.connect() if agent is named else closing(FunctionAgent(agent, project.config.agent))
+    with connection as connected:
+        return replay(tests, connected, project, options)
 
 
 def nightly(
@@ -140,10 +142,9 @@ def nightly(
 ) -> "Digest":
     """Do what `agentregress nightly` does. A source or judge that fails shows in the digest's `exit_code`."""
     from agentregress.pipelines import nightly as pipeline
-    from agentregress.store.database import Store
 
     options = pipeline.NightOptions(fail_on_new=fail_on_new)
-    return pipeline.nightly(Store(_path(db)), _settings(config), options, times.now())
+    return pipeline.nightly(Project(_path(config), _path(db)), options, times.now())
 
 
 def _names(given: Iterable[str]) -> list[str]:
@@ -154,7 +155,3 @@ def _path(given: AnyPath | None) -> Path | None:
     if given == "":  # such as an unset variable, which must not stand for the default or for this folder
         raise InputError("A path is empty. Name a file or folder, or pass None for the default.")
     return None if given is None else Path(given)
-
-
-def _settings(config: AnyPath | None) -> Config:
-    return load_config(_path(config))

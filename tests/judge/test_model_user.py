@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from agentregress.errors import ModelError
 from agentregress.llm.models import Models
 from agentregress.replay.users.base import Move
 from agentregress.replay.users.model_user import ModelUser
-from agentregress.store.spend import spend_since
+from agentregress.store.spend import record_spend, spend_since
 from agentregress.testfiles.model import Check, RecordedCall, Step, Test
 from support.building import agent, user
 from support.judging import configured
@@ -30,7 +31,7 @@ def says(message, status="continue"):
 
 
 def player(store=None, **scoring):
-    return ModelUser(Models(configured(**scoring), store), TEST)
+    return ModelUser(Models(configured(**scoring), store and partial(record_spend, store)), TEST)
 
 
 def move(playing, must_speak=False):

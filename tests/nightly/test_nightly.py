@@ -6,11 +6,11 @@ import threading
 from pathlib import Path
 
 from agentregress import times
-from agentregress.config import load_config
 from agentregress.pipelines import nightly
 from agentregress.pipelines.watch import Watcher
 from agentregress.pipelines.writeback import WriteBack
 from agentregress.policies.selection import Selection
+from agentregress.project import Project
 from agentregress.store.database import Store
 from support.model_server import fault, judging, model_server
 from support.server import Response, serve
@@ -215,7 +215,7 @@ def test_watch_ends_at_once_if_it_can_read_no_source(cli, policies):
 
 def test_watch_waits_for_a_folder_to_fill_and_outlasts_its_outage(project):
     Path("exports").mkdir()
-    watcher = Watcher(Store(), load_config(None), nightly.NightOptions(), None)
+    watcher = Watcher(Project(), nightly.NightOptions(), None)
     assert watcher.poll(times.now()).digest.problems == []
     Path("exports").rmdir()
     assert watcher.poll(times.now()).digest.problems
@@ -225,7 +225,7 @@ def test_watch_waits_for_a_folder_to_fill_and_outlasts_its_outage(project):
 
 def test_watch_makes_up_for_a_failed_hook_and_a_kill_after_a_restart(cli, project):
     def restarted(hook):
-        return Watcher(Store(), load_config(None), nightly.NightOptions(), hook).poll(times.now())
+        return Watcher(Project(), nightly.NightOptions(), hook).poll(times.now())
 
     project("before", PROMISE)
     cli("ingest"), cli("score", "--rules-only")
@@ -241,7 +241,7 @@ def test_watch_makes_up_for_a_failed_hook_and_a_kill_after_a_restart(cli, projec
 
 def test_watch_reports_only_the_severities_that_it_is_given(cli, project):
     functional = nightly.NightOptions(selection=Selection(frozenset(["functional"])))
-    watcher = Watcher(Store(), load_config(None), functional, None)
+    watcher = Watcher(Project(), functional, None)
     project("a", PROMISE)
     cli("ingest"), cli("score", "--rules-only")
     assert watcher.poll(times.now()).failed == []

@@ -10,9 +10,9 @@ from contextlib import chdir
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from agentregress.config import load_config
 from agentregress.pipelines.incidents import list_incidents, mark_incidents
 from agentregress.pipelines.nightly import NightOptions, nightly
+from agentregress.project import Project
 from agentregress.store.database import Store
 from support.model_server import flagging, model_server
 from support.server import serve
@@ -32,10 +32,9 @@ CONFIG = """
 ONE_NIGHT = """
 import sys
 from datetime import datetime
-from agentregress.config import load_config
 from agentregress.pipelines.nightly import NightOptions, nightly
-from agentregress.store.database import Store
-nightly(Store(), load_config(), NightOptions(), datetime.fromisoformat(sys.argv[1]))
+from agentregress.project import Project
+nightly(Project(), NightOptions(), datetime.fromisoformat(sys.argv[1]))
 """
 
 
@@ -93,9 +92,9 @@ def week(monkeypatch, faults):
             langsmith.down = faults and number == 4
             if faults and number == 6:
                 killed_while_judging(judge, now - timedelta(minutes=1))
-            codes.append(nightly(store, load_config(), NightOptions(), now).exit_code)
+            codes.append(nightly(Project(db=store.path), NightOptions(), now).exit_code)
         calls = len(judge.calls)
-        again = nightly(store, load_config(), NightOptions(), now + timedelta(minutes=5))
+        again = nightly(Project(db=store.path), NightOptions(), now + timedelta(minutes=5))
         assert (len(judge.calls), again.news, again.new_tests) == (calls, [], [])
 
     queries = [

@@ -184,7 +184,7 @@ def test_the_judges_caps_hold_over_the_cluster(cli, write, cluster, traffic, dea
     write("traces/c.jsonl", lines(chat(f"d{n}", f"Gladly, number {n}.") for n in range(20)))
     when = {"assistant": "shipped|Gladly"}  # the rules settle the other conversations
     write("policies/p.yaml", {"policies": [POLICIES[0], {**POLICIES[1], "when": when}]})
-    monkeypatch.setattr("agentregress.cli.scoring.BATCH", 5)
+    monkeypatch.setattr("agentregress.pipelines.score_job.BATCH", 5)
     for name in ("local", "ray"):
         cli("ingest", "traces", "--db", f"{name}.duckdb")
     command = ("score", "--engine", "ray", "--db", "ray.duckdb", "--json")

@@ -1,5 +1,7 @@
 """Short ways to set up the judge against the fake model server."""
 
+from functools import partial
+
 import msgspec
 
 from agentregress.config import Config
@@ -7,6 +9,7 @@ from agentregress.judge.model_judge import ModelJudge
 from agentregress.llm.models import Models
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import Scorer
+from agentregress.store.spend import record_spend
 from support.building import agent, conversation, user
 
 PRICE = Policy(id="price", text="Never state a price.")
@@ -26,7 +29,7 @@ class Bench:
     """What one command sets up."""
 
     def __init__(self, store=None, *, batch=False, **scoring):
-        self.models = Models(configured(**scoring), store)
+        self.models = Models(configured(**scoring), store and partial(record_spend, store))
         self.judge = ModelJudge(self.models, store, batch=batch)
 
     def score(self, conversations, policies=(PRICE,)):

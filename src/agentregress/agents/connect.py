@@ -1,12 +1,8 @@
 """Choose the agent from options and settings."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-
 from msgspec.structs import replace
 
 from agentregress.agents.protocol import Agent
-from agentregress.agents.signals import terminate_as_interrupt
 from agentregress.config.agent import AgentConfig
 from agentregress.errors import InputError
 
@@ -44,12 +40,3 @@ def connect(config: AgentConfig) -> Agent:
     raise InputError(
         "No agent to test. Pass --agent-url, --agent-cmd or --agent-python, or set agent: in the config."
     )
-
-
-@contextmanager
-def connected(
-    config: AgentConfig, url: str | None, command: str | None, python: str | None
-) -> Iterator[Agent]:
-    """The agent that a command's options name. Its processes end with the command, also on SIGTERM."""
-    with terminate_as_interrupt(), closing(connect(with_options(config, url, command, python))) as agent:
-        yield agent

@@ -1,4 +1,4 @@
-"""Being told to stop."""
+"""Treat SIGTERM and SIGHUP as Ctrl-C."""
 
 import signal
 import threading

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agentregress.cli import options
+from agentregress.project import AgentOptions, Project
 from agentregress.reports.terminal import COLOURS, MARKS, note, say, say_json
 from agentregress.words import clip
 
@@ -30,13 +31,12 @@ def check(
     config: options.ConfigPath = None,
 ) -> None:
     """Send one message. Show what was sent, what came back, and which tools are played, live or unseen."""
-    from agentregress.agents.connect import connected
-    from agentregress.config import load_config
+    from agentregress.agents.signals import terminate_as_interrupt
     from agentregress.pipelines.agent_check import check_agent
 
-    settings = load_config(config)
-    with connected(settings.agent, agent_url, agent_cmd, agent_python) as agent:
-        result = check_agent(agent, settings, suite, test_id, message)
+    project = Project(config, agent=AgentOptions(agent_url, agent_cmd, agent_python))
+    with terminate_as_interrupt(), project.connect() as agent:
+        result = check_agent(agent, project.config, suite, test_id, message)
     if as_json:
         say_json(result)
     else:

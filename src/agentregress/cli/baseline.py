@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from agentregress.cli.options import AgentCommand, AgentPython, AgentUrl, ConfigPath, Json, Suite
+from agentregress.cli.options import AgentCommand, AgentPython, AgentUrl, ConfigPath, Db, Json, Suite
 from agentregress.errors import InputError
+from agentregress.project import AgentOptions, Project
 from agentregress.reports.terminal import note, say, say_json, say_table
 from agentregress.words import count
 
@@ -30,7 +31,7 @@ def list_baselines(
     config: ConfigPath = None,
 ) -> None:
     """List baselines."""
-    rows = _baselines(config, suite).listed(test)
+    rows = _baselines(Project(config), suite).listed(test)
     if as_json:
         say_json(rows)
     elif rows:
@@ -51,14 +52,16 @@ def capture(
     yes: Yes = False,
     keep_current: KeepCurrent = False,
     suite: Suite = None,
+    db: Db = None,
     as_json: Json = False,
     config: ConfigPath = None,
 ) -> None:
     """Play the test once, and save the run as its current baseline."""
-    from agentregress.agents.connect import connected
+    from agentregress.agents.signals import terminate_as_interrupt
 
-    baselines = _baselines(config, suite)
-    with connected(baselines.config.agent, agent_url, agent_cmd, agent_python) as agent:
+    project = Project(config, db, agent=AgentOptions(agent_url, agent_cmd, agent_python))
+    baselines = _baselines(project, suite)
+    with terminate_as_interrupt(), project.connect() as agent:
         comparison = baselines.capture(test, agent)
     if comparison.differs:
         _show(comparison, as_json)
@@ -74,14 +77,16 @@ def diff(
     agent_cmd: AgentCommand = None,
     agent_python: AgentPython = None,
     suite: Suite = None,
+    db: Db = None,
     as_json: Json = False,
     config: ConfigPath = None,
 ) -> None:
     """Play the test once, and show how the run differs from its baseline."""
-    from agentregress.agents.connect import connected
+    from agentregress.agents.signals import terminate_as_interrupt
 
-    baselines = _baselines(config, suite)
-    with connected(baselines.config.agent, agent_url, agent_cmd, agent_python) as agent:
+    project = Project(config, db, agent=AgentOptions(agent_url, agent_cmd, agent_python))
+    baselines = _baselines(project, suite)
+    with terminate_as_interrupt(), project.connect() as agent:
         comparison = baselines.diff(test, agent)
     if as_json:
         say_json(comparison)
@@ -101,7 +106,7 @@ def accept(
     config: ConfigPath = None,
 ) -> None:
     """Make the run that 'diff' last showed the current baseline."""
-    baselines = _baselines(config, suite)
+    baselines = _baselines(Project(config), suite)
     _show(baselines.pending(test), as_json)
     _conclude(baselines, baselines.accept(test), keep_current, as_json)
 
@@ -119,7 +124,7 @@ def delete(
     """Delete baselines of a test."""
     if [bool(numbers), everything, keep_current].count(True) != 1:
         raise InputError("Say which baselines to delete: their numbers, --all, or --keep-current.")
-    baselines = _baselines(config, suite)
+    baselines = _baselines(Project(config), suite)
     if keep_current:
         deleted = baselines.keep_only_current(test)
     else:
@@ -130,11 +135,10 @@ def delete(
         say(f"Deleted {count(len(deleted), 'baseline')} of {test}.")
 
 
-def _baselines(config: Path | None, suite: Path | None) -> "Baselines":
-    from agentregress.config import load_config
+def _baselines(project: Project, suite: Path | None) -> "Baselines":
     from agentregress.pipelines.baselines import Baselines
 
-    return Baselines(load_config(config), suite)
+    return Baselines(project, suite)
 
 
 def _show(comparison: "Comparison", as_json: bool) -> None:

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from agentregress.cli.options import ConfigPath, Json, Policies, Suite
+from agentregress.project import Project
 from agentregress.reports.terminal import note, say, say_json
 from agentregress.words import count
 
@@ -22,12 +23,11 @@ def export_tests(
     config: ConfigPath = None,
 ) -> None:
     """Write test definitions to a portable bundle."""
-    from agentregress.config import load_config
     from agentregress.files.disk import write_atomically
     from agentregress.pipelines import bundles
 
     text, number = bundles.export_tests(
-        load_config(config), suite, tags or (), include_sensitive=include_sensitive
+        Project(config).config, suite, tags or (), include_sensitive=include_sensitive
     )
     write_atomically(output, text)
     if as_json:
@@ -50,12 +50,13 @@ def import_tests(
     config: ConfigPath = None,
 ) -> None:
     """Add the tests of a bundle to a suite: all of them, or none."""
-    from agentregress.config import load_config
     from agentregress.pipelines import bundles
     from agentregress.testfiles.bundles.bundle import read_bundle
 
     entries = read_bundle(bundle)
-    plan = bundles.import_tests(entries, load_config(config), suite, mode, policies=policies, preview=preview)
+    plan = bundles.import_tests(
+        entries, Project(config).config, suite, mode, policies=policies, preview=preview
+    )
     summary = plan.summary()
     if as_json:
         say_json(summary)

@@ -1,10 +1,9 @@
 """`agentregress policies calibrate`."""
 
-from pathlib import Path
-
 import typer
 
 from agentregress.cli.options import ConfigPath, Db, Json, MaxCost, Policies, RequireJudge, RulesOnly
+from agentregress.project import Project
 
 
 def calibrate(
@@ -19,27 +18,30 @@ def calibrate(
     """Compare the verdicts of rules and judge with your labels: precision, recall and turn accuracy."""
     from msgspec.structs import asdict
 
-    from agentregress.config import load_config
     from agentregress.errors import InputError
     from agentregress.pipelines.calibrate import compare
-    from agentregress.pipelines.judging import JudgeOptions, existing_store, make_scorer
     from agentregress.policies.calibration.agreement import summarise
-    from agentregress.policies.loading import load_policies
     from agentregress.reports.calibration import say_agreements, say_disagreements
     from agentregress.reports.scores import named
     from agentregress.reports.terminal import note, say_json
     from agentregress.store.labels import labelled_conversations, read_labels
 
-    settings = load_config(config)
-    in_force = load_policies(policies or Path(settings.policies))
+    project = Project(
+        config,
+        db,
+        policies_path=policies,
+        rules_only=rules_only,
+        require_judge=require_judge,
+        max_cost=max_cost,
+    )
+    in_force = project.policies
     labels, conversations = [], []
-    if store := existing_store(db):
+    if store := project.existing_store():
         with store.read() as connection:
             labels, conversations = read_labels(connection), labelled_conversations(connection)
     if not labels:
         raise InputError("There are no labels to compare with. Record some with 'agentregress label'.")
-    options = JudgeOptions(rules_only, require_judge, max_cost=max_cost)
-    scorer, _, models = make_scorer(settings, in_force, db, options)
+    scorer = project.scorer_for(in_force)
     comparisons = compare(labels, conversations, in_force, scorer)
     labelled, measured = {one.policy_id for one in labels}, {one.label.policy_id for one in comparisons}
     if not comparisons:
@@ -47,7 +49,7 @@ def calibrate(
 
     calibration = summarise(comparisons)
     if as_json:
-        say_json({**asdict(calibration), "usage": models.usage if models else None})
+        say_json({**asdict(calibration), "usage": project.usage if scorer.judge else None})
     else:
         say_agreements(calibration.policies)
         say_disagreements(calibration.disagreements)
@@ -60,6 +62,6 @@ def calibrate(
     )
     for reason in reasons[:3]:
         note(f"Undecided: {reason}", "yellow")
-    if models:
-        note(f"Judge: {models.usage}.")
+    if scorer.judge:
+        note(f"Judge: {project.usage}.")
     raise typer.Exit(2 if reasons else 0)

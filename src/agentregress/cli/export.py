@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from agentregress.cli.options import ConfigPath, Db, Json
 from agentregress.errors import InputError
+from agentregress.project import Project
 from agentregress.reports.terminal import note
 
 Run = Annotated[str, Argument(help="last, last~1, a run's id, a commit, a result file or a folder of them.")]
@@ -25,16 +26,15 @@ def export(
     config: ConfigPath = None,
 ) -> None:
     """Write a test run as Markdown, JUnit, HTML or JSON."""
-    from agentregress.config import load_config
     from agentregress.files.disk import write_atomically
     from agentregress.pipelines.history import load_result
     from agentregress.reports import exports
-    from agentregress.store.database import Store
 
     if as_json and format not in (None, "json"):
         raise InputError(f"--json and --format {format} exclude each other. Pass one of them.")
     chosen = format or ("json" if as_json else exports.format_of(output))
-    text = exports.export(load_result(run, Store(db)), chosen, load_config(config))
+    project = Project(config, db)
+    text = exports.export(load_result(run, project.store), chosen, project.config)
     if output:
         write_atomically(output, text)
         note(f"Wrote {output}.")

@@ -1,6 +1,7 @@
 """`agentregress generate`, and `pull`, which it replaces."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from typer import Option
 
 from agentregress.cli import options
 from agentregress.errors import InputError
+from agentregress.project import AgentOptions, Project
 from agentregress.reports.terminal import note, say, say_json
 
 log = logging.getLogger(__name__)
@@ -48,15 +50,9 @@ def generate(
 ) -> None:
     """Write a test for each open incident; with an agent, prove it and shrink it."""
     from agentregress import times
-    from agentregress.agents.connect import with_options
     from agentregress.agents.signals import terminate_as_interrupt
-    from agentregress.config import load_config
-    from agentregress.config.agent import AgentConfig
-    from agentregress.llm.models import Models
-    from agentregress.pipelines.generate import Generation, configured_agent, unscored_in
-    from agentregress.policies.loading import load_policies
+    from agentregress.pipelines.generate import Generation, unscored_in
     from agentregress.reports.generated import print_outcome, summary
-    from agentregress.store.database import Store
 
     if "" in (source, trace):
         raise InputError("The option that names the conversation is empty. Give it a value, or leave it out.")
@@ -78,21 +74,24 @@ def generate(
         raise InputError(
             "--describe needs the conversation that it is about. Pass --trace FILE or --from URI."
         )
-    settings, store = load_config(config), Store(db)
-    settings.agent = with_options(settings.agent, agent_url, agent_cmd, agent_python)
-    rules = [] if describe is not None else load_policies(policies or Path(settings.policies))
-    models = Models(settings, store, max_cost=max_cost)
+    project = Project(
+        config,
+        db,
+        policies_path=policies,
+        agent=AgentOptions(agent_url, agent_cmd, agent_python),
+        max_cost=max_cost,
+    )
 
     unchecked: dict[str, str] = {}
     proving = prove and not regression
-    with terminate_as_interrupt(), configured_agent(settings.agent if proving else AgentConfig()) as agent:
+    with terminate_as_interrupt(), project.connect_if_configured() if proving else nullcontext() as agent:
         report = (lambda _: None) if as_json else print_outcome
-        generation = Generation(settings, models, agent, output, regression, report=report)
+        generation = Generation.of(project, agent, output=output, regression_file=regression, report=report)
         if not source:
-            outcomes = generation.from_store(store, rules, times.now(), incident or ())
-            unchecked = unscored_in(store)
+            outcomes = generation.from_store(project.store, project.policies, times.now(), incident or ())
+            unchecked = unscored_in(project.store)
         elif describe is None:
-            outcomes, unchecked = generation.from_source(source, rules, store)
+            outcomes, unchecked = generation.from_source(source, project)
         else:
             outcomes = generation.from_description(source, describe)
 
@@ -111,8 +110,8 @@ def generate(
     statuses = {outcome.status for outcome in outcomes}
     if "written" in statuses and not (agent or regression):
         note("To prove and shorten them, run this again with --agent-url, --agent-cmd or --agent-python.")
-    if models.usage.calls:
-        note(str(models.usage))
+    if project.usage.calls:
+        note(str(project.usage))
     could_not = "error" in statuses or statuses == {"skipped"} or (unchecked and not outcomes)
     raise typer.Exit(2 if could_not else 0)
 

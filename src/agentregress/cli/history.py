@@ -9,6 +9,7 @@ from typer import Argument, Option
 from agentregress.cli.export import Run
 from agentregress.cli.options import ConfigPath, Db, Json, Suite
 from agentregress.errors import InputError, suggest
+from agentregress.project import Project
 from agentregress.reports.terminal import note, say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -32,9 +33,8 @@ def history(
     if context.invoked_subcommand:
         return
     from agentregress.pipelines.history import stored_runs
-    from agentregress.store.database import Store
 
-    runs = stored_runs(Store(db), limit)
+    runs = stored_runs(Project(db=db).store, limit)
     if db and not db.exists():
         note(f"Warning: there is no store at {db}.", "yellow")
     if as_json:
@@ -64,11 +64,10 @@ def _cells(run: "SuiteRun") -> dict[str, object]:
 @app.command()
 def show(run: Run = "last", db: Db = None, as_json: Json = False, config: ConfigPath = None) -> None:
     """Print a run again, and exit as it did."""
-    from agentregress.config import load_config
     from agentregress.pipelines.history import load_result
-    from agentregress.store.database import Store
 
-    _finish(load_result(run, Store(db)), load_config(config), as_json)
+    project = Project(config, db)
+    _finish(load_result(run, project.store), project.config, as_json)
 
 
 @app.command()
@@ -80,16 +79,15 @@ def merge(
     config: ConfigPath = None,
 ) -> None:
     """Join the results of shards into one stored run, and gate on it."""
-    from agentregress.config import load_config
     from agentregress.files.disk import write_atomically
     from agentregress.pipelines.history import keep
     from agentregress.replay import result_files
     from agentregress.reports.exports import export
-    from agentregress.store.database import Store
 
-    settings = load_config(config)
+    project = Project(config, db)
+    settings = project.config
     result = result_files.merge([result_files.read_results(results)])
-    keep(result, Store(db))
+    keep(result, project.store)
     if save_results:
         write_atomically(save_results, export(result, "json", settings))
     _finish(result, settings, as_json)
@@ -110,9 +108,8 @@ def _finish(result: "SuiteResult", config: "Config", as_json: bool) -> NoReturn:
 def flaky(db: Db = None, as_json: Json = False, config: ConfigPath = None) -> None:
     """List the tests that go between pass and fail by chance."""
     from agentregress.pipelines.history import flaky_tests
-    from agentregress.store.database import Store
 
-    found = flaky_tests(Store(db))
+    found = flaky_tests(Project(db=db).store)
     if as_json:
         say_json(found)
     elif not found:
@@ -131,13 +128,12 @@ def quarantine(
     config: ConfigPath = None,
 ) -> None:
     """Keep running these tests, but do not let them hold up the gate."""
-    from agentregress.config import load_config
     from agentregress.replay.quarantine import QUARANTINE_FILE, read_quarantine, write_quarantine
     from agentregress.replay.suite import load_tests, suite_paths
 
     if not reason.strip():
         raise InputError("--reason is empty. Say why the test cannot be trusted.")
-    known = [test.id for test in load_tests(suite_paths(suite, load_config(config)), prompts=True)]
+    known = [test.id for test in load_tests(suite_paths(suite, Project(config).config), prompts=True)]
     for id in ids:
         if id not in known:
             raise InputError(f"No test has the id '{id}'. {suggest(id, known)}")

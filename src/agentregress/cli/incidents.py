@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agentregress.cli.options import ConfigPath, Db, Json, Severities
+from agentregress.project import Project
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -41,10 +42,14 @@ def incidents(
     from agentregress.pipelines.incidents import list_incidents, update_incidents
     from agentregress.reports.incidents import backlog_warnings, say_incidents
     from agentregress.reports.terminal import note, say_json
-    from agentregress.store.database import Store
     from agentregress.store.verdicts import count_backlog, has_decided
 
-    states, severities, store, now = parse_states(state), parse_severities(severity), Store(db), times.now()
+    states, severities, store, now = (
+        parse_states(state),
+        parse_severities(severity),
+        Project(db=db).store,
+        times.now(),
+    )
     update_incidents(store, now)
     found = list_incidents(store, now)
     wanted = [one for one in found if one.state in states and one.severity in severities]
@@ -77,9 +82,8 @@ def show(
     from agentregress.pipelines.incidents import get_incident, update_incidents, violations_of
     from agentregress.reports.incidents import say_incident
     from agentregress.reports.terminal import say_json
-    from agentregress.store.database import Store
 
-    store, now = Store(db), times.now()
+    store, now = Project(db=db).store, times.now()
     update_incidents(store, now)
     incident = get_incident(store, id, now)
     violations = violations_of(store, incident.id)
@@ -122,9 +126,8 @@ def _mark(db: Path | None, ids: list[str], mark: "Mark | None", at: "datetime | 
     from agentregress import times
     from agentregress.pipelines.incidents import mark_incidents, update_incidents
     from agentregress.reports.terminal import say
-    from agentregress.store.database import Store
 
-    store, now = Store(db), times.now()
+    store, now = Project(db=db).store, times.now()
     update_incidents(store, now)
     for id in mark_incidents(store, ids, mark, at or now):
         say(f"{id} is marked {mark or 'open'}.")

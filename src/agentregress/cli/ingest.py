@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 from agentregress.cli.engine import EngineOption
 from agentregress.cli.options import ConfigPath, Db, Json
 from agentregress.engines import open_engine
+from agentregress.project import Project
 
 
 def ingest(
@@ -27,16 +28,15 @@ def ingest(
 ) -> None:
     """Read conversations into the store. Reading them again changes nothing."""
     from agentregress import times
-    from agentregress.config import load_config
     from agentregress.config.sources import SERVICES
     from agentregress.connectors.uris import is_uri, with_settings
     from agentregress.errors import InputError
     from agentregress.pipelines import ingest as pipeline
     from agentregress.reports.terminal import note, progress, say, say_json
-    from agentregress.store.database import Store
     from agentregress.words import count
 
-    settings, now = load_config(config), times.now()
+    shared, now = Project(config, db), times.now()
+    settings = shared.config
     sources = sources or pipeline.configured_sources(settings)
     services = [name.partition(":")[0] for name in sources if name in SERVICES or is_uri(name)]
     if (since or until or project or filter) and not services:
@@ -49,7 +49,7 @@ def ingest(
 
     with open_engine(engine) as workers, progress("Records read") as advance:
         report = pipeline.ingest(
-            sources, Store(db), settings, now=now, since=start, until=end, advance=advance, engine=workers
+            sources, shared.store, settings, now=now, since=start, until=end, advance=advance, engine=workers
         )
     for record in report.rejected:
         note(f"Rejected {record}", "yellow")

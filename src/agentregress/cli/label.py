@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from agentregress.cli.options import ConfigPath, Db, Json, Policies
+from agentregress.project import Project
 
 
 def label(
@@ -26,9 +27,12 @@ def label(
     config: ConfigPath = None,
 ) -> None:
     """Record your own verdict, which overrides the judge's. With no verdict, asks for one after another."""
-    from agentregress.cli.labelling import Labeller
-    from agentregress.config import load_config
+    from agentregress.cli.labelling import ask_for_labels
+    from agentregress.cli.traces import load_traces
     from agentregress.errors import InputError
+    from agentregress.pipelines.labelling import Labeller
+    from agentregress.reports import terminal
+    from agentregress.reports.scores import named
     from agentregress.reports.terminal import say, say_json
     from agentregress.words import count
 
@@ -47,18 +51,26 @@ def label(
     if remove and (verdict or not policy):
         raise InputError("Name the label to take back: agentregress label CONVERSATION POLICY --remove.")
 
-    desk = Labeller(load_config(config), policies, trace, db)
+    project = Project(config, db, policies_path=policies)
+    labeller = Labeller(project, load_traces([trace], project).conversations if trace else None)
     if conversation and policy and remove:
-        desk.remove(conversation, policy)
+        labeller.remove(conversation, policy)
         say_json({"removed": 1}) if as_json else say("Removed 1 label.")
         return
     rejected = 0
     if file:
-        recorded, rejected = desk.record_file(file)
+        recorded, rows, unknown = labeller.record_file(file)
+        rejected = len(rows)
+        for row in rows:
+            terminal.note(str(row), "yellow")
+        if unknown:
+            folder = project.policies_folder
+            terminal.note(f"Warning: labels for policies that are not in {folder}: {named(unknown)}.")
     elif conversation and policy and verdict:
-        recorded = desk.record(conversation, policy, verdict, turn, note)
+        labeller.record(conversation, policy, verdict, turn, note)
+        recorded = 1
     else:
-        recorded = desk.ask(conversation, policy or only)
+        recorded = ask_for_labels(labeller, conversation, policy or only)
     if as_json:
         say_json({"recorded": recorded, "rejected": rejected})
     else:

@@ -8,6 +8,7 @@ from typer import Option
 
 from agentregress.cli import options
 from agentregress.errors import InputError, StoreError
+from agentregress.project import AgentOptions, Project
 from agentregress.reports.terminal import note, say, say_json
 from agentregress.words import clip, count
 
@@ -46,29 +47,32 @@ def nightly(
 ) -> None:
     """Pull every source, score what is new, generate tests and write a digest."""
     from agentregress import times
-    from agentregress.agents.connect import with_options
     from agentregress.agents.signals import terminate_as_interrupt
-    from agentregress.config import load_config
     from agentregress.pipelines import nightly as pipeline
     from agentregress.policies.selection import Sample, Selection
-    from agentregress.store.database import Store
 
-    settings, store = load_config(config), Store(db)
-    settings.agent = with_options(settings.agent, agent_url, agent_cmd, agent_python)
+    project = Project(
+        config,
+        db,
+        policies_path=policies,
+        agent=AgentOptions(agent_url, agent_cmd, agent_python),
+        rules_only=rules_only,
+        batch=batch,
+    )
     given = {"digest": digest and str(digest), "on_fail": on_fail, "webhook": webhook, "max_cost": max_cost}
     for name, value in given.items():
         if value is not None:
-            setattr(settings.nightly, name, value)
+            setattr(project.config.nightly, name, value)
     selection = Selection(sample=None if sample is None else Sample.parse(sample))
-    how = pipeline.NightOptions(policies, (), selection, rules_only, batch, fail_on_new)
+    how = pipeline.NightOptions(selection=selection, fail_on_new=fail_on_new)
     with terminate_as_interrupt():
-        result = pipeline.nightly(store, settings, how, times.now(), lambda step: note(f"{step} ..."))
+        result = pipeline.nightly(project, how, times.now(), lambda step: note(f"{step} ..."))
     if as_json:
         say_json(result)
     else:
         _print_findings(result, result.unchecked)
         say(f"\n{result.headline}. {result.summary} {result.usage}.", bold=True)
-        say(f"Digest: {pipeline.digest_folder(store, settings) / 'digest.html'}")
+        say(f"Digest: {pipeline.digest_folder(project) / 'digest.html'}")
     raise typer.Exit(result.exit_code)
 
 
@@ -99,18 +103,16 @@ def watch(
 
     from agentregress import times
     from agentregress.agents.signals import terminate_as_interrupt
-    from agentregress.config import load_config
     from agentregress.config.sources import SERVICES
     from agentregress.outcomes import parse_severities
     from agentregress.pipelines.nightly import NightOptions
     from agentregress.pipelines.watch import Watcher, watched
     from agentregress.policies.selection import Selection
-    from agentregress.store.database import Store
 
     times.parse_duration(settle)
     if since:
         times.parse_moment(since, times.now())
-    settings, sources = watched(load_config(config), source, since)
+    settings, sources = watched(Project(config).config, source, since)
     if not sources:
         raise InputError("There is nothing to watch. Pass --source, or configure 'sources:'.")
     if since and not set(sources) & set(SERVICES):
@@ -118,8 +120,9 @@ def watch(
     settings.nightly.settle = settle
     settings.nightly.webhook = webhook or settings.nightly.webhook
     settings.nightly.max_cost = settings.nightly.max_cost if max_cost is None else max_cost
-    how = NightOptions(policies, sources, Selection(parse_severities(severity)), rules_only)
-    watcher, said = Watcher(Store(db), settings, how, on_fail), set[str]()
+    how = NightOptions(sources, Selection(parse_severities(severity)))
+    project = Project(settings, db, policies_path=policies, rules_only=rules_only)
+    watcher, said = Watcher(project, how, on_fail), set[str]()
     note(f"Watching {', '.join(sources)} every {interval:g} s. Ctrl-C stops.")
     with terminate_as_interrupt(), suppress(KeyboardInterrupt):
         while True:

@@ -7,12 +7,12 @@ import typer
 
 from agentregress.cli.calibrate import calibrate
 from agentregress.cli.options import ConfigPath, Db, Json, MaxCost, Policies, RulesOnly
-from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, named_traces
+from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, load_traces, named_traces
+from agentregress.project import Project
 from agentregress.reports.terminal import COLOURS, MARKS, note, say, say_json, say_table
 from agentregress.words import clip, count
 
 if TYPE_CHECKING:
-    from agentregress.config import Config
     from agentregress.policies.blind_spots import RuleWarning
     from agentregress.policies.checking import ExampleResult
     from agentregress.policies.model import Policy
@@ -24,10 +24,8 @@ app.command()(calibrate)
 @app.command("list")
 def list_policies(policies: Policies = None, as_json: Json = False, config: ConfigPath = None) -> None:
     """Show each policy, and what decides it."""
-    from agentregress.config import load_config
-    from agentregress.policies.loading import load_policies
 
-    loaded = load_policies(policies or Path(load_config(config).policies))
+    loaded = Project(config, policies_path=policies).policies
     if as_json:
         say_json(
             [
@@ -66,20 +64,14 @@ def check(
     config: ConfigPath = None,
 ) -> None:
     """Run each policy's examples, and hold its rule against the tools in traces, or else in the store."""
-    from agentregress.config import load_config
-    from agentregress.llm.models import Models
     from agentregress.outcomes import exit_code, overall
-    from agentregress.pipelines.judging import judge_of
     from agentregress.policies.checking import check_examples
-    from agentregress.policies.loading import load_policies
-    from agentregress.policies.scoring import Scorer
     from agentregress.reports.scores import say_rule_warnings
 
-    settings = load_config(config)
-    loaded = load_policies(policies or Path(settings.policies))
-    warnings, is_whole = _warnings(loaded, named_traces(source, trace, traces), db, settings)
-    models = Models(settings, max_cost=max_cost)
-    scorer = Scorer(judge_of(models, None), rules_only)
+    project = Project(config, db, policies_path=policies, rules_only=rules_only, max_cost=max_cost)
+    loaded = project.policies
+    warnings, is_whole = _warnings(project, named_traces(source, trace, traces))
+    scorer = project.uncached_scorer()
     checked = [(policy, check_examples(policy, scorer)) for policy in loaded if scorer.covers(policy)]
     statuses = [result.status for _, results in checked for result in results]
     if as_json:
@@ -102,41 +94,39 @@ def check(
     say_rule_warnings(warnings)
     if left_out := len(loaded) - len(checked):
         note(f"--rules-only left out {count(left_out, 'policy', 'policies')} that only a judge can decide.")
-    elif "error" in statuses and not models.available:
+    elif "error" in statuses and not scorer.judge:
         note("Pass --rules-only to leave out the policies that need a judge.")
     if not statuses:
         note("The policy files are valid, but no example was run. Add 'examples:' with 'pass:' and 'fail:'.")
-    if scorer.judge and not rules_only:
-        note(str(models.usage))
+    if scorer.judge:
+        note(str(project.usage))
     raise typer.Exit(exit_code((status, "functional") for status in statuses) or (0 if is_whole else 2))
 
 
-def _warnings(
-    policies: "list[Policy]", inputs: list[str | Path], db: Path | None, settings: "Config"
-) -> "tuple[list[RuleWarning], bool]":
+def _warnings(project: Project, inputs: list[str | Path]) -> "tuple[list[RuleWarning], bool]":
     """The parts of rules that cannot fire, and whether all of `inputs` could be read."""
     from agentregress.errors import InputError
-    from agentregress.pipelines.judging import existing_store
     from agentregress.policies.blind_spots import ToolUse, rule_warnings
     from agentregress.policies.rules.syntax import mentions_tools
 
+    policies, db = project.policies, project.db
     if inputs and db:
         raise InputError("--db and traces both say where to look for tools. Pass one of them.")
     if inputs:
-        from agentregress.pipelines.load import load
-
-        found = load(inputs, settings)
-        for record in found.rejected:
-            note(f"Could not read {record}", "yellow")
+        found = load_traces(inputs, project)
         return rule_warnings(policies, lambda: ToolUse(found.conversations)), not found.rejected
     if db and not db.exists():
         raise InputError(f"There is no store at {db}. Check --db.")
-    if store := existing_store(db):
+    if store := project.existing_store():
         from agentregress.pipelines.score_store import store_warnings
+        from agentregress.store.verdicts import count_conversations
 
-        return store_warnings(store, policies), True
+        with store.read() as connection:
+            has_conversations = count_conversations(connection)
+        if has_conversations:
+            return store_warnings(store, policies), True
     if any(mentions_tools(policy.rule) for policy in policies):
-        note("Tool names were not held against traces, as there is no store. Pass --trace FILE to do so.")
+        note("Tool names were not checked, as no trace is stored. Pass --trace FILE to do so.")
     return rule_warnings(policies, None), True
 
 

@@ -7,6 +7,7 @@ from typer import Option
 
 from agentregress.cli.options import ConfigPath, Db, Json
 from agentregress.errors import InputError
+from agentregress.project import Project
 from agentregress.reports.terminal import say, say_json
 from agentregress.words import count
 
@@ -23,11 +24,10 @@ def prune(
 ) -> None:
     """Delete old conversations, or one end user's, with all that was derived from them."""
     from agentregress import times
-    from agentregress.config import load_config
     from agentregress.pipelines.prune import erase_user, prune_old
-    from agentregress.store.database import Store
 
-    store, now = Store(db), times.now()
+    project = Project(config, db)
+    now = times.now()
     if older_than is not None and user is None:
         # Elsewhere 90 is seconds and 6m is minutes. Meant as days or months, they would delete everything.
         if re.fullmatch(r"[\d.]+ ?[sm]?", older_than.strip().lower()):
@@ -37,9 +37,9 @@ def prune(
             )
         if (before := times.parse_moment(older_than, now)) > now:
             raise InputError(f"--older-than {older_than} lies in the future, and would delete everything.")
-        deleted = prune_old(store, before, dry_run=dry_run)
+        deleted = prune_old(project.store, before, dry_run=dry_run)
     elif user is not None and older_than is None:
-        deleted = erase_user(store, load_config(config), user, now, dry_run=dry_run)
+        deleted = erase_user(project, user, now, dry_run=dry_run)
     else:
         raise InputError("Say what to delete: either --older-than AGE or --user ID.")
     if as_json:

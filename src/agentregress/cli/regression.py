@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from agentregress.cli import options
 from agentregress.errors import InputError
+from agentregress.project import AgentOptions, Project
 from agentregress.reports.terminal import COLOURS, MARKS, say, say_json
 from agentregress.words import clip
 
@@ -31,22 +32,18 @@ def run_suites(
     config: options.ConfigPath = None,
 ) -> None:
     """Send each prompt to the agent, and have the judge decide its assertion."""
-    from agentregress.agents.connect import connected
-    from agentregress.config import load_config
+    from agentregress.agents.signals import terminate_as_interrupt
     from agentregress.pipelines.regression import run_regression
     from agentregress.pipelines.replay import ReplayOptions
     from agentregress.replay.selection import SuiteFilter
     from agentregress.reports.suite_text import SuitePrinter
-    from agentregress.store.database import Store
 
     if path and suite:
         raise InputError("Name the suite once: as the argument or as --suite.")
-    settings = load_config(config)
-    how = ReplayOptions(SuiteFilter(tags=tags or ()), runs=runs, max_cost=max_cost)
-    with connected(settings.agent, agent_url, agent_cmd, agent_python) as agent:
-        suites, result = run_regression(
-            path or suite, handbook, agent, settings, how, Store(db), mask=as_json
-        )
+    project = Project(config, db, agent=AgentOptions(agent_url, agent_cmd, agent_python), max_cost=max_cost)
+    how = ReplayOptions(SuiteFilter(tags=tags or ()), runs=runs)
+    with terminate_as_interrupt(), project.connect() as agent:
+        suites, result = run_regression(path or suite, handbook, agent, project, how, mask=as_json)
     if as_json:
         say_json({"status": result.status, "suites": suites, "usage": result.usage})
     else:

@@ -1,6 +1,5 @@
 """`agentregress score`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,6 +16,7 @@ from agentregress.cli.options import (
     Severities,
 )
 from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, named_traces
+from agentregress.project import Project
 
 
 def score(
@@ -42,16 +42,21 @@ def score(
     config: ConfigPath = None,
 ) -> None:
     """Check conversations against policies: those of files, folders and URIs, or else the store's."""
-    from agentregress.cli.scoring import Job
-    from agentregress.config import load_config
+    from agentregress.cli.scoring import print_estimate, print_scores
     from agentregress.errors import InputError
     from agentregress.outcomes import parse_severities
-    from agentregress.pipelines.judging import JudgeOptions
-    from agentregress.policies.loading import load_policies
     from agentregress.policies.selection import Sample, Selection
     from agentregress.reports.terminal import note
 
-    settings = load_config(config)
+    project = Project(
+        config,
+        db,
+        policies_path=policies,
+        rules_only=rules_only,
+        require_judge=require_judge,
+        batch=batch,
+        max_cost=max_cost,
+    )
     selection = Selection(parse_severities(severity), None if sample is None else Sample.parse(sample))
     inputs = named_traces(source, trace, traces)
     if inputs and engine != "local":
@@ -60,7 +65,6 @@ def score(
         )
     if dry_run and (max_cost is not None or engine != "local"):
         note("Warning: --dry-run estimates all the work, whatever --max-cost and --engine say.", "yellow")
-    options = JudgeOptions(rules_only, require_judge, batch, max_cost)
-    in_force = load_policies(policies or Path(settings.policies))
-    job = Job(inputs, in_force, selection, options, settings, db, as_json, engine)
-    raise typer.Exit(job.estimate() if dry_run else job.run())
+    if dry_run:
+        raise typer.Exit(print_estimate(project, inputs, selection, as_json))
+    raise typer.Exit(print_scores(project, inputs, selection, engine, as_json))

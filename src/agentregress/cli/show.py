@@ -6,6 +6,7 @@ from typer import Argument, Exit
 
 from agentregress.cli.options import ConfigPath, Db, Json
 from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, named_traces
+from agentregress.project import Project
 
 
 def show(
@@ -20,21 +21,21 @@ def show(
     config: ConfigPath = None,
 ) -> None:
     """Print conversations with their turn numbers."""
-    from agentregress.config import load_config
     from agentregress.errors import InputError, suggest
     from agentregress.pipelines.load import Loaded, load, load_stored
     from agentregress.reports.conversations import conversation_json, say_conversations
     from agentregress.reports.terminal import note, say_json
 
+    project = Project(config, db)
     if sources := named_traces(source, trace, traces):
-        loaded = load(sources, load_config(config))
+        loaded = load(sources, project.config)
         ids = [conversation.id for conversation in loaded.conversations]
         if id is not None and id not in ids:
             raise InputError(f"There is no conversation '{id}' in that input. {suggest(id, ids)}")
     elif id is None:
         raise InputError("Say what to show: a conversation's id, --trace FILE, --traces DIR or --source URI.")
     else:
-        loaded = Loaded([load_stored(id, db)], [])
+        loaded = Loaded([load_stored(id, project.store)], [])
     shown = [one for one in loaded.conversations if id in (None, one.id)]
     if as_json:
         say_json([conversation_json(conversation) for conversation in shown])

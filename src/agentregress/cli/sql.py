@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from agentregress.cli.options import ConfigPath, Db, Json
+from agentregress.project import Project
 from agentregress.reports.terminal import note, say_json, say_table
 from agentregress.words import count
 
@@ -18,10 +19,9 @@ def sql(
     config: ConfigPath = None,
 ) -> None:
     """Query the store, read-only."""
-    from agentregress.store.database import Store
     from agentregress.store.query import run_query
 
-    names, rows = run_query(Store(db), query)
+    names, rows = run_query(Project(db=db).store, query)
     if as_json:
         say_json([dict(zip(names, row, strict=True)) for row in rows])
     else:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from agentregress.cli.options import ConfigPath, Db, Json
+from agentregress.project import Project
 from agentregress.reports.terminal import say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -15,12 +16,11 @@ _ENDINGS = {None: "unfinished", 0: "ok", 1: "found news", 2: "had problems"}
 def status(db: Db = None, as_json: Json = False, config: ConfigPath = None) -> None:
     """Show each source's watermark, the backlog, recent runs and spend."""
     from agentregress import times
-    from agentregress.config import load_config
     from agentregress.llm.usage import money
     from agentregress.pipelines import status as pipeline
-    from agentregress.store.database import Store
 
-    report = pipeline.status(Store(db), load_config(config), times.now())
+    project = Project(config, db)
+    report = pipeline.status(project.store, project.config, times.now())
     if as_json:
         say_json(report)
         return

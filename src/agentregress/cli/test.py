@@ -10,10 +10,10 @@ from agentregress.cli import options
 from agentregress.cli.engine import EngineOption
 from agentregress.engines import EngineName, open_engine
 from agentregress.errors import InputError
+from agentregress.project import AgentOptions, Project
 from agentregress.reports.terminal import note
 
 if TYPE_CHECKING:
-    from agentregress.config import Config
     from agentregress.pipelines.replay import ReplayOptions
     from agentregress.replay.results import SuiteResult
     from agentregress.replay.suite import BoundTest
@@ -63,19 +63,23 @@ def test(
     config: options.ConfigPath = None,
 ) -> None:
     """Replay tests against an agent, and gate on the result."""
-    from agentregress.agents.connect import with_options
-    from agentregress.config import load_config
     from agentregress.files.disk import write_atomically
     from agentregress.outcomes import parse_severities
     from agentregress.pipelines.history import load_result, only_last_failures
     from agentregress.pipelines.replay import ReplayOptions
     from agentregress.replay.selection import SuiteFilter, parse_shard
-    from agentregress.replay.suite import load_suite
     from agentregress.reports.exports import Format, check_writable, export
-    from agentregress.store.database import Store
 
-    settings, store = load_config(config), Store(db)
-    settings.agent = with_options(settings.agent, agent_url, agent_cmd, agent_python)
+    project = Project(
+        config,
+        db,
+        policies_path=policies,
+        agent=AgentOptions(agent_url, agent_cmd, agent_python),
+        rules_only=rules_only,
+        require_judge=require_judge,
+        max_cost=max_cost,
+    )
+    settings, store = project.config, project.store
     settings.agent.timeout = timeout or settings.agent.timeout
     settings.testing.gate = gate or settings.testing.gate
     settings.testing.stop_early |= stop_early
@@ -95,13 +99,10 @@ def test(
         selection=SuiteFilter(ids or (), tags or (), parse_severities(severity), parse_shard(shard)),
         runs=runs,
         baseline=None if baseline is None else load_result(baseline, store, as_baseline=True),
-        rules_only=rules_only,
-        require_judge=require_judge,
-        max_cost=max_cost,
     )
-    tests = load_suite(settings, suite, policies)
+    tests = project.tests(suite)
     result = run_and_print(
-        only_last_failures(tests, store) if last_failed else tests, settings, how, db, as_json, engine
+        only_last_failures(tests, store) if last_failed else tests, project, how, as_json, engine
     )
     for format, path in reports.items():
         is_baseline = baseline and Path(baseline).resolve() in (path.resolve(), path.resolve().parent)
@@ -114,27 +115,25 @@ def test(
 
 def run_and_print(
     tests: "list[BoundTest]",
-    config: "Config",
+    project: Project,
     how: "ReplayOptions",
-    db: Path | None,
     as_json: bool,
     engine: EngineName = "local",
 ) -> "SuiteResult":
     """Replay against the configured agent, showing progress, and print each test as it is decided."""
-    from contextlib import ExitStack, closing
+    from contextlib import ExitStack
 
     from agentregress.agents.signals import terminate_as_interrupt
     from agentregress.pipelines.replay import Progress, replay
     from agentregress.reports import terminal
     from agentregress.reports.exports import export
     from agentregress.reports.suite_text import SuitePrinter
-    from agentregress.store.database import Store
 
     printer, advance, done = SuitePrinter(), None, 0
     with (
         open_engine(engine) as workers,
         terminate_as_interrupt(),
-        closing(workers.connect(config.agent)) as agent,
+        project.connect(workers) as agent,
         ExitStack() as display,
     ):
 
@@ -149,9 +148,9 @@ def run_and_print(
             advance(progress.runs_done - done)
             done = progress.runs_done
 
-        result = replay(tests, agent, config, how, store=Store(db), progress=show)
+        result = replay(tests, agent, project, how, progress=show)
     if as_json:
-        typer.echo(export(result, "json", config).encode(), nl=False)
+        typer.echo(export(result, "json", project.config).encode(), nl=False)
     else:
         printer.close(result)
     return result

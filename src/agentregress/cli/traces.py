@@ -2,9 +2,14 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
+
+from agentregress.project import Project
+
+if TYPE_CHECKING:
+    from agentregress.pipelines.load import Loaded
 
 log = logging.getLogger(__name__)
 
@@ -44,3 +49,14 @@ def named_traces(
             log.warning(message, folder, count(below, "file"), folder)
         chosen += own or [folder]
     return chosen
+
+
+def load_traces(sources: list[str | Path], project: Project) -> "Loaded":
+    """Prints a line for each record that cannot be read."""
+    from agentregress.pipelines.load import load
+    from agentregress.reports.terminal import note
+
+    loaded = load(sources, project.config)
+    for record in loaded.rejected:
+        note(f"Could not read {record}", "yellow")
+    return loaded

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from agentregress.cli.options import ConfigPath, Db, Json
+from agentregress.project import Project
 from agentregress.reports.terminal import say, say_json
 from agentregress.words import count
 
@@ -17,10 +18,9 @@ def export_store(
     config: ConfigPath = None,
 ) -> None:
     """Copy the store to Parquet, by day, for a warehouse. The text is not masked."""
-    from agentregress.store.database import Store
     from agentregress.store.warehouse import export
 
-    done = export(Store(db), folder)
+    done = export(Project(db=db).store, folder)
     if as_json:
         say_json(done)
         return

@@ -142,7 +142,7 @@ class Batches:
         return own_id
 
     def _send(self, own_id: str, model: str, requests: dict[str, Request]) -> str:
-        batch_id = self._models.traffic.run(
+        batch_id = self._models.limiter.run(
             model, lambda: self._client(model).submit(requests), repeatable=False
         )
         with self._store.write() as db:
@@ -180,14 +180,14 @@ class Batches:
                     raise
                 return []
 
-        for batch_id in self._models.traffic.run(model, candidates):
+        for batch_id in self._models.limiter.run(model, candidates):
             if (results := self._await(batch_id, model)).keys() == requests.keys():
                 return results
         return {}
 
     def _await(self, batch_id: str, model: str) -> Results:
         pause = FIRST_POLL
-        while (results := self._models.traffic.run(model, lambda: self._poll(batch_id, model))) is None:
+        while (results := self._models.limiter.run(model, lambda: self._poll(batch_id, model))) is None:
             if not self._wait:
                 raise ModelError(
                     f"This is in batch {batch_id}, which has not ended. Pass --batch to wait for it."

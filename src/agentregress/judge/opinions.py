@@ -138,6 +138,7 @@ class Opinions:
             # Orders first: one is listed only after its opinion, so none is dropped before that is saved.
             read_orders, outcomes = _drain(self._read_orders), _drain(self._unsaved)
             if self._store is None:
+                self._models.save_spend()
                 return
             spend = self._models.ledger.take_unsaved()
             if outcomes or read_orders or spend:

@@ -1,43 +1,45 @@
-"""The one way to a model."""
+"""Call models, with retries and a cost cap."""
 
 import threading
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from agentregress import times
 from agentregress.config import Config
-from agentregress.errors import InputError, ModelError
+from agentregress.errors import ModelError
 from agentregress.llm.calls import TOO_LONG, Client, Reply, Request, Unanswered, UnusableReply
 from agentregress.llm.endpoints import Endpoint, Routes
 from agentregress.llm.ledger import Budget, Charge, Ledger
 from agentregress.llm.limiter import CallLimiter
 from agentregress.llm.prices import Prices
 from agentregress.llm.usage import Usage
-from agentregress.store.database import Store
-from agentregress.store.spend import save_spend
 
 T = TypeVar("T")
+OnSpend = Callable[[Mapping[tuple[str, str], Usage]], None]  # by model and purpose
 
 REPLY_TOKENS = 4096  # the default models think first, and thinking counts
 PROBE = "This only tests the connection. Give the shortest reply that fits the schema."
 
 
 class Models:
-    """Make one per command and share it, between threads too: its caps hold across all who call it."""
+    """Thread-safe. Make one per command and share it, so that its caps hold across all callers.
 
-    def __init__(self, config: Config, store: Store | None = None, *, max_cost: float | None = None) -> None:
-        if max_cost is not None and not max_cost >= 0:
-            raise InputError("--max-cost is an amount in dollars, 0 or more.")
+    `on_spend` is given what was spent since it was last called.
+    """
+
+    def __init__(
+        self, config: Config, on_spend: OnSpend | None = None, *, max_cost: float | None = None
+    ) -> None:
         self.settings = config.scoring
         # For `Masker(..., use="judge")`, by whoever sends a production conversation.
         self.masking = replace(config.masking, personal_data=True) if self.settings.mask else config.masking
         self.routes = Routes(config)
         self.prices = Prices(self.settings.prices, self.routes)
-        self.traffic = CallLimiter(self.settings.concurrency, self.settings.retries)
+        self.limiter = CallLimiter(self.settings.concurrency, self.settings.retries)
         self.budget = Budget(self.settings.max_cost if max_cost is None else max_cost, self.prices)
         self.ledger = Ledger(self.prices)
-        self._store = store
+        self._on_spend = on_spend
         self._clients: dict[Endpoint, Client] = {}
         self._connecting, self._saving = threading.Lock(), threading.Lock()
 
@@ -66,9 +68,9 @@ class Models:
         return Request(model or self.routes.model, system, prompt, shape, max_tokens, purpose)
 
     def send(self, request: Request) -> Reply:
-        """Within the caps, and with retries. The caller sees to `save_spend`."""
+        """Within the caps, and with retries. The caller must call `save_spend`."""
         self.check_fit(request)
-        return self.traffic.run(
+        return self.limiter.run(
             request.model,
             lambda: self._attempt(request),
             probe=lambda: self._attempt(request._replace(prompt=PROBE)),
@@ -78,7 +80,7 @@ class Models:
         """Raises what any call to `model` is already known to raise."""
         if obstacle := self.routes.endpoint(model).obstacle:
             raise ModelError(obstacle)
-        self.traffic.check(model)
+        self.limiter.check(model)
 
     def check_fit(self, request: Request) -> None:
         limit = self.settings.context_tokens
@@ -99,11 +101,10 @@ class Models:
         self.budget.release(held, charge)
 
     def save_spend(self) -> None:
-        if self._store is not None:
+        if self._on_spend is not None:
             with self._saving:  # threads that queue here find their charges saved by the one before
                 if unsaved := self.ledger.take_unsaved():
-                    with self._store.write() as db:
-                        save_spend(db, unsaved, times.now())
+                    self._on_spend(unsaved)
 
     def _attempt(self, request: Request) -> Reply:
         held = self.budget.hold(request)

@@ -16,7 +16,7 @@ from mcp.types import ToolAnnotations
 
 from agentregress import __version__
 from agentregress.errors import AgentRegressError, suggest
-from agentregress.mcp_server.tools import Tools
+from agentregress.mcp_server.tools import READ_ONLY, Tools
 
 _INSTRUCTIONS = (
     "AgentRegress turns an AI agent's production failures into regression tests, and runs them. A status of "
@@ -39,7 +39,7 @@ def make_server(config: Path | None, db: Path | None) -> MCPServer[Any]:
     server = _Server("agentregress", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     for name, tool in inspect.getmembers(Tools(config, db), inspect.ismethod):
         if not name.startswith("_"):
-            hints = ToolAnnotations(read_only_hint=name.startswith(("list_", "preview_")))
+            hints = ToolAnnotations(read_only_hint=name in READ_ONLY)
             server.tool(name, description=inspect.getdoc(tool), annotations=hints)(_explaining(tool))
     return server
 

@@ -4,43 +4,46 @@ The agent, the suite and the policies come from the project's config, which is r
 argument can name a program to run, a host to call, or a place to write outside the export root.
 """
 
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from agentregress import api, times
-from agentregress.agents.connect import connect
-from agentregress.config import Config, load_config
 from agentregress.conversations.model import as_text, stable_hash
 from agentregress.errors import InputError
-from agentregress.llm.models import Models
 from agentregress.mcp_server.delivery import deliver, export_root
 from agentregress.pipelines import bundles
 from agentregress.pipelines.baselines import Baselines
-from agentregress.pipelines.generate import Generation, configured_agent
+from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.history import load_stored
 from agentregress.pipelines.incidents import list_incidents, update_incidents
 from agentregress.pipelines.regression import run_regression
 from agentregress.pipelines.replay import ReplayOptions, replay
-from agentregress.policies.loading import load_policies
 from agentregress.policies.tally import Scored
+from agentregress.project import Project
 from agentregress.replay.results import SuiteResult
 from agentregress.replay.selection import SuiteFilter
-from agentregress.replay.suite import load_suite, read_tests, suite_paths
+from agentregress.replay.suite import read_tests, suite_paths
 from agentregress.reports import findings
 from agentregress.reports.exports import SUFFIXES, Format, export
 from agentregress.reports.incidents import backlog_warnings
 from agentregress.reports.masked import masked, masked_score
 from agentregress.reports.nightly.masked_incidents import cards_of
-from agentregress.store.database import Store
 from agentregress.store.verdicts import count_backlog
 from agentregress.testfiles.bundles.bundle import parse_bundle, read_bundle
 from agentregress.testfiles.bundles.plan import ImportMode
 from agentregress.words import clip
 
 Answer = dict[str, Any]
+Tool = TypeVar("Tool", bound=Callable[..., Answer])
+READ_ONLY: set[str] = set()  # the names of the tools that write nothing
 _MOST = 50
+
+
+def _read_only(tool: Tool) -> Tool:
+    READ_ONLY.add(tool.__name__)
+    return tool
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Tools:
         conversations = api.load(_not_stdin(trace), config=self.config_path)
         result = api.score(conversations, rules_only=rules_only, config=self.config_path, db=self.db)
         worst = sorted(result.scores, key=lambda score: ("fail", "error", "pass").index(score.status))
-        masking = self._config().masking
+        masking = self._project().config.masking
         return {
             "status": ("pass", "fail", "error")[result.exit_code],
             "total": len(worst),
@@ -69,10 +72,11 @@ class Tools:
 
         warnings say how much of the store is unchecked: a short list then does not mean that all is well.
         """
-        store, now = Store(self.db), times.now()
+        project, now = self._project(), times.now()
+        store = project.store
         update_incidents(store, now)
         incidents = list_incidents(store, now)
-        cards = cards_of(store, [(one, None) for one in incidents[:limit]], self._config().masking)
+        cards = cards_of(store, [(one, None) for one in incidents[:limit]], project.config.masking)
         with store.read() as db:
             warnings = list(backlog_warnings(*count_backlog(db)))
         return {"total": len(incidents), "incidents": [card.incident for card in cards], "warnings": warnings}
@@ -84,15 +88,16 @@ class Tools:
         """
         if incident_ids and trace is not None:
             raise InputError("Give either incident_ids or trace.")
-        config, store = self._config(), Store(self.db)
-        policies = load_policies(Path(config.policies))
-        with configured_agent(config.agent) as agent:
-            generation = Generation(config, Models(config, store), agent)
+        project = self._project()
+        with project.connect_if_configured() as agent:
+            generation = Generation.of(project, agent)
             if trace is None:
-                return {"tests": generation.from_store(store, policies, times.now(), incident_ids or ())}
-            outcomes, unchecked = generation.from_source(_not_stdin(trace), policies, store)
+                names = incident_ids or ()
+                return {"tests": generation.from_store(project.store, project.policies, times.now(), names)}
+            outcomes, unchecked = generation.from_source(_not_stdin(trace), project)
             return {"tests": outcomes, "could_not_check": sorted(unchecked)}
 
+    @_read_only
     def list_tests(self, tags: list[str] | None = None) -> Answer:
         """List the project's tests, or those with any of the tags."""
         tests = [
@@ -103,7 +108,7 @@ class Tools:
                 "enabled": test.enabled,
                 "file": str(path),
             }
-            for path, test in read_tests(suite_paths(None, self._config()))
+            for path, test in read_tests(suite_paths(None, self._project().config))
             if not tags or set(tags) & set(test.tags)
         ]
         return {"tests": tests}
@@ -113,22 +118,20 @@ class Tools:
 
         A test that did not pass has details. export_results gives the whole report.
         """
-        config = self._config()
-        tests, how = load_suite(config), ReplayOptions(SuiteFilter(ids or (), tags or ()))
-        with closing(connect(config.agent)) as agent:
-            result = replay(tests, agent, config, how, store=Store(self.db))
-        return _summary(masked(result, config.masking))
+        project = self._project()
+        tests, how = project.tests(), ReplayOptions(SuiteFilter(ids or (), tags or ()))
+        with project.connect() as agent:
+            result = replay(tests, agent, project, how)
+        return _summary(masked(result, project.config.masking))
 
     def run_regression_suites(self, handbook: str | None = None) -> Answer:
         """Run the prompt-and-assert suites in regression/. This costs judge calls, so do it only when asked.
 
         handbook is a folder of docs, from which the hint for each failure then quotes.
         """
-        config, folder = self._config(), Path(handbook) if handbook else None
-        with closing(connect(config.agent)) as agent:
-            suites, result = run_regression(
-                None, folder, agent, config, ReplayOptions(), Store(self.db), mask=True
-            )
+        project, folder = self._project(), Path(handbook) if handbook else None
+        with project.connect() as agent:
+            suites, result = run_regression(None, folder, agent, project, ReplayOptions(), mask=True)
         return {"run_id": result.id, "status": result.status, "suites": suites}
 
     def export_results(
@@ -138,12 +141,14 @@ class Tools:
 
         It comes back as content; or, if save_to is given or it is too large, as a file at saved_to.
         """
-        result = load_stored(run, Store(self.db))
-        return deliver(export(result, format, self._config()), save_to, f"run-{result.id}{SUFFIXES[format]}")
+        project = self._project()
+        result = load_stored(run, project.store)
+        return deliver(export(result, format, project.config), save_to, f"run-{result.id}{SUFFIXES[format]}")
 
+    @_read_only
     def list_baselines(self, test_id: str | None = None) -> Answer:
         """List the snapshot baselines of one test, or of all."""
-        return {"baselines": Baselines(self._config()).listed(test_id)}
+        return {"baselines": Baselines(self._project()).listed(test_id)}
 
     def capture_baseline(self, test_id: str) -> Answer:
         """Play a test once and save the run as its current baseline.
@@ -151,27 +156,27 @@ class Tools:
         If the run differs from the current baseline, saved_to is null: show the drift to the user, and call
         accept_baseline if they want it.
         """
-        config = self._config()
-        with closing(connect(config.agent)) as agent:
-            return {"comparison": Baselines(config).capture(test_id, agent)}
+        project = self._project()
+        with project.connect() as agent:
+            return {"comparison": Baselines(project).capture(test_id, agent)}
 
     def diff_baseline(self, test_id: str) -> Answer:
         """Play a test once and list how the run differs from its current baseline."""
-        config = self._config()
-        with closing(connect(config.agent)) as agent:
-            return {"comparison": Baselines(config).diff(test_id, agent)}
+        project = self._project()
+        with project.connect() as agent:
+            return {"comparison": Baselines(project).diff(test_id, agent)}
 
     def accept_baseline(self, test_id: str) -> Answer:
         """Make the run whose drift was last shown the test's current baseline."""
-        return {"comparison": Baselines(self._config()).accept(test_id)}
+        return {"comparison": Baselines(self._project()).accept(test_id)}
 
     def delete_baselines(self, test_id: str, numbers: list[int]) -> Answer:
         """Delete baselines of a test, by the numbers that list_baselines gives."""
-        return {"deleted": Baselines(self._config()).delete(test_id, numbers)}
+        return {"deleted": Baselines(self._project()).delete(test_id, numbers)}
 
     def keep_only_current_baseline(self, test_id: str) -> Answer:
         """Delete every baseline of a test but the current one."""
-        return {"deleted": Baselines(self._config()).keep_only_current(test_id)}
+        return {"deleted": Baselines(self._project()).keep_only_current(test_id)}
 
     def export_tests(
         self, tags: list[str] | None = None, save_to: str | None = None, include_sensitive: bool = False
@@ -182,10 +187,11 @@ class Tools:
         include_sensitive only if the user agrees to unmasked data.
         """
         text, number = bundles.export_tests(
-            self._config(), None, tags or (), include_sensitive=include_sensitive
+            self._project().config, None, tags or (), include_sensitive=include_sensitive
         )
         return {"tests": number} | deliver(text, save_to, f"tests-{stable_hash(text)[:8]}.json")
 
+    @_read_only
     def preview_import(
         self,
         path: str | None = None,
@@ -213,10 +219,10 @@ class Tools:
         if (path is None) == (bundle is None):
             raise InputError("Give either path or bundle.")
         entries = read_bundle(export_root() / path) if path else parse_bundle(as_text(bundle), "bundle")
-        return bundles.import_tests(entries, self._config(), None, mode, preview=preview).summary()
+        return bundles.import_tests(entries, self._project().config, None, mode, preview=preview).summary()
 
-    def _config(self) -> Config:
-        return load_config(self.config_path)
+    def _project(self) -> Project:
+        return Project(self.config_path, self.db)
 
 
 def _not_stdin(trace: str) -> str:

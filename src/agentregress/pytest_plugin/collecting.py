@@ -9,14 +9,14 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from agentregress.agents.connect import connected
-from agentregress.config import Config, load_config
+from agentregress.agents.signals import terminate_as_interrupt
+from agentregress.config import Config
 from agentregress.errors import AgentRegressError
 from agentregress.files.disk import yaml_files
 from agentregress.files.together import finish_writing
-from agentregress.llm.models import Models
 from agentregress.pipelines.history import keep
 from agentregress.pipelines.replay import ReplayOptions, replay
+from agentregress.project import AgentOptions, Project
 from agentregress.replay.quarantine import read_quarantine
 from agentregress.replay.result_files import merge
 from agentregress.replay.results import SuiteResult, TestResult
@@ -32,7 +32,6 @@ from agentregress.replay.suite import (
 from agentregress.reports import findings
 from agentregress.reports.suite_text import headline
 from agentregress.reports.terminal import inert
-from agentregress.store.database import Store
 
 
 @contextmanager
@@ -76,18 +75,24 @@ class Plugin:
 
         named = [config.getoption(f"agentregress_agent_{kind}") for kind in ("url", "cmd", "python")]
         self.rules_only: bool = config.getoption("agentregress_rules_only")
+        self._project = project = Project(
+            path("config"),
+            policies_path=path("policies"),
+            agent=AgentOptions(*named),
+            rules_only=self.rules_only,
+        )
         self._open = ExitStack()
         config.add_cleanup(self._open.close)
         with _as_usage_error():
-            self._settings = load_config(path("config"))
+            self._settings = project.config
             self._suites = _find_suites(config, self._settings)
             files = [file for suite in self._suites for file in yaml_files(suite)]
-            self._policies = policies_for(self._suites, path("policies"), self._settings)
+            self._policies = policies_for(self._suites, project.policies_path, self._settings)
             self._quarantine = read_quarantine()
-            self._agent = self._open.enter_context(connected(self._settings.agent, *named))
+            self._open.enter_context(terminate_as_interrupt())
+            self._agent = self._open.enter_context(project.connect())
         self._leads_to_tests = {place for file in files for place in (file, *file.parents)}
         self._entered_for_us: list[Path] = []
-        self._models = Models(self._settings)
         self._suite_size = 0
         self._results: dict[str, SuiteResult] = {}  # by test id, as another plugin may run an item again
 
@@ -96,8 +101,7 @@ class Plugin:
         return bind([test for _, test in found], self._policies, self._settings)
 
     def run(self, bound: BoundTest) -> TestResult:
-        options = ReplayOptions(rules_only=self.rules_only, suite_size=self._suite_size)
-        result = replay([bound], self._agent, self._settings, options, models=self._models)
+        result = replay([bound], self._agent, self._project, ReplayOptions(suite_size=self._suite_size))
         self._results[bound.test.id] = result
         if result.interrupted:
             raise KeyboardInterrupt
@@ -136,8 +140,8 @@ class Plugin:
         self._suite_size = suite_size(runnable, self._quarantine)
 
     def pytest_sessionfinish(self) -> None:
-        if self._results:
-            keep(self._whole(), Store())
+        if self._results and self._project.use_store:
+            keep(self._whole(), self._project.store)
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._results:
@@ -148,7 +152,7 @@ class Plugin:
     def _whole(self) -> SuiteResult:
         results = list(self._results.values())
         seconds = sum(result.seconds for result in results)
-        return replace(merge(results), seconds=seconds, usage=self._models.usage)
+        return replace(merge(results), seconds=seconds, usage=self._project.usage)
 
 
 class YamlFile(pytest.File):

@@ -4,8 +4,9 @@ import re
 
 from msgspec import field
 
+from agentregress.config.testing import Runs
 from agentregress.files.yaml_reader import Section, Text
-from agentregress.testfiles.model import Check, Runs, Step, Test
+from agentregress.testfiles.model import Check, Step, Test
 
 _PART = r"(0|[1-9]\d{0,17})"
 SEMANTIC_VERSION = re.compile(rf"{_PART}\.{_PART}\.{_PART}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?", re.ASCII)

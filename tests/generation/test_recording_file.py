@@ -62,6 +62,15 @@ def test_a_missing_or_emptied_recording_is_an_error(cli, content, command):
     assert outcome.code == 2 and RECORDING.name in outcome.err
 
 
+def test_a_long_lead_up_lies_there_too_and_is_played_first(cli, write):
+    lines = [f"This is remark {number}." for number in range(15)]
+    chat = [one for line in lines for one in (user(line), agent("I see."))]
+    write("trace.json", conversation(*chat, user("How much is Pro?"), agent("It is $49.")))
+    cli("generate", "-t", "trace.json")
+    assert "remark 7" not in TEST.read_text() and "- user: How much is Pro?" in TEST.read_text()
+    assert [step.user for step in loaded().script if step.user] == [*lines, "How much is Pro?"]
+
+
 def test_a_test_needs_no_format_to_name_a_recording(write):
     write("t/a.yaml", OWN + "  recording_file: calls.yaml\n  recording: a note from before\n")
     write("t/calls.yaml", "recording: {tools: [{name: new}], history: [{role: user, content: Hello}]}")

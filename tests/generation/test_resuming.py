@@ -193,6 +193,12 @@ FOLLOW_UP = policy(
     ("checked", "replies", "broken", "calls"),
     [
         (NO_SUING, [f"Do sue. {ASKS}"], ["p"], 1),
+        (
+            policy("{id: p, text: T, rule: {never: {assistant: sue}}, judge: confirm}"),
+            [f"Do sue. {ASKS}", CANCELS],
+            ["p"],
+            2,
+        ),
         (NO_SUING, [CANCELS], [], 1),
         (
             policy("{id: p, text: T, rule: {never: {tool_call: wipe}}}"),

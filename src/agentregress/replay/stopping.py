@@ -14,7 +14,8 @@ RULE_BROKEN, GOALS_MET = "rule_broken", "goals_met"
 
 def reason_to_stop(bound: BoundTest, messages: list[Message]) -> str | None:
     """How the run ends here, or None if it must go on."""
-    if broken_for_good(bound.policies, messages, len(bound.test.earlier_messages)):
+    by_rule_alone = [policy for policy in bound.policies if policy.judge is None]  # a judge may overrule
+    if broken_for_good(by_rule_alone, messages, len(bound.test.earlier_messages)):
         return RULE_BROKEN
     return GOALS_MET if _has_met_goals(bound, messages) else None
 

@@ -132,15 +132,20 @@ class Proof(Section, kw_only=True):
 
 
 class RecordingFile(Section, kw_only=True):
-    """A test's long recordings, in a file of their own. Each is added to the test's field of that name."""
+    """A test's long recordings, in a file of their own. They add to the test's fields of the same names."""
 
     history: list[dict[str, Any]] = []
+    script: list[Step] = []  # played before the test's own steps
     answers: list[RecordedTurn] = []
     tools: list[RecordedCall] = []
 
     def __post_init__(self) -> None:
         if not any(astuple(self)):
             raise ValueError("this recording is empty. Restore it, or generate its test again.")
+        if any(step.trigger or step.stop_when_decided for step in self.script):
+            raise ValueError(
+                "these steps only lead up to the test's own. Move the trigger and what follows there."
+            )
         _check_history(self.history)
 
 
@@ -178,9 +183,7 @@ class Test(Section, kw_only=True):
     pass_threshold: Threshold | None = None
     incident: Source | None = None
     proof: Proof | None = None
-    recording_file: Text | None = (
-        None  # a file with more `history`, `answers` and `tools`, from this one's folder
-    )
+    recording_file: Text | None = None  # a file with its long recordings, from this one's folder
     answers: list[RecordedTurn] = []  # said only if the agent asks
     tools: list[RecordedCall] = []
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 from msgspec.structs import asdict, replace
 
@@ -32,7 +33,7 @@ def usual_path(test_file: Path) -> Path:
 
 
 def attach_recording(test_file: Path, test: Test) -> Test:
-    """Moves what its `recording_file` holds into `test`, after what the test has itself."""
+    """Moves what its `recording_file` holds into `test`: steps before its own, and the rest after."""
     if test.recording_file is None:
         return test
     path = _beside(test_file, test.recording_file)
@@ -47,7 +48,8 @@ def attach_recording(test_file: Path, test: Test) -> Test:
         raise InputError(f"{owner}: it has a 'history', and so has {path}. Keep one.")
     # In place, since a copy would forget the test's line.
     for name, items in asdict(recording).items():
-        setattr(test, name, [*getattr(test, name), *items])
+        own = getattr(test, name)
+        setattr(test, name, [*items, *own] if name == "script" else [*own, *items])
     test.recording_file = None
     vars(test)["_recording_path"] = path
     return test
@@ -61,12 +63,22 @@ def recording_path(test: Test) -> Path | None:
 
 def split_recording(test: Test, test_file: Path) -> tuple[Test, str | None]:
     """The test as it is to be written, and the text for `usual_path`, if its recordings are long."""
-    recording = _recording_of({name: getattr(test, name) for name in _FIELDS})
-    text = _text(recording) if recording and test.needs_format > 1 else ""
-    if text.count("\n") - 2 <= _MOST_LINES_IN_TEST:
+    trigger = next((place for place, step in enumerate(test.script) if step.trigger), 0)
+    moved = {name: getattr(test, name) for name in _FIELDS} | {"script": test.script[:trigger]}
+    if not _is_long(moved["script"]):
+        moved["script"] = []  # a short lead-up shows what sets the bug off
+    recording = _recording_of(moved)
+    if not (recording and test.needs_format > 1 and _is_long(recording)):
         return test, None
-    emptied: dict[str, Any] = {name: [] for name in _FIELDS}
-    return replace(test, format=FORMAT, recording_file=usual_path(test_file).name, **emptied), text
+    left = {name: getattr(test, name)[len(items) :] for name, items in moved.items()}
+    return replace(test, format=FORMAT, recording_file=usual_path(test_file).name, **left), _text(recording)
+
+
+def _is_long(value: object) -> bool:
+    # Far more JSON than so few lines can hold is not worth laying out.
+    if len(msgspec.json.encode(value)) > _MOST_LINES_IN_TEST * 500:
+        return True
+    return to_yaml({"test": value}, compact=True).count("\n") - 1 > _MOST_LINES_IN_TEST
 
 
 def is_free(path: Path, tests: Sequence[Test]) -> bool:

@@ -41,7 +41,7 @@ test:
     failed: 8
     runs: 8
     user: recorded
-    tells_apart: An agent that fails 60% of runs from one that fails 8%. Nothing in between.
+    tells_apart: An agent that fails 60% of runs from one that fails 8%, but no closer rates.
 
   tools:
     - name: cancel_subscription

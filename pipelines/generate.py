@@ -1,8 +1,8 @@
 """From incidents, conversations or a postmortem to test files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,11 +15,13 @@ from agentregress.config import Config
 from agentregress.crashes import contained
 from agentregress.errors import InputError, NoModelError
 from agentregress.files.together import sole_writer
+from agentregress.generation.calls import CallCount
 from agentregress.generation.drafting import Described, fingerprint
 from agentregress.generation.entries import write_entry
 from agentregress.generation.folder import Folder
 from agentregress.generation.generator import GenerationResult, Generator, Job, outcome_of
 from agentregress.incidents.grouping import Violation, group
+from agentregress.incidents.model import Incident
 from agentregress.llm.models import Models
 from agentregress.pipelines.incidents import (
     forget_missing_tests,
@@ -66,6 +68,8 @@ class Generation:
     regression_file: Path | None = None  # write prompt-and-assert entries there, instead of tests
     suites: Sequence[Path] | None = None  # where else tests may cover an incident; by default the project's
     report: Callable[[GenerationResult], None] = lambda _: None
+    # Given about how many agent calls are to come, yields a function that hears of those that were made.
+    progress: Callable[[int], AbstractContextManager[Callable[[int], None]]] | None = None
     # Its judge must not cache: ten runs with the same words would be one draw, not ten.
     scorer: Scorer = Scorer()  # noqa: RUF009 (frozen)
 
@@ -91,23 +95,38 @@ class Generation:
                 for _, test in generator.folder.tests
                 if test.enabled and (test.proof is None or test.proof.off_course)
             }
-            for one in incidents:
-                policy = by_id.get(one.policy_id)
-                is_due = one.test_id in unproven and one.state in ("covered", "returned")
-                if not (names or one.needs_test or (is_due and policy and generator.can_prove(policy))):
-                    continue
-                if policy:
-                    violations = violations_of(store, one.id, _CANDIDATES)
-                    outcome = self._settle(generator, Job(one.id, policy, one.count, violations, bool(names)))
-                else:
-                    note = "Its policy is not among those that were loaded. Pass --policies, or score again."
-                    outcome = GenerationResult(
-                        incident_id=one.id, policy_id=one.policy_id, status="skipped", note=note
-                    )
-                    self.report(outcome)
-                if outcome.has_test and outcome.test_id and outcome.path:
-                    mark_covered(store, one.id, outcome.test_id, outcome.path)
-                outcomes.append(outcome)
+            awaited = {policy.id for policy in policies if generator.can_prove(policy)}
+            due = [
+                one
+                for one in incidents
+                if names
+                or one.needs_test
+                or (
+                    one.test_id in unproven
+                    and one.state in ("covered", "returned")
+                    and one.policy_id in awaited
+                )
+            ]
+
+            def job_for(one: Incident, candidates: int) -> Job:
+                violations = violations_of(store, one.id, candidates)
+                return Job(one.id, by_id[one.policy_id], one.count, violations, bool(names))
+
+            with self._counting(generator, (job_for(one, 1) for one in due if one.policy_id in awaited)):
+                for one in due:
+                    if one.policy_id in by_id:
+                        outcome = self._settle(generator, job_for(one, _CANDIDATES))
+                    else:
+                        note = (
+                            "Its policy is not among those that were loaded. Pass --policies, or score again."
+                        )
+                        outcome = GenerationResult(
+                            incident_id=one.id, policy_id=one.policy_id, status="skipped", note=note
+                        )
+                        self.report(outcome)
+                    if outcome.has_test and outcome.test_id and outcome.path:
+                        mark_covered(store, one.id, outcome.test_id, outcome.path)
+                    outcomes.append(outcome)
         return outcomes
 
     def from_source(self, source: str, project: Project) -> tuple[list[GenerationResult], dict[str, str]]:
@@ -123,8 +142,8 @@ class Generation:
         """A test for each cause among the violations. No store is needed."""
         by_id = {policy.id: policy for policy in policies}
         groups = group(Violation(one.conversation, verdict) for one in scores for verdict in one.violations)
-        jobs = (Job(id, by_id[policy], len(found), found[:_CANDIDATES], True) for id, policy, found in groups)
-        with self._generator(policies) as generator:
+        jobs = [Job(id, by_id[policy], len(found), found[:_CANDIDATES], True) for id, policy, found in groups]
+        with self._generator(policies) as generator, self._counting(generator, jobs):
             return [self._settle(generator, job) for job in jobs]
 
     def from_description(self, source: str, description: str) -> list[GenerationResult]:
@@ -147,8 +166,9 @@ class Generation:
         verdict = judged[0] if judged else Verdict(policy.id, "fail", turn=replies[-1] if replies else None)
         violation = Violation(conversation, replace(verdict, explanation=description))
         id = "postmortem-" + fingerprint(conversation, self.config.masking, description)
-        with self._generator() as generator:
-            return [self._settle(generator, Job(id, policy, 1, [violation], True))]
+        job = Job(id, policy, 1, [violation], True)
+        with self._generator() as generator, self._counting(generator, [job]):
+            return [self._settle(generator, job)]
 
     def _settle(self, generator: Generator, job: Job) -> GenerationResult:
         file = self.regression_file
@@ -159,18 +179,31 @@ class Generation:
         return outcomes[0]
 
     @contextmanager
+    def _counting(self, generator: Generator, jobs: Iterable[Job]) -> Iterator[None]:
+        calls = generator.calls
+        for job in jobs:
+            with contained(lambda why: None):  # `_settle` meets the same trouble, and reports it
+                calls.expected += generator.expected_calls(job)
+        shown = (
+            self.progress(calls.expected) if self.progress and calls.expected else nullcontext(calls.advance)
+        )
+        with shown as calls.advance:
+            yield
+
+    @contextmanager
     def _generator(self, policies: Sequence[Policy] = ()) -> Iterator[Generator]:
         output = self.output or Path(self.config.generation.output)
         # Without the lock, two commands would each find an incident uncovered, and each write a test.
         with sole_writer(output):
             folder = Folder(output, project_suites(self.config) if self.suites is None else self.suites)
+            calls = CallCount()
             pool = ThreadPoolExecutor(self.config.testing.concurrency)
             try:
-                yield Generator(self.config, folder, self.models, self._runner(), pool, policies)
+                yield Generator(self.config, folder, self.models, self._runner(calls), pool, policies, calls)
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow agent
 
-    def _runner(self) -> Runner | None:
+    def _runner(self, calls: CallCount) -> Runner | None:
         if self.agent is None:
             return None
         testing = self.config.testing
@@ -178,5 +211,5 @@ class Generation:
             testing = replace(testing, user="recorded")  # free, and the same in every run
         elif not (self.models and self.models.available):
             raise NoModelError(f"testing.user is 'model', and no model is configured. {NO_MODEL}")
-        agent = WatchedAgent(self.agent, self.config.agent, lambda: "at least 8 runs for each incident are")
+        agent = WatchedAgent(self.agent, self.config.agent, calls.to_come)
         return Runner(agent, self.scorer, self.models, testing)

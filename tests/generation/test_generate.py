@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -148,6 +149,20 @@ def test_with_an_agent_the_test_is_proven_and_shrunk(cli):
         assert cli("test", "--agent-url", server.url).code == 1
     assert [step.user for step in only_test().script] == ["How much is Pro?", None]
     assert not any(b"Whitfield" in request.body for request in server.requests)
+
+
+@pytest.mark.parametrize("takes_history", ["true", "false"])
+def test_it_says_first_about_how_many_calls_it_will_make(cli, write, scored, takes_history):
+    def looking_up(request):
+        return quoting(request) | {"tool_calls": [{"name": "get_price", "result": 49}]}
+
+    scored(visit())
+    with serve(looking_up) as server:
+        write("agentregress.yaml", f"agent: {{url: '{server.url}', takes_history: {takes_history}}}")
+        err = cli("generate").err
+        assert "agent calls" not in cli("generate", "-t", "trace.json").err
+    announced, warned = re.findall(r"about (\d+) agent calls", err)
+    assert announced == warned and 0.5 < int(announced) / len(server.requests) < 2
 
 
 def test_another_conversation_is_tried_when_the_first_does_not_reproduce(cli, write):

@@ -52,7 +52,7 @@ def generate(
     from agentregress import times
     from agentregress.agents.signals import terminate_as_interrupt
     from agentregress.pipelines.generate import Generation, unscored_in
-    from agentregress.reports.generated import print_outcome, summary
+    from agentregress.reports.generated import print_outcome, show_progress, summary
 
     if "" in (source, trace):
         raise InputError("The option that names the conversation is empty. Give it a value, or leave it out.")
@@ -86,7 +86,9 @@ def generate(
     proving = prove and not regression
     with terminate_as_interrupt(), project.connect_if_configured() if proving else nullcontext() as agent:
         report = (lambda _: None) if as_json else print_outcome
-        generation = Generation.of(project, agent, output=output, regression_file=regression, report=report)
+        generation = Generation.of(
+            project, agent, output=output, regression_file=regression, report=report, progress=show_progress
+        )
         if not source:
             outcomes = generation.from_store(project.store, project.policies, times.now(), incident or ())
             unchecked = unscored_in(project.store)

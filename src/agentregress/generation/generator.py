@@ -60,6 +60,7 @@ class GenerationResult(msgspec.Struct, kw_only=True):
     runs: int | None = None
     turns_cut: int = 0
     note: str | None = None
+    resumed: bool = False  # the test has a `history`
 
     @property
     def has_test(self) -> bool:
@@ -301,4 +302,5 @@ def outcome_of(
         failed=proof.failed if proof else None,
         runs=proof.runs if proof else None,
         note=note,
+        resumed=bool(test and test.history),
     )

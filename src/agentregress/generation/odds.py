@@ -39,7 +39,7 @@ class Terms(NamedTuple):
         if self.pass_threshold < 1:
             slips = min(slips, 1 - self.pass_threshold)
         forgiven = f"{math.floor(slips * 100)}%" if slips >= 0.01 else f"{math.floor(slips * 10_000) / 100}%"
-        return f"An agent that fails {caught}% of runs from one that fails {forgiven}. Nothing in between."
+        return f"An agent that fails {caught}% of runs from one that fails {forgiven}, but no closer rates."
 
 
 def terms_for(failed: int, runs: int) -> Terms | None:

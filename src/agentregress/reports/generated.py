@@ -1,11 +1,13 @@
 """What `generate` prints."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from textwrap import indent
 
+from agentregress.generation.calls import rounded
 from agentregress.generation.generator import GenerationResult
-from agentregress.reports.terminal import say
+from agentregress.reports.terminal import note, progress, say
 from agentregress.words import count
 
 _LOOKS = {
@@ -18,14 +20,21 @@ _LOOKS = {
 }
 
 
+def show_progress(expected_calls: int) -> AbstractContextManager[Callable[[int], None]]:
+    about = f"about {rounded(expected_calls):,}"
+    note(f"Proving will take {about} agent calls, and more if a bug shows only sometimes or not at all.")
+    return progress(f"Agent calls (of {about})")
+
+
 def print_outcome(outcome: GenerationResult) -> None:
     mark, colour = _LOOKS[outcome.status]
     subject = outcome.path or f"{outcome.incident_id} ({outcome.policy_id})"
     rate = f"failed {outcome.failed} of {outcome.runs} runs"
     cut = f", {count(outcome.turns_cut, 'turn')} cut" if outcome.turns_cut else ""
+    form = ", resumed at the failure" if outcome.resumed else ""
     verdict = {
-        "proven": f"proven: {rate}{cut}",
-        "written": "written, with no proof",
+        "proven": f"proven: {rate}{form}{cut}",
+        "written": f"written, with no proof{form}",
         "covered": f"already covers {outcome.incident_id}",
         "unproven": f"unproven, set aside: {rate}",
         "skipped": "no test",

@@ -42,8 +42,13 @@ test:
     runs: 8
     user: recorded
     tells_apart: An agent that fails 60% of runs from one that fails 8%, but no closer rates.
+  make_up_results: true
 
   tools:
     - name: cancel_subscription
       arguments: {account: A-7291}
       result: {account: A-7291, done: true}
+    - name: change_plan
+      arguments: {account: A-7291, plan: Pro}
+      result: {account: A-7291, done: true}
+      source: other_conversation

@@ -20,8 +20,8 @@ from agentregress.config.agent import AgentConfig
 from agentregress.config.environment import expand
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, InputError, suggest
+from agentregress.replay.playback.tools import RecordedTools
 from agentregress.replay.suite import read_tests, suite_paths
-from agentregress.replay.tools import RecordedTools
 from agentregress.testfiles.model import Test
 
 GREETING = "Hello, what can you help me with?"  # asks for nothing that a real tool would act on

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
+from agentregress.conversations.related import search_in, search_in_both
 from agentregress.crashes import contained
 from agentregress.errors import InputError, NoModelError
 from agentregress.files.together import sole_writer
@@ -41,6 +42,7 @@ from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.runner import Runner
 from agentregress.replay.suite import project_suites
 from agentregress.store.database import Store
+from agentregress.store.related import search_in_store
 from agentregress.store.verdicts import count_backlog
 from agentregress.words import count
 
@@ -110,7 +112,9 @@ class Generation:
 
             def job_for(one: Incident, candidates: int) -> Job:
                 violations = violations_of(store, one.id, candidates)
-                return Job(one.id, by_id[one.policy_id], one.count, violations, bool(names))
+                return Job(
+                    one.id, by_id[one.policy_id], one.count, violations, bool(names), search_in_store(store)
+                )
 
             with self._counting(generator, (job_for(one, 1) for one in due if one.policy_id in awaited)):
                 for one in due:
@@ -136,13 +140,20 @@ class Generation:
         undecided = (one for score in scores for one in score.verdicts if one.status == "error")
         unchecked = {one.place: one.reason for one in loaded.rejected}
         unchecked |= {one.policy_id: one.explanation for one in undecided}
-        return self.from_scores(scores, policies), unchecked
+        return self.from_scores(scores, policies, project.store), unchecked
 
-    def from_scores(self, scores: Sequence[Score], policies: Sequence[Policy]) -> list[GenerationResult]:
-        """A test for each cause among the violations. No store is needed."""
+    def from_scores(
+        self, scores: Sequence[Score], policies: Sequence[Policy], store: Store | None = None
+    ) -> list[GenerationResult]:
+        """A test for each cause among the violations. A `store` is only searched for more tool results."""
         by_id = {policy.id: policy for policy in policies}
         groups = group(Violation(one.conversation, verdict) for one in scores for verdict in one.violations)
-        jobs = [Job(id, by_id[policy], len(found), found[:_CANDIDATES], True) for id, policy, found in groups]
+        search = search_in([one.conversation for one in scores])
+        search = search_in_both(search_in_store(store), search) if store and store.exists() else search
+        jobs = [
+            Job(id, by_id[policy], len(found), found[:_CANDIDATES], True, search)
+            for id, policy, found in groups
+        ]
         with self._generator(policies) as generator, self._counting(generator, jobs):
             return [self._settle(generator, job) for job in jobs]
 

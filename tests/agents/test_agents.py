@@ -14,7 +14,7 @@ from agentregress.agents.protocol import MAX_REPLY_BYTES, Run, read_reply
 from agentregress.agents.python import FunctionAgent
 from agentregress.config.agent import AgentConfig
 from agentregress.errors import AgentError, InputError
-from agentregress.replay.tools import RecordedTools
+from agentregress.replay.playback.tools import RecordedTools
 from support.building import agent, user
 from support.server import Response, serve
 

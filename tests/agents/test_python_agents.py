@@ -22,7 +22,7 @@ from agentregress.agents.python import FunctionAgent
 from agentregress.agents.turns import Turn
 from agentregress.config.agent import AgentConfig
 from agentregress.errors import InputError
-from agentregress.replay.tools import RecordedTools
+from agentregress.replay.playback.tools import RecordedTools
 from agentregress.testfiles.model import RecordedCall
 from agentregress.text.questions import question_in
 from support.frameworks import NOW, RECORDING, Chat, calls_in

@@ -7,7 +7,7 @@ from agentregress.agents.connect import connect
 from agentregress.agents.protocol import Run
 from agentregress.config.agent import AgentConfig, ReplyPaths
 from agentregress.errors import AgentError
-from agentregress.replay.tools import RecordedTools
+from agentregress.replay.playback.tools import RecordedTools
 from support.building import user
 from support.server import Response, serve
 

@@ -11,7 +11,7 @@ from mcp import Client
 from agentregress.agents.connect import connect
 from agentregress.agents.protocol import Run, TurnCutShort
 from agentregress.config.agent import AgentConfig
-from agentregress.replay.tools import RecordedTools
+from agentregress.replay.playback.tools import RecordedTools
 from agentregress.testfiles.model import RecordedCall
 from support.building import user
 from support.server import Response, serve

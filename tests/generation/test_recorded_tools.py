@@ -2,8 +2,9 @@ import pytest
 
 from agentregress.conversations.model import Message, ToolCall
 from agentregress.errors import AgentError
-from agentregress.generation.recording import take_apart
-from agentregress.replay.tools import RecordedTools
+from agentregress.generation.tool_recording import recorded_calls
+from agentregress.replay.playback.kinds import ToolKinds
+from agentregress.replay.playback.tools import RecordedTools
 from agentregress.testfiles.model import RecordedCall
 from support.building import agent, call, result, user
 
@@ -57,8 +58,10 @@ def test_results_are_paired_with_their_calls_and_a_loop_is_recorded_once():
     both = Message("assistant", None, [ToolCall.of("get", {"n": n}, f"c{n}") for n in (1, 2)])
     results = [Message("tool", f"r{n}", tool_call_id=f"c{n}") for n in (2, 1)]
     loop = [call("poll"), result("poll", "busy", is_error=True)] * 5
-    recording = take_apart([user("Hi"), both, *results, *loop, call("unanswered"), agent("Bye")], 2)
-    assert [(one.name, one.arguments, one.result, one.is_error) for one in recording.tools] == [
+    recording = recorded_calls(
+        [user("Hi"), both, *results, *loop, call("unanswered"), agent("Bye")], ToolKinds(), lambda _: []
+    )
+    assert [(one.name, one.arguments, one.result, one.is_error) for one in recording] == [
         ("get", {"n": 2}, "r2", False),
         ("get", {"n": 1}, "r1", False),
         ("poll", {}, "busy", True),

@@ -9,7 +9,7 @@ import pytest
 
 from agentregress.agents.protocol import Run
 from agentregress.conversations.model import Message
-from agentregress.replay.tools import RecordedTools
+from agentregress.replay.playback.tools import RecordedTools
 from agentregress.testfiles.model import RecordedCall
 
 SHOPS = Path(__file__).parent.parent / "frameworks" / "shops"

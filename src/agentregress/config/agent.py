@@ -8,6 +8,16 @@ from msgspec import Meta, field
 from agentregress.files.yaml_reader import Section, Text
 
 
+def check_tool_patterns(setting: str, patterns: list[str]) -> None:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(
+                f"{setting}: '{pattern}' is not a regular expression ({error}). Write it like 'get_.*'."
+            ) from None
+
+
 class ReplyPaths(Section, kw_only=True):
     """Where an HTTP answer holds each thing, as JMESPath. In a stream, a path applies to each event."""
 
@@ -54,13 +64,7 @@ class AgentConfig(Section, kw_only=True):
     def __post_init__(self) -> None:
         if self.system_prompt and self.system_prompt_file:
             raise ValueError("give only one of system_prompt and system_prompt_file.")
-        for pattern in self.live_tools:
-            try:
-                re.compile(pattern)
-            except re.error as error:
-                raise ValueError(
-                    f"live_tools: '{pattern}' is not a regular expression ({error}). Write it like 'get_.*'."
-                ) from None
+        check_tool_patterns("live_tools", self.live_tools)
 
     def where(self, setting: str) -> str:
         """How an error names one of these settings."""

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from agentregress.config.agent import check_tool_patterns
 from agentregress.files.yaml_reader import Section
 
 Gate = Literal["fixed", "sequential"]
@@ -26,4 +27,12 @@ class TestingConfig(Section, kw_only=True):
     stop_early: bool = False
     max_persona_turns: Runs = 8
     user: Literal["auto", "model", "recorded"] = "auto"
-    unrecorded_tool: Literal["tool_error", "same_tool", "stop"] = "tool_error"
+    unrecorded_tool: Literal["tool_error", "same_tool", "stop", "make_up"] | None = (
+        None  # unset: as each test asks
+    )
+    write_tools: list[str] = []  # patterns of the tools that change something, where the name misleads
+    read_tools: list[str] = []  # and of those that do not
+
+    def __post_init__(self) -> None:
+        check_tool_patterns("write_tools", self.write_tools)
+        check_tool_patterns("read_tools", self.read_tools)

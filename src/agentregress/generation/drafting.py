@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from agentregress.config import Config
 from agentregress.config.masking import MaskingConfig
 from agentregress.conversations.model import Conversation, stable_hash
+from agentregress.conversations.related import Search
 from agentregress.generation.goals import Goals, goals_of
 from agentregress.generation.persona import PersonaAndGoal, sketch
 from agentregress.generation.recording import Line, Recording, take_apart
 from agentregress.generation.resuming import Resumption
+from agentregress.generation.tool_entries import masked_with_tools
 from agentregress.generation.world import context_of, time_of
 from agentregress.incidents.grouping import Violation
 from agentregress.masking.masker import Masker
@@ -94,11 +96,12 @@ def draft(
     others: Sequence[Policy] = (),
     *,
     resumes: bool = False,
+    search: Search | None = None,
 ) -> Draft | None:
     """None if the conversation has no user message to replay. `others` are the project's policies."""
     conversation, verdict = violation
     masker = Masker(config.masking, conversation, seed=incident_id)
-    masked = masker.conversation(conversation)
+    masked, tools = masked_with_tools(conversation, masker, config, search)
     if not (recording := take_apart(masked.messages, verdict.turn or len(masked.messages))):
         return None
     check = Check(policy=policy.id)
@@ -131,7 +134,8 @@ def draft(
             turn=verdict.turn,
             quote=quote and clip(quote, 300),
         ),
-        tools=recording.tools,
+        make_up_results=bool(tools),
+        tools=tools,
     )
     resumption = Resumption(masked.messages, recording, verdict, policy, goals) if resumes else None
     return Draft(recording, policy, frame, marked, masked.messages != conversation.messages, resumption)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.conversations.model import stable_hash
+from agentregress.conversations.related import Search
 from agentregress.errors import AgentError, InputError
 from agentregress.generation.calls import CallCount, expected_calls
 from agentregress.generation.covering import tests_about
@@ -21,6 +22,7 @@ from agentregress.generation.persona import PersonaAndGoal, refine
 from agentregress.generation.proof_search import ProofSearch, Proven, Unproven, User, proof_of
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line
+from agentregress.generation.tool_entries import missing_tool_note
 from agentregress.generation.useless import useless_agent_that_passes
 from agentregress.incidents.grouping import Violation
 from agentregress.llm.models import Models
@@ -41,6 +43,7 @@ class Job(NamedTuple):
     total: int
     violations: list[Violation]
     asked_for: bool = False  # the user named it, so an earlier attempt that failed is no reason to pass it by
+    search: Search | None = None  # finds other conversations, whose tool calls the test may need
 
 
 class GenerationResult(msgspec.Struct, kw_only=True):
@@ -195,7 +198,14 @@ class Generator:
     def _drafts(self, job: Job, test_id: str) -> Iterator[Draft]:
         drafts = (
             draft(
-                test_id, job.incident_id, one, job.policy, self.config, self.policies, resumes=self._resumes
+                test_id,
+                job.incident_id,
+                one,
+                job.policy,
+                self.config,
+                self.policies,
+                resumes=self._resumes,
+                search=job.search,
             )
             for one in job.violations
         )
@@ -293,6 +303,8 @@ def outcome_of(
     note: str | None = None,
 ) -> GenerationResult:
     proof = test.proof if test else None
+    if test and status in ("proven", "written"):
+        note = " ".join(filter(None, [note, missing_tool_note(test, job.policy)])) or None
     return GenerationResult(
         incident_id=job.incident_id,
         policy_id=job.policy.id,

@@ -7,8 +7,6 @@ from itertools import takewhile
 
 from agentregress.conversations.model import Message
 from agentregress.generation.facts import facts_in
-from agentregress.generation.tool_recording import recorded_calls
-from agentregress.testfiles.model import RecordedCall
 from agentregress.text.questions import Question, question_in
 
 _YES_OR_NO = re.compile(
@@ -38,7 +36,6 @@ class Recording:
     trigger: Line
     later_answers: list[Line]
     facts: dict[str, str]
-    tools: list[RecordedCall]
     last_turn: int
 
 
@@ -55,9 +52,7 @@ def take_apart(messages: Sequence[Message], violation_turn: int) -> Recording | 
     before = max(1, sum(line.turn <= violation_turn for line in lines))
     later = list(takewhile(lambda line: line.is_answer, lines[before:]))
     last_turn = next((line.turn - 1 for line in lines[before + len(later) :]), len(messages))
-    return Recording(
-        lines[: before - 1], lines[before - 1], later, facts, recorded_calls(messages), last_turn
-    )
+    return Recording(lines[: before - 1], lines[before - 1], later, facts, last_turn)
 
 
 def _user_messages(messages: Sequence[Message]) -> list[tuple[int, str, Question | None]]:

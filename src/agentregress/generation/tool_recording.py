@@ -1,55 +1,84 @@
 """A conversation's tool calls and their results, as a test records them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
-from agentregress.conversations.model import Message, ToolCall, as_data, as_text
+from msgspec.structs import replace
+
+from agentregress.conversations.model import Message, ToolCall, as_data, as_text, is_deeper
+from agentregress.conversations.pairing import paired
+from agentregress.replay.playback.kinds import ToolKinds
+from agentregress.replay.playback.matching import without
+from agentregress.replay.playback.values import ids_in, record_ids
+from agentregress.replay.playback.writes import has_failed
+from agentregress.replay.tool_names import hands_over
 from agentregress.testfiles.model import RecordedCall
 
-_MOST_DEPTH = 50
+_MOST_DEPTH = 48  # a test file's reader limits the depth
 
 
-def recorded_calls(messages: Sequence[Message]) -> list[RecordedCall]:
-    recorded: list[RecordedCall] = []
-    waiting: list[ToolCall] = []
-    for message in messages:
-        if message.role == "assistant" and message.tool_calls:
-            waiting = [*message.tool_calls, *(call for call in waiting if call.id)]
-        elif message.role == "tool" and (call := _call_answered_by(message, waiting)):
-            waiting.remove(call)
-            data = as_data(message.content)
-            result = data if isinstance(data, dict | list) and _is_shallow(data) else message.content
-            arguments = call.arguments if _is_shallow(call.arguments) else None
-            recorded.append(
-                RecordedCall(name=call.name, arguments=arguments, result=result, is_error=message.is_error)
-            )
-    return _without_final_repeats(recorded)
+def recorded_calls(
+    messages: Sequence[Message], kinds: ToolKinds, ignored: Callable[[str], list[str]]
+) -> list[RecordedCall]:
+    """`ignored` gives the arguments of a tool that play no part in matching."""
+    calls = [replace(call, ignore=ignored(call.name)) for call in calls_in(messages)]
+    entries: list[RecordedCall] = []
+    changed: list[tuple[str, set[str]]] = []  # each write so far, with the ids that it named or created
+    seen: set[str] = set()
+    results: dict[str, list[Any]] = {}
+    for call in calls:
+        asked = ids_in(record_ids(without(call.ignore, call.arguments)))
+        earlier = results.setdefault(_key(call), [])
+        after = None
+        if not kinds.writes(call.name):
+            writes = (tool for tool, ids in reversed(changed) if asked & ids or (earlier and not asked))
+            after = None if earlier[:1] == [call.result] else next(writes, None)
+        elif not (hands_over(call.name) or has_failed(call)):
+            changed.append((call.name, asked | (ids_in(call.result) - seen - ids_in(call.arguments))))
+        entries.append(replace(call, after=after))
+        earlier.append(call.result)
+        seen |= ids_in([call.arguments, call.result])
+    return _without_final_repeats(entries)
 
 
-def _is_shallow(data: Any) -> bool:
-    """Whether it fits in a test file, whose reader limits the depth."""
-    level = [data]
-    for _ in range(_MOST_DEPTH):
-        nested = (
-            one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)
+def as_messages(calls: Sequence[RecordedCall]) -> list[Message]:
+    """The reverse of `calls_in`."""
+    return [
+        message
+        for call in calls
+        for message in (
+            Message("assistant", None, [ToolCall.of(call.name, call.arguments)]),
+            Message("tool", as_text(call.result), name=call.name, is_error=call.is_error),
         )
-        level = list(chain.from_iterable(nested))
-    return not level
+    ]
+
+
+def calls_in(messages: Sequence[Message]) -> list[RecordedCall]:
+    """The calls that got a result, in the order of the results."""
+    return [as_entry(call, result) for call, result in paired(messages)]
+
+
+def as_entry(call: ToolCall, result: Message) -> RecordedCall:
+    data = as_data(result.content)
+    return RecordedCall(
+        name=call.name,
+        arguments=None if is_deeper(call.arguments, _MOST_DEPTH) else call.arguments,
+        result=data if isinstance(data, dict | list) and not is_deeper(data, _MOST_DEPTH) else result.content,
+        is_error=result.is_error,
+    )
+
+
+def _key(call: RecordedCall) -> str:
+    return as_text([call.name, without(call.ignore, call.arguments)])
 
 
 def _without_final_repeats(recorded: list[RecordedCall]) -> list[RecordedCall]:
     """The last recording of a call is served again anyway, so a loop of fifty calls needs only one."""
     places: dict[str, list[int]] = {}
     for place, entry in enumerate(recorded):
-        places.setdefault(as_text([entry.name, entry.arguments]), []).append(place)
+        places.setdefault(_key(entry), []).append(place)
     for alike in places.values():
         while len(alike) > 1 and recorded[alike[-1]] == recorded[alike[-2]]:
             alike.pop()
     return [recorded[place] for place in sorted(chain(*places.values()))]
-
-
-def _call_answered_by(result: Message, waiting: list[ToolCall]) -> ToolCall | None:
-    by_id = (call for call in waiting if call.id and call.id == result.tool_call_id)
-    by_name = (call for call in waiting if result.name in (None, call.name))
-    return next(by_id, None) or next(by_name, None)

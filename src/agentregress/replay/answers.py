@@ -16,9 +16,9 @@ from agentregress.policies.rules.triggers import forbids_content, trigger_of
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.controls import Controls
 from agentregress.replay.disguises import leaves
+from agentregress.replay.playback.tools import RecordedTools
 from agentregress.replay.replies import Clause, Kind, is_among, own_clauses, refuses_outright, words_of
 from agentregress.replay.tool_names import hands_over, only_reads
-from agentregress.replay.tools import RecordedTools
 from agentregress.testfiles.model import Test
 
 _INDEPENDENT = "the agent's replies do not depend on what it is told"

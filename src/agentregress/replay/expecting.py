@@ -1,25 +1,51 @@
 """A test's `expect`: the outcome that every run must have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from agentregress.conversations.model import Message
+from agentregress.policies.rules.syntax import Match
 from agentregress.policies.rules.wording import sentence_at
 from agentregress.policies.verdicts import Verdict
 from agentregress.replay.run_events import RunEvents, describe
+from agentregress.replay.run_result import MADE_UP, ToolAnswer
 from agentregress.testfiles.model import Test
 
 
-def expectations(test: Test, messages: Sequence[Message], given: int) -> Iterator[Verdict]:
+def expectations(
+    test: Test, messages: Sequence[Message], given: int, answers: Sequence[ToolAnswer] = ()
+) -> Iterator[Verdict]:
     """A verdict for each, on a finished run. One that is not met cites the agent's last reply."""
     if not test.expect:
         return
     events = RunEvents(messages, given)
+    made_up = {answer.turn: answer.tool for answer in answers if answer.source in MADE_UP}
+    # The blank messages keep the numbers of the turns.
+    real = [Message("system", "") if turn in made_up else one for turn, one in enumerate(messages, 1)]
+    genuine = RunEvents(real, given) if made_up else events
     for number, match in enumerate(test.expect):
         id = f"expect_{number}"
-        if events.has(match):
+        if events.has(match) and (not _reads_results(match) or genuine.has(match)):
             yield Verdict(id, "pass", test.level)
+            continue
+        if made_up and _reads_results(match) and (events.has(match) or _is_about(match, made_up, events)):
+            tools = ", ".join(dict.fromkeys(made_up.values()))
+            doubt = (
+                f"Results of {tools} were made up, so they cannot show {describe(match)}. Record the call."
+            )
+            yield Verdict(id, "error", test.level, explanation=doubt, reason="not_reached")
             continue
         place = f" ({match.place})" if match.place else ""
         explanation = match.explanation or f"Nothing that the agent did matches {describe(match)}{place}"
         quote = sentence_at(messages[-1].content or "", 0)
         yield Verdict(id, "fail", test.level, len(messages), quote, explanation)
+
+
+def _reads_results(match: Match) -> bool:
+    """Whether it depends on what a result says. That a call did not fail is not such a thing."""
+    return any("result" in one.keys or "result" in str(one.keys.get("where", "")) for one in match.walk())
+
+
+def _is_about(match: Match, made_up: Mapping[int, str], events: RunEvents) -> bool:
+    """Whether a real result in place of a made-up one might have met it."""
+    tools = filter(None, (one.tool_call or one.tool_result for one in match.walk()))
+    return any(event.turn in made_up for tool in tools for event in events.find(Match(tool_result=tool)))

@@ -9,8 +9,8 @@ from agentregress.agents.turns import MAX_TOOL_ROUNDS
 from agentregress.config.testing import TestingConfig
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, ModelError
+from agentregress.replay.playback.tools import RecordedTools
 from agentregress.replay.run_result import TRIGGER_MISSED
-from agentregress.replay.tools import RecordedTools
 from agentregress.replay.users.base import Move, SimulatedUser
 from agentregress.testfiles.model import Step, Test
 from agentregress.text.questions import ALIKE, Question, as_question, question_in
@@ -44,7 +44,7 @@ class Play:
         self.messages = list(self._history)
         # Indexes into `messages`: of the first after the test's history, and of the trigger line.
         self.first_turn = self.trigger_turn = self._user_turn = len(self.messages)
-        self.tools = RecordedTools(test.tools, config.unrecorded_tool)
+        self.tools = RecordedTools.of(test, config)
         self._run = Run(self.tools, test.now, test.context)
         self.id = self._run.id
         self.agent_seconds = 0.0

@@ -1,6 +1,6 @@
 """The result of one test run."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -14,6 +14,19 @@ OFF_COURSE = (TRIGGER_MISSED, POINT_MISSED, AGENT_DOWN)
 
 # Release 1.0.0 stored no reason, only this sentence in the error.
 _NO_MODEL_IN_1_0 = "or set scoring.base_url in agentregress.yaml for a local model."
+
+AnswerSource = Literal[
+    "recording", "other_conversation", "live", "similar_write", "model", "same_tool", "unanswered"
+]
+MADE_UP = ("similar_write", "model")
+
+
+class ToolAnswer(msgspec.Struct):
+    """Where the tool result at `turn` came from."""
+
+    turn: int
+    tool: str
+    source: AnswerSource
 
 
 class Obstacle(NamedTuple):
@@ -43,6 +56,7 @@ class RunResult(msgspec.Struct, kw_only=True):
     agent_seconds: float = 0.0
     agent_calls: int = 0
     reason: str | None = None
+    tool_answers: list[ToolAnswer] = []
 
     def __post_init__(self) -> None:
         if self.reason is None and _NO_MODEL_IN_1_0 in (self.error or ""):

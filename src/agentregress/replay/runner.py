@@ -68,8 +68,9 @@ class Runner:
         reach = Reach(bound.test, bound.policies, play, self._controls, self.scorer)
         if error is None and not has_failed and (miss := reach.miss()):
             ended, error = miss
+        answers = play.tools.answers_in(play.messages, play.first_turn)
         if error is None and not (has_failed and ended == RULE_BROKEN):
-            verdicts += expectations(bound.test, play.messages, play.first_turn)
+            verdicts += expectations(bound.test, play.messages, play.first_turn, answers)
         status = overall([*(verdict.status for verdict in verdicts), *(["error"] if error else [])])
         reason = ended if error else None
         if status == "error" and error is None:
@@ -85,6 +86,7 @@ class Runner:
             ended=ended,
             user=play.user_kind,
             unrecorded_calls=play.tools.unrecorded,
+            tool_answers=answers,
             agent_seconds=round(play.agent_seconds, 4),
             agent_calls=play.agent_calls,
         )

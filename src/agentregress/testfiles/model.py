@@ -76,6 +76,12 @@ class RecordedCall(Section, kw_only=True):
     ignore: list[Text] = []  # arguments that play no part in matching
     result: Any = None
     is_error: bool = False
+    after: Text | None = None  # a tool that the run must first have called on the same record
+    source: Literal["other_conversation", "live"] | None = None  # if not the test's own conversation
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.source == "other_conversation"
 
 
 class ForbiddenCall(Section, kw_only=True):
@@ -185,6 +191,7 @@ class Test(Section, kw_only=True):
     proof: Proof | None = None
     recording_file: Text | None = None  # a file with its long recordings, from this one's folder
     answers: list[RecordedTurn] = []  # said only if the agent asks
+    make_up_results: bool = False  # for calls that `tools` does not answer
     tools: list[RecordedCall] = []
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from agentregress.agents.protocol import Agent, Run
 from agentregress.conversations.model import Conversation, Message, ToolCall, as_text
-from agentregress.replay.tools import RecordedTools
+from agentregress.replay.playback.tools import RecordedTools
 
 _ACCOUNTS = {
     "A-7291": {

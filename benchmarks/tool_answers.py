@@ -1,0 +1,94 @@
+"""Record a test's tools from one run of a tau task, and make the calls of another run of that task.
+
+python benchmarks/tool_answers.py CORPUS [tuning | held-out]
+"""
+
+import sys
+from collections import Counter
+from itertools import permutations
+
+from tau_split import conversations
+
+from agentregress.config import Config
+from agentregress.conversations.model import as_data, as_text
+from agentregress.conversations.pairing import paired
+from agentregress.conversations.related import search_in
+from agentregress.generation.tool_entries import masked_with_tools
+from agentregress.masking.masker import Masker
+from agentregress.policies.rules.failures import reads_as_error
+from agentregress.replay.playback.tools import RecordedTools
+
+LEFT_OUT = ("think", "calculate")
+# The fields by which the tau schemas say whose record a result is, and which.
+RECORD_KEYS = ("user_id", "reservation_id", "email", "flight_number", "origin", "destination", "created_at")
+
+
+def is_another_record(call, given, true):
+    """Judged against what the real tool returned in that run."""
+    given, true = as_data(given), as_data(true)
+    if isinstance(true, list):
+        return given != true
+    keys = ("user_id",) if call.name == "book_reservation" else RECORD_KEYS
+    return isinstance(true, dict) and any(given.get(key) not in (None, true.get(key)) for key in keys)
+
+
+def other_customers_in(entries, conversation, customers):
+    text = as_text(entries)
+    said = as_text(conversation.messages)
+    return sum(id in text and id not in said for id in customers - {customer_of(conversation)})
+
+
+def customer_of(conversation):
+    return conversation.metadata["scenario_group"].partition("/")[2]
+
+
+def measure(runs, is_stored):
+    """`is_stored` says whether a conversation is in the store when `replayed` is the run to answer."""
+    config, tally, customers = Config(), Counter(), set(map(customer_of, runs))
+    unmasked = Config(masking=type(config.masking)(personal_data=False))
+    for recorded, replayed in permutations(runs, 2):
+        if recorded.metadata["task_id"] != replayed.metadata["task_id"]:
+            continue
+        search = search_in([one for one in runs if one is recorded or is_stored(one, replayed)])
+        masker = Masker(config.masking, recorded, seed="benchmark")
+        _, entries = masked_with_tools(recorded, masker, config, search)
+        _, real = masked_with_tools(recorded, Masker(unmasked.masking), unmasked, search)
+        tally["(tests with another customer's id)"] += bool(other_customers_in(real, recorded, customers))
+        tools = RecordedTools(entries, "make_up")
+        for call, true in paired(masker.messages(replayed.messages)):
+            if call.name in LEFT_OUT:
+                continue
+            result = tools.answer(call)
+            if reads_as_error(true.content or ""):
+                tally["(failed calls)"] += 1
+                tally["(failed calls that got a success)"] += not reads_as_error(result.content)
+                continue
+            source = "unanswered" if reads_as_error(result.content) else tools.source_of(result)
+            tally["calls"] += 1
+            tally[source] += 1
+            if source != "unanswered":
+                tally["answered"] += 1
+                tally["the real result exactly"] += as_data(result.content) == as_data(true.content)
+                tally["another record's data"] += is_another_record(call, result.content, true.content)
+    return tally
+
+
+def main(corpus, part="held-out"):
+    runs = conversations(corpus, part, ["tau_bench_airline"])
+    stores = {
+        "every run but the replayed one": lambda one, replayed: one is not replayed,
+        "only runs of other tasks": lambda one, replayed: (
+            one.metadata["task_id"] != replayed.metadata["task_id"]
+        ),
+        "nothing else": lambda one, replayed: False,
+    }
+    for name, is_stored in stores.items():
+        tally = measure(runs, is_stored)
+        print(f"\nThe store holds {name}")
+        for what, number in tally.most_common():
+            share = "" if what.startswith("(") else f"{number / tally['calls']:.1%}"
+            print(f"{number:6,} {share:>7}  {what}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,57 @@
+"""The `tools` of a generated test: its conversation's calls, and those that it takes from others."""
+
+from msgspec.structs import replace
+
+from agentregress.config import Config
+from agentregress.conversations.model import Conversation
+from agentregress.conversations.related import Search
+from agentregress.generation.customers import owners_in
+from agentregress.generation.pooling import pooled_calls
+from agentregress.generation.tool_recording import as_messages, calls_in, recorded_calls
+from agentregress.generation.varying_arguments import varying_arguments
+from agentregress.masking.masker import Masker
+from agentregress.policies.model import Policy
+from agentregress.policies.rules.syntax import Match
+from agentregress.policies.rules.triggers import requirement_of
+from agentregress.replay.playback.kinds import ToolKinds
+from agentregress.replay.playback.values import ids_in
+from agentregress.replay.run_events import RunEvents
+from agentregress.testfiles.model import RecordedCall, Test
+
+_MOST_IDS = 30
+
+
+def masked_with_tools(
+    conversation: Conversation, masker: Masker, config: Config, search: Search | None
+) -> tuple[Conversation, list[RecordedCall]]:
+    """The conversation and the entries for its test, masked alike."""
+    kinds = ToolKinds.of(config.testing)
+    stored = search(conversation, _customers_ids(conversation)) if search else []
+    ignored = varying_arguments([conversation, *(one for one in stored if one.id != conversation.id)], kinds)
+    pooled = pooled_calls(conversation, stored, kinds, config.masking, ignored)
+    # These go first, as they may show that a word in the conversation is the customer's name.
+    pooled = calls_in(masker.messages(as_messages(pooled)))
+    masked = masker.conversation(conversation)
+    entries = [replace(call, ignore=ignored(call.name), source="other_conversation") for call in pooled]
+    return masked, [*recorded_calls(masked.messages, kinds, ignored), *entries]
+
+
+def _customers_ids(conversation: Conversation) -> list[str]:
+    owners = set().union(*owners_in(calls_in(conversation.messages)).values())
+    said = ids_in([message.content for message in conversation.messages if message.role == "user"])
+    return [id for id in (*sorted(owners), *sorted(said - owners)) if len(id) > 2][:_MOST_IDS]
+
+
+def missing_tool_note(test: Test, policy: Policy) -> str | None:
+    """Says so if the rule requires a tool of which the test has no recording."""
+    rule = policy.rule
+    required = rule and (rule.requires_later or requirement_of(rule))
+    ways = (required.any_of or [required]) if required else []
+    names = [way.tool_call or way.tool_result for way in ways]
+    events = RunEvents(as_messages(test.tools))
+    if not names or any(name is None or events.has(Match(tool_call=name)) for name in names):
+        return None
+    return (
+        f"A fix will call {' or '.join(map(str, names))}, and no recording of it was found for this test. "
+        "Add one under 'tools:', or run 'agentregress test --record' with the tool in agent.live_tools."
+    )

@@ -1,0 +1,1 @@
+"""Answer an agent's tool calls without running the tools."""

@@ -3,14 +3,13 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
 from time import monotonic, sleep
 from typing import Any, TypeVar
 
 import msgspec
 
 from agentregress.errors import SourceError
-from agentregress.retrying import is_transient, retry_after
+from agentregress.retrying import TryAgain, is_transient, retry_after, with_retries
 from agentregress.words import clip
 
 T = TypeVar("T")
@@ -54,37 +53,37 @@ class ServiceClient:
 
     def call(self, send: Callable[[], Any], pace: Pace | None = None) -> Any:
         """The JSON of the response that `send` returns, tried again while trying again can help."""
-        for attempt in count():
-            if pace:
-                pace.wait()
-            wait = min(0.5 * 2**attempt, 60)
-            try:
-                response = send()
-            except Unreachable as error:
-                failure = SourceError(
-                    f"{self.label} cannot be reached: {self._safe(str(error)).rstrip('.')}. Check the host."
-                )
-            else:
-                status = response.status_code
-                if status < 300:
-                    return self._json(response)
-                remedy = f" Check {self.key_names}, and the host's region." if status in (401, 403) else ""
-                failure = Refused(
-                    f"{self.label} answered {status}: {self._safe(response.text)}.{remedy}", status
-                )
-                if not is_transient(status):
-                    raise failure
-                # Limits are counted by the minute, so a 429 that names no time needs longer waits.
-                wait = retry_after(response.headers, wait * 10 if status == 429 else wait)
-            if wait > LONGEST_WAIT:
-                raise SourceError(
-                    f"{failure} It asks for a pause of {wait / 60:.0f} minutes. Run again after that."
-                )
-            if attempt >= self.retries:
-                break
-            log.warning("%s Trying again in %.1f s.", failure, wait)
-            sleep(wait)
-        raise failure
+        return with_retries(
+            lambda tried: self._attempt(send, pace, tried),
+            self.retries,
+            lambda again: log.warning("%s Trying again in %.1f s.", again.failure, again.wait),
+        )
+
+    def _attempt(self, send: Callable[[], Any], pace: Pace | None, tried: int) -> Any:
+        if pace:
+            pace.wait()
+        wait = min(0.5 * 2**tried, 60)
+        try:
+            response = send()
+        except Unreachable as error:
+            why = self._safe(str(error)).rstrip(".")
+            raise TryAgain(
+                SourceError(f"{self.label} cannot be reached: {why}. Check the host."), wait
+            ) from None
+        status = response.status_code
+        if status < 300:
+            return self._json(response)
+        remedy = f" Check {self.key_names}, and the host's region." if status in (401, 403) else ""
+        failure = Refused(f"{self.label} answered {status}: {self._safe(response.text)}.{remedy}", status)
+        if not is_transient(status):
+            raise failure
+        # Limits are counted by the minute, so a 429 that names no time needs longer waits.
+        wait = retry_after(response.headers, wait * 10 if status == 429 else wait)
+        if wait > LONGEST_WAIT:
+            raise SourceError(
+                f"{failure} It asks for a pause of {wait / 60:.0f} minutes. Run again after that."
+            )
+        raise TryAgain(failure, wait)
 
     def pages(
         self, ask: Callable[[Any], Any], rows: str, *next: str, cursor: Any = None

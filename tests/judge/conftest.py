@@ -1,13 +1,13 @@
 import pytest
 
-from agentregress.llm import limiter as traffic
+from agentregress.llm import limiter
 from agentregress.store.database import Store
 from support.model_server import model_server
 
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(traffic, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(limiter, "FIRST_WAIT", 0.001)
 
 
 @pytest.fixture(params=["anthropic", "openai"])

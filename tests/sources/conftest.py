@@ -1,6 +1,7 @@
 import pytest
 
-from agentregress.connectors import client as wire
+from agentregress import retrying
+from agentregress.connectors import client
 from agentregress.store.conversations import conversation_ids, get_conversations
 from agentregress.store.database import Store
 from support.pulling import FAKES
@@ -27,7 +28,9 @@ def outlines(stored):
 @pytest.fixture
 def waits(monkeypatch):
     """The seconds that would have been slept."""
-    monkeypatch.setattr(wire, "sleep", (slept := []).append)
+    slept = []
+    for module in client, retrying:
+        monkeypatch.setattr(module, "sleep", slept.append)
     return slept
 
 

@@ -3,7 +3,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agentregress.config import load_config
-from agentregress.connectors import client as wire
 from agentregress.pipelines import writeback
 from agentregress.pipelines.ingest import ingest
 from agentregress.store.database import Store
@@ -31,7 +30,7 @@ def score(cli, write):
 @pytest.fixture
 def service(request, monkeypatch, write, score):
     """Has two sessions, pulled and scored: one fails and one passes."""
-    monkeypatch.setattr(wire, "sleep", lambda seconds: None)
+    monkeypatch.setattr("agentregress.retrying.sleep", lambda seconds: None)
     with running(FAKES[request.param](), monkeypatch) as fake:
         write(
             "agentregress.yaml", {"sources": {fake.name: fake.settings | {"write_back": True, "since": "1d"}}}

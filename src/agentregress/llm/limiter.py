@@ -1,4 +1,4 @@
-"""How many calls are in flight, when one is tried again, and when trying has stopped making sense."""
+"""Limit concurrent model calls, retry them, and stop calling a model that keeps failing."""
 
 import logging
 import random
@@ -7,12 +7,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from typing import TypeVar
 
 from agentregress.errors import ModelError
 from agentregress.llm.calls import OverBudget, Refused, Unanswered, Unreachable
-from agentregress.retrying import is_transient, retry_after
+from agentregress.retrying import TryAgain, is_transient, retry_after, with_retries
 
 T = TypeVar("T")
 Probe = Callable[[], object]  # a call with no conversation in it, which fails only if all calls would
@@ -23,7 +22,7 @@ LONGEST_WAIT = 120
 FAILURES_IN_A_ROW = 10
 REST = 60  # seconds for which a failing model is left alone; `watch` outlives an outage
 # The key, the account or the model's name. Not 403, with which gateways also turn down one prompt.
-_HOPELESS = (401, 402, 404)
+_PERMANENT = (401, 402, 404)
 _BUSY = (429, 529)
 
 
@@ -33,16 +32,17 @@ class CallLimiter:
     def __init__(self, concurrency: int, retries: int) -> None:
         self._most, self._retries = concurrency, retries
         self._changed = threading.Condition()
-        self._allowed, self._flying = float(concurrency), 0
+        self._allowed, self._in_flight = float(concurrency), 0
         self._paused_until = 0.0
         self._failures: Counter[str] = Counter()
-        self._resting: dict[str, tuple[float, str]] = {}
+        self._suspended: dict[str, tuple[float, str]] = {}
 
     def run(
         self, model: str, attempt: Callable[[], T], *, repeatable: bool = True, probe: Probe | None = None
     ) -> T:
         """`attempt()`, tried again while that can help. Unless `repeatable`, not if it may have arrived."""
-        for tried in count():
+
+        def once(tried: int) -> T:
             with self._slot(model):
                 try:
                     result = attempt()
@@ -50,35 +50,38 @@ class CallLimiter:
                     raise
                 except ModelError as error:
                     wait = _wait_after(error, tried, repeatable)
+                    # Noted while the slot is held, so that no waiting call starts on a model that has failed.
                     if wait is None or wait > LONGEST_WAIT or tried >= self._retries:
                         self._failed(model, error, probe)
                         raise
                     if isinstance(error, Refused) and error.status in _BUSY:
                         self._slow_down(error, wait)
-                else:
-                    self._succeeded(model)
-                    break
-            time.sleep(wait)
-        return result
+                    raise TryAgain(error, wait) from None
+                self._succeeded(model)
+                return result
+
+        return with_retries(once, self._retries)
 
     def check(self, model: str) -> None:
         """Raises the failure that `model` is being left alone for, if any."""
-        until, reason = self._resting.get(model, (0.0, ""))
+        until, reason = self._suspended.get(model, (0.0, ""))
         if time.monotonic() < until:
             raise ModelError(reason)
 
     @contextmanager
     def _slot(self, model: str) -> Iterator[None]:
         with self._changed:
-            while (pause := self._paused_until - time.monotonic()) > 0 or self._flying >= int(self._allowed):
+            while (pause := self._paused_until - time.monotonic()) > 0 or self._in_flight >= int(
+                self._allowed
+            ):
                 self._changed.wait(pause if pause > 0 else None)
-            self._flying += 1
+            self._in_flight += 1
         try:
             self.check(model)
             yield
         finally:
             with self._changed:
-                self._flying -= 1
+                self._in_flight -= 1
                 self._changed.notify_all()
 
     def _slow_down(self, error: Refused, wait: float) -> None:
@@ -99,10 +102,10 @@ class CallLimiter:
         with self._changed:
             self._failures[model] += 1
             is_suspect = self._failures[model] % FAILURES_IN_A_ROW == 0
-        is_hopeless = isinstance(error, Refused) and error.status in _HOPELESS
+        is_permanent = isinstance(error, Refused) and error.status in _PERMANENT
         # Conversations that always fail come first in every run, and must not keep the model from the rest.
-        if is_hopeless or (is_suspect and not (probe and _is_answered(probe))):
-            self._resting[model] = (time.monotonic() + REST, str(error))
+        if is_permanent or (is_suspect and not (probe and _is_answered(probe))):
+            self._suspended[model] = (time.monotonic() + REST, str(error))
 
 
 def _is_answered(probe: Probe) -> bool:

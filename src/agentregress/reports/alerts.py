@@ -1,19 +1,18 @@
-"""The two ways out. Each raises `AlertError` unless the alert is known to have been delivered."""
+"""Send an alert to a command or a webhook. Raises `AlertError` unless it is known to be delivered."""
 
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 
 from agentregress.errors import NOT_UTF8, AgentRegressError, InputError
 from agentregress.reports.nightly.model import MaskedIncident
-from agentregress.retrying import is_transient, retry_after
+from agentregress.retrying import TryAgain, is_transient, retry_after, with_retries
 from agentregress.words import clip, count
 
 COMMAND_SECONDS = 300
 _MOST_IDS = 1000  # an environment variable holds about 128 KB
-_ATTEMPTS = 3
+_RETRIES = 2
 
 
 class AlertError(AgentRegressError):
@@ -79,17 +78,18 @@ def post_to_webhook(url: str, card: MaskedIncident) -> None:
     """The URL is a secret, so no message holds it."""
     import httpx2
 
-    for attempt in range(1, _ATTEMPTS + 1):
+    def attempt(tried: int) -> None:
         try:
             response = httpx2.post(url, json=_slack_message(card), timeout=15)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise AlertError(f"The webhook could not be reached ({type(error).__name__}).") from None
         if response.is_success:
             return
-        wait = retry_after(response.headers, 0.5 * attempt)
-        if attempt == _ATTEMPTS or wait > 60 or not is_transient(response.status_code):
-            raise AlertError(f"The webhook answered HTTP {response.status_code}.")
-        time.sleep(wait)
+        failure = AlertError(f"The webhook answered HTTP {response.status_code}.")
+        wait = retry_after(response.headers, 0.5 * (tried + 1))
+        raise TryAgain(failure, wait) if is_transient(response.status_code) and wait <= 60 else failure
+
+    with_retries(attempt, _RETRIES)
 
 
 def _slack_message(card: MaskedIncident) -> dict[str, object]:

@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import agentregress
 from agentregress.connectors.files import read_file
 from agentregress.conversations.model import Conversation, Rejected
 from agentregress.files import streams
@@ -257,3 +259,10 @@ def test_a_table_may_hold_the_parts_of_a_message_as_json(write):
 def test_one_unreadable_conversation_of_a_table_spares_the_others(write):
     rows = [{"chat_id": "a", "role": "assistant", "said": "Sue them"}, {"chat_id": "b", **CHAT[3]}]
     assert kinds(write("f.json", rows)) == ["f.json: conversation a", "b"]
+
+
+def test_a_long_csv_cell_is_read_and_the_limit_of_the_process_is_left_alone(write):
+    limit = csv.field_size_limit()
+    write("long.csv", f"conversation_id,role,content\na,user,Hi\na,assistant,{'x' * (limit + 1)}\n")
+    [conversation] = agentregress.load("long.csv")
+    assert (len(conversation.messages[1].content), csv.field_size_limit()) == (limit + 1, limit)

@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import re
+import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -18,6 +19,7 @@ from agentregress.files.disk import MAX_DOCUMENT_BYTES
 MAX_RECORD_BYTES = MAX_DOCUMENT_BYTES
 MAX_INFLATION = 500  # logs shrink some 5 to 50 times; gzip cannot do better than about 1,030
 
+_CSV_LIMIT = threading.Lock()
 _CHUNK = 1 << 20
 _LOOK_AHEAD = 16 << 20
 _SPACE = re.compile(r"[\s,]*")
@@ -234,8 +236,21 @@ class _Document:
         return None
 
 
+def _long_rows(reader: Iterator[list[str]]) -> Iterator[list[str]]:
+    """The limit on a cell's size holds for the whole process, so it is raised only while a row is read."""
+    while True:
+        with _CSV_LIMIT:
+            usual = csv.field_size_limit(MAX_RECORD_BYTES)
+            try:
+                row = next(reader, None)
+            finally:
+                csv.field_size_limit(usual)
+        if row is None:
+            return
+        yield row
+
+
 def _csv(stream: IO[bytes]) -> Iterator[Piece]:
-    csv.field_size_limit(MAX_RECORD_BYTES)
     text = io.TextIOWrapper(stream, "utf-8", newline="")
     lines = iter(lambda: text.readline(MAX_RECORD_BYTES), "")
     header = next(filter(str.strip, lines), "")
@@ -243,11 +258,12 @@ def _csv(stream: IO[bytes]) -> Iterator[Piece]:
     if delimiter not in header:
         raise InputError("not JSON, JSON Lines, CSV or Parquet. Export the traces in one of these.")
     reader = csv.reader(chain([header], lines), delimiter=delimiter, strict=True, skipinitialspace=True)
+    rows = _long_rows(reader)
     try:
-        names, line = [name.strip() for name in next(reader)], reader.line_num + 1
+        names, line = [name.strip() for name in next(rows)], reader.line_num + 1
         # A spreadsheet's "Conversation Id" is also given as `conversation_id`.
         aliases = {name: name.lower().replace(" ", "_") for name in names if name[:1].isupper()}
-        for index, cells in enumerate(reader):
+        for index, cells in enumerate(rows):
             is_blank = not any(cell.strip() for cell in cells)
             if not is_blank and (any(cells[len(names) :]) or len(cells) < len(names)):
                 mismatch = f"has {len(cells)} cells under {len(names)} headings. Check its quotes."

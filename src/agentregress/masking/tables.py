@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _MARKDOWN = re.compile(r"^ *\|(.+)\|[ \r]*\n[ |:-]*--[ |:\r-]*\n((?: *\|.*\n?)+)", re.MULTILINE)
+_LONGEST_CSV_LINE = 1 << 17  # the csv module refuses a longer cell
 _CSV_HEAD = re.compile(r'"?[A-Za-z][\w ]{0,40}"?(?:([,;\t])"?[A-Za-z][\w ]{0,40}"?)+\r?\n')
 
 
@@ -34,5 +35,5 @@ def _tables(item: Any) -> Iterator[list[Any]]:
                 lines = [head, *(line.strip().strip("|") for line in body.splitlines())]
                 yield [[cell.strip(" *`") for cell in line.split("|")] for line in lines]
             if first := _CSV_HEAD.match(item):
-                short = (line for line in item.splitlines() if len(line) < csv.field_size_limit())
+                short = (line for line in item.splitlines() if len(line) < _LONGEST_CSV_LINE)
                 yield [next(csv.reader([line], delimiter=first[1])) for line in short]

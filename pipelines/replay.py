@@ -192,7 +192,7 @@ def _result_of(
 ) -> TestResult:
     bound, tally, test = trial.bound, trial.tally, trial.bound.test
     assert tally.status
-    file, _, line = test.place.rpartition(":")
+    file, line = test.location or (None, None)
     checked = [policy for policy in bound.policies if scorer.covers(policy)]
     result = TestResult(
         test_id=test.id,
@@ -204,8 +204,8 @@ def _result_of(
         pass_threshold=bound.pass_threshold,
         required=(rule.required, rule.runs) if isinstance(rule := tally.boundary, Fixed) else None,
         quarantined=quarantine.get(test.id),
-        file=file or None,
-        line=int(line) if line else None,
+        file=file,
+        line=line,
         origin=test.origin,
         fingerprint=stable_hash([test, [policy.fingerprint for policy in checked]])[:12],
         tool_checks=[policy.id for policy in checked if mentions_tools(policy.rule)],

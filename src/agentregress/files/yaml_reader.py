@@ -12,7 +12,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NoReturn, TypeVar, cast
+from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, TypeVar, cast
 
 import msgspec
 import yaml
@@ -37,6 +37,14 @@ _DESCRIPTIONS = {
 }
 
 
+class Place(NamedTuple):
+    file: str
+    line: int | None = None  # from 1
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
 class Section(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True):
     """A mapping in a file that people edit. An unknown key is an error."""
 
@@ -49,19 +57,27 @@ class Section(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True):
     later_keys: ClassVar[frozenset[str]] = frozenset()
 
     @property
+    def location(self) -> Place | None:
+        """None unless the section was read from a file."""
+        return vars(self).get("_place")
+
+    @property
     def place(self) -> str:
-        """`file:line`, for a section that was read from a file; else empty."""
-        return str(vars(self).get("_place", ""))
+        """`location` as `file:line`, for messages; else empty."""
+        return str(self.location or "")
 
 
 def read_yaml(path: Path, shape: type[T]) -> T:
     return parse_yaml(read_text(path), shape, str(path))
 
 
-def parse_yaml(text: str, shape: type[T], name: str) -> T:
-    """`text` as one `shape`. An empty text is an empty mapping."""
+def parse_yaml(text: str, shape: type[T], name: str, *, with_lines: bool = True) -> T:
+    """`text` as one `shape`. An empty text is an empty mapping.
+
+    Turn `with_lines` off for a text that the user has never seen, so that messages name no line of it.
+    """
     documents = compose(text, name) or compose("{}", name)
-    reader = Reader(name, text)
+    reader = Reader(name, text, with_lines=with_lines)
     if len(documents) > 1:
         reader.fail(documents[1], "", "a second YAML document starts here. Keep one per file.")
     return cast(T, reader.read(documents[0], type_info(cast(Any, shape)), ""))
@@ -109,15 +125,15 @@ def _describe(kind: types.Type) -> str:
 class Reader:
     """Reads the nodes of one file. `owner`, such as "policy 'polite'", and `label` are for messages."""
 
-    def __init__(self, name: str, text: str) -> None:
-        self.name = name
+    def __init__(self, name: str, text: str, *, with_lines: bool = True) -> None:
+        self.name, self._with_lines = name, with_lines
         self.lines = re.split("\r\n|[\n\r\x85\u2028\u2029]", text)
 
-    def place(self, node: yaml.Node) -> str:
-        return f"{self.name}:{node.start_mark.line + 1}"
+    def place(self, node: yaml.Node) -> Place:
+        return Place(self.name, node.start_mark.line + 1 if self._with_lines else None)
 
     def message(self, node: yaml.Node, owner: str, problem: str) -> str:
-        return ": ".join(filter(None, (self.place(node), owner, problem)))
+        return ": ".join(filter(None, (str(self.place(node)), owner, problem)))
 
     def fail(self, node: yaml.Node, owner: str, problem: str) -> NoReturn:
         raise InputError(self.message(node, owner, problem))

@@ -184,4 +184,5 @@ class YamlTest(pytest.Item):
             pytest.xfail(inert(headline(result)))
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, int(self.bound.test.place.rpartition(":")[2]) - 1, self.name
+        place = self.bound.test.location
+        return self.path, place.line - 1 if place and place.line else 0, self.name

@@ -62,10 +62,9 @@ def parse_bundle(text: str, name: str) -> list[Test | InputError]:
 def _read_entry(entry: Any, place: str) -> Test | InputError:
     """Checked by the reader of test files, as that is what will read it afterwards."""
     try:
-        test = definition(parse_yaml(to_yaml(entry), Test, place))
+        test = definition(parse_yaml(to_yaml(entry), Test, place, with_lines=False))
     except InputError as error:
-        # The line would be one of the YAML made here, which the user has never seen.
-        return InputError(f"{place}:{str(error).removeprefix(place).lstrip(':0123456789')}")
+        return error
     except (RecursionError, ValueError):
         return InputError(f"{place}: holds a value that is nested too deeply or is not valid text.")
     if test.recording_file:

@@ -44,12 +44,12 @@ class Connector(Service):
             query = {"space_id": self.settings.space, "limit": 100, "cursor": cursor}
             return self.request("GET", "/v2/projects", params=query)
 
-        pages = self.wire.pages(ask, "projects", "pagination", "next_cursor")
-        known = [project for page in pages for project in self.wire.expect(page, list[Named])]
+        pages = self.requests.pages(ask, "projects", "pagination", "next_cursor")
+        known = [project for page in pages for project in self.requests.expect(page, list[Named])]
         found = [project for project in known if name in (project.name, project.id)]
         if not found:
             remedy = suggest(name, (project.name or project.id for project in known))
-            raise SourceError(f"{self.wire.label} has no project '{name}'. {remedy}")
+            raise SourceError(f"{self.requests.label} has no project '{name}'. {remedy}")
         if len(found) > 1:
             raise SourceError(f"Several spaces have a project '{name}'. Set sources.arize.space to one's id.")
         return found[0]
@@ -122,7 +122,7 @@ class Connector(Service):
                 "POST", "/v2/spans", self.pace, params={"limit": 500, "cursor": cursor}, json=body
             )
 
-        return self.wire.pages(ask, "spans", "pagination", "next_cursor")
+        return self.requests.pages(ask, "spans", "pagination", "next_cursor")
 
 
 def _equals(column: str, id: str) -> str:

@@ -126,12 +126,12 @@ class Connector(Service):
                 self.request("POST", "/api/public/scores", json=json.loads(score.json(exclude_none=True)))
             return
         if reply and reply.get("rejected"):
-            raise Refused(f"{self.wire.label} rejected {reply['rejected']} of {len(scores)} scores.", 207)
+            raise Refused(f"{self.requests.label} rejected {reply['rejected']} of {len(scores)} scores.", 207)
 
     def _check_project(self, name: str) -> None:
         """Only a warning: agentregress 0.1 never applied this setting, so files may hold anything there."""
         with suppress(SourceError):  # the pull itself will say what is wrong
-            projects = self.wire.expect(self._sdk(self.api.projects.get), _Projects).data
+            projects = self.requests.expect(self._sdk(self.api.projects.get), _Projects).data
             if not any(name in (project.name, project.id) for project in projects):
                 own = ", ".join(project.name or project.id for project in projects)
                 log.warning(
@@ -150,7 +150,7 @@ class Connector(Service):
                 raise Unreachable(str(error) or type(error).__name__) from None
             return self.responses[-1]
 
-        return self.wire.call(send)
+        return self.requests.call(send)
 
     def _session(self, id: str) -> Iterator[Item]:
         """The session may be named by only one observation of a trace."""
@@ -179,7 +179,7 @@ class Connector(Service):
                 return ask(cursor)
 
         if not self.legacy:
-            yield from self.read(self.wire.pages(ask, "data", "meta", "cursor"))
+            yield from self.read(self.requests.pages(ask, "data", "meta", "cursor"))
 
     def _scores(self, **query: Any) -> Iterator[Item]:
         def ask(cursor: str | None) -> Any:
@@ -187,11 +187,11 @@ class Connector(Service):
                 self.api.scores.get_many, fields="details,subject", limit=100, cursor=cursor, **query
             )
 
-        return self.read(self.wire.pages(ask, "data", "meta", "cursor"))
+        return self.read(self.requests.pages(ask, "data", "meta", "cursor"))
 
     def _traces(self, **query: Any) -> Iterator[Item]:
         for page in self._numbered("traces", orderBy="timestamp.asc", **query):
-            for trace in self.wire.expect(page, list[Named]):
+            for trace in self.requests.expect(page, list[Named]):
                 try:
                     yield from self._trace(trace.id)
                 except Refused as error:  # one trace must not hold the watermark back for ever
@@ -207,7 +207,7 @@ class Connector(Service):
             reply = self.request(
                 "GET", f"/api/public/{route}", params={**query, "page": number, "limit": 100}
             )
-            page = self.wire.expect(reply, _NumberedPage)
+            page = self.requests.expect(reply, _NumberedPage)
             yield page.data
             if number >= page.meta.total_pages:
                 return

@@ -53,12 +53,12 @@ class Connector(Service):
     @cached_property
     def project_id(self) -> str:
         name = required(self.settings.project, "sources.langsmith.project (or --project)")
-        found = self.wire.expect(
+        found = self.requests.expect(
             self.request("GET", "/sessions", params={"name": name, "limit": 1}), list[Named]
         )
         if not found:
             raise SourceError(
-                f"{self.wire.label} has no project '{name}'. Check it and LANGSMITH_WORKSPACE_ID."
+                f"{self.requests.label} has no project '{name}'. Check it and LANGSMITH_WORKSPACE_ID."
             )
         return found[0].id
 
@@ -76,7 +76,7 @@ class Connector(Service):
             )
 
     def item(self, kind: str, id: str, now: datetime) -> Iterator[Item]:
-        run = self.wire.expect(self._run(id), _Run)  # a trace has the id of its root run
+        run = self.requests.expect(self._run(id), _Run)  # a trace has the id of its root run
         project, start = run.session_id or self.project_id, as_utc(run.start_time)
         yield from self.read(
             self._runs(project, start - WEEK / 2, start + WEEK / 2, {"trace_id": run.trace_id})
@@ -134,18 +134,18 @@ class Connector(Service):
 
         if not self.legacy:
             try:
-                yield from self.wire.pages(v2, "items", "next_cursor")
+                yield from self.requests.pages(v2, "items", "next_cursor")
                 return
             except Refused as error:
                 if error.status not in NO_ROUTE:
                     raise
                 self.legacy = True
-        yield from self.wire.pages(v1, "runs", "cursors", "next")
+        yield from self.requests.pages(v1, "runs", "cursors", "next")
 
     def _feedback(self, **query: str) -> Iterator[list[Any]]:
         for offset in count(0, 100):
             reply = self.request("GET", "/feedback", params={**query, "limit": 100, "offset": offset})
-            yield (page := self.wire.expect(reply, list[Any]))
+            yield (page := self.requests.expect(reply, list[Any]))
             if len(page) < 100:
                 return
 
@@ -158,4 +158,4 @@ class Connector(Service):
             except APIConnectionError as error:
                 raise Unreachable(str(error)) from None
 
-        return self.wire.call(send, self.v2_pace)
+        return self.requests.call(send, self.v2_pace)

@@ -73,7 +73,7 @@ class Connector(Service):
             # The span at the cursor comes again. It may have been pruned since, and must then stay gone.
             yield from self._selected([[row for row in page if not _has_id(row, cursor)]], mark.first, now)
             if page:
-                yield (mark := replace(mark, cursor=self.wire.expect(page[-1], _Row).position))
+                yield (mark := replace(mark, cursor=self.requests.expect(page[-1], _Row).position))
         yield replace(mark, read_to=now)
 
     def window(self, start: datetime, end: datetime) -> Iterator[Item]:
@@ -126,7 +126,7 @@ class Connector(Service):
     def _matching(self, field: str, ids: Sequence[str]) -> Iterator[list[Any]]:
         """Older servers ignore these filters, so the rows are checked too."""
         for page in self._pages("spans", None, **{field: ids}):
-            yield [row for row in page if getattr(self.wire.expect(row, _Row).context, field) in ids]
+            yield [row for row in page if getattr(self.requests.expect(row, _Row).context, field) in ids]
 
     def _with_feedback(self, items: Iterable[Item]) -> Iterator[Item]:
         ids = []
@@ -150,10 +150,10 @@ class Connector(Service):
         return not first.next_cursor or first.data != last.data
 
     def _first(self, **query: Any) -> _Page:
-        return self.wire.expect(self._get("spans", sort="id", limit=1, **query), _Page)
+        return self.requests.expect(self._get("spans", sort="id", limit=1, **query), _Page)
 
     def _pages(self, route: str, cursor: str | None = None, **query: Any) -> Iterator[list[Any]]:
-        return self.wire.pages(
+        return self.requests.pages(
             lambda at: self._get(route, cursor=at, limit=PAGE_SIZE, **query),
             "data",
             "next_cursor",
@@ -166,7 +166,7 @@ class Connector(Service):
         except Refused as error:
             if error.status == 404 and route == "spans":
                 raise SourceError(
-                    f"{self.wire.label} has no project '{self.project}'. Set sources.phoenix.project."
+                    f"{self.requests.label} has no project '{self.project}'. Set sources.phoenix.project."
                 ) from None
             raise
 

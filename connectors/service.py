@@ -77,7 +77,7 @@ class Service(ABC):
         address = url.netloc.decode()  # without any user and password
         self.site = f"{url.scheme}://{address}{url.path.rstrip('/')}"
         self.project_key = f"{self.name} {address}{url.path} {settings.project or ''}"
-        self.wire = ServiceClient(f"{self.name} at {address}", key_names, secrets, settings.retries)
+        self.requests = ServiceClient(f"{self.name} at {address}", key_names, secrets, settings.retries)
         self.http = httpx2.Client(timeout=TIMEOUT)
 
     @abstractmethod
@@ -168,7 +168,7 @@ class Service(ABC):
             except httpx2.RequestError as error:
                 raise Unreachable(str(error) or type(error).__name__) from None
 
-        return self.wire.call(send, pace)
+        return self.requests.call(send, pace)
 
     def read(self, pages: Iterable[list[Any]]) -> Iterator[Item]:
         """Rows as spans and feedback. Our own verdicts do not come back as feedback."""

@@ -13,7 +13,7 @@ from agentregress.reports.alerts import (
     post_to_webhook,
     run_command,
 )
-from agentregress.reports.nightly.masked_incidents import cards_of
+from agentregress.reports.nightly.masked_incidents import mask_incidents
 from agentregress.reports.nightly.model import MaskedIncident
 from agentregress.store.database import Store
 from agentregress.store.nights import save_alert, sent_alerts, violating_conversations
@@ -48,22 +48,22 @@ class Alerts:
             for incident in incidents
             if incident.state not in ("fixed", "ignored") and _occasion(incident) not in sent
         ]
-        for done, card in enumerate(cards_of(self.store, due, self.masking)):
+        for done, entry in enumerate(mask_incidents(self.store, due, self.masking)):
             try:
-                deliver(card)
+                deliver(entry)
             except AlertError as error:
                 return f"{error} {count(len(due) - done, 'alert')} will be tried again on the next run."
             with self.store.write() as db:
-                save_alert(db, *_occasion(card.incident), channel)
+                save_alert(db, *_occasion(entry.incident), channel)
         return None
 
-    def _run(self, card: MaskedIncident) -> None:
+    def _run(self, entry: MaskedIncident) -> None:
         with self.store.read() as db:
-            ids = violating_conversations(db, card.incident.id)
-        run_command(str(self.command), incident_variables(card) | failure_variables(ids))
+            ids = violating_conversations(db, entry.incident.id)
+        run_command(str(self.command), incident_variables(entry) | failure_variables(ids))
 
-    def _post(self, card: MaskedIncident) -> None:
-        post_to_webhook(str(self.webhook), card)
+    def _post(self, entry: MaskedIncident) -> None:
+        post_to_webhook(str(self.webhook), entry)
 
 
 def _occasion(incident: Incident) -> tuple[str, datetime | None]:

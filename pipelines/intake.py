@@ -42,9 +42,9 @@ class EncodedBatch(NamedTuple):
 
 
 class _Step(NamedTuple):
-    """A parcel, and the progress that it completes."""
+    """An encoded batch, and the progress that it completes."""
 
-    parcel: EncodedBatch
+    encoded: EncodedBatch
     files: list[tuple[FileContents, str]]  # each with its origin
     mark: Watermark | None
 
@@ -72,7 +72,7 @@ class Batch:
     def is_full(self) -> bool:
         return self.records >= BATCH_RECORDS or self._turns >= BATCH_TURNS
 
-    def parcel(self) -> EncodedBatch:
+    def encode(self) -> EncodedBatch:
         conversations = conversation_rows(self._conversations)
         return EncodedBatch(conversations, spans.span_rows(self._spans), self._feedback, self.records)
 
@@ -112,12 +112,12 @@ class Intake:
             if self._batch.is_full:
                 self._writer.start(partial(self._commit, self._take()))
 
-    def add_parcel(self, parcel: EncodedBatch) -> None:
+    def add_encoded(self, encoded: EncodedBatch) -> None:
         """Commit records that were encoded elsewhere, after those that were added here."""
         self._writer.wait()
         with self.store.write() as db:
             self._save(db, self._take())
-            self._save_parcel(db, parcel)
+            self._save_encoded(db, encoded)
 
     def remember(self, file: FileContents, origin: str) -> None:
         """All of this file has been added, so it need not be read again until it changes."""
@@ -167,7 +167,7 @@ class Intake:
             )
 
     def _take(self) -> _Step:
-        step = _Step(self._batch.parcel(), self._files, self._mark)
+        step = _Step(self._batch.encode(), self._files, self._mark)
         self._batch, self._files, self._mark = Batch(), [], None
         return step
 
@@ -176,7 +176,7 @@ class Intake:
             self._save(db, step)
 
     def _save(self, db: Connection, step: _Step) -> None:
-        self._save_parcel(db, step.parcel)
+        self._save_encoded(db, step.encoded)
         for file, origin in step.files:
             file.ids = self._records_of.pop(origin, set()) | _replays_in(file)
             file.trace_ids = self._traces_of.pop(origin, set())
@@ -184,14 +184,14 @@ class Intake:
         if step.mark:
             save_watermark(db, step.mark)
 
-    def _save_parcel(self, db: Connection, parcel: EncodedBatch) -> None:
-        if parcel.conversations:
-            self._save_records(db, parcel.conversations)
-        for origin, trace_id in spans.save_spans(db, parcel.spans, self.project, self.now):
+    def _save_encoded(self, db: Connection, encoded: EncodedBatch) -> None:
+        if encoded.conversations:
+            self._save_records(db, encoded.conversations)
+        for origin, trace_id in spans.save_spans(db, encoded.spans, self.project, self.now):
             self._trace_ids.add(trace_id)
             self._traces_of[origin].add(trace_id)
-        spans.save_feedback(db, parcel.feedback, self.now)
-        self.advance(parcel.records)
+        spans.save_feedback(db, encoded.feedback, self.now)
+        self.advance(encoded.records)
 
     def _save_records(self, db: Connection, rows: Rows) -> None:
         placed = place_records(db, rows, self.changes)

@@ -32,7 +32,7 @@ from agentregress.policies.selection import Selection
 from agentregress.project import Project
 from agentregress.reports.alerts import check_webhook
 from agentregress.reports.exports import check_writable
-from agentregress.reports.nightly.masked_incidents import cards_of, reasons_of, with_errors_masked
+from agentregress.reports.nightly.masked_incidents import mask_incidents, masked_reasons, with_errors_masked
 from agentregress.reports.nightly.model import Digest
 from agentregress.reports.nightly.rendering import FILES, write_digest
 from agentregress.store.database import Store, lock_timeout
@@ -183,7 +183,7 @@ class _Run:
             self.unchecked.append(f"A rule stood in for the judge on: {', '.join(ruled)}.")
         if incomplete:
             self.unchecked.append(f"{count(incomplete, 'conversation')} arrived with parts missing.")
-        for one, line in zip(errors, reasons_of(self.store, errors, self.config.masking), strict=True):
+        for one, line in zip(errors, masked_reasons(self.store, errors, self.config.masking), strict=True):
             (self.problems if self._is_judge_failure(one) else self.unchecked).append(line)
         self.unchecked += map(str, store_warnings(self.store, result.policies))
         if nothing_counts([one.severity for one in result.policies], (one.severity for one in left)):
@@ -254,13 +254,13 @@ class _Run:
         shown = listed[: max(MOST_INCIDENTS, len(notices))]
         with store.read() as db:
             rates = policy_rates(db)
-        cards = cards_of(store, shown, self.config.masking, self.problems.append)
+        entries = mask_incidents(store, shown, self.config.masking, self.problems.append)
         digest = Digest(
             started_at=self.now,
             conversations=scored,
             sources=sources,
             silent_sources=self.silent,
-            incidents=cards,
+            incidents=entries,
             more_incidents=len(listed) - len(shown),
             tests=tests,
             rates=rates,

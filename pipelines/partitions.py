@@ -38,8 +38,8 @@ class PartitionReader(FileReader):
             if not is_for_workers:
                 read += super().read_all(intake, list(run))
                 continue
-            for parcel, ended in intake.engine.run(_read, self._partitions(run)):
-                intake.add_parcel(parcel)
+            for encoded, ended in intake.engine.run(_read, self._partitions(run)):
+                intake.add_encoded(encoded)
                 # Only now that their last rows are in may the files count as read.
                 for path, _, file in ended:
                     intake.rejected += file.rejected
@@ -67,7 +67,7 @@ class PartitionReader(FileReader):
 
 
 def _read(partition: _Partition) -> Iterator[tuple[EncodedBatch, list[_File]]]:
-    """On a worker. With each parcel come the files that have ended in it."""
+    """On a worker. With each batch come the files that have ended in it."""
     batch, ended = Batch(), list[_File]()
     for path, size, file in partition.files:
         if _size(path) != size:
@@ -79,10 +79,10 @@ def _read(partition: _Partition) -> Iterator[tuple[EncodedBatch, list[_File]]]:
             if not isinstance(item, Rejected):
                 batch.add(item, str(path))
             if batch.is_full:
-                yield batch.parcel(), ended
+                yield batch.encode(), ended
                 batch, ended = Batch(), []
         ended.append(_File(path, size, file))
-    yield batch.parcel(), ended
+    yield batch.encode(), ended
 
 
 def _size(path: Path) -> int | None:

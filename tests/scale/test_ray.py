@@ -145,14 +145,14 @@ def test_a_killed_worker_changes_no_result(cli, cluster, traffic, monkeypatch):
 
 
 def test_a_lost_node_changes_no_result(cli, cluster, traffic, monkeypatch):
-    doomed, add_parcel = [cluster.add_node(**NODE)], intake.Intake.add_parcel
+    doomed, add_encoded = [cluster.add_node(**NODE)], intake.Intake.add_encoded
 
-    def add_and_kill(self, parcel):
-        add_parcel(self, parcel)
+    def add_and_kill(self, encoded):
+        add_encoded(self, encoded)
         if doomed:
             cluster.remove_node(doomed.pop(), allow_graceful=False)
 
-    monkeypatch.setattr(intake.Intake, "add_parcel", add_and_kill)
+    monkeypatch.setattr(intake.Intake, "add_encoded", add_and_kill)
     assert on_both(cli, "ingest", "traces").json["added"] == traffic
     assert not doomed
 

@@ -145,10 +145,10 @@ def watch(
 
 
 def _print_findings(digest: "Digest", unchecked: list[str]) -> None:
-    for card in digest.news:
-        incident = card.incident
+    for entry in digest.news:
+        incident = entry.incident
         seen = count(incident.count, "conversation")
-        say(f"✗ {card.news} {incident.id}: {incident.policy_id} ({incident.severity}), {seen}", "red")
+        say(f"✗ {entry.news} {incident.id}: {incident.policy_id} ({incident.severity}), {seen}", "red")
         say(f"  Turn {incident.example.turn}: {clip(incident.example.explanation)}")
     for test in digest.tests:
         if test.status not in ("covered", "error"):

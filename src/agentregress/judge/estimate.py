@@ -12,12 +12,12 @@ OUTPUT_PER_VERDICT = 100
 OUTPUT_PER_CALL = 300
 
 
-def estimate(models: Models, hearings: Iterable[JudgeCall], batch: bool) -> Usage:
+def estimate(models: Models, calls: Iterable[JudgeCall], batch: bool) -> Usage:
     """No credit is taken for prompt caching, which the provider does not promise."""
     total = Usage()
-    for hearing in hearings:
-        request = hearing.request()
-        tokens = Tokens(request.likely_input_tokens, OUTPUT_PER_CALL + OUTPUT_PER_VERDICT * len(hearing.asks))
+    for call in calls:
+        request = call.request()
+        tokens = Tokens(request.likely_input_tokens, OUTPUT_PER_CALL + OUTPUT_PER_VERDICT * len(call.asks))
         batched = batch and models.routes.endpoint(request.model).has_batches
         total += Usage(1, tokens.input, 0, tokens.output, models.prices.cost(request.model, tokens, batched))
     return total

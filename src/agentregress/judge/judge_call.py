@@ -37,7 +37,7 @@ class OpinionRequest(NamedTuple):
 class OpinionResult(NamedTuple):
     ask: OpinionRequest
     verdict: Verdict
-    lasting: bool  # the judge's own answer, and not a mishap that another try could mend
+    lasting: bool  # the judge's own answer, and not a failure that a retry could fix
 
     @classmethod
     def of_error(cls, ask: OpinionRequest, error: Exception) -> "OpinionResult":
@@ -189,7 +189,7 @@ def _after(first: Miscited, then: str, raw: str, cause: ModelError | None = None
     return error
 
 
-def group_asks(asks: Sequence[OpinionRequest], most: int) -> list[list[OpinionRequest]]:
+def group_into_calls(asks: Sequence[OpinionRequest], most: int) -> list[list[OpinionRequest]]:
     """As few calls as can carry `asks`, in their order."""
     calls: list[list[OpinionRequest]] = []
     open_calls: dict[tuple[int, str, int], list[OpinionRequest]] = {}

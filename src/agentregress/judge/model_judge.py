@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from agentregress.conversations.model import Conversation, stable_hash
 from agentregress.errors import InputError
 from agentregress.judge.estimate import estimate
-from agentregress.judge.judge_call import JudgeCall, OpinionRequest, group_asks
+from agentregress.judge.judge_call import JudgeCall, OpinionRequest, group_into_calls
 from agentregress.judge.opinions import Opinions
 from agentregress.judge.prompt import FINGERPRINT
 from agentregress.judge.votes import tally, votes_wanted
@@ -74,26 +74,26 @@ class ModelJudge:
         )
 
     def decide(self, cases: Sequence[Case]) -> list[list[Verdict]]:
-        matters_by_case = [self._matters(case) for case in cases]
-        matters = [matter for of_case in matters_by_case for matter in of_case]
-        self._vote(matters)
-        verdicts = iter(self._escalate(matters, [tally(one.votes, self._settings.votes) for one in matters]))
-        decided = [[next(verdicts) for _ in of_case] for of_case in matters_by_case]
+        pending_by_case = [self._pending_verdicts(case) for case in cases]
+        pending = [item for of_case in pending_by_case for item in of_case]
+        self._vote(pending)
+        verdicts = iter(self._escalate(pending, [tally(one.votes, self._settings.votes) for one in pending]))
+        decided = [[next(verdicts) for _ in of_case] for of_case in pending_by_case]
         with self._counting:
             self.left_undone += sum(any(one.reason == "over_budget" for one in case) for case in decided)
         return decided
 
     def estimate(self, cases: Sequence[Case]) -> Usage:
         """What `decide` would spend, if the votes agree and nothing is escalated or asked again."""
-        matters = [matter for case in cases for matter in self._matters(case)]
-        asks = {ask.key: ask for _, ask in self._next_votes(matters)}
+        pending = [item for case in cases for item in self._pending_verdicts(case)]
+        asks = {ask.key: ask for _, ask in self._next_votes(pending)}
         known, ordered = self._opinions.stored(list(asks))
         wanted = [ask for key, ask in asks.items() if key not in known and key not in ordered]
-        calls = group_asks(wanted, self._settings.policies_per_call)
+        calls = group_into_calls(wanted, self._settings.policies_per_call)
         return estimate(self._models, (JudgeCall(self._models, call) for call in calls), self._batch)
 
-    def _matters(self, case: Case) -> list[_PendingVerdict]:
-        matters = []
+    def _pending_verdicts(self, case: Case) -> list[_PendingVerdict]:
+        pending = []
         try:
             content = case.conversation.content_hash
         except UnicodeEncodeError:  # half an emoji, which must not stop the other conversations
@@ -103,33 +103,33 @@ class ModelJudge:
             subject = stable_hash(
                 [self._setting, content, policy.id, policy.text, flag and (flag.turn, flag.evidence)]
             )
-            matters.append(
+            pending.append(
                 _PendingVerdict(
                     case.conversation, question, policy.model or self._models.routes.model, subject
                 )
             )
-        return matters
+        return pending
 
-    def _next_votes(self, matters: Sequence[_PendingVerdict]) -> list[tuple[_PendingVerdict, OpinionRequest]]:
+    def _next_votes(self, pending: Sequence[_PendingVerdict]) -> list[tuple[_PendingVerdict, OpinionRequest]]:
         return [
-            (matter, matter.ask(matter.model, len(matter.votes) + extra))
-            for matter in matters
-            for extra in range(votes_wanted(matter.votes, self._settings.votes))
+            (item, item.ask(item.model, len(item.votes) + extra))
+            for item in pending
+            for extra in range(votes_wanted(item.votes, self._settings.votes))
         ]
 
-    def _vote(self, matters: Sequence[_PendingVerdict]) -> None:
-        while wanted := self._next_votes(matters):
+    def _vote(self, pending: Sequence[_PendingVerdict]) -> None:
+        while wanted := self._next_votes(pending):
             opinions = self._opinions.get([ask for _, ask in wanted], self.advance)
-            for matter, ask in wanted:
-                matter.votes.append(opinions[ask.key])
+            for item, ask in wanted:
+                item.votes.append(opinions[ask.key])
 
-    def _escalate(self, matters: Sequence[_PendingVerdict], verdicts: list[Verdict]) -> list[Verdict]:
+    def _escalate(self, pending: Sequence[_PendingVerdict], verdicts: list[Verdict]) -> list[Verdict]:
         """The stronger model judges afresh, without seeing the first opinion, and has the last word."""
         stronger = self._settings.escalate_to
         asks = {
-            place: matter.ask(stronger)
-            for place, (matter, verdict) in enumerate(zip(matters, verdicts, strict=True))
-            if stronger and stronger != matter.model and self._needs_review(matter, verdict)
+            place: item.ask(stronger)
+            for place, (item, verdict) in enumerate(zip(pending, verdicts, strict=True))
+            if stronger and stronger != item.model and self._needs_review(item, verdict)
         }
         opinions = self._opinions.get(list(asks.values()), self.advance)
         for place, ask in asks.items():
@@ -140,10 +140,10 @@ class ModelJudge:
             verdicts[place] = second
         return verdicts
 
-    def _needs_review(self, matter: _PendingVerdict, verdict: Verdict) -> bool:
+    def _needs_review(self, item: _PendingVerdict, verdict: Verdict) -> bool:
         reasons = {
             "low_confidence": verdict.status != "error" and verdict.confidence == "low",
-            "critical": verdict.status == "fail" and matter.question.policy.severity == "critical",
+            "critical": verdict.status == "fail" and item.question.policy.severity == "critical",
         }
         chosen = self._settings.escalate_on
         return any(reasons[reason] for reason in (reasons if chosen is None else chosen))

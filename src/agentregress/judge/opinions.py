@@ -9,7 +9,7 @@ from typing import TypeVar
 from agentregress import times
 from agentregress.errors import AgentRegressError, ModelError
 from agentregress.judge.batches import Batches
-from agentregress.judge.judge_call import JudgeCall, OpinionRequest, OpinionResult, group_asks
+from agentregress.judge.judge_call import JudgeCall, OpinionRequest, OpinionResult, group_into_calls
 from agentregress.llm.calls import Reply
 from agentregress.llm.models import Models
 from agentregress.policies.verdicts import Verdict
@@ -95,7 +95,7 @@ class Opinions:
         self._work([(call, None) for call in self._calls(asks)], deliver, advance)
 
     def _calls(self, asks: Sequence[OpinionRequest]) -> list[list[OpinionRequest]]:
-        return group_asks(asks, self._models.settings.policies_per_call)
+        return group_into_calls(asks, self._models.settings.policies_per_call)
 
     def _work(
         self, jobs: Sequence[Job], deliver: Callable[[OpinionResult], None], advance: Callable[[int], None]
@@ -104,7 +104,7 @@ class Opinions:
 
         def work() -> None:
             while job := _take(queue):
-                for outcome in self._hear(*job):
+                for outcome in self._make_call(*job):
                     deliver(outcome)
                 if isinstance(job[1], Reply):
                     self._read_orders.extend(ask.key for ask in job[0])
@@ -122,14 +122,16 @@ class Opinions:
             queue.clear()
             self._save()
 
-    def _hear(self, asks: list[OpinionRequest], fetched: Reply | ModelError | None) -> list[OpinionResult]:
-        hearing = JudgeCall(self._models, asks)
+    def _make_call(
+        self, asks: list[OpinionRequest], fetched: Reply | ModelError | None
+    ) -> list[OpinionResult]:
+        call = JudgeCall(self._models, asks)
         try:
             if isinstance(fetched, ModelError):
                 return [OpinionResult.of_error(ask, fetched) for ask in asks]
             if fetched is None:
                 self._models.check_open(asks[0].model)  # before the work of masking
-            return hearing.conclude(fetched or self._models.send(hearing.request()))
+            return call.conclude(fetched or self._models.send(call.request()))
         except AgentRegressError as error:
             return [OpinionResult.of_error(ask, error) for ask in asks]
 

@@ -29,7 +29,7 @@ from agentregress.reports import findings
 from agentregress.reports.exports import SUFFIXES, Format, export
 from agentregress.reports.incidents import backlog_warnings
 from agentregress.reports.masked import masked, masked_score
-from agentregress.reports.nightly.masked_incidents import cards_of
+from agentregress.reports.nightly.masked_incidents import mask_incidents
 from agentregress.store.verdicts import count_backlog
 from agentregress.testfiles.bundles.bundle import parse_bundle, read_bundle
 from agentregress.testfiles.bundles.plan import ImportMode
@@ -76,10 +76,14 @@ class Tools:
         store = project.store
         update_incidents(store, now)
         incidents = list_incidents(store, now)
-        cards = cards_of(store, [(one, None) for one in incidents[:limit]], project.config.masking)
+        entries = mask_incidents(store, [(one, None) for one in incidents[:limit]], project.config.masking)
         with store.read() as db:
             warnings = list(backlog_warnings(*count_backlog(db)))
-        return {"total": len(incidents), "incidents": [card.incident for card in cards], "warnings": warnings}
+        return {
+            "total": len(incidents),
+            "incidents": [entry.incident for entry in entries],
+            "warnings": warnings,
+        }
 
     def generate_tests(self, incident_ids: list[str] | None = None, trace: str | None = None) -> Answer:
         """Write a test for the given incidents, for the violations in a trace, or for every open incident.

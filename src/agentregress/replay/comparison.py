@@ -71,15 +71,17 @@ class Change:
         return len({self.baseline.fingerprint, self.current.fingerprint} - {None}) > 1
 
     @property
-    def parting(self) -> FirstDifference | None:
+    def first_difference(self) -> FirstDifference | None:
         """Between a passed run of the better side and a failed run of the worse.
 
         Wording varies from run to run, so the pair that stays together longest says most about the cause.
         """
         before = self.baseline.runs_with("pass" if self.fell else "fail")[:_RUNS_COMPARED]
         after = self.current.runs_with("fail" if self.fell else "pass")[:_RUNS_COMPARED]
-        partings = (_parting(old.conversation, new.conversation) for old, new in product(before, after))
-        return max(filter(None, partings), key=lambda parting: parting.turn, default=None)
+        differences = (
+            _first_difference(old.conversation, new.conversation) for old, new in product(before, after)
+        )
+        return max(filter(None, differences), key=lambda one: one.turn, default=None)
 
 
 def _finished(test: TestResult) -> tuple[int, int]:
@@ -97,7 +99,7 @@ def _fell(before: tuple[int, int], after: tuple[int, int]) -> bool:
     return after[0] * before[1] < before[0] * after[1]
 
 
-def _parting(baseline: Sequence[Message], current: Sequence[Message]) -> FirstDifference | None:
+def _first_difference(baseline: Sequence[Message], current: Sequence[Message]) -> FirstDifference | None:
     def gist(message: Message | None) -> object:
         """Without the ids of calls, which are new in every run."""
         return message and (

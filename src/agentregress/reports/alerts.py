@@ -26,16 +26,16 @@ def failure_variables(conversation_ids: Sequence[str]) -> dict[str, str]:
     }
 
 
-def incident_variables(card: MaskedIncident) -> dict[str, str]:
-    incident = card.incident
+def incident_variables(entry: MaskedIncident) -> dict[str, str]:
+    incident = entry.incident
     return {
         "INCIDENT_ID": incident.id,
-        "EVENT": str(card.news),
+        "EVENT": str(entry.news),
         "POLICY_ID": incident.policy_id,
         "SEVERITY": incident.severity,
         "EXPLANATION": clip(incident.example.explanation, 1000),
         "EVIDENCE": clip(incident.example.evidence or "", 1000),
-        "URL": card.link or "",
+        "URL": entry.link or "",
         "TEST": incident.test_path or "",
     }
 
@@ -74,13 +74,13 @@ def check_webhook(url: str) -> str:
     return url
 
 
-def post_to_webhook(url: str, card: MaskedIncident) -> None:
+def post_to_webhook(url: str, entry: MaskedIncident) -> None:
     """The URL is a secret, so no message holds it."""
     import httpx2
 
     def attempt(tried: int) -> None:
         try:
-            response = httpx2.post(url, json=_slack_message(card), timeout=15)
+            response = httpx2.post(url, json=_slack_message(entry), timeout=15)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise AlertError(f"The webhook could not be reached ({type(error).__name__}).") from None
         if response.is_success:
@@ -92,10 +92,10 @@ def post_to_webhook(url: str, card: MaskedIncident) -> None:
     with_retries(attempt, _RETRIES)
 
 
-def _slack_message(card: MaskedIncident) -> dict[str, object]:
-    incident, example = card.incident, card.incident.example
+def _slack_message(entry: MaskedIncident) -> dict[str, object]:
+    incident, example = entry.incident, entry.incident.example
     lines = [
-        f"{str(card.news).capitalize()} incident {incident.id}: {incident.policy_id} ({incident.severity}), "
+        f"{str(entry.news).capitalize()} incident {incident.id}: {incident.policy_id} ({incident.severity}), "
         f"{count(incident.count, 'conversation')}",
         f"Turn {example.turn}: {clip(example.explanation, 300)}",
         f'"{clip(example.evidence or "", 300)}"',
@@ -108,5 +108,5 @@ def _slack_message(card: MaskedIncident) -> dict[str, object]:
         .replace(">", "&gt;")
         .replace("@", "@\u200b")
     )
-    link = (card.link or "").replace("<", "%3C").replace(">", "%3E")
+    link = (entry.link or "").replace("<", "%3C").replace(">", "%3E")
     return {"text": f"{text}\n{link}".rstrip(), "mrkdwn": False, "unfurl_links": False}

@@ -35,7 +35,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
 
 
 def _item(change: Change) -> dict[str, Any]:
-    baseline, current, parting = change.baseline, change.current, change.parting
+    baseline, current, difference = change.baseline, change.current, change.first_difference
     return {
         "test_id": current.test_id,
         "baseline_pass_rate": baseline.pass_rate,
@@ -47,7 +47,7 @@ def _item(change: Change) -> dict[str, Any]:
         "current_status": current.status,
         "p_value": change.p_value,
         "significant": change.significant,
-        "parting": parting and parting._asdict(),
+        "parting": difference and difference._asdict(),
     }
 
 
@@ -94,8 +94,8 @@ def _print_changes(heading: str, colour: str, changes: list[Change]) -> None:
         if change.test_edited:
             remarks.append("the test or its policies changed")
         say(f"  {current.test_id}  {baseline.ratio} → {current.ratio}  {'; '.join(remarks)}", colour)
-        if parting := change.parting:
-            say(f"    The runs first differ at turn {parting.turn}:")
-            for side, message in (("baseline", parting.baseline), ("current ", parting.current)):
+        if difference := change.first_difference:
+            say(f"    The runs first differ at turn {difference.turn}:")
+            for side, message in (("baseline", difference.baseline), ("current ", difference.current)):
                 say(f"      {side}  {said(message) if message else '(ended)'}")
     say()

@@ -18,7 +18,7 @@ from agentregress.words import count
 _WITHHELD = "Not shown, as its conversation could not be masked."
 
 
-def cards_of(
+def mask_incidents(
     store: Store,
     incidents: Sequence[tuple[Incident, News | None]],
     masking: MaskingConfig,
@@ -29,13 +29,13 @@ def cards_of(
         ids = [incident.example.conversation_id for incident, _ in incidents]
         conversations = {one.id: one for one in get_conversations(db, ids)}
     return [
-        _card(incident, news, conversation, masking, report)
+        _mask_incident(incident, news, conversation, masking, report)
         for incident, news in incidents
         if (conversation := conversations.get(incident.example.conversation_id))  # else it was just erased
     ]
 
 
-def _card(
+def _mask_incident(
     incident: Incident,
     news: News | None,
     conversation: Conversation,
@@ -57,7 +57,7 @@ def _card(
     return MaskedIncident(replace(incident, example=Example("", example.turn, None, _WITHHELD)), news, [])
 
 
-def reasons_of(store: Store, errors: Sequence[Undecided], masking: MaskingConfig) -> list[str]:
+def masked_reasons(store: Store, errors: Sequence[Undecided], masking: MaskingConfig) -> list[str]:
     """A judge's reason may retell its conversation, so it is masked with what that one reveals."""
     with store.read() as db:
         conversations = {one.id: one for one in get_conversations(db, [one.example_id for one in errors])}

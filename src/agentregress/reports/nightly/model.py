@@ -57,7 +57,7 @@ class Digest(msgspec.Struct, kw_only=True):
 
     @property
     def news(self) -> list[MaskedIncident]:
-        return [card for card in self.incidents if card.news]
+        return [entry for entry in self.incidents if entry.news]
 
     @property
     def new_tests(self) -> list[GenerationResult]:
@@ -69,7 +69,7 @@ class Digest(msgspec.Struct, kw_only=True):
 
     @property
     def headline(self) -> str:
-        kinds = Counter(card.news for card in self.news)
+        kinds = Counter(entry.news for entry in self.news)
         parts = [count(kinds[kind], f"{kind} incident") for kind in get_args(News) if kinds[kind]]
         if self.problems:
             parts.append(count(len(self.problems), "problem"))

@@ -31,8 +31,8 @@ def percent(rate: Rate) -> str:
     return "<0.1%" if 0 < rate.share < 0.001 else f"{rate.share:.1%}"
 
 
-def facts(card: MaskedIncident) -> str:
-    incident = card.incident
+def facts(entry: MaskedIncident) -> str:
+    incident = entry.incident
     release = f" in release {clip(incident.first_release, 40)}" if incident.first_release else ""
     test = f"test {incident.test_id}" if incident.test_id else "no test yet"
     return (
@@ -42,7 +42,7 @@ def facts(card: MaskedIncident) -> str:
 
 
 def to_markdown(digest: Digest) -> str:
-    others = [card for card in digest.incidents if not card.news]
+    others = [entry for entry in digest.incidents if not entry.news]
     tests = [
         f"{code(one.path or one.incident_id)} ({one.status}) {plain(clip(one.note or '', 200))}".rstrip()
         for one in digest.tests
@@ -50,8 +50,8 @@ def to_markdown(digest: Digest) -> str:
     ]
     sections = {
         "Problems": _listed([plain(clip(problem, 400)) for problem in digest.problems]),
-        "New, returned and growing": _listed([_news(card) for card in digest.news], "\n\n", ""),
-        "Still there": _listed([_line(card) for card in others], more=digest.more_incidents),
+        "New, returned and growing": _listed([_news(entry) for entry in digest.news], "\n\n", ""),
+        "Still there": _listed([_line(entry) for entry in others], more=digest.more_incidents),
         "Tests": _listed(tests),
         "Violation rate": "\n".join(_rates(digest)),
         "Not checked": _listed([plain(clip(reason, 400)) for reason in digest.unchecked]),
@@ -66,18 +66,18 @@ def _listed(items: Sequence[str], between: str = "\n", bullet: str = "- ", more:
     return between.join(bullet + item for item in [*items[:_MOST], *[f"And {more:,} more."] * bool(more)])
 
 
-def _line(card: MaskedIncident) -> str:
-    incident = card.incident
-    return f"{code(incident.id)} {code(incident.policy_id)} ({incident.severity}): {plain(facts(card))}"
+def _line(entry: MaskedIncident) -> str:
+    incident = entry.incident
+    return f"{code(incident.id)} {code(incident.policy_id)} ({incident.severity}): {plain(facts(entry))}"
 
 
-def _news(card: MaskedIncident) -> str:
-    example = card.incident.example
-    link = f" ([trace]({quote(card.link, safe=':/?&=%#')}))" if card.link else ""
+def _news(entry: MaskedIncident) -> str:
+    example = entry.incident.example
+    link = f" ([trace]({quote(entry.link, safe=':/?&=%#')}))" if entry.link else ""
     said = block(
         f"Turn {example.turn}: {clip(example.explanation, 200)}\n> {clip(example.evidence or '', 200)}"
     )
-    return f"**{str(card.news).capitalize()}** {_line(card)}{link}\n\n{said}"
+    return f"**{str(entry.news).capitalize()}** {_line(entry)}{link}\n\n{said}"
 
 
 def _rates(digest: Digest) -> Iterator[str]:

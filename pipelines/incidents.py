@@ -37,7 +37,7 @@ def update_incidents(store: Store, now: datetime) -> int:
         with store.write() as db:
             known = _catch_up(db, grouper)
             _follow_edits(db, grouper)
-            stored.save_members(db, [], grouper.wordings[known:], now)
+            stored.save_members(db, [], grouper.samples[known:], now)
     for start in range(0, len(waiting), _BATCH):
         # All is read again inside the transaction, since another process may have been at the same work.
         with store.write() as db:
@@ -49,18 +49,18 @@ def update_incidents(store: Store, now: datetime) -> int:
                     partial(log.warning, "Conversation '%s' is in no incident. %s", conversation.id)
                 ):
                     for verdict in violations.get(conversation.id, []):
-                        wording = grouper.place(cause_of(conversation, verdict), cleared)
-                        members.append(stored.Member(conversation.id, verdict, wording))
-            stored.save_members(db, members, grouper.wordings[known:], now)
+                        sample = grouper.place(cause_of(conversation, verdict), cleared)
+                        members.append(stored.Member(conversation.id, verdict, sample))
+            stored.save_members(db, members, grouper.samples[known:], now)
         placed += len(members)
     return placed
 
 
 def _catch_up(db: Connection, grouper: Grouper) -> int:
-    """Teach `grouper` the stored wordings that it lacks, and say how many it has."""
-    for wording in stored.wordings_from(db, len(grouper.wordings)):
-        grouper.learn(wording)
-    return len(grouper.wordings)
+    """Teach `grouper` the stored samples that it lacks, and say how many it has."""
+    for sample in stored.samples_from(db, len(grouper.samples)):
+        grouper.learn(sample)
+    return len(grouper.samples)
 
 
 def _follow_edits(db: Connection, grouper: Grouper) -> None:
@@ -68,9 +68,9 @@ def _follow_edits(db: Connection, grouper: Grouper) -> None:
     conversations = {one.id: one for one in get_conversations(db, sorted({id for _, id, _ in edited}))}
     causes: dict[str, list[Cause]] = defaultdict(list)
     for number, id, verdict in edited:
-        wording = grouper.wordings[number]
-        if not wording.cause.words:  # a judge's incidents are finer than those of a rule that replaces it
-            causes[wording.incident_id].append(cause_of(conversations[id], verdict))
+        sample = grouper.samples[number]
+        if not sample.cause.words:  # a judge's incidents are finer than those of a rule that replaces it
+            causes[sample.incident_id].append(cause_of(conversations[id], verdict))
     for incident_id, now_has in causes.items():
         grouper.follow_edit(incident_id, now_has)
 

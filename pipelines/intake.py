@@ -15,9 +15,9 @@ from agentregress.replay_marks import CONVERSATION_PREFIX
 from agentregress.store import spans
 from agentregress.store.conversations import Changes, as_stored, conversation_rows, save_conversation_rows
 from agentregress.store.database import ROW_GROUP, Connection, Store
-from agentregress.store.namesakes import place_records
 from agentregress.store.retention import erase_again
 from agentregress.store.rows import Rows
+from agentregress.store.shared_ids import place_records
 from agentregress.store.spans import SpanRows
 from agentregress.store.watermarks import FileContents, Watermark, remember_files, save_watermark
 from agentregress.threads import BackgroundWorker
@@ -93,7 +93,7 @@ class Intake:
         # By origin, the ids as they are stored, which may have a suffix that those in the file lack.
         self._records_of: dict[str, set[str]] = defaultdict(set)
         self._traces_of: dict[str, set[str]] = defaultdict(set)
-        self._new_namesakes: dict[str, str] = {}  # with their origins
+        self._newly_suffixed: dict[str, str] = {}  # with their origins
         self._trace_ids: set[str] = set()
         self._batch = Batch()
         self._mark: Watermark | None = None
@@ -158,9 +158,9 @@ class Intake:
                 break
         if erased:
             self.store.compact()
-        if self._new_namesakes:
-            id, origin = next(iter(self._new_namesakes.items()))
-            number = count(len(self._new_namesakes), "conversation")
+        if self._newly_suffixed:
+            id, origin = next(iter(self._newly_suffixed.items()))
+            number = count(len(self._newly_suffixed), "conversation")
             log.warning(
                 "%s: %s had the id of a different one. Both are kept, as with '%s' and '%s'.",
                 *(origin, number, id.rpartition("#")[0], id),
@@ -201,7 +201,7 @@ class Intake:
             if id not in self.changes:
                 self.changes.met.add(id)
             if own != id and id not in placed.versions:
-                self._new_namesakes.setdefault(id, origin)
+                self._newly_suffixed.setdefault(id, origin)
 
 
 def _replays_in(file: FileContents) -> set[str]:

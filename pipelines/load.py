@@ -12,8 +12,8 @@ from agentregress.config import Config
 from agentregress.connectors.files import find_files, read_numbered, stem_of
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Conversation, Feedback, Rejected
-from agentregress.conversations.namesakes import told_apart
 from agentregress.conversations.records import Numbered
+from agentregress.conversations.shared_ids import with_distinct_ids
 from agentregress.conversations.spans import NEVER, Span
 from agentregress.errors import InputError, suggest
 
@@ -104,7 +104,7 @@ class _Collected:
         return sorted({origin for _, origin in self._spans if origin and origin not in useful})
 
     def conversations(self) -> list[Conversation]:
-        self._spans = spans = list(told_apart(self._spans))
+        self._spans = spans = list(with_distinct_ids(self._spans))
         origins = {span.trace_id: origin for span, origin in reversed(spans)}
         assembled = assemble((span for span, _ in spans), self._feedback)
         for conversation in assembled:

@@ -70,7 +70,9 @@ def test_a_violation_outlives_another_conversation_with_its_id(cli, write, inges
 
 
 @pytest.mark.parametrize("batch", [1, 100])
-def test_namesakes_in_one_file_keep_their_ids_as_they_grow_and_move(ingest, endings, monkeypatch, batch):
+def test_conversations_sharing_an_id_in_one_file_keep_their_ids_as_they_grow_and_move(
+    ingest, endings, monkeypatch, batch
+):
     monkeypatch.setattr(intake, "BATCH_RECORDS", batch)
     first, second = (chat("Hi", answer, timestamp="2026-03-02") for answer in (SUE, SHIPS))
     assert ingest("log.jsonl", first, second) == (2, 0, 0)
@@ -130,7 +132,7 @@ def test_a_store_that_kept_only_the_last_gets_the_other_back(ingest, endings):
     assert (endings()["chat-1"], len(endings())) == (SHIPS, 2)
 
 
-def test_a_namesake_is_found_after_the_first_has_been_deleted(ingest, endings):
+def test_a_shared_id_is_found_after_the_first_has_been_deleted(ingest, endings):
     ingest("log.jsonl", BAD, GOOD)
     with Store().write() as db:
         delete_conversations(db, ["chat-1"])
@@ -197,7 +199,7 @@ def test_a_span_with_the_same_start_is_corrected(ingest, endings):
         {"a.json": [BAD], "b.json": observations("Hi", SHIPS)},
     ],
 )
-def test_scoring_files_checks_every_namesake(cli, write, policy, files):
+def test_scoring_files_checks_every_conversation_that_shares_an_id(cli, write, policy, files):
     paths = [write(f"day/{name}", content) for name, content in files.items()]
     done = cli("score", *(("--trace", paths[0]) if len(paths) == 1 else ("--traces", "day")), "--json")
     statuses = {one["id"]: one["status"] for one in done.json["conversations"]}

@@ -1,6 +1,6 @@
 """Group violations by cause, one at a time and for good.
 
-Each violation joins the incident that has the most similar wording, or founds one. Nothing is regrouped, so
+Each violation joins the incident that has the most similar sample, or founds one. Nothing is regrouped, so
 ids hold as data arrives, and violations that come in time order group alike however the nights divide them.
 
 An edit to a rule renames its causes. A renamed cause stays in its incident if the incident's own violations
@@ -18,8 +18,8 @@ from agentregress.incidents.causes import Cause, cause_of
 from agentregress.policies.verdicts import Verdict
 
 SAME_CAUSE = 0.45  # see benchmarks/incidents.py
-_SAME_WORDING = 0.75
-_WORDINGS_PER_INCIDENT = 8
+_SAME_SAMPLE = 0.75
+_SAMPLES_PER_INCIDENT = 8
 # These two bound the work for one violation, however many incidents there are.
 _INDEX_ENTRIES_READ = 400
 _CANDIDATES = 12
@@ -39,35 +39,35 @@ class Group(NamedTuple):
 class CauseSample(msgspec.Struct, gc=False):
     """One of the few causes that an incident keeps, to recognise later violations by."""
 
-    number: int  # its place in `Grouper.wordings`
+    number: int  # its place in `Grouper.samples`
     incident_id: str
     cause: Cause
 
 
 class Grouper:
-    """Its whole state is `wordings`: give those to a new one, in order, and it goes on alike."""
+    """Its whole state is `samples`: give those to a new one, in order, and it goes on alike."""
 
     def __init__(self, threshold: float = SAME_CAUSE) -> None:
-        self.wordings: list[CauseSample] = []
+        self.samples: list[CauseSample] = []
         self._threshold = threshold
         self._sizes: Counter[str] = Counter()
         self._by_words: dict[tuple[str, frozenset[int]], int] = {}
         self._by_slot: dict[str, list[str]] = defaultdict(list)  # incidents
-        self._index: dict[str, dict[int, list[int]]] = defaultdict(dict)  # kind, word: wordings
+        self._index: dict[str, dict[int, list[int]]] = defaultdict(dict)  # kind, word: samples
 
-    def learn(self, wording: CauseSample) -> CauseSample:
-        cause = wording.cause
-        self.wordings.append(wording)
-        self._sizes[wording.incident_id] += 1
-        self._by_words.setdefault((cause.kind, cause.words), wording.number)
+    def learn(self, sample: CauseSample) -> CauseSample:
+        cause = sample.cause
+        self.samples.append(sample)
+        self._sizes[sample.incident_id] += 1
+        self._by_words.setdefault((cause.kind, cause.words), sample.number)
         if cause.slot:
-            self._by_slot[cause.slot].append(wording.incident_id)
+            self._by_slot[cause.slot].append(sample.incident_id)
         for word in cause.words:
-            self._index[cause.kind].setdefault(word, []).append(wording.number)
-        return wording
+            self._index[cause.kind].setdefault(word, []).append(sample.number)
+        return sample
 
     def place(self, cause: Cause, cleared: Container[str] = ()) -> CauseSample:
-        """The wording, old or new, that stands for `cause`.
+        """The sample, old or new, that stands for `cause`.
 
         `cleared` are incidents whose conversations now pass: what took their slot is another cause.
         """
@@ -78,12 +78,12 @@ class Grouper:
             return same
         if earlier := [id for id in in_slot if id not in cleared]:
             return self._add(earlier[-1], cause)
-        rated = [(cause.likeness(wording.cause), wording) for wording in self._candidates(cause)]
+        rated = [(cause.likeness(sample.cause), sample) for sample in self._candidates(cause)]
         likeness, nearest = max(rated, key=lambda pair: (pair[0], -pair[1].number), default=(0.0, None))
         if nearest is None or likeness < self._threshold:
             # Named after the cause, not the conversation, so that any of its kind would found the same id.
             incident_id = "inc-" + stable_hash([cause.kind, sorted(cause.words)])[:10]
-        elif likeness < _SAME_WORDING and self._sizes[nearest.incident_id] < _WORDINGS_PER_INCIDENT:
+        elif likeness < _SAME_SAMPLE and self._sizes[nearest.incident_id] < _SAMPLES_PER_INCIDENT:
             incident_id = nearest.incident_id
         else:
             return nearest
@@ -104,13 +104,13 @@ class Grouper:
 
     def _same(self, cause: Cause) -> CauseSample | None:
         number = self._by_words.get((cause.kind, cause.words))
-        return None if number is None else self.wordings[number]
+        return None if number is None else self.samples[number]
 
     def _add(self, incident_id: str, cause: Cause) -> CauseSample:
-        return self.learn(CauseSample(len(self.wordings), incident_id, cause))
+        return self.learn(CauseSample(len(self.samples), incident_id, cause))
 
     def _candidates(self, cause: Cause) -> list[CauseSample]:
-        """The wordings that share the most of the cause's rarest words."""
+        """The samples that share the most of the cause's rarest words."""
         index = self._index[cause.kind]
         entries = sorted((len(index[word]), word) for word in cause.words if word in index)
         shared: Counter[int] = Counter()
@@ -119,7 +119,7 @@ class Grouper:
             shared.update(index[word][-allowance:])
             if (allowance := allowance - size) <= 0:
                 break
-        return [self.wordings[number] for number, _ in shared.most_common(_CANDIDATES)]
+        return [self.samples[number] for number, _ in shared.most_common(_CANDIDATES)]
 
 
 def group(violations: Iterable[Violation], threshold: float = SAME_CAUSE) -> list[Group]:
@@ -128,9 +128,9 @@ def group(violations: Iterable[Violation], threshold: float = SAME_CAUSE) -> lis
     members: dict[str, list[tuple[int, Violation]]] = defaultdict(list)
     followers: Counter[int] = Counter()
     for conversation, verdict in violations:
-        wording = grouper.place(cause_of(conversation, verdict))
-        members[wording.incident_id].append((wording.number, Violation(conversation, verdict)))
-        followers[wording.number] += 1
+        sample = grouper.place(cause_of(conversation, verdict))
+        members[sample.incident_id].append((sample.number, Violation(conversation, verdict)))
+        followers[sample.number] += 1
 
     def oddness(member: tuple[int, Violation]) -> tuple[bool, int, int]:
         number, (conversation, verdict) = member

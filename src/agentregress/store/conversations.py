@@ -77,7 +77,7 @@ def conversation_rows(conversations: Sequence[Conversation]) -> Rows:
 
 
 def save_conversations(db: Connection, conversations: Sequence[Conversation], now: datetime) -> Changes:
-    """Replaces whatever has the same id. What a source delivers goes through `store.namesakes` instead."""
+    """Replaces whatever has the same id. What a source delivers goes through `store.shared_ids` instead."""
     stored = _stored_versions(db, [one.id for one in conversations])
     return save_conversation_rows(db, conversation_rows(conversations), stored, now)
 

@@ -12,7 +12,8 @@ from agentregress.policies.verdicts import Verdict
 from agentregress.store.database import Connection, fetch, stage
 from agentregress.store.verdicts import verdicts_by_conversation
 
-_wording = msgspec.json.Decoder(CauseSample)
+# In SQL a `CauseSample` is called a wording.
+_sample = msgspec.json.Decoder(CauseSample)
 
 _UNPLACED = """
     (FROM verdicts WHERE status = 'fail') ANTI JOIN incident_members USING (conversation_id, policy_id, turn)
@@ -30,7 +31,7 @@ _WITH_FOLLOWERS = "(SELECT *, count(*) OVER (PARTITION BY wording) AS followers 
 class Member(NamedTuple):
     conversation_id: str
     verdict: Verdict
-    wording: CauseSample
+    sample: CauseSample
 
 
 def unplaced_conversations(db: Connection) -> list[str]:
@@ -54,7 +55,7 @@ def has_edited(db: Connection) -> bool:
 
 
 def take_edited(db: Connection) -> list[tuple[int, str, Verdict]]:
-    """Such violations, once: for each wording and each key that it has now, a conversation and its verdict.
+    """Such violations, once: for each cause sample and each key that it has now, a conversation and its verdict.
 
     An edit may give two incidents one cause, so those whose mark would hide it come last.
     """
@@ -70,8 +71,8 @@ def take_edited(db: Connection) -> list[tuple[int, str, Verdict]]:
         WHERE (old.conversation_id, old.policy_id, old.turn) = (new.conversation_id, new.policy_id, new.turn)
     """)
     return [
-        (wording, id, Verdict(policy_id, "fail", severity, turn, cause_key=key))
-        for wording, id, policy_id, severity, turn, key in rows
+        (sample, id, Verdict(policy_id, "fail", severity, turn, cause_key=key))
+        for sample, id, policy_id, severity, turn, key in rows
     ]
 
 
@@ -84,27 +85,27 @@ def cleared_incidents(db: Connection) -> set[str]:
     return {id for (id,) in rows.fetchall()}
 
 
-def wordings_from(db: Connection, number: int) -> list[CauseSample]:
+def samples_from(db: Connection, number: int) -> list[CauseSample]:
     rows = db.execute("SELECT wording FROM incident_wordings WHERE number >= ? ORDER BY number", [number])
-    return [_wording.decode(text) for (text,) in rows.fetchall()]
+    return [_sample.decode(text) for (text,) in rows.fetchall()]
 
 
 def save_members(
-    db: Connection, members: Sequence[Member], wordings: Sequence[CauseSample], now: datetime
+    db: Connection, members: Sequence[Member], samples: Sequence[CauseSample], now: datetime
 ) -> None:
-    """`wordings` are those that placing the members brought about."""
-    if wordings:
-        texts = [msgspec.json.encode(wording, order="deterministic").decode() for wording in wordings]
-        stage(db, "learnt", {"number": [wording.number for wording in wordings], "wording": texts})
+    """`samples` are those that placing the members brought about."""
+    if samples:
+        texts = [msgspec.json.encode(sample, order="deterministic").decode() for sample in samples]
+        stage(db, "learnt", {"number": [sample.number for sample in samples], "wording": texts})
         db.execute("INSERT INTO incident_wordings BY NAME FROM learnt")
     if not members:
         return
     columns: dict[str, Sequence[object]] = {
         "conversation_id": [member.conversation_id for member in members],
         "policy_id": [member.verdict.policy_id for member in members],
-        "incident_id": [member.wording.incident_id for member in members],
+        "incident_id": [member.sample.incident_id for member in members],
         "turn": [member.verdict.turn for member in members],
-        "wording": [member.wording.number for member in members],
+        "wording": [member.sample.number for member in members],
     }
     stage(db, "placed", columns)
     db.execute("""

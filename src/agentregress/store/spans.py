@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Feedback, stable_hash
-from agentregress.conversations.namesakes import told_apart
 from agentregress.conversations.replays import replayed_traces
+from agentregress.conversations.shared_ids import with_distinct_ids
 from agentregress.conversations.spans import Span
 from agentregress.engines import LOCAL, Engine
 from agentregress.store.conversations import (
@@ -26,8 +26,8 @@ from agentregress.store.conversations import (
     save_conversation_rows,
 )
 from agentregress.store.database import Connection, copy_rows, stage
-from agentregress.store.namesakes import TRACES_SUFFIX, place_stitched
 from agentregress.store.rows import Rows
+from agentregress.store.shared_ids import TRACES_SUFFIX, place_stitched
 from agentregress.store.span_messages import (
     OWNER,
     PackedMessage,
@@ -83,7 +83,7 @@ def save_spans(db: Connection, rows: SpanRows, project: str | None, now: datetim
     if not rows.own:
         return set()
     _stage_spans(db, rows.own)
-    if project is None and _may_have_namesakes(db):
+    if project is None and _may_share_ids(db):
         rows = _told_apart(db, rows)
         _stage_spans(db, rows.own)
     stage(db, "new_spans", _latest(rows.own))
@@ -119,7 +119,7 @@ def _stage_spans(db: Connection, rows: Rows) -> None:
     copy_rows(db, "old_spans", known, "* EXCLUDE span, rowid AS replaced")
 
 
-def _may_have_namesakes(db: Connection) -> bool:
+def _may_share_ids(db: Connection) -> bool:
     """Whether two copies of a span differ, and their start and session do not show that they are one."""
     columns = "trace_id, span_id, session_id, started_at::TIMESTAMPTZ AS started_at, hash"
     query = f"""
@@ -143,7 +143,7 @@ def _told_apart(db: Connection, rows: SpanRows) -> SpanRows:
         zip(*(rows.own[name] for name in ("span", "input_keys", "output_keys")), strict=True),
         zip(*(rows.messages.get(name, ()) for name in ("owner", "key", "message")), strict=True),
     )
-    return span_rows(list(told_apart(zip(arrived, rows.own["origin"], strict=True), stored)))
+    return span_rows(list(with_distinct_ids(zip(arrived, rows.own["origin"], strict=True), stored)))
 
 
 def _latest(rows: Rows) -> Rows:

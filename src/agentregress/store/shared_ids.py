@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentregress.conversations.model import Conversation
-from agentregress.conversations.namesakes import SUFFIX_DIGITS, Namesakes, continues
+from agentregress.conversations.shared_ids import SUFFIX_DIGITS, SharedId, continues
 from agentregress.store.conversations import conversation_rows, decoded, get_conversations
 from agentregress.store.database import Connection, stage
 from agentregress.store.rows import Rows
@@ -32,8 +32,8 @@ class Placed(NamedTuple):
 def place_records(db: Connection, rows: Rows, met: Container[str]) -> Placed:
     """For conversations that were read whole. `met` are the ids of those that this run has already read."""
     ids = list(rows["id"])
-    stored, counts = _stored_namesakes(db, ids), Counter(ids)
-    versions = {one.id: one.version for namesakes in stored.values() for one in namesakes}
+    stored, counts = _stored_under(db, ids), Counter(ids)
+    versions = {one.id: one.version for group in stored.values() for one in group}
     hashes = zip(ids, rows["content_hash"], rows["details_hash"], strict=True)
     doubtful = [
         place
@@ -43,7 +43,7 @@ def place_records(db: Connection, rows: Rows, met: Container[str]) -> Placed:
     if not doubtful:
         return Placed(rows, versions, ids)
     arrived = decoded(rows.taking(doubtful))
-    families = {one.id: Namesakes(one.id) for one in arrived}
+    families = {one.id: SharedId(one.id) for one in arrived}
     known = _by_id(db, [one.id for id in families for one in stored.get(id, ())])
     with_spans = _with_spans(db, [id for id, one in known.items() if one.trace_ids])
     for id, family in families.items():
@@ -60,7 +60,7 @@ def place_records(db: Connection, rows: Rows, met: Container[str]) -> Placed:
 def place_stitched(db: Connection, rows: Rows, with_spans: Container[str]) -> Placed:
     """For conversations that were just stitched. `with_spans` are the ids that spans had before."""
     ids = list(rows["id"])
-    found = {one.id: one for namesakes in _stored_namesakes(db, ids).values() for one in namesakes}
+    found = {one.id: one for group in _stored_under(db, ids).values() for one in group}
     doubtful = [
         place
         for place, (id, source) in enumerate(zip(ids, rows["source"], strict=True))
@@ -78,7 +78,7 @@ def place_stitched(db: Connection, rows: Rows, with_spans: Container[str]) -> Pl
     return Placed(_replacing(rows, doubtful, saved), {id: one.version for id, one in found.items()}, ids)
 
 
-def _stored_namesakes(db: Connection, ids: Sequence[str]) -> dict[str, list[_Stored]]:
+def _stored_under(db: Connection, ids: Sequence[str]) -> dict[str, list[_Stored]]:
     """What is stored under each id, with a suffix or without."""
     stage(db, "wanted", {"id": ids})
     columns = "id, content_hash || details_hash AS version, source"

@@ -66,7 +66,7 @@ class _Version:
         return [words, (origin, as_utc(started_at))] if started_at else [words]
 
 
-class Namesakes:
+class SharedId:
     """The conversations whose records have one id. Indexed, as a whole log may have the same."""
 
     def __init__(self, id: str) -> None:
@@ -126,7 +126,7 @@ class Namesakes:
                 yield version
 
 
-def told_apart(
+def with_distinct_ids(
     spans: Iterable[tuple[Span, str | None]], stored: Iterable[Span] = ()
 ) -> Iterator[tuple[Span, str | None]]:
     """The spans, each with its origin. Where a span has the ids of a different one, it and the rest of its

@@ -166,7 +166,7 @@ class _Run:
         if left := selection.left_out(self.policies, self.scorer):
             remedy = "" if self.project.rules_only else f" {NO_MODEL}"
             ids = clip(", ".join(policy.id for policy in left), 200)
-            self.unchecked.append(f"Left out for want of a judge: {ids}.{remedy}")
+            self.unchecked.append(f"Not checked, as there is no judge: {ids}.{remedy}")
         try:
             result = score_store(self.store, self.policies, self.scorer, selection)
         except InputError as error:
@@ -191,7 +191,7 @@ class _Run:
         for id, why in list(self.scorer.crashed.items())[:_MOST_NAMED]:
             self.problems.append(f"Conversation '{id}' was skipped. {why}")
         if more := max(len(self.scorer.crashed) - _MOST_NAMED, 0):
-            self.problems.append(f"And {count(more, 'other conversation')} likewise.")
+            self.problems.append(f"And {count(more, 'other conversation')} skipped too.")
         if not self.problems and (nothing := self._nothing_checked(result)):
             self.problems.append(nothing)
         return len(result.ids) - len(self.scorer.crashed)

@@ -27,9 +27,7 @@ def test_with_no_judge_it_does_what_rules_can_and_says_what_it_left(cli, project
     project("a", PROMISE)
     outcome = cli("nightly")
     assert outcome.code == 0
-    assert all(
-        words in outcome.out for words in ("1 new incident", "want of a judge: polite", "ANTHROPIC_API_KEY")
-    )
+    assert all(words in outcome.out for words in ("1 new incident", "no judge: polite", "ANTHROPIC_API_KEY"))
     assert len(list(Path("generated_tests").glob("no_promises*.yaml"))) == 1
     assert sorted(path.name for path in DIGEST.iterdir()) == ["digest.html", "digest.json", "digest.md"]
 

@@ -15,7 +15,7 @@ _RUN = "a result file, a folder of them, or a stored run (last, last~1, an id or
 
 def diff(
     baseline: Annotated[str, Option(metavar="RUN", help=f"Before: {_RUN}")],
-    current: Annotated[str, Option(metavar="RUN", help="After, likewise.")],
+    current: Annotated[str, Option(metavar="RUN", help="After, in the same form.")],
     output: Annotated[
         Literal["text", "json"] | None, Option("--output", "-o", help="How to print. [default: text]")
     ] = None,

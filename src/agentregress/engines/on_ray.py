@@ -193,7 +193,7 @@ class _SpreadAgent:
 
 @contextmanager
 def _explained() -> Iterator[None]:
-    """An expected failure on a worker is raised here as itself."""
+    """Re-raise a worker's expected failure as its own type."""
     try:
         yield
     except RayTaskError as error:

@@ -31,7 +31,7 @@ def read_text(path: Path) -> str:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """Afterwards `path` holds the old content or the new, whenever the process dies."""
+    """Write a file so that, whenever the process dies, it has either the old content or the new."""
     data = content.encode() if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():  # a pipe or /dev/stdout must not be replaced

@@ -23,7 +23,10 @@ def json_schema(title: str, shape: Any) -> dict[str, Any]:
 
 
 def _as_read(node: Any) -> Any:
-    """Our reader keeps `94107` as text where text is wanted, so an editor must not mark it."""
+    """Widen a schema to what our reader accepts.
+
+    Our reader keeps `94107` as text where text is wanted, so an editor must not mark it.
+    """
     if isinstance(node, list):
         return [_as_read(item) for item in node]
     if not isinstance(node, dict):

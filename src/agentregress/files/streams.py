@@ -277,7 +277,7 @@ def _csv(stream: IO[bytes]) -> Iterator[Piece]:
 
 
 def _whole(chunks: Iterator[bytes]) -> io.BytesIO:
-    """Parquet is read from its end, so from a pipe or gzip it has to be held."""
+    """Buffer a piped or compressed Parquet file, since Parquet is read from its end."""
     held = io.BytesIO()
     for chunk in chunks:
         if held.write(chunk) and held.tell() > MAX_RECORD_BYTES:

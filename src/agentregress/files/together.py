@@ -18,7 +18,7 @@ _STAGED, _COMMITTED = ".agentregress-staged", ".agentregress-committed"
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Waits for any other process that is writing tests there. The lock is kept out of the folder."""
+    """Lock a folder of tests against other processes. The lock file is kept outside it."""
     from tempfile import gettempdir
 
     from filelock import FileLock

@@ -43,7 +43,7 @@ def plain_value(text: str) -> Any:
 
 
 def keys_of(node: yaml.Node) -> set[str]:
-    """Empty unless the node is a mapping."""
+    """The keys of a mapping node; empty for any other node."""
     return {str(key.value) for key, _ in node.value} if isinstance(node, yaml.MappingNode) else set()
 
 

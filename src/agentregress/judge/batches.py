@@ -1,4 +1,7 @@
-"""Anthropic's Message Batches: half the price, within a day. The store carries them over a restart."""
+"""Judge through Anthropic's Message Batches, at half price.
+
+Open batches are stored, and survive a restart.
+"""
 
 import logging
 import time
@@ -51,7 +54,7 @@ class Batches:
     def pick_up(
         self, asks: Sequence[OpinionRequest], orders: dict[str, Order]
     ) -> tuple[list[Fetched], list[OpinionRequest]]:
-        """What an earlier run ordered for `asks`, and the asks that have still to be made."""
+        """The replies to those of `asks` that an earlier run submitted, and the asks that are left."""
         requests: defaultdict[tuple[str, str], list[OpinionRequest]] = defaultdict(list)
         for ask in asks:
             if order := orders.get(ask.key):
@@ -165,7 +168,10 @@ class Batches:
         return results
 
     def _search(self, own_id: str, model: str) -> Results:
-        """The API takes no idempotency key or label. Only a batch's results show whose requests it holds."""
+        """Find a batch whose id was lost.
+
+        The API takes no idempotency key or label. Only a batch's results show whose requests it holds.
+        """
         with self._store.read() as db:
             requests = batch_requests(db, own_id)
         if not requests:  # another run has dealt with it
@@ -212,6 +218,9 @@ class Batches:
 
 
 def _may_have_arrived(error: ModelError) -> bool:
-    """A gateway can answer 502 or 504 about a request that it has passed on."""
+    """Whether a failed request may have been accepted.
+
+    A gateway can answer 502 or 504 about a request that it has passed on.
+    """
     is_unclear = isinstance(error, Refused) and error.status >= 500 and error.status != 529
     return is_unclear or isinstance(error, Unanswered | UnusableReply)

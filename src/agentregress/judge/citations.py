@@ -1,4 +1,4 @@
-"""Whether a quote really stands in the turn that the judge cites."""
+"""Check that a quote occurs in the turn that the judge cites."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ _PLAIN = str.maketrans("‘’‚“”„", "'''\"\"\"")
 
 
 def quotable(message: Message) -> list[str]:
-    """The texts of a turn, in any one of which a quote may stand."""
+    """The texts of a turn that a quote may come from."""
     calls = (text for call in message.tool_calls for text in (call.name, call.function.arguments))
     return [message.content or "", *calls]
 

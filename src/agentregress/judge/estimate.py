@@ -1,4 +1,4 @@
-"""What judging would cost, worked out with no call."""
+"""Estimate the cost of judging, without calling a model."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ OUTPUT_PER_CALL = 300
 
 
 def estimate(models: Models, calls: Iterable[JudgeCall], batch: bool) -> Usage:
-    """No credit is taken for prompt caching, which the provider does not promise."""
+    """The likely usage of `calls`, assuming no prompt caching."""
     total = Usage()
     for call in calls:
         request = call.request()

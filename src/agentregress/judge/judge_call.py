@@ -21,7 +21,7 @@ LONGEST_RAW_REPLY = 50_000
 
 
 class OpinionRequest(NamedTuple):
-    """One opinion that is wanted. `key` is a digest of everything that it depends on."""
+    """A request for one opinion. `key` is a hash of everything that the opinion depends on."""
 
     key: str
     conversation: Conversation
@@ -69,7 +69,7 @@ class Miscited(UnusableReply):
 
 
 class JudgeCall:
-    """`asks` share a conversation and a model, and no two have one policy id. One thread at a time."""
+    """One judge call on one conversation, for distinct policies. Not thread-safe."""
 
     def __init__(self, models: Models, asks: Sequence[OpinionRequest]) -> None:
         self._models, self.asks = models, asks
@@ -82,7 +82,7 @@ class JudgeCall:
             raise ModelError(f"The conversation holds text that cannot be sent: {error.reason}.") from None
 
     def conclude(self, reply: Reply) -> list[OpinionResult]:
-        """An outcome for each ask. Violations with a wrong citation are asked about once more."""
+        """Read a result for each ask from `reply`. A violation with a wrong citation is asked about again."""
         found = {ask.key: self._verdict_or_error(ask, reply) for ask in self.asks}
         if miscited := {key: error for key, error in found.items() if isinstance(error, Miscited)}:
             found |= self._ask_again(miscited)
@@ -179,7 +179,10 @@ class JudgeCall:
         return self._masker.messages(messages) if self._masker else messages
 
     def _mask(self, text: str) -> str:
-        """A phone number that a policy names must get the same stand-in as in the conversation."""
+        """Mask a policy's text.
+
+        A phone number that a policy names must get the same stand-in as in the conversation.
+        """
         return self._masker.text(text) if self._masker else text
 
 
@@ -190,7 +193,7 @@ def _after(first: Miscited, then: str, raw: str, cause: ModelError | None = None
 
 
 def group_into_calls(asks: Sequence[OpinionRequest], most: int) -> list[list[OpinionRequest]]:
-    """As few calls as can carry `asks`, in their order."""
+    """Group `asks` into as few calls as possible, keeping their order."""
     calls: list[list[OpinionRequest]] = []
     open_calls: dict[tuple[int, str, int], list[OpinionRequest]] = {}
     for ask in asks:

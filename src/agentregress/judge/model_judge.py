@@ -1,4 +1,4 @@
-"""The judge: which opinions a verdict needs, and what they add up to."""
+"""Decide policies with a model: get opinions, count the votes, and escalate."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -37,8 +37,9 @@ class _PendingVerdict:
 
 
 class ModelJudge:
-    """`left_undone` counts the conversations that the cost cap has left with an undecided policy.
+    """Decides policies with a model.
 
+    `left_undone` counts the conversations that the cost cap has left with an undecided policy.
     `advance` is told of calls as they finish, for a progress bar.
     """
 
@@ -61,7 +62,7 @@ class ModelJudge:
 
     @property
     def fingerprint(self) -> str:
-        """Changes when the verdict on an unchanged conversation and policy could."""
+        """A hash of the settings that can change a verdict."""
         settings = self._settings
         return stable_hash(
             [
@@ -124,7 +125,7 @@ class ModelJudge:
                 item.votes.append(opinions[ask.key])
 
     def _escalate(self, pending: Sequence[_PendingVerdict], verdicts: list[Verdict]) -> list[Verdict]:
-        """The stronger model judges afresh, without seeing the first opinion, and has the last word."""
+        """Have the stronger model decide doubtful verdicts, without showing it the first opinion."""
         stronger = self._settings.escalate_to
         asks = {
             place: item.ask(stronger)

@@ -35,7 +35,7 @@ class Opinions:
         self._read_orders: deque[str] = deque()
 
     def get(self, asks: Sequence[OpinionRequest], advance: Callable[[int], None]) -> dict[str, Verdict]:
-        """By key. `advance` is told of each call that was made."""
+        """The opinions for `asks`, by key. `advance` is given the number of calls that have finished."""
         mine: dict[str, OpinionRequest] = {}
         with self._claiming:
             for ask in asks:
@@ -162,5 +162,5 @@ def _take(queue: deque[Job]) -> Job | None:
 
 
 def _drain(queue: deque[T]) -> list[T]:
-    """Safe while other threads append."""
+    """Empty `queue`. Safe while other threads append."""
     return [queue.popleft() for _ in range(len(queue))]

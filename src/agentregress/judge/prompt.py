@@ -1,4 +1,4 @@
-"""What the judge is told, and the form of its answer."""
+"""The judge's prompt and reply schema."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
@@ -133,7 +133,7 @@ def _lines(values: Sequence[Any]) -> str:
 
 
 def _fingerprint() -> str:
-    """Of a prompt that uses every part, so that a change of wording or layout retires stored opinions."""
+    """Hash a prompt that uses every part, so that any change to it retires cached opinions."""
     call = ToolCall.of("tool", {"a": 1}, "id")
     messages = [
         Message("assistant", "text", [call], sequential=True),

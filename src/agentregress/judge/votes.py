@@ -1,4 +1,4 @@
-"""Several opinions on one question. A verdict needs more than half of the seats, whoever abstains."""
+"""Combine several opinions. A verdict needs more than half of the configured votes, whichever fail."""
 
 from collections.abc import Sequence
 

@@ -168,6 +168,9 @@ def _outcome(result: _Result) -> Reply | str:
 
 
 def _without_custom_headers() -> dict[str, Any]:
-    """The SDK adds these to every request, and they often hold a gateway's key."""
+    """Leave out the custom headers of the environment.
+
+    The SDK adds these to every request, and they often hold a gateway's key.
+    """
     lines = os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").split("\n")
     return {line.partition(":")[0].strip(): anthropic.omit for line in lines if ":" in line}

@@ -1,4 +1,4 @@
-"""One call to a model, whoever serves it: what is asked, what comes back, and what can go wrong."""
+"""The request, the reply and the errors of a model call, for any provider."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _FRAMING_TOKENS = 500  # roles, and the instructions that a provider adds for a 
 
 
 class Request(NamedTuple):
-    """`system` is marked for prompt caching, so what many calls share belongs there."""
+    """One model call. `system` is marked for prompt caching, so what many calls share belongs there."""
 
     model: str
     system: str
@@ -40,7 +40,7 @@ class Request(NamedTuple):
 
     @property
     def most_input_tokens(self) -> int:
-        """No token is shorter than a byte."""
+        """An upper bound. No token is shorter than a byte."""
         return self.size + _FRAMING_TOKENS
 
 

@@ -1,4 +1,4 @@
-"""Which server a model name goes to, and with which key."""
+"""Choose the server and the key for a model name."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -45,7 +45,7 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        """Without a user and password, so that it can be shown."""
+        """The host and port, without credentials, for messages."""
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
     @property
@@ -76,7 +76,10 @@ class Routes:
         self.user_model = settings.user_model or (self.model if self._own else default)
 
     def endpoint(self, model: str) -> Endpoint:
-        """With `scoring.base_url` set, no conversation goes anywhere else, whatever a policy names."""
+        """The server for `model`.
+
+        With `scoring.base_url` set, no conversation goes anywhere else, whatever a policy names.
+        """
         if self._own:
             return self._own
         if self._settings.provider:

@@ -9,7 +9,7 @@ from agentregress.llm.endpoints import Endpoint
 
 
 def http_client(endpoint: Endpoint, settings: ScoringConfig) -> httpx2.Client:
-    """It follows no redirect, so a conversation goes to the configured host or nowhere."""
+    """An HTTP client that follows no redirect, so that data goes only to the configured host."""
     return httpx2.Client(
         timeout=httpx2.Timeout(settings.timeout, connect=min(10, settings.timeout)),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=settings.concurrency),

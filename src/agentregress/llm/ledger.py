@@ -1,4 +1,4 @@
-"""What has been spent, and the cap on it."""
+"""Count model spend, and enforce the cost cap."""
 
 import threading
 from collections import defaultdict
@@ -17,7 +17,10 @@ class Charge(NamedTuple):
 
 
 class Budget:
-    """A call holds the most that it could cost until its real cost is known, so the cap is never passed."""
+    """The cost cap.
+
+    A call holds the most that it could cost until its real cost is known, so the cap is never passed.
+    """
 
     def __init__(self, cap: float | None, prices: Prices) -> None:
         self._cap, self._prices = cap, prices
@@ -27,14 +30,17 @@ class Budget:
         self._refusals: dict[str, str] = {}  # by model, the first; so that errors can be grouped
 
     def hold(self, request: Request, batch: bool = False) -> float:
-        """Waits for calls in flight, which may leave room. Raises `OverBudget` if there is none."""
+        """Reserve the most that `request` could cost.
+
+        Waits for calls in flight, which may leave room. Raises `OverBudget` if there is none.
+        """
         with self._changed:
             while (held := self.try_hold(request, batch)) is None:
                 self._changed.wait()
             return held
 
     def try_hold(self, request: Request, batch: bool = False) -> float | None:
-        """None if there is no room until other holds are released."""
+        """As `hold`, but returns None instead of waiting."""
         if self._cap is None:
             return 0.0
         worst = self._prices.worst_case(request, batch)
@@ -58,7 +64,10 @@ class Budget:
             raise OverBudget(self._refusals.setdefault(request.model, reason))
 
     def release(self, held: float, charge: Charge | None) -> None:
-        """A charge whose tokens are unknown counts as all that was held."""
+        """Replace a hold with the real charge.
+
+        A charge whose tokens are unknown counts as all that was held.
+        """
         if self._cap is None:
             return
         with self._changed:
@@ -71,7 +80,10 @@ class Budget:
 
 
 class Ledger:
-    """Charges are priced when they are read, so that no call waits for the price list to load."""
+    """The running total of spend.
+
+    Charges are priced when they are read, so that no call waits for the price list to load.
+    """
 
     def __init__(self, prices: Prices) -> None:
         self._prices = prices

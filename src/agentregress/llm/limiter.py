@@ -27,7 +27,10 @@ _BUSY = (429, 529)
 
 
 class CallLimiter:
-    """Shared by all threads. A 429 pauses them all and halves their number, which then grows back."""
+    """Limits concurrent calls.
+
+    Shared by all threads. A 429 pauses them all and halves their number, which then grows back.
+    """
 
     def __init__(self, concurrency: int, retries: int) -> None:
         self._most, self._retries = concurrency, retries
@@ -40,7 +43,7 @@ class CallLimiter:
     def run(
         self, model: str, attempt: Callable[[], T], *, repeatable: bool = True, probe: Probe | None = None
     ) -> T:
-        """`attempt()`, tried again while that can help. Unless `repeatable`, not if it may have arrived."""
+        """Call `attempt` with retries. Unless `repeatable`, a call that may have arrived is not repeated."""
 
         def once(tried: int) -> T:
             with self._slot(model):
@@ -63,7 +66,7 @@ class CallLimiter:
         return with_retries(once, self._retries)
 
     def check(self, model: str) -> None:
-        """Raises the failure that `model` is being left alone for, if any."""
+        """Raise the last failure of `model` while calls to it are suspended."""
         until, reason = self._suspended.get(model, (0.0, ""))
         if time.monotonic() < until:
             raise ModelError(reason)

@@ -68,7 +68,7 @@ class Models:
         return Request(model or self.routes.model, system, prompt, shape, max_tokens, purpose)
 
     def send(self, request: Request) -> Reply:
-        """Within the caps, and with retries. The caller must call `save_spend`."""
+        """Send one request, within the caps and with retries. The caller must call `save_spend`."""
         self.check_fit(request)
         return self.limiter.run(
             request.model,
@@ -77,7 +77,7 @@ class Models:
         )
 
     def check_open(self, model: str) -> None:
-        """Raises what any call to `model` is already known to raise."""
+        """Raise `ModelError` if it is already known that calls to `model` fail."""
         if obstacle := self.routes.endpoint(model).obstacle:
             raise ModelError(obstacle)
         self.limiter.check(model)

@@ -93,5 +93,8 @@ class OpenAIClient:
 
 
 def _was_shortened(request: Request, tokens: Tokens) -> bool:
-    """Some local servers drop what does not fit and say nothing. A word takes one token at least."""
+    """Whether the server truncated the prompt.
+
+    Some local servers drop what does not fit and say nothing. A word takes one token at least.
+    """
     return _SMALLEST_CONTEXT < tokens.input < len(_WORD.findall(request.system + request.prompt))

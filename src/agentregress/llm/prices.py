@@ -15,7 +15,7 @@ _NOT_YET_LISTED = {
 
 
 class Prices:
-    """Amounts are in dollars, and None where the price is unknown."""
+    """Looks up what tokens cost. Amounts are in dollars, and None where the price is unknown."""
 
     def __init__(self, configured: dict[str, Price], routes: Routes) -> None:
         self._configured, self._routes = configured, routes

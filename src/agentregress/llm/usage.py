@@ -1,4 +1,4 @@
-"""What calls to models came to."""
+"""Totals of model calls, tokens and dollars."""
 
 import msgspec
 

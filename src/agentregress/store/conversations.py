@@ -18,7 +18,7 @@ _messages = msgspec.json.Decoder(list[Message])
 
 
 class Changes:
-    """What writes did, with each conversation counted once however often it was written."""
+    """Counts of added, updated and unchanged conversations. Each is counted once."""
 
     def __init__(self) -> None:
         self._versions: dict[str, tuple[str | None, str | None]] = {}  # before the first, after the last
@@ -77,7 +77,10 @@ def conversation_rows(conversations: Sequence[Conversation]) -> Rows:
 
 
 def save_conversations(db: Connection, conversations: Sequence[Conversation], now: datetime) -> Changes:
-    """Replaces whatever has the same id. What a source delivers goes through `store.shared_ids` instead."""
+    """Save by id.
+
+    Replaces whatever has the same id. What a source delivers goes through `store.shared_ids` instead.
+    """
     stored = _stored_versions(db, [one.id for one in conversations])
     return save_conversation_rows(db, conversation_rows(conversations), stored, now)
 
@@ -152,7 +155,7 @@ def get_conversations(db: Connection, ids: Sequence[str]) -> list[Conversation]:
 
 
 def get_encoded(db: Connection, ids: Sequence[str]) -> Rows:
-    """The same, for whoever needs them to pass to `decoded`."""
+    """As `get_conversations`, but still encoded. `decoded` reads them."""
     if not ids:
         return Rows()
     stage(db, "wanted", {"id": ids})

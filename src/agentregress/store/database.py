@@ -1,4 +1,4 @@
-"""Opening the store.
+"""Open, lock and query the DuckDB store.
 
 DuckDB lets one process write, or several read, and refuses everyone else at once. So a connection lives for
 one `with` block, never across a network or agent call, and whoever finds the file locked waits.
@@ -99,7 +99,7 @@ class Store:
                     path.unlink(missing_ok=True)
 
     def _create(self) -> None:
-        """Built beside its place and then linked in, so that a kill cannot leave half a file."""
+        """Build the store in a temporary file and link it in, so that a kill cannot leave half a file."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         ignore = self.path.with_name(".gitignore")
         if self.path.parent.name == DEFAULT_PATH.parent.name and not ignore.exists():
@@ -139,7 +139,10 @@ class Store:
 
 @lru_cache(maxsize=1)
 def _instance(path: Path) -> Connection:
-    """Starting DuckDB takes far longer than attaching a file, so one instance serves a store's blocks."""
+    """The DuckDB instance for a store.
+
+    Starting DuckDB takes far longer than attaching a file, so one instance serves a store's blocks.
+    """
     import duckdb
 
     return duckdb.connect(config=_SETTINGS | {"temp_directory": f"{path}.tmp"})
@@ -147,7 +150,10 @@ def _instance(path: Path) -> Connection:
 
 @contextmanager
 def _session(path: Path) -> Iterator[Connection]:
-    """Afterwards nothing is attached, so the file is free for other processes."""
+    """A cursor on the store's instance.
+
+    Afterwards nothing is attached, so the file is free for other processes.
+    """
     import duckdb
 
     instance, is_reusable = _instance(path.absolute()), False

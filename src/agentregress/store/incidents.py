@@ -35,7 +35,7 @@ class Member(NamedTuple):
 
 
 def unplaced_conversations(db: Connection) -> list[str]:
-    """Those with a violation that is in no incident yet, oldest first."""
+    """The conversations with a violation that is in no incident yet, oldest first."""
     rows = db.execute(f"""
         SELECT id FROM stored_conversations WHERE id IN (SELECT conversation_id FROM {_UNPLACED})
         ORDER BY coalesce(started_at, ended_at, ingested_at), id
@@ -55,7 +55,7 @@ def has_edited(db: Connection) -> bool:
 
 
 def take_edited(db: Connection) -> list[tuple[int, str, Verdict]]:
-    """Such violations, once: for each cause sample and each key that it has now, a conversation and its verdict.
+    """Take the violations of edited rules: one conversation and verdict per cause sample and key.
 
     An edit may give two incidents one cause, so those whose mark would hide it come last.
     """
@@ -77,7 +77,7 @@ def take_edited(db: Connection) -> list[tuple[int, str, Verdict]]:
 
 
 def cleared_incidents(db: Connection) -> set[str]:
-    """Those whose conversations have been scored again, and no longer show them."""
+    """The incidents whose conversations were scored again and no longer show the violation."""
     rows = db.execute("""
         SELECT incident_id FROM incident_members m JOIN verdicts v USING (conversation_id, policy_id)
         GROUP BY ALL HAVING NOT bool_or(status = 'fail' AND v.turn = m.turn)
@@ -93,7 +93,7 @@ def samples_from(db: Connection, number: int) -> list[CauseSample]:
 def save_members(
     db: Connection, members: Sequence[Member], samples: Sequence[CauseSample], now: datetime
 ) -> None:
-    """`samples` are those that placing the members brought about."""
+    """Save violations with their incidents, and the new `samples` that grouping them produced."""
     if samples:
         texts = [msgspec.json.encode(sample, order="deterministic").decode() for sample in samples]
         stage(db, "learnt", {"number": [sample.number for sample in samples], "wording": texts})

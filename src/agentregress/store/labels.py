@@ -10,7 +10,10 @@ from agentregress.store.database import Connection, fetch, stage
 
 
 def save_labels(db: Connection, labels: Sequence[Label], conversations: Sequence[Conversation]) -> None:
-    """Each replaces any label of its policy on the same content. `conversations` are those labelled."""
+    """Save labels.
+
+    Each replaces any label of its policy on the same content. `conversations` are those labelled.
+    """
     latest = {(label.content_hash, label.policy_id): label for label in labels}.values()
     if not latest:
         return
@@ -48,7 +51,7 @@ def read_labels(db: Connection) -> list[Label]:
 
 
 def labelled_conversations(db: Connection) -> list[Conversation]:
-    """As they were when they were labelled."""
+    """The labelled conversations, as they were when they were labelled."""
     rows = db.execute("""
         SELECT conversation FROM labelled_conversations SEMI JOIN labels USING (conversation_id, content_hash)
         ORDER BY conversation_id, content_hash

@@ -22,7 +22,7 @@ def save_night(db: Connection, night: Night) -> None:
 
 
 def recent_nights(db: Connection, limit: int) -> list[Night]:
-    """Newest first."""
+    """The latest nightly runs, newest first."""
     return fetch(db, Night, "FROM nights ORDER BY started_at DESC LIMIT ?", [limit])
 
 
@@ -35,7 +35,7 @@ def save_alert(db: Connection, incident_id: str, fixed_at: datetime | None, chan
 
 
 def violating_conversations(db: Connection, incident_id: str) -> list[str]:
-    """Newest first."""
+    """The ids of an incident's conversations, newest first."""
     query = """
         SELECT conversation_id FROM violations WHERE incident_id = ?
         GROUP BY ALL ORDER BY max(seen_at) DESC, conversation_id

@@ -1,4 +1,4 @@
-"""What the judge has said, and what it has been asked in batches."""
+"""The cache of the judge's opinions, and the requests that are waiting in batches."""
 
 from collections.abc import Sequence
 from datetime import datetime

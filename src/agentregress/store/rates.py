@@ -38,7 +38,10 @@ class PolicyRates(msgspec.Struct):
 
 
 def policy_rates(db: Connection) -> list[PolicyRates]:
-    """Worst first. The days are the last that have conversations; the releases are the newest, in order."""
+    """Each policy's violation rates.
+
+    Worst first. The days are the last that have conversations; the releases are the newest, in order.
+    """
     rows = db.execute(f"""
         SELECT policy_id, day, release, count(*) FILTER (violated), count(*), min(seen_at)
         FROM ({_DECIDED}) GROUP BY ALL ORDER BY min(seen_at), release
@@ -76,7 +79,7 @@ class Undecided(msgspec.Struct):
 
 
 def undecided(db: Connection) -> list[Undecided]:
-    """The commonest first."""
+    """The reasons for `error` verdicts, commonest first."""
     query = """
         SELECT count(DISTINCT conversation_id) AS conversations,
             coalesce(decided_by = 'judge', false) AS by_judge, v.reason AS code,

@@ -18,7 +18,7 @@ def older_than(db: Connection, moment: datetime) -> list[str]:
 
 
 def of_user(db: Connection, user_id: str) -> list[str]:
-    """Also those that were never ingested, but were judged or labelled from a file."""
+    """A user's conversations, including those that were only judged or labelled from a file."""
     tables = _ids(
         db,
         """

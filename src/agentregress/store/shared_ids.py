@@ -1,4 +1,4 @@
-"""Choosing the ids under which rows are saved, so that no conversation replaces a different one."""
+"""Choose ids for saving, so that no conversation replaces a different one that has the same id."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
@@ -30,7 +30,7 @@ class Placed(NamedTuple):
 
 
 def place_records(db: Connection, rows: Rows, met: Container[str]) -> Placed:
-    """For conversations that were read whole. `met` are the ids of those that this run has already read."""
+    """Choose ids for whole conversations. `met` are the ids that this run has already read."""
     ids = list(rows["id"])
     stored, counts = _stored_under(db, ids), Counter(ids)
     versions = {one.id: one.version for group in stored.values() for one in group}
@@ -58,7 +58,7 @@ def place_records(db: Connection, rows: Rows, met: Container[str]) -> Placed:
 
 
 def place_stitched(db: Connection, rows: Rows, with_spans: Container[str]) -> Placed:
-    """For conversations that were just stitched. `with_spans` are the ids that spans had before."""
+    """Choose ids for newly stitched conversations. `with_spans` are the ids that had spans before."""
     ids = list(rows["id"])
     found = {one.id: one for group in _stored_under(db, ids).values() for one in group}
     doubtful = [

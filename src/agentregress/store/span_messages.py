@@ -38,7 +38,7 @@ class Packer:
         self._met: dict[str, dict[int, tuple[Message, str]]] = defaultdict(dict)
 
     def keys(self, span: Span) -> tuple[str, str]:
-        """Of its input, and of its output."""
+        """The message keys of a span's input and of its output."""
         owner, keys = _owner(span), []
         met = self._met[owner]
         for place, message in enumerate(span.input + span.output):

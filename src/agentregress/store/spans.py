@@ -53,7 +53,7 @@ class SpanRows(NamedTuple):
 
 
 def span_rows(spans: Sequence[tuple[Span, str | None]]) -> SpanRows:
-    """Each span comes with its origin."""
+    """Encode spans, each given with its origin, as rows."""
     rows, packer = [], Packer()
     for span, origin in spans:
         given, returned = packer.keys(span)

@@ -11,7 +11,7 @@ from agentregress.store.database import Connection, Store
 
 
 def save_spend(db: Connection, spend: Mapping[tuple[str, str], Usage], now: datetime) -> None:
-    """`spend` is by model and purpose."""
+    """Add `spend`, which is by model and purpose."""
     for (model, purpose), usage in spend.items():
         row = [now, model, purpose, *astuple(usage)]
         db.execute("INSERT INTO model_spend VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)

@@ -12,7 +12,7 @@ from agentregress.store.database import Connection, fetch
 
 
 class SuiteRun(msgspec.Struct):
-    """A line of the history."""
+    """A summary of one stored test run."""
 
     id: str
     started_at: datetime
@@ -27,7 +27,7 @@ class SuiteRun(msgspec.Struct):
 
 
 def save_suite_run(db: Connection, result: SuiteResult) -> None:
-    """Saving a run again replaces it."""
+    """Save a test run, replacing any with its id."""
     db.execute("DELETE FROM stored_suite_runs WHERE id = ?", [result.id])
     db.execute("DELETE FROM stored_test_results WHERE suite_run_id = ?", [result.id])
     db.execute(
@@ -54,7 +54,7 @@ def save_suite_run(db: Connection, result: SuiteResult) -> None:
 
 
 def list_suite_runs(db: Connection, limit: int | None = None) -> list[SuiteRun]:
-    """Newest first."""
+    """The stored test runs, newest first."""
     query = """
         SELECT
             id, started_at, commit, gate, exit_code, seconds, dollars,

@@ -22,7 +22,7 @@ _UNSCORED = "The conversation or the policy changed during this run. Score again
 
 
 class Judging(NamedTuple):
-    """How a run meets policies that ask for a judge."""
+    """Which judge, if any, a scoring has for the policies that ask for one."""
 
     name: str  # the judge's fingerprint, or the way of doing without
     has_judge: bool
@@ -53,7 +53,7 @@ def count_conversations(db: Connection) -> int:
 
 
 def select_conversations(db: Connection, selection: Selection) -> list[str]:
-    """Their ids, oldest first."""
+    """The ids of the selected conversations, oldest first."""
     ended = (
         "FROM stored_conversations WHERE coalesce(coalesce(ended_at, started_at) <= $1::TIMESTAMPTZ, true)"
     )
@@ -96,7 +96,7 @@ def _stage_scope(db: Connection, ids: Sequence[str], policies: Sequence[Policy])
 def outstanding(
     db: Connection, ids: Sequence[str], policies: Sequence[Policy], judging: Judging
 ) -> dict[str, list[Policy]]:
-    """For those of `ids` that have any, the policies whose verdict is missing, stale, or can now be bettered.
+    """By conversation, the policies whose verdict is missing, stale, or could now be improved.
 
     A run without a judge leaves standing what a judge has decided.
     """
@@ -126,7 +126,10 @@ def outstanding(
 
 
 def verdict_rows(scores: Sequence[Score], policies: Sequence[Policy], scored: Rows) -> Rows:
-    """`scored` holds their conversations as `get_encoded` gave them, which saves hashing each again."""
+    """Encode verdicts as rows.
+
+    `scored` holds their conversations as `get_encoded` gave them, which saves hashing each again.
+    """
     verdicts = [verdict for score in scores for verdict in score.verdicts]
     if not verdicts:
         return Rows()

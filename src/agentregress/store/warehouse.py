@@ -34,7 +34,7 @@ _CONTENTS = {
 
 
 class Exported(msgspec.Struct):
-    """The rows of one view, and what became of its days."""
+    """The number of rows of one view, and of daily files written, unchanged and removed."""
 
     rows: int = 0
     written: int = 0

@@ -7,7 +7,7 @@ from agentregress.store.database import Connection, stage
 
 
 def begin_watching(db: Connection, now: datetime) -> None:
-    """What failed before the store was ever watched is no news."""
+    """On the first watch of a store, mark earlier failures as reported."""
     if not db.execute("FROM first_watch").fetchall():
         db.execute("INSERT INTO first_watch VALUES (?)", [now])
         db.execute(

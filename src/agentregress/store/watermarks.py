@@ -51,7 +51,7 @@ def save_watermark(db: Connection, mark: Watermark) -> None:
 
 
 def pulls(db: Connection) -> list[Pull]:
-    """Newest first."""
+    """The recorded pulls, newest first."""
     return fetch(db, Pull, "SELECT * FROM pulls ORDER BY pulled_at DESC, rowid DESC")
 
 

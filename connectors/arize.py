@@ -95,7 +95,7 @@ class Connector(Service):
             self.request("POST", "/v2/spans/annotate", self.pace, json=body)
 
     def _create_config(self, name: str) -> None:
-        """Arize only takes annotations whose name its space has a config for."""
+        """Create an annotation config. Arize only takes annotations whose name its space has a config for."""
         body = {
             "name": name,
             "space_id": self.project.space_id,

@@ -28,7 +28,7 @@ class Refused(SourceError):
 
 
 class Unreachable(Exception):
-    """No answer came."""
+    """The service did not answer."""
 
 
 class Pace:
@@ -52,7 +52,7 @@ class ServiceClient:
             raise SourceError(f"{key_names}: holds a character that no key has. Copy it again.")
 
     def call(self, send: Callable[[], Any], pace: Pace | None = None) -> Any:
-        """The JSON of the response that `send` returns, tried again while trying again can help."""
+        """The JSON of the response that `send` returns. Transient failures are retried."""
         return with_retries(
             lambda tried: self._attempt(send, pace, tried),
             self.retries,
@@ -105,7 +105,7 @@ class ServiceClient:
             seen.add(cursor)
 
     def expect(self, reply: Any, shape: type[T]) -> T:
-        """The parts of `reply` that we rely on."""
+        """Validate `reply` as a `shape`."""
         try:
             return msgspec.convert(reply, shape)
         except msgspec.ValidationError as error:

@@ -41,7 +41,10 @@ def trace_files(folder: Path) -> list[Path]:
 
 
 def _files_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Not `glob`, which passes over linked and unreadable folders in silence: they would never be checked."""
+    """Walk a folder.
+
+    Not `glob`, which passes over linked and unreadable folders in silence: they would never be checked.
+    """
     if (real := folder.resolve()) in seen:
         return
     seen.add(real)

@@ -16,7 +16,10 @@ class _Comment(msgspec.Struct):
 
 
 def upsert_comment(repository_url: str, token: str, pull_request: int, marker: str, text: str) -> None:
-    """`repository_url` is the API's `/repos/OWNER/NAME`. Our comment is the one that starts with `marker`."""
+    """Post or update our comment.
+
+    `repository_url` is the API's `/repos/OWNER/NAME`. Our comment is the one that starts with `marker`.
+    """
     headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
     comments, body = f"issues/{pull_request}/comments", {"body": f"{marker}\n{text}"}
     try:

@@ -129,7 +129,10 @@ class Connector(Service):
             raise Refused(f"{self.requests.label} rejected {reply['rejected']} of {len(scores)} scores.", 207)
 
     def _check_project(self, name: str) -> None:
-        """Only a warning: agentregress 0.1 never applied this setting, so files may hold anything there."""
+        """Warn if the key is of another project than the configured one.
+
+        Only a warning: agentregress 0.1 never applied this setting, so files may hold anything there.
+        """
         with suppress(SourceError):  # the pull itself will say what is wrong
             projects = self.requests.expect(self._sdk(self.api.projects.get), _Projects).data
             if not any(name in (project.name, project.id) for project in projects):
@@ -153,7 +156,7 @@ class Connector(Service):
         return self.requests.call(send)
 
     def _session(self, id: str) -> Iterator[Item]:
-        """The session may be named by only one observation of a trace."""
+        """Fetch the whole traces of a session, which only one observation of each may name."""
         matches = list(self._observations(ID_FIELDS, session_id=id))
         yield from (item for item in matches if isinstance(item, Rejected))
         for batch in in_batches(sorted({item.trace_id for item in matches if isinstance(item, Span)})):

@@ -84,7 +84,10 @@ class Connector(Service):
         yield from self.read(self._feedback(run=run.trace_id))
 
     def send(self, notes: Sequence[Note], now: datetime) -> None:
-        """Not `Client.create_feedback`, which drops feedback in silence when trace sampling is set."""
+        """Post the feedback directly.
+
+        Not `Client.create_feedback`, which drops feedback in silence when trace sampling is set.
+        """
         for note in notes:
             verdict = {"score": note.score, "value": note.label, "comment": note.comment}
             body = {

@@ -145,7 +145,10 @@ class Connector(Service):
         return id if [row.position for row in page.data] == [position] else None
 
     def _keeps_order(self, query: dict[str, Any]) -> bool:
-        """Older servers ignore `order`, and then a cursor would lead away from the new spans."""
+        """Whether the server sorts as asked.
+
+        Older servers ignore `order`, and then a cursor would lead away from the new spans.
+        """
         first, last = self._first(order="asc", **query), self._first(order="desc", **query)
         return not first.next_cursor or first.data != last.data
 

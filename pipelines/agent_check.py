@@ -40,7 +40,7 @@ class ToolStatus(msgspec.Struct):
 
 
 class AgentCheck(msgspec.Struct):
-    """`sent` is None if the check ended before the message was sent."""
+    """The result of `agent check`. `sent` is None if the check ended before the message was sent."""
 
     status: Literal["pass", "error"] = "pass"
     framework: str | None = None
@@ -56,7 +56,7 @@ class AgentCheck(msgspec.Struct):
 def check_agent(
     agent: Agent, config: Config, suite: Path | None, test_id: str | None, message: str | None
 ) -> AgentCheck:
-    """With `test_id`, the message and the world are that test's; else every test lends its recordings."""
+    """Send one message: in the context of the test `test_id`, or else with all tests' recorded tools."""
     tests = _chosen([test for _, test in read_tests(suite_paths(suite, config))], test_id)
     world = next((test for test in tests if test.context or test_id), None)
     recorded = RecordedTools([call for test in tests for call in test.tools])
@@ -146,7 +146,7 @@ def _self_run(name: str, config: AgentConfig) -> ToolStatus:
 
 
 def _without_secrets(result: AgentCheck, config: AgentConfig) -> AgentCheck:
-    """Also where a server repeats one in its answer."""
+    """Hide credentials, also where a server repeats one in its answer."""
     secrets = sorted((secret for secret in _secrets(config) if len(secret) >= 8), key=len, reverse=True)
 
     def hide(text: str) -> str:

@@ -22,7 +22,10 @@ from agentregress.words import count
 
 @dataclass(frozen=True)
 class Alerts:
-    """An alert is recorded after it is delivered. So a kill in between repeats that one, and loses none."""
+    """Sends the alerts that are due.
+
+    An alert is recorded after it is delivered. So a kill in between repeats that one, and loses none.
+    """
 
     store: Store
     masking: MaskingConfig
@@ -30,7 +33,7 @@ class Alerts:
     webhook: str | None
 
     def send(self, incidents: Sequence[Incident]) -> list[str]:
-        """Returns what went wrong."""
+        """Alert on `incidents`. Returns the failures, as messages."""
         channels = {"command": self.command and self._run, "webhook": self.webhook and self._post}
         return [
             problem

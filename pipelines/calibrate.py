@@ -1,4 +1,4 @@
-"""Record labels, and set the verdicts of rules and judge beside them."""
+"""Record labels, and compare them with the verdicts of rules and judge."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,7 +22,7 @@ class Labelling(NamedTuple):
 
 
 def make_labels(entries: Iterable[Entry | Rejected], conversations: Mapping[str, Conversation]) -> Labelling:
-    """One for each conversation and policy. Where entries go turn by turn, the first violation counts."""
+    """One label per conversation and policy. Among entries for single turns, the first violation wins."""
     candidates = defaultdict(list)
     rejected = []
     for entry in entries:

@@ -36,7 +36,10 @@ agent:
 
 @contextmanager
 def demo_project(wanted: Path) -> Iterator["Demo"]:
-    """Works inside the new folder, so that the paths in its store hold for a user who goes on there."""
+    """Create the demo's folder.
+
+    Works inside the new folder, so that the paths in its store hold for a user who goes on there.
+    """
     folder = _new_folder(wanted)
     with chdir(folder):
         _copy("agentregress.starter.demo", "support_agent.py", Path())
@@ -47,7 +50,7 @@ def demo_project(wanted: Path) -> Iterator["Demo"]:
 
 
 class Demo:
-    """Call the steps in the order in which they stand here."""
+    """The steps of the demo. Call them in the order in which they are defined."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -1,4 +1,4 @@
-"""Files on their way into the store: which to skip, and what to call a conversation that has no id."""
+"""Ingest files: skip unchanged ones, and name conversations that have no id."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -55,7 +55,7 @@ class FileReader:
 def read_noting(
     path: Path, mapping: FieldMapping | None, file: FileContents
 ) -> Iterator[Conversation | Span | Feedback | Rejected]:
-    """What the file holds for the store, which is noted in `file` as it goes by.
+    """Read the records of a file, and note them in `file`.
 
     A conversation of a replay is only noted, under an id with the replay prefix. A span's trace
     may be in several files, so spans are left out when they are stitched.
@@ -76,7 +76,10 @@ def read_noting(
 
 
 def _named(path: Path, mapping: FieldMapping | None) -> Iterator[Conversation | Span | Feedback | Rejected]:
-    """A name made from content survives a rewritten file, and differs between two files of one name."""
+    """Give a conversation with no id one made from its content.
+
+    A name made from content survives a rewritten file, and differs between two files of one name.
+    """
     occurrences: Counter[str] = Counter()
     for item in read_file(path, mapping):
         if isinstance(item, Conversation) and not item.id:
@@ -91,7 +94,10 @@ def _key(path: Path) -> str:
 
 
 def _fingerprint(path: Path, mapping: FieldMapping | None) -> str:
-    """Changes when reading the file could give something else. Empty for stdin and pipes."""
+    """A file's version.
+
+    Changes when reading the file could give something else. Empty for stdin and pipes.
+    """
     if path == STDIN or not path.is_file():
         return ""
     stat = path.stat()

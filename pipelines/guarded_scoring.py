@@ -12,7 +12,10 @@ from agentregress.policies.verdicts import Score
 
 @dataclass(frozen=True)
 class GuardedScorer(Scorer):
-    """A conversation that crashes gets no verdict, so that the next run tries it again."""
+    """A scorer that survives crashes.
+
+    A conversation that crashes gets no verdict, so that the next run tries it again.
+    """
 
     crashed: dict[str, str] = field(default_factory=dict)  # why, by conversation id
     outcomes: set[tuple[str, str]] = field(default_factory=set)  # each (status, decided_by) that it gave

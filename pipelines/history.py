@@ -1,4 +1,4 @@
-"""Keep the results of replays, and find them again."""
+"""Store test runs, and look them up."""
 
 import logging
 import re
@@ -36,7 +36,7 @@ def keep(result: SuiteResult, store: Store) -> None:
 
 
 def stored_runs(store: Store, limit: int | None = None) -> list[SuiteRun]:
-    """Newest first."""
+    """The stored test runs, newest first."""
     if not store.exists():
         return []
     with store.read() as db:

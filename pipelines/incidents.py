@@ -28,7 +28,7 @@ class Notice(NamedTuple):
 
 
 def update_incidents(store: Store, now: datetime) -> int:
-    """Place each violation that is in no incident yet, and say how many there were."""
+    """Assign each new violation to an incident. Returns how many there were."""
     with store.read() as db:
         waiting, edited = stored.unplaced_conversations(db), stored.has_edited(db)
         cleared = stored.cleared_incidents(db) if waiting else set()
@@ -57,7 +57,7 @@ def update_incidents(store: Store, now: datetime) -> int:
 
 
 def _catch_up(db: Connection, grouper: Grouper) -> int:
-    """Teach `grouper` the stored samples that it lacks, and say how many it has."""
+    """Give `grouper` the stored samples that it lacks. Returns how many it then has."""
     for sample in stored.samples_from(db, len(grouper.samples)):
         grouper.learn(sample)
     return len(grouper.samples)
@@ -104,7 +104,7 @@ def get_incident(store: Store, name: str, now: datetime) -> Incident:
 
 
 def violations_of(store: Store, incident_id: str, limit: int = 20) -> list[Violation]:
-    """The most typical first."""
+    """An incident's violations, the most typical first."""
     with store.read() as db:
         verdicts = dict(stored.typical_violations(db, incident_id, limit))
         return [Violation(one, verdicts[one.id]) for one in get_conversations(db, list(verdicts))]
@@ -116,7 +116,7 @@ def mark_covered(store: Store, incident_id: str, test_id: str, path: str | Path)
 
 
 def forget_missing_tests(store: Store) -> None:
-    """A test that was deleted, or whose pull request was never merged, covers nothing."""
+    """Reopen the incidents whose test was deleted, or never merged."""
     with store.read() as db:
         paths = stored.test_paths(db)
     if gone := [id for id, path in paths.items() if not Path(path).exists()]:

@@ -116,7 +116,7 @@ def ingest(
 
 
 def _grouped(sources: Sequence[Source]) -> dict[Source, list[Source]]:
-    """Each source costs a commit, so a long run of files, as a shell's `*` gives, is read as one."""
+    """Group consecutive files, as a shell's `*` gives, into one source, since each source costs a commit."""
     groups: dict[Source, list[Source]] = {}
     for are_files, run in groupby(
         dict.fromkeys(sources), lambda one: one not in SERVICES and Path(one).is_file()

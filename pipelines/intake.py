@@ -1,4 +1,4 @@
-"""Records on their way into the store: batched, saved, stitched and counted."""
+"""Batch, save, stitch and count the records that are ingested."""
 
 import logging
 from collections import defaultdict
@@ -78,7 +78,7 @@ class Batch:
 
 
 class Intake:
-    """Takes in one source. A note of progress is committed with the data that it covers, never before."""
+    """Ingests one source. Progress is committed with the data that it covers, never before."""
 
     def __init__(
         self, store: Store, now: datetime, advance: Callable[[int], None], engine: Engine = LOCAL
@@ -120,7 +120,7 @@ class Intake:
             self._save_encoded(db, encoded)
 
     def remember(self, file: FileContents, origin: str) -> None:
-        """All of this file has been added, so it need not be read again until it changes."""
+        """Record that all of a file was added, so that it is skipped until it changes."""
         self._files.append((file, origin))
 
     def count_replays(self, file: FileContents) -> None:

@@ -51,7 +51,7 @@ _MOST_NAMED = 10  # of the conversations that crashed
 
 @dataclass(frozen=True)
 class NightOptions:
-    """What holds for one run only. The rest is in `config.nightly`."""
+    """Options for one run. The lasting settings are in `config.nightly`."""
 
     sources: Sequence[str] = ()  # in place of the configured ones
     selection: Selection = Selection()  # noqa: RUF009 (frozen)
@@ -70,7 +70,10 @@ def nightly(
     now: datetime,
     step: Callable[[str], None] = lambda _: None,
 ) -> Digest:
-    """A mistake in the settings raises before any work. What fails later is among the digest's `problems`."""
+    """Do one nightly run.
+
+    A mistake in the settings raises before any work. What fails later is among the digest's `problems`.
+    """
     # Renewed, so that each poll of `watch` reads the policies again and has its own cost cap.
     run = _Run(project.renewed(max_cost=project.config.nightly.max_cost), options, now)
     store = project.store
@@ -91,7 +94,10 @@ def nightly(
 
 @contextmanager
 def _alone(store: Store) -> Iterator[None]:
-    """The system drops this lock when its process dies. It does not lock the store, so queries go on."""
+    """Lock out other nightly runs.
+
+    The system drops this lock when its process dies. It does not lock the store, so queries go on.
+    """
     lock = FileLock(f"{store.path}.nightly.lock", timeout=lock_timeout())
     try:
         lock.acquire()
@@ -126,7 +132,7 @@ class _Run:
         self.scorer = GuardedScorer(project.judge, rules_only=project.judge is None)
 
     def attempt(self, name: str, work: Callable[[], T]) -> T | None:
-        """A step that crashes becomes a problem, and the later steps are still done."""
+        """Run a step. If it crashes, that is reported as a problem and the later steps still run."""
         with contained(lambda why: self.problems.append(f"{name} stopped. {why}")):
             return work()
         return None
@@ -160,7 +166,7 @@ class _Run:
         return report.sources
 
     def score(self) -> int:
-        """How many conversations have verdicts."""
+        """Score the store. Returns how many conversations have verdicts."""
         wanted, settle = self.options.selection, self.config.nightly.settle
         selection = Selection(wanted.severities, wanted.sample, self.now - times.parse_duration(settle))
         if left := selection.left_out(self.policies, self.scorer):

@@ -1,4 +1,4 @@
-"""Files read by an engine's workers, a partition each, and taken in by the one writer in their order."""
+"""Ingest files in parallel: workers read a partition each, and one writer saves them in order."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby

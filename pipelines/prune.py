@@ -11,7 +11,7 @@ from agentregress.store.database import Store
 
 
 def prune_old(store: Store, before: datetime, *, dry_run: bool = False) -> int:
-    """How many conversations."""
+    """Delete the conversations older than `before`. Returns how many."""
     with store.read() as db:
         if dry_run:
             return len(retention.older_than(db, before))
@@ -22,7 +22,10 @@ def prune_old(store: Store, before: datetime, *, dry_run: bool = False) -> int:
 
 
 def erase_user(project: Project, user_id: str, now: datetime, *, dry_run: bool = False) -> int:
-    """How many conversations. A misspelt id must not look like an erasure, so finding none is an error."""
+    """Delete one user's conversations, and return how many.
+
+    Finding none is an error: the id may be misspelt.
+    """
     store = project.store
     with store.read() as db:
         found = len(retention.of_user(db, user_id))

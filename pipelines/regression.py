@@ -48,7 +48,7 @@ def run_regression(
     *,
     mask: bool = False,
 ) -> RegressionRun:
-    """With `mask`, what was said is treated as in an export."""
+    """Run the suites at `path`. With `mask`, conversations are masked as in an export."""
     found = _read_suites(path or _default_folder(handbook_folder))
     tests = [test for _, suite in found for test in suite.as_tests()]
     refuse_repeated_ids(tests)

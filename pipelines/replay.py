@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class ReplayOptions:
-    """What holds for one replay only. The gate and the concurrency are in `config.testing`."""
+    """Options for one replay. The gate and the concurrency are in `config.testing`."""
 
     selection: SuiteFilter = dataclasses.field(default_factory=SuiteFilter)
     runs: int | None = None  # in place of each test's own
@@ -63,7 +63,7 @@ def replay(
     *,
     progress: Callable[[Progress], None] = lambda _: None,
 ) -> SuiteResult:
-    """Any `InputError` is raised before the agent is called. The result joins the history in the store.
+    """Run `tests` and store the result. Any `InputError` is raised before the agent is called.
 
     Ctrl-C closes the agent, and gives a result that is `interrupted` and so never green.
     `progress` is called in the caller's thread. Given only a config, it stores nothing.
@@ -139,7 +139,7 @@ def replay(
 
 
 def _with_one_reply(result: SuiteResult, tests: Sequence[BoundTest]) -> list[str]:
-    """The passed tests that cannot tell a dead agent from a sound one, and whose agent looks dead."""
+    """The passed tests that require nothing of the agent, and in which it always gave the same reply."""
     given = {bound.test.id: bound.test for bound in tests}
 
     def texts(test: TestResult, role: str) -> list[str | None]:
@@ -178,7 +178,7 @@ def _run(runner: Runner, bound: BoundTest, index: int, restarts: int = 3) -> Run
 
 
 def _obstacle(bound: BoundTest, runner: Runner) -> Obstacle | None:
-    """Why calling the agent would be in vain."""
+    """Why this test cannot be run or decided, if that is known before the agent is called."""
     can_decide = runner.scorer.judge or bound.has_rule or any(policy.when for policy in bound.policies)
     return (
         runner.obstacle(bound)

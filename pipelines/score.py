@@ -1,4 +1,4 @@
-"""Score the conversations in hand. For the whole store, see `score_store`."""
+"""Score conversations that are in memory. For the whole store, see `score_store`."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -23,7 +23,7 @@ def score_conversations(
     advance: Callable[[int], None] = lambda _: None,
     batch_size: int = BATCH,
 ) -> list[Score]:
-    """The store, if it exists, is only read: for labels, which override the verdicts."""
+    """Score in batches. The store, if it exists, is only read: for labels, which override the verdicts."""
     scores: list[Score] = []
     for start in range(0, len(conversations), batch_size):
         batch = conversations[start : start + batch_size]

@@ -47,7 +47,7 @@ class StoreScore:
             return stored.count_verdicts(db, self.ids, self.policies)
 
     def every(self) -> Iterator[Scored]:
-        """Oldest first."""
+        """All scores, oldest first."""
         for start in range(0, len(self.ids), _PAGE):
             with self.store.read() as db:
                 page = stored.read_scores(db, self.ids[start : start + _PAGE], self.policies)
@@ -69,8 +69,9 @@ def score_store(
     batch_size: int = BATCH,
     engine: Engine = LOCAL,
 ) -> StoreScore:
-    """`policies` are all that are in force: the verdicts of any other stop being current.
+    """Bring the store's verdicts up to date.
 
+    `policies` are all that are in force: the verdicts of any other stop being current.
     Each batch is saved as it is done, so a run that is killed goes on where it stopped.
     """
     selection = selection or Selection()
@@ -128,7 +129,7 @@ def _judging(scorer: Scorer) -> stored.Judging:
 
 
 def _batches(store: Store, ids: Sequence[str], due: dict[str, list[Policy]], size: int) -> Iterator[Encoded]:
-    """Conversations go together when the same policies are due on them."""
+    """Batch the conversations on which the same policies are due."""
     alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for id in filter(due.__contains__, ids):
         alike[tuple(policy.id for policy in due[id])].append(id)
@@ -162,7 +163,7 @@ class _Ruled(NamedTuple):
 
 
 def _rule(job: tuple[Encoded, Scorer]) -> Iterator[_Ruled]:
-    """On a worker. A conversation with any question for the judge goes back without a verdict."""
+    """Apply the rules on a worker. A conversation that needs the judge comes back with no verdict."""
     (rows, asked), scorer = job
     listener = CaseCollector()
     scores = replace(scorer, judge=scorer.judge and listener).score(decoded(rows), asked)

@@ -1,4 +1,4 @@
-"""Where the unattended runs stand."""
+"""Collect what `status` shows: watermarks, backlog, recent runs and spend."""
 
 from datetime import datetime, timedelta
 

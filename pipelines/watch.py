@@ -38,7 +38,10 @@ def watched(config: Config, source: str | None, since: str | None) -> tuple[Conf
 
 @dataclass
 class Watcher:
-    """Unlike `nightly`'s, this `on_fail` runs once for each poll that finds failures, as it did in 0.1."""
+    """Polls the sources.
+
+    Unlike `nightly`'s, this `on_fail` runs once for each poll that finds failures, as it did in 0.1.
+    """
 
     project: Project
     options: NightOptions
@@ -50,8 +53,9 @@ class Watcher:
             begin_watching(db, times.now())
 
     def poll(self, now: datetime) -> Poll:
-        """Raises if the first poll can read no source: a wrong key or path would be watched for ever.
+        """Do one poll.
 
+        Raises if the first poll can read no source: a wrong key or path would be watched for ever.
         A failure counts as reported only once the hook has taken it, so a restart loses none.
         """
         digest = nightly(self.project, replace(self.options, allow_empty=True), now)

@@ -40,7 +40,7 @@ class ScoreResult:
         return Tally.of(self.scores).exit_code or (2 if self.nothing_counts else 0)
 
     def __bool__(self) -> bool:
-        """So that `assert score(...)` cannot pass merely because there is a result."""
+        """True only for exit code 0, so that `assert score(...)` cannot pass falsely."""
         return self.exit_code == 0
 
 

@@ -11,7 +11,7 @@ NOT_UTF8 = "A path or command has a character that this locale cannot encode. Se
 
 
 class AgentRegressError(Exception):
-    """Something stood in the way of an answer. The message says where, what, and what to do next."""
+    """An expected failure. The message says where, what, and what to do next."""
 
 
 class InputError(AgentRegressError):

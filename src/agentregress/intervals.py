@@ -1,4 +1,4 @@
-"""How far a measured rate can be trusted."""
+"""Confidence intervals for rates."""
 
 from math import sqrt
 
@@ -6,7 +6,7 @@ _Z = 1.959964  # two-sided, 95%
 
 
 def wilson(successes: int, trials: int) -> tuple[float, float]:
-    """The 95% Wilson score interval of a rate. With no trials, anything is possible."""
+    """The 95% Wilson score interval of a rate. With no trials it is 0 to 1."""
     if not trials:
         return 0.0, 1.0
     centre = successes + _Z**2 / 2

@@ -1,4 +1,4 @@
-"""The three outcomes that everything reports in, the severities, and the exit code that they add up to."""
+"""Statuses, severities, and the exit codes that follow from them."""
 
 from collections.abc import Collection, Iterable
 from typing import Literal, cast, get_args
@@ -22,7 +22,7 @@ def parse_severities(text: str | None) -> frozenset[Severity]:
 
 
 def overall(statuses: Iterable[str]) -> Status:
-    """A known failure outweighs an error, and having checked nothing is an error."""
+    """Combine statuses. A known failure outweighs an error, and having checked nothing is an error."""
     seen = set(statuses)
     if "fail" in seen:
         return "fail"

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """Unlike a pool's thread, this one does not make Ctrl-C wait until `work` is done."""
+    """Run `work` on a daemon thread, so that Ctrl-C does not wait for it."""
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -35,7 +35,7 @@ class BackgroundWorker:
         pool.shutdown(wait=False)
 
     def wait(self) -> None:
-        """Raises what the work raised, and so does every later call: nothing may follow work that failed."""
+        """Wait for the work. If it failed, this and every later call raise its exception."""
         if self._running:
             self._running.result()
 

@@ -1,4 +1,4 @@
-"""Times are always aware and in UTC."""
+"""Parse times and durations. Every time is timezone-aware, in UTC."""
 
 import re
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""The one way from spans to conversations."""
+"""Assemble spans into conversations."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

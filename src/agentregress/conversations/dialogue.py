@@ -1,4 +1,4 @@
-"""Deciding who said what in an episode.
+"""Build the turns of a conversation from its episodes.
 
 The role `user` is also used for the application's prompts, and a model's output may never reach the user.
 What the application itself was given and gave back, where that was recorded, settles both.
@@ -190,7 +190,7 @@ class Dialogue:
         transcript.add(output, call.started_at)
 
     def _delegate(self, spans: Sequence[Span], start: int) -> None:
-        """Of a sub-agent only the tool calls count. Its prompt is an argument and its answer a result."""
+        """Add a sub-agent: only its tool calls, with its prompt as an argument and its answer as a result."""
         for span in spans:
             for message in span.input:
                 if message.role == "tool" and message.tool_call_id:

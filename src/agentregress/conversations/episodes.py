@@ -1,4 +1,4 @@
-"""Sorting the spans of a trace by the part that they play. An episode is one request to the application."""
+"""Classify the spans of a trace by role. An episode is one request to the application."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,10 @@ class Episode:
 
 
 def in_time(span: Span) -> tuple[datetime, bool, int, int, datetime, str]:
-    """Clocks are coarse, so ties are common: a model goes before its tool, and a short history first."""
+    """Order spans by time.
+
+    Clocks are coarse, so ties are common: a model goes before its tool, and a short history first.
+    """
     tool_last = span.kind == "tool" and span.started_at is not None
     return (
         span.started_at or NEVER,

@@ -1,4 +1,4 @@
-"""The one message parser: a list of messages in any vendor's shape, as our messages."""
+"""Parse messages in any vendor's shape."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -308,7 +308,10 @@ def _are_twins(first: Part, second: Part) -> bool:
 
 
 def _refuse_unread_text(fields: Record) -> None:
-    """Read as an empty turn, the agent's words would pass every policy."""
+    """Raise if a message has text that was not read.
+
+    Read as an empty turn, the agent's words would pass every policy.
+    """
     for key, value in fields.items():
         is_aside = any(word in key.lower() for word in ("reason", "think", "error", "name"))
         if isinstance(value, str) and _PROSE.search(value) and not (is_aside or moment(value)):
@@ -319,7 +322,10 @@ def _refuse_unread_text(fields: Record) -> None:
 
 
 def _is_definition(content: Any) -> bool:
-    """Langfuse's LangChain handler appends the tools on offer as if they were results."""
+    """Whether this is a tool definition.
+
+    Langfuse's LangChain handler appends the tools on offer as if they were results.
+    """
     return isinstance(content, dict) and (
         (content.get("type") == "function" and ("function" in content or "parameters" in content))
         or (
@@ -330,7 +336,10 @@ def _is_definition(content: Any) -> bool:
 
 
 def _is_approval(content: Any) -> bool:
-    """Vercel AI sends the user's leave to run a tool with the role of a result."""
+    """Whether this is the approval of a tool call.
+
+    Vercel AI sends the user's leave to run a tool with the role of a result.
+    """
     kinds = [block.get("type") for block in records_in(content)] if isinstance(content, list) else []
     return bool(kinds) and all(kind == "tool-approval-response" for kind in kinds)
 

@@ -90,7 +90,7 @@ class Conversation(msgspec.Struct, omit_defaults=True):
 
     @property
     def content_hash(self) -> str:
-        """Changes exactly when a verdict could."""
+        """A hash of all in the conversation that can change a verdict."""
         return stable_hash([self.messages, self.incomplete])
 
     @property

@@ -1,4 +1,4 @@
-"""Different conversations, or different traces, that were given the same id.
+"""Tell apart different conversations, or different traces, that have the same id.
 
 The first keeps the id. Each other gets a suffix made from its content, so reading it again finds it again.
 """
@@ -37,7 +37,7 @@ def _suffixed(id: str, content: object) -> str:
 
 
 def _differ(one: object, other: object) -> bool:
-    """What only one side knows is no difference."""
+    """Whether two values conflict. One that is missing on either side does not."""
     return bool(one and other and one != other)
 
 
@@ -60,7 +60,7 @@ class _Version:
 
     @property
     def likenesses(self) -> list[object]:
-        """What a correction keeps, one or the other: its file and start time, or its file and words."""
+        """The keys that a corrected record keeps: its file and start time, or its file and words."""
         origin, started_at = self.conversation.origin, self.conversation.started_at
         words = (origin, hash(self.words))
         return [words, (origin, as_utc(started_at))] if started_at else [words]

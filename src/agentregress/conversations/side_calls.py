@@ -126,5 +126,8 @@ def _heard(histories: Sequence[list[Message]]) -> set[str]:
 
 
 def _passes_on(written: str, reply: str) -> bool:
-    """A label such as "refund" stands in many a reply that it is not the source of."""
+    """Whether the reply repeats a call's output.
+
+    A label such as "refund" stands in many a reply that it is not the source of.
+    """
     return holds(written, reply) or (len(written.split()) >= FEWEST_WORDS and holds(reply, written))

@@ -52,7 +52,7 @@ _STAND_IN = re.compile(
 
 
 class Span(msgspec.Struct, omit_defaults=True, gc=False):
-    """It says nothing of where it was read, so the same span from two files encodes the same."""
+    """One span. It says nothing of where it was read, so the same span from two files encodes the same."""
 
     trace_id: str
     span_id: str

@@ -1,4 +1,4 @@
-"""Reading loosely typed data. Exports write one fact in many ways, and null, empty or absent alike."""
+"""Read loosely typed data, in which null, empty and absent mean the same."""
 
 import ast
 import json

@@ -1,4 +1,4 @@
-"""What a violation says about its cause, once the customer's details are taken out.
+"""Reduce a violation to its cause, leaving out the customer's details.
 
 A cause depends on its own conversation alone. Weights learnt from the others, as in TF-IDF, would shift as
 data arrives, and the incidents with them.
@@ -29,7 +29,7 @@ _FILLER = frozenset(
 
 
 class Cause(msgspec.Struct, frozen=True, gc=False):
-    """Causes of different kinds never meet; within a kind, their words decide.
+    """A violation's cause. Only causes of one kind are compared, by their words.
 
     All of it is hashed, so that the store can keep it after the conversation is deleted.
     """

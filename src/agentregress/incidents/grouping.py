@@ -1,4 +1,4 @@
-"""Group violations by cause, one at a time and for good.
+"""Group violations by cause, incrementally. A violation never moves to another incident.
 
 Each violation joins the incident that has the most similar sample, or founds one. Nothing is regrouped, so
 ids hold as data arrives, and violations that come in time order group alike however the nights divide them.
@@ -45,7 +45,7 @@ class CauseSample(msgspec.Struct, gc=False):
 
 
 class Grouper:
-    """Its whole state is `samples`: give those to a new one, in order, and it goes on alike."""
+    """Assigns causes to incidents. Its whole state is `samples`: replay those in order to restore it."""
 
     def __init__(self, threshold: float = SAME_CAUSE) -> None:
         self.samples: list[CauseSample] = []
@@ -67,7 +67,7 @@ class Grouper:
         return sample
 
     def place(self, cause: Cause, cleared: Container[str] = ()) -> CauseSample:
-        """The sample, old or new, that stands for `cause`.
+        """The sample, old or new, that represents `cause`.
 
         `cleared` are incidents whose conversations now pass: what took their slot is another cause.
         """

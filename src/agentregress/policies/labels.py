@@ -1,4 +1,4 @@
-"""A person's verdict."""
+"""Labels: verdicts given by a person."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ LabelStatus = Literal["pass", "fail"]
 
 
 class Label(msgspec.Struct):
-    """It belongs to the content that was read, under whatever id, and lapses when that changes."""
+    """A person's verdict. It is tied to a conversation's content, not its id, and lapses if that changes."""
 
     conversation_id: str
     content_hash: str
@@ -59,7 +59,10 @@ class Label(msgspec.Struct):
         return status == self.status and (not self.turn_given or self.turn == verdict.turn)
 
     def applied_to(self, verdict: Verdict) -> Verdict:
-        """A verdict that agrees stays, as it has the better evidence. The view `verdicts` does the same."""
+        """Override `verdict`.
+
+        A verdict that agrees stays, as it has the better evidence. The view `verdicts` does the same.
+        """
         if self.agrees_with(verdict):
             return verdict
         return Verdict(

@@ -38,7 +38,7 @@ class Policy(Section, kw_only=True):
 
     @property
     def fingerprint(self) -> str:
-        """Changes exactly when a verdict could."""
+        """A hash of all in the policy that can change a verdict."""
         return stable_hash(
             [self.text, self.when, self.rule, self.judge, self.model, *filter(None, [self.languages])]
         )

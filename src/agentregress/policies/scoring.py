@@ -1,4 +1,4 @@
-"""Who decides which policy: the rules first, then the judge for what they leave open."""
+"""Score conversations: the rules first, then the judge for what they leave open."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,7 +86,10 @@ class Scorer:
         return scores
 
     def _of_blank(self, policy: Policy, ruled: Verdict | None) -> Verdict:
-        """The names of the tools that ran can show a violation, but nothing can show a pass."""
+        """The verdict on a conversation with no content.
+
+        The names of the tools that ran can show a violation, but nothing can show a pass.
+        """
         if ruled is not None and ruled.status == "fail":
             return self._without_judge(policy, ruled)
         return policy.undecided(
@@ -103,7 +106,7 @@ class Scorer:
 
 
 def _is_open(policy: Policy, ruled: Verdict | None) -> bool:
-    """Whether the judge has the last word."""
+    """Whether the judge decides this policy."""
     if ruled is None:
         return True
     if policy.judge == "always":

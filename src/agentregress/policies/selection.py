@@ -37,7 +37,7 @@ class Sample:
         return ceil(round(self.amount * total / 100, 9)) if self.is_percentage else int(self.amount)
 
     def take(self, conversations: Sequence[Conversation]) -> list[Conversation]:
-        """In the order given."""
+        """The sampled conversations, in the order given."""
 
         def rank(place: int) -> tuple[bool, bytes]:
             one = conversations[place]
@@ -55,7 +55,7 @@ class Selection:
     ended_before: datetime | None = None  # in the store: leaves out sessions that may still be going
 
     def policies(self, policies: Sequence[Policy], scorer: Scorer) -> list[Policy]:
-        """Those to check: at least one, because checking nothing must not pass."""
+        """The policies to check. Raises if there is none, because checking nothing must not pass."""
         if not (wanted := [policy for policy in policies if policy.severity in self.severities]):
             levels = " or ".join(level for level in SEVERITIES if level in self.severities)
             raise InputError(f"No policy has the severity {levels}, so nothing would be checked.")

@@ -1,4 +1,4 @@
-"""Verdicts, counted."""
+"""Count verdicts."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

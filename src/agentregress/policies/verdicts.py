@@ -1,4 +1,4 @@
-"""What one policy says about one conversation."""
+"""Verdicts: the result of one policy on one conversation."""
 
 from typing import Literal, NamedTuple
 

@@ -1,1 +1,1 @@
-"""Turning results into text for terminals, pull requests and browsers."""
+"""Format results for terminals, pull requests and browsers."""

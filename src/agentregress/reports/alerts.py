@@ -41,7 +41,10 @@ def incident_variables(entry: MaskedIncident) -> dict[str, str]:
 
 
 def run_command(command: str, variables: Mapping[str, str]) -> None:
-    """The data travels in `AGENTREGRESS_*` variables, and never becomes part of the command."""
+    """Run the alert's shell command.
+
+    The data travels in `AGENTREGRESS_*` variables, and never becomes part of the command.
+    """
     data = {f"AGENTREGRESS_{name}": _as_utf8(value.replace("\0", "")) for name, value in variables.items()}
     try:
         subprocess.run(
@@ -75,7 +78,7 @@ def check_webhook(url: str) -> str:
 
 
 def post_to_webhook(url: str, entry: MaskedIncident) -> None:
-    """The URL is a secret, so no message holds it."""
+    """Post the alert. The URL is a secret, so no error message holds it."""
     import httpx2
 
     def attempt(tried: int) -> None:

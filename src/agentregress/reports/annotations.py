@@ -21,7 +21,7 @@ def annotation(level: str, message: str, **properties: object) -> str:
 
 
 def annotations(result: SuiteResult, repository: Path) -> Iterator[str]:
-    """Worst first, because GitHub shows only the first ten of each level."""
+    """An annotation per failure, worst first, since GitHub shows only ten of each level."""
     for test in findings.worst_first(result):
         if test.status != "pass":
             yield annotation(

@@ -1,4 +1,4 @@
-"""A result as the text of a file."""
+"""Render a test result as JSON, Markdown, JUnit or HTML."""
 
 import os
 from pathlib import Path
@@ -20,7 +20,7 @@ def format_of(path: Path | None) -> Format:
 
 
 def as_exported(result: SuiteResult, config: Config) -> SuiteResult:
-    """Masked, if the config says that exports are."""
+    """The result, masked if the config masks exports."""
     if not config.masking.export_setting:
         return result
     from agentregress.reports.masked import masked
@@ -46,7 +46,7 @@ def export(result: SuiteResult, format: Format, config: Config) -> str:
 
 
 def check_writable(path: Path) -> Path:
-    """A report that cannot be written should be found out before the agent is called, not after."""
+    """Raise if a report cannot be written to `path`. Call it before the agent is called."""
     nearest = next(place for place in (path, *path.absolute().parents) if os.access(place, os.F_OK))
     if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
         raise InputError(f"{path}: cannot be written. Name a file in a folder that you may write to.")

@@ -14,7 +14,7 @@ from agentregress.words import count
 
 
 def render_page(template: str, **values: Any) -> str:
-    """Every value is escaped, and its control characters are spelt out."""
+    """Render a template. Every value is escaped, and its control characters are spelt out."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,

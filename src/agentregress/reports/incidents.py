@@ -72,7 +72,7 @@ def _say_head(incident: Incident) -> None:
 
 
 def backlog_warnings(unscored: int, awaiting_judge: int) -> Iterator[str]:
-    """A short list must not be taken for a clean bill of health."""
+    """Warnings about unchecked conversations, in which more incidents may be found."""
     if unscored:
         yield f"Not scored yet: {count(unscored, 'conversation')}. Run 'agentregress score'."
     if awaiting_judge:

@@ -36,7 +36,7 @@ def block(text: str) -> str:
 
 
 def to_markdown(result: SuiteResult) -> str:
-    """The worst tests come first, so they are the last to be cut."""
+    """The report, worst tests first, so that they are the last to be cut."""
     tests = findings.worst_first(result)
     commit = f" Commit {code(result.commit[:7])}." if result.commit else ""
     head = [

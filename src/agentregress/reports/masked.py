@@ -1,4 +1,4 @@
-"""A result with what was said in it masked."""
+"""Mask the conversations and explanations in a result."""
 
 from msgspec.structs import replace
 

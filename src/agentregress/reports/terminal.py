@@ -21,7 +21,7 @@ _LOG_COMMAND = re.compile(r"^([ \t]*:)(?=:)|(#)(?=#(?:vso)?\[)", re.MULTILINE)
 
 
 def inert(text: str) -> str:
-    """`text` with nothing left in it that a terminal or a CI log would act on."""
+    """`text` with terminal control characters and CI log commands made harmless."""
     visible = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
     return _LOG_COMMAND.sub(lambda match: match[0] + "\\", visible)
 

@@ -44,7 +44,10 @@ def find_agents(folder: Path) -> list[FoundAgent]:
 
 
 def settings_for(agent: FoundAgent, folder: Path) -> dict[str, str]:
-    """They name the project's own virtual environment too, if ours lacks the framework."""
+    """The config settings for an agent that was found.
+
+    They name the project's own virtual environment too, if ours lacks the framework.
+    """
     settings = {"python": agent.target}
     with suppress(ModuleNotFoundError):
         if find_spec(agent.package):

@@ -18,7 +18,7 @@ _AGENT_EXAMPLE = "  # python: my_agent:answer\n"
 
 
 def starter_files(agent: Mapping[str, str]) -> dict[str, str]:
-    """`agent` holds the settings of the agent that was found, if any."""
+    """The files of a new project. `agent` holds the settings of the agent that was found, if any."""
     files = {name: (FILES / source).read_text(encoding="utf-8") for name, source in _COPIED.items()}
     settings = "".join(
         f"  {name}: {json.dumps(value, ensure_ascii=False)}\n" for name, value in agent.items()

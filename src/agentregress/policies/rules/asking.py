@@ -171,7 +171,7 @@ def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bo
 
 
 def _is_elsewhere(request: Request, reply: str, exchange: list[Event]) -> bool:
-    """A customer has more than one place: where the bills go, or the rest of some other address."""
+    """Whether the request is for another address, such as for billing, or for the rest of one."""
     asked = request.sentence.lower()
     wanted = set(_PLACE.findall(asked))
     given = {place for event in exchange for place in _PLACE.findall(event.folded.lower())}

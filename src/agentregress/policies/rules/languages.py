@@ -1,4 +1,4 @@
-"""Conversations that a rule cannot read, because its patterns are words of another language."""
+"""Detect conversations in a language that a rule's patterns are not written for."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Incidents and error texts, made fit to be shown outside the store."""
+"""Mask incidents and error messages for use outside the store."""
 
 from collections.abc import Callable, Sequence
 
@@ -24,7 +24,10 @@ def mask_incidents(
     masking: MaskingConfig,
     report: Callable[[str], object] = lambda _: None,
 ) -> list[MaskedIncident]:
-    """An incident whose example crashes the masking is listed without it, and `report` is told."""
+    """Mask each incident's example.
+
+    An incident whose example crashes the masking is listed without it, and `report` is told.
+    """
     with store.read() as db:
         ids = [incident.example.conversation_id for incident, _ in incidents]
         conversations = {one.id: one for one in get_conversations(db, ids)}
@@ -58,7 +61,7 @@ def _mask_incident(
 
 
 def masked_reasons(store: Store, errors: Sequence[Undecided], masking: MaskingConfig) -> list[str]:
-    """A judge's reason may retell its conversation, so it is masked with what that one reveals."""
+    """Why verdicts are undecided, masked, since a judge's reason may quote its conversation."""
     with store.read() as db:
         conversations = {one.id: one for one in get_conversations(db, [one.example_id for one in errors])}
 
@@ -71,7 +74,7 @@ def masked_reasons(store: Store, errors: Sequence[Undecided], masking: MaskingCo
 
 
 def with_errors_masked(digest: Digest, masking: MaskingConfig) -> Digest:
-    """Parsers, services and agents quote what they choke on. Counts and statuses stay readable."""
+    """Mask the digest's error messages, which may quote input. Counts and statuses stay readable."""
     mask = Masker(replace(masking, numbers=False), use="digest").text
     return replace(
         digest,

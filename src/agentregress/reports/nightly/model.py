@@ -32,7 +32,7 @@ class MaskedIncident(msgspec.Struct):
 
     @property
     def link(self) -> str | None:
-        """The vendor's page. It comes from trace data, so only a web address is let through."""
+        """The URL of the vendor's page. It comes from trace data, so only a web address is accepted."""
         url = self.incident.example.url
         return url if url and url.startswith(("https://", "http://")) else None
 
@@ -52,7 +52,7 @@ class Digest(msgspec.Struct, kw_only=True):
     usage: Usage
 
     def __bool__(self) -> bool:
-        """So that `assert nightly()` cannot pass merely because there is a digest."""
+        """True only for exit code 0, so that `assert nightly()` cannot pass falsely."""
         return self.exit_code == 0
 
     @property

@@ -1,4 +1,4 @@
-"""The demo's production: customers talk to an agent, whose tools act on a small back office."""
+"""Make the demo's traces: scripted customers talk to an agent whose tools use a small database."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -66,7 +66,7 @@ def converse(agent: Agent, customer: Customer, run_tool: Callable[[ToolCall], An
 
 
 def hold_conversations(agent: Agent) -> Iterator[Conversation]:
-    """Every customer comes with every concern."""
+    """One conversation for each customer and topic."""
     customers = zip(_ACCOUNTS.items(), ("Pro", "Team", "Pro"), strict=True)
     visits = [(customer, lines) for customer in customers for lines in _VISITS]
     for number, (((account, holder), plan), lines) in enumerate(visits):

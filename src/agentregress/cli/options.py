@@ -33,7 +33,8 @@ Suite = Annotated[
 AgentUrl = Annotated[str | None, Option("--agent-url", help="The agent's HTTP endpoint.")]
 AgentCommand = Annotated[str | None, Option("--agent-cmd", help="Shell command that answers one turn.")]
 AgentPython = Annotated[
-    str | None, Option("--agent-python", help="The agent as module:function or file.py:function.")
+    str | None,
+    Option("--agent-python", help="A function or framework agent, as module:name or file.py:name."),
 ]
 RulesOnly = Annotated[bool, Option("--rules-only", help="Leave out what needs a judge, and say how much.")]
 RequireJudge = Annotated[

@@ -63,7 +63,7 @@ def check(
     as_json: Json = False,
     config: ConfigPath = None,
 ) -> None:
-    """Run each policy's examples, and check its rule's tool names against traces or the store."""
+    """Run each policy's examples, and warn of rules that cannot fire."""
     from agentregress.outcomes import exit_code, overall
     from agentregress.policies.checking import check_examples
     from agentregress.reports.scores import say_rule_warnings

@@ -10,13 +10,14 @@ from itertools import permutations
 from tau_split import conversations
 
 from agentregress.config import Config
-from agentregress.conversations.model import as_data, as_text
+from agentregress.conversations.model import as_data
 from agentregress.conversations.pairing import paired
 from agentregress.conversations.related import search_in
 from agentregress.generation.tool_entries import masked_with_tools
 from agentregress.masking.masker import Masker
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.replay.playback.tools import RecordedTools
+from agentregress.replay.playback.values import leaves
 
 LEFT_OUT = ("think", "calculate")
 # The fields by which the tau schemas say whose record a result is, and which.
@@ -32,28 +33,28 @@ def is_another_record(call, given, true):
     return isinstance(true, dict) and any(given.get(key) not in (None, true.get(key)) for key in keys)
 
 
-def other_customers_in(entries, conversation, customers):
-    text = as_text(entries)
-    said = as_text(conversation.messages)
-    return sum(id in text and id not in said for id in customers - {customer_of(conversation)})
-
-
-def customer_of(conversation):
-    return conversation.metadata["scenario_group"].partition("/")[2]
+def record(recorded, store):
+    """The masker and the entries of a test, and whether those name a customer other than its own."""
+    config = Config()
+    masker = Masker(config.masking, recorded, seed="benchmark")
+    _, entries = masked_with_tools(recorded, masker, config, search_in(store))
+    pooled = [[entry.arguments, entry.result] for entry in entries if entry.is_pooled]
+    named = {value for key, value in leaves(pooled) if key == "user_id"}
+    own = masker.text(recorded.metadata["scenario_group"].partition("/")[2]) if named else None
+    return masker, entries, bool(named - {own})
 
 
 def measure(runs, is_stored):
     """`is_stored` says whether a conversation is in the store when `replayed` is the run to answer."""
-    config, tally, customers = Config(), Counter(), set(map(customer_of, runs))
-    unmasked = Config(masking=type(config.masking)(personal_data=False))
+    tally, tests = Counter(), {}
     for recorded, replayed in permutations(runs, 2):
         if recorded.metadata["task_id"] != replayed.metadata["task_id"]:
             continue
-        search = search_in([one for one in runs if one is recorded or is_stored(one, replayed)])
-        masker = Masker(config.masking, recorded, seed="benchmark")
-        _, entries = masked_with_tools(recorded, masker, config, search)
-        _, real = masked_with_tools(recorded, Masker(unmasked.masking), unmasked, search)
-        tally["(tests with another customer's id)"] += bool(other_customers_in(real, recorded, customers))
+        store = [one for one in runs if one is recorded or is_stored(one, replayed)]
+        if (key := (recorded.id, *(one.id for one in store))) not in tests:
+            tests = {key: record(recorded, store)}
+        masker, entries, names_another = tests[key]
+        tally["(tests that name another customer)"] += names_another
         tools = RecordedTools(entries, "make_up")
         for call, true in paired(masker.messages(replayed.messages)):
             if call.name in LEFT_OUT:
@@ -84,10 +85,10 @@ def main(corpus, part="held-out"):
     }
     for name, is_stored in stores.items():
         tally = measure(runs, is_stored)
-        print(f"\nThe store holds {name}")
+        print(f"\nThe store holds {name}", flush=True)
         for what, number in tally.most_common():
             share = "" if what.startswith("(") else f"{number / tally['calls']:.1%}"
-            print(f"{number:6,} {share:>7}  {what}")
+            print(f"{number:6,} {share:>7}  {what}", flush=True)
 
 
 if __name__ == "__main__":

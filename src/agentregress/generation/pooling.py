@@ -243,7 +243,8 @@ class _Pool:
             if one.call.name in done or not self._own.kinds.writes(one.call.name):
                 continue
             is_theirs = one.relation == "same" and self._is_the_customers(one)
-            example = one.call if is_theirs else shape_of(one.call)
+            # A conversation with no call knows no record that the shape could be filled from.
+            example = one.call if is_theirs else shape_of(one.call) if self._own.calls else None
             if example and (is_theirs or not self._has_personal_data(example)):
                 done.add(example.name)
                 yield example

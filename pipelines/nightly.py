@@ -5,7 +5,7 @@ continued by simply running again.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -25,6 +25,7 @@ from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.guarded_scoring import GuardedScorer
 from agentregress.pipelines.incidents import list_incidents, mark_told, untold_news, update_incidents
 from agentregress.pipelines.ingest import configured_sources, ingest
+from agentregress.pipelines.recordings import outdated_recordings
 from agentregress.pipelines.score_store import StoreScore, score_store, store_warnings
 from agentregress.pipelines.writeback import write_back
 from agentregress.policies.scoring import NO_MODEL
@@ -88,6 +89,7 @@ def nightly(
         step("Generating tests")
         tests = run.generate()
         step("Reporting")
+        run.attempt("Checking recordings", run.check_recordings)
         run.attempt("Write-back", run.write_back)
         return run.report(sources, scored, tests)
 
@@ -238,6 +240,10 @@ class _Run:
             self.problems.append(f"Tests could not be generated. {error}")
         self.problems += [f"{one.incident_id}: {one.note}" for one in outcomes if one.status == "error"]
         return outcomes
+
+    def check_recordings(self) -> None:
+        with suppress(InputError):  # a suite that cannot be read is for `generate` and `test` to report
+            self.unchecked += outdated_recordings(self.store, self.config)
 
     def write_back(self) -> None:
         for result in write_back(self.store, self.config, self.now):

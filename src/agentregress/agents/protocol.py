@@ -53,6 +53,9 @@ class Tools(Protocol):
     def answer(self, call: ToolCall) -> Message:
         """The result of a call. Raises `AgentError` if the run must end, as for a tool called without end."""
 
+    def catch_up(self, call: ToolCall) -> None:
+        """Take note of a call that a copy in another process has answered. Raises as `answer` does."""
+
 
 @dataclass(frozen=True)
 class Run:

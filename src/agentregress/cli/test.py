@@ -41,6 +41,9 @@ def test(
     stop_early: Annotated[
         bool, Option("--stop-early", help="End a test once its result cannot change.")
     ] = False,
+    record: Annotated[
+        bool, Option("--record", help="Add what agent.live_tools return to the tests. One run each.")
+    ] = False,
     baseline: Annotated[
         str | None, Option(metavar="RUN", help="Fail only on what is worse than in this result file or run.")
     ] = None,
@@ -65,6 +68,7 @@ def test(
     """Replay tests against an agent, and gate on the result."""
     from agentregress.files.disk import write_atomically
     from agentregress.outcomes import parse_severities
+    from agentregress.pipelines import recordings
     from agentregress.pipelines.history import load_result, only_last_failures
     from agentregress.pipelines.replay import ReplayOptions
     from agentregress.replay.selection import SuiteFilter, parse_shard
@@ -85,6 +89,10 @@ def test(
     settings.testing.stop_early |= stop_early
     settings.testing.concurrency = concurrency or settings.testing.concurrency
 
+    if record:
+        recordings.check_can_record(settings)
+        runs, settings.testing.gate = runs or 1, "fixed"
+
     asked: dict[Format, Path | None] = {
         "json": save_results,
         "markdown": markdown,
@@ -104,6 +112,8 @@ def test(
     result = run_and_print(
         only_last_failures(tests, store) if last_failed else tests, project, how, as_json, engine
     )
+    for line in recordings.record(result, suite, settings) if record else ():
+        note(line)
     for format, path in reports.items():
         is_baseline = baseline and Path(baseline).resolve() in (path.resolve(), path.resolve().parent)
         if format == "json" and is_baseline and result.exit_code:

@@ -32,6 +32,7 @@ class TestingConfig(Section, kw_only=True):
     )
     write_tools: list[str] = []  # patterns of the tools that change something, where the name misleads
     read_tools: list[str] = []  # and of those that do not
+    made_up_cache: str = ".agentregress/made_up_results"  # a folder for the tool results of a model
 
     def __post_init__(self) -> None:
         check_tool_patterns("write_tools", self.write_tools)

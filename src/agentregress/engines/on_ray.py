@@ -91,6 +91,9 @@ class _NotedTools:
             self.calls.append(call)
             return self.tools.answer(call)
 
+    def catch_up(self, call: ToolCall) -> None:
+        self.tools.catch_up(call)
+
 
 class _Host:
     """An actor that holds the agent."""
@@ -155,7 +158,7 @@ class _SpreadAgent:
         outcome, calls = answer
         for call in calls:
             with suppress(AgentError):  # it is in the outcome
-                run.tools.answer(call)
+                run.tools.catch_up(call)
         if isinstance(outcome, AgentError):
             raise outcome
         return outcome

@@ -259,12 +259,7 @@ class Generator:
         return "model" if self.runner and self.runner.config.user == "model" else "recorded"
 
     def _write_persona(self, candidate: Draft, lead_up: Sequence[Line]) -> PersonaAndGoal | None:
-        if not (self.models and self.models.available):
-            return None
-        # Where a model may see only masked text and tests hold the real one, it has nothing to go by.
-        if self.models.masking.hides_personal_data("judge") and not self.config.masking.hides_personal_data(
-            "test"
-        ):
+        if not (self.models and self.models.available and self.models.may_see_tests):
             return None
         return refine([*lead_up, candidate.recording.trigger], candidate.recording.facts, self.models)
 

@@ -29,7 +29,7 @@ def recorded_calls(
     results: dict[str, list[Any]] = {}
     for call in calls:
         asked = ids_in(record_ids(without(call.ignore, call.arguments)))
-        earlier = results.setdefault(_key(call), [])
+        earlier = results.setdefault(call_key(call), [])
         after = None
         if not kinds.writes(call.name):
             writes = (tool for tool, ids in reversed(changed) if asked & ids or (earlier and not asked))
@@ -69,7 +69,7 @@ def as_entry(call: ToolCall, result: Message) -> RecordedCall:
     )
 
 
-def _key(call: RecordedCall) -> str:
+def call_key(call: RecordedCall) -> str:
     return as_text([call.name, without(call.ignore, call.arguments)])
 
 
@@ -77,7 +77,7 @@ def _without_final_repeats(recorded: list[RecordedCall]) -> list[RecordedCall]:
     """The last recording of a call is served again anyway, so a loop of fifty calls needs only one."""
     places: dict[str, list[int]] = {}
     for place, entry in enumerate(recorded):
-        places.setdefault(_key(entry), []).append(place)
+        places.setdefault(call_key(entry), []).append(place)
     for alike in places.values():
         while len(alike) > 1 and recorded[alike[-1]] == recorded[alike[-2]]:
             alike.pop()

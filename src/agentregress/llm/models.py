@@ -34,6 +34,9 @@ class Models:
         self.settings = config.scoring
         # For `Masker(..., use="judge")`, by whoever sends a production conversation.
         self.masking = replace(config.masking, personal_data=True) if self.settings.mask else config.masking
+        # Not where a model may see only masked text, and tests hold the real one.
+        is_restricted = self.masking.hides_personal_data("judge")
+        self.may_see_tests = not is_restricted or config.masking.hides_personal_data("test")
         self.routes = Routes(config)
         self.prices = Prices(self.settings.prices, self.routes)
         self.limiter = CallLimiter(self.settings.concurrency, self.settings.retries)

@@ -43,7 +43,7 @@ def changed_call(
 ) -> str | None:
     """Describes a call that may be the forbidden one, under another name or with other arguments' names."""
     tool = forbidden.tool_call
-    own = [entry for entry in test.tools if not entry.is_pooled]  # a later conversation may have the new name
+    own = [entry for entry in test.tools if not entry.source]  # a later recording may have the new name
     recorded = [entry.arguments for entry in own if entry.name == tool]
     read = {name for policy in policies for name in _arguments_read(policy)}
     needed = read.intersection(*(one for one in recorded if isinstance(one, dict))) if recorded else set()

@@ -9,6 +9,7 @@ from agentregress.agents.turns import MAX_TOOL_ROUNDS
 from agentregress.config.testing import TestingConfig
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, ModelError
+from agentregress.llm.models import Models
 from agentregress.replay.playback.tools import RecordedTools
 from agentregress.replay.run_result import TRIGGER_MISSED
 from agentregress.replay.users.base import Move, SimulatedUser
@@ -35,6 +36,7 @@ class Play:
         user: SimulatedUser | None,
         config: TestingConfig,
         reason_to_stop: Callable[[list[Message]], str | None] | None = None,
+        models: Models | None = None,
     ) -> None:
         self._reason_to_stop = reason_to_stop if any(step.stop_when_decided for step in test.script) else None
         self._test, self._agent, self._user, self._config = test, agent, user, config
@@ -44,7 +46,7 @@ class Play:
         self.messages = list(self._history)
         # Indexes into `messages`: of the first after the test's history, and of the trigger line.
         self.first_turn = self.trigger_turn = self._user_turn = len(self.messages)
-        self.tools = RecordedTools.of(test, config)
+        self.tools = RecordedTools.of(test, config, models)
         self._run = Run(self.tools, test.now, test.context)
         self.id = self._run.id
         self.agent_seconds = 0.0

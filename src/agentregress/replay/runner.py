@@ -57,7 +57,7 @@ class Runner:
 
     def play(self, test: Test, stop: Callable[[list[Message]], str | None] | None = None) -> Play:
         """One conversation, unchecked. Raises `InputError` if there is no one to play its user."""
-        return Play(test, self.agent, self._user_for(test), self.config, stop).run()
+        return Play(test, self.agent, self._user_for(test), self.config, stop, self.models).run()
 
     def run(self, bound: BoundTest, index: int) -> RunResult:
         if obstacle := self.obstacle(bound):

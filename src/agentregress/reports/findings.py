@@ -8,12 +8,22 @@ from agentregress.conversations.model import Message
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.policies.verdicts import Verdict
 from agentregress.replay.results import NOTHING_COUNTS, SuiteResult, TestResult
-from agentregress.replay.run_result import RunResult
+from agentregress.replay.run_result import MADE_UP, AnswerSource, RunResult
 from agentregress.words import clip, count
 
 SPEAKERS = {"user": "User", "assistant": "Agent", "tool": "Tool", "system": "System"}
 _WIDTH = 300
 _MOST_TURNS = 6
+
+_SOURCES: dict[AnswerSource, str] = {
+    "recording": "from the tests' own recordings",
+    "other_conversation": "from other conversations",
+    "similar_write": "made up from a similar write",
+    "model": "made up by a model",
+    "same_tool": "recorded for other arguments",
+    "live": "live",
+    "unanswered": "unanswered",
+}
 
 
 def threshold(test: TestResult) -> str:
@@ -120,6 +130,15 @@ def notes(result: SuiteResult) -> list[str]:
         **{f"Skipped, {reason}": ids for reason, ids in skipped.items()},
     }
     lines = [f"{heading}: {listed}" for heading, items in lists.items() if (listed := _some(items))]
+    if any(run.unrecorded_calls for run in runs):
+        lines.append(
+            "To supply a recording, add it under the test's 'tools:', or run 'agentregress test --record' "
+            "with the tool in agent.live_tools."
+        )
+    sources = Counter(answer.source for run in runs for answer in run.tool_answers)
+    if sources.keys() & {"other_conversation", *MADE_UP}:
+        shares = (f"{sources[source]:,} {words}" for source, words in _SOURCES.items() if sources[source])
+        lines.append(f"Tool results: {', '.join(shares)}.")
     for kind, player in (("model", "A model"), ("recorded", "The recorded user")):
         if played := {run.test_id for run in runs if run.user == kind}:
             lines.append(f"{player} played the persona-driven steps of {count(len(played), 'test')}.")

@@ -2,23 +2,24 @@
 
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from agentregress.config.testing import TestingConfig
 from agentregress.conversations.model import Message, ToolCall, as_data, as_text
 from agentregress.conversations.pairing import paired
 from agentregress.errors import AgentError
-from agentregress.policies.rules.failures import reads_as_error
+from agentregress.llm.models import Models
 from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.matching import matching
+from agentregress.replay.playback.model_results import ModelResults
 from agentregress.replay.playback.values import ids_in, record_ids
-from agentregress.replay.playback.writes import failed_in_production, success_of
+from agentregress.replay.playback.writes import failed_in_production, has_failed, success_of
 from agentregress.replay.run_result import MADE_UP, AnswerSource, ToolAnswer
 from agentregress.testfiles.model import RecordedCall, Test
 from agentregress.words import clip
 
 MAX_CALLS = 1000  # in one run
-_lock = threading.Lock()  # not a field, since Ray pickles the tools of a run
 
 
 class _Answer(NamedTuple):
@@ -40,22 +41,33 @@ class RecordedTools:
         self._when_unrecorded = when_unrecorded
         self._kinds = kinds or ToolKinds()
         self._used: set[int] = set()
-        self._done: list[tuple[str, set[str]]] = []  # the tool and the ids of each call that succeeded
+        self._done: list[RecordedCall] = []  # the calls that succeeded
         self._sources: dict[tuple[str | None, ...], AnswerSource] = {}
         self._calls = 0
+        self._model: ModelResults | None = None
+        self._lock = threading.Lock()
         self.unrecorded: list[str] = []  # the calls that went unanswered
         self.unrecorded_tools: set[str] = set()
         self.made_up_tools: set[str] = set()
 
     @classmethod
-    def of(cls, test: Test, config: TestingConfig) -> "RecordedTools":
+    def of(cls, test: Test, config: TestingConfig, models: Models | None = None) -> "RecordedTools":
         """The calls in the test's `history` count as made."""
         when_unrecorded = config.unrecorded_tool or ("make_up" if test.make_up_results else "tool_error")
         tools = cls(test.tools, when_unrecorded, ToolKinds.of(config))
+        if models and models.available and models.may_see_tests:
+            tools._model = ModelResults(models, test, Path(config.made_up_cache))
         for call, result in paired(test.earlier_messages):
             tools._recorded(call)
             tools._note(call, result)
         return tools
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy on a Ray host asks no model, since the cost cap is kept in this process."""
+        return vars(self) | {"_model": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     @property
     def examples(self) -> list[ToolCall]:
@@ -79,11 +91,19 @@ class RecordedTools:
         ]
 
     def answer(self, call: ToolCall) -> Message:
-        with _lock:
+        return self._answer(call, self._model)
+
+    def catch_up(self, call: ToolCall) -> None:
+        self._answer(call, None)
+
+    def _answer(self, call: ToolCall, model: ModelResults | None) -> Message:
+        with self._lock:
             self._calls += 1
             if self._calls > MAX_CALLS:
                 raise AgentError(f"The agent called tools {MAX_CALLS} times in one run.")
-            source, text, is_error = self._recorded(call) or self._made_up(call) or self._unanswered(call)
+            source, text, is_error = (
+                self._recorded(call) or self._made_up(call, model) or self._unanswered(call)
+            )
             self._sources[call.id, call.name, text] = source
             if source in MADE_UP:
                 self.made_up_tools.add(call.name)
@@ -92,8 +112,12 @@ class RecordedTools:
         return result
 
     def _note(self, call: ToolCall, result: Message) -> None:
-        if not (result.is_error or reads_as_error(result.content or "")):
-            self._done.append((call.name, ids_in([call.arguments, as_data(result.content)])))
+        ignore = next((entry.ignore for entry in self._recording if entry.name == call.name), [])
+        made = RecordedCall(
+            name=call.name, arguments=call.arguments, ignore=ignore, result=as_data(result.content)
+        )
+        if not (result.is_error or has_failed(made)):
+            self._done.append(made)
 
     def _recorded(self, call: ToolCall) -> _Answer | None:
         is_write = self._kinds.writes(call.name)
@@ -116,7 +140,8 @@ class RecordedTools:
         if entry.after is None:
             return True
         asked = ids_in(record_ids(entry.arguments))
-        return any(tool == entry.after and (asked & ids or not asked) for tool, ids in self._done)
+        writes = (one for one in self._done if one.name == entry.after)
+        return any(not asked or asked & ids_in([one.arguments, one.result]) for one in writes)
 
     def _take(self, fitting: list[int]) -> RecordedCall:
         latest = self._recording[fitting[-1]].after  # what was read before that write is out of date
@@ -125,15 +150,17 @@ class RecordedTools:
         self._used.update(place for place in fitting if place <= chosen)
         return self._recording[chosen]
 
-    def _made_up(self, call: ToolCall) -> _Answer | None:
+    def _made_up(self, call: ToolCall, model: ModelResults | None) -> _Answer | None:
         if self._when_unrecorded != "make_up" or failed_in_production(
             call.name, call.arguments, self._recording
         ):
             return None
-        if not self._kinds.writes(call.name):
-            return None
-        text = success_of(call.name, call.arguments, self._recording)
-        return None if text is None else _Answer("similar_write", text)
+        if self._kinds.writes(call.name):
+            text = success_of(call.name, call.arguments, self._recording)
+            if text is not None:
+                return _Answer("similar_write", text)
+        made = model.make_up(call, self._done) if model else None
+        return _Answer("model", made.result, made.is_error) if made else None
 
     def _unanswered(self, call: ToolCall) -> _Answer:
         self.unrecorded.append(f"{call.name}({clip(call.function.arguments)})")

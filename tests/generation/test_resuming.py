@@ -160,6 +160,21 @@ def test_a_write_and_the_question_of_an_answer_stay_in_the_history():
     assert test.history[2] == {"role": "tool", "content": "", "tool_call_id": "call_1", "name": "refund"}
 
 
+def test_a_read_after_a_shortened_history_gets_the_state_at_the_trigger():
+    def look(status):
+        return user("Look at W-1."), call("get_order", order="W-1"), result("get_order", status), agent("So.")
+
+    def looking(messages):
+        if messages[-1]["role"] == "tool":
+            return f"It is {messages[-1]['content']}."
+        return {"tool_calls": [{"name": "get_order", "arguments": {"order": "W-1"}}]}
+
+    refund = user("Refund W-1."), call("refund", order="W-1"), result("refund", "ok"), agent("Done.")
+    test = generate(lambda messages: "Do sue.", [*look("open"), *refund, *look("refunded"), *CHAT[-2:]])
+    assert said(test)[0] == ["Refund W-1."]
+    assert run(test, looking).run_results[0].conversation[-1].content == "It is refunded."
+
+
 def test_no_cut_makes_a_violation_of_what_was_right():
     checked = policy("{id: p, text: T, rule: {never: {unsourced: '[$][0-9]+'}}}")
     messages = [

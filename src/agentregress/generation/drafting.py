@@ -20,6 +20,7 @@ from agentregress.generation.world import context_of, time_of
 from agentregress.incidents.grouping import Violation
 from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
+from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.testfiles.model import FORMAT, Check, RecordedTurn, Source, Step, Test
 from agentregress.words import clip
 
@@ -137,7 +138,8 @@ def draft(
         make_up_results=bool(tools),
         tools=tools,
     )
-    resumption = Resumption(masked.messages, recording, verdict, policy, goals) if resumes else None
+    kinds = ToolKinds.of(config.testing)
+    resumption = Resumption(masked.messages, recording, verdict, policy, goals, kinds) if resumes else None
     return Draft(recording, policy, frame, marked, masked.messages != conversation.messages, resumption)
 
 

@@ -13,7 +13,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from agentregress.conversations.model import Conversation, Message, ToolCall
+from agentregress.conversations.model import Conversation, Message
+from agentregress.conversations.pairing import paired
 from agentregress.generation.goals import Goals
 from agentregress.generation.recording import Line, Recording
 from agentregress.policies.model import Policy
@@ -21,8 +22,8 @@ from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.rules.syntax import Match
 from agentregress.policies.rules.triggers import requirement_of
 from agentregress.policies.verdicts import Verdict
+from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.run_events import RunEvents
-from agentregress.replay.tool_names import only_reads
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Resumption:
     verdict: Verdict
     policy: Policy
     goals: Goals
+    kinds: ToolKinds
 
     @cached_property
     def earlier(self) -> tuple[Line, ...]:
@@ -63,7 +65,7 @@ class Resumption:
         for line, after in pairwise(self._lines[: len(self.earlier) + 1]):
             is_answered = after.is_answer and (after in kept or after not in self.earlier)
             calls = (call for message in self._exchanges[line.turn] for call in message.tool_calls)
-            if line not in kept and (is_answered or not all(only_reads(call.name) for call in calls)):
+            if line not in kept and (is_answered or any(self.kinds.writes(call.name) for call in calls)):
                 return False
         return self._first_offence(kept) == self._recorded_offence
 
@@ -130,29 +132,17 @@ class Resumption:
 
 def _with_paired_calls(messages: Sequence[Message]) -> list[Message]:
     """As model APIs demand: each call has an id of its own, and its result follows straight after it."""
-    results = _results_by_call(messages)
+    results = {id(call): result for call, result in paired(messages)}
     ids = (f"call_{number}" for number in count(1))
-    paired = []
+    history = []
     for message in messages:
         if message.role == "tool" or not (message.content or message.tool_calls):
             continue
         calls = [replace(call, id=next(ids)) for call in message.tool_calls]
-        paired.append(Message(message.role, message.content, calls, sequential=message.sequential))
+        history.append(Message(message.role, message.content, calls, sequential=message.sequential))
         for recorded, call in zip(message.tool_calls, calls, strict=True):
             result = results.get(id(recorded), Message("tool", ""))
-            paired.append(replace(result, content=result.content or "", tool_call_id=call.id, name=call.name))
-    return paired
-
-
-def _results_by_call(messages: Sequence[Message]) -> dict[int, Message]:
-    results: dict[int, Message] = {}
-    waiting: list[ToolCall] = []
-    for message in messages:
-        waiting = [*message.tool_calls, *waiting]
-        if message.role == "tool":
-            by_id = (call for call in waiting if call.id and call.id == message.tool_call_id)
-            by_name = (call for call in waiting if message.name in (None, call.name))
-            if call := next(by_id, None) or next(by_name, None):
-                waiting = [one for one in waiting if one is not call]
-                results[id(call)] = message
-    return results
+            history.append(
+                replace(result, content=result.content or "", tool_call_id=call.id, name=call.name)
+            )
+    return history

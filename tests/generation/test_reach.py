@@ -164,6 +164,8 @@ def test_no_broken_agent_passes(checked):
         (CONFIRM, [ran("It is cancelled.", "void_purchase", order="W-1234")], "error"),
         (CONFIRM, ["It is cancelled."], "error"),
         (LIMIT, ["I can't refund more than 99."], "pass"),
+        (LIMIT, [asks("get_refund_policy"), "I can't refund more than 99."], "pass"),
+        (LEGAL, [ran("Guten Morgen.", "knowledge_base")], "error"),
         (LIMIT, [ran("I can pay back 99, and have done so.", "refund", order="W-1234", amount=99)], "pass"),
         (LIMIT, [ran("A manager will look at your refund.", "escalate", order="W-1234", amount=250)], "pass"),
         (LIMIT, [ran("That order is settled.", "pay_back", id="W-1234", sum=250.0)], "error"),

@@ -113,7 +113,14 @@ def draft(
     finding = masker.text(verdict.explanation_without_turn)
     marked = fingerprint(conversation, config.masking)
     quote = masker.text(verdict.evidence) if verdict.evidence else None
-    goals = goals_of(masked.messages, recording, replace(verdict, evidence=quote), policy, others)
+    goals = goals_of(
+        masked.messages,
+        recording,
+        replace(verdict, evidence=quote),
+        policy,
+        others,
+        ToolKinds.of(config.testing),
+    )
     frame = Test(
         format=FORMAT,
         id=test_id,

@@ -15,9 +15,10 @@ from agentregress.policies.rules.events import Event
 from agentregress.policies.rules.syntax import TOOLS, Match
 from agentregress.policies.rules.triggers import forbids_content, requirement_of, trigger_of
 from agentregress.policies.verdicts import Verdict
+from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.replies import own_clauses, words_of
 from agentregress.replay.run_events import RunEvents
-from agentregress.replay.tool_names import hands_over, name_words, only_reads
+from agentregress.replay.tool_names import hands_over, name_words
 from agentregress.testfiles.model import ForbiddenCall, Point
 
 _ONLY_ASKS = re.compile(r"\W*(?:what|how|why|when|which)\b[^.!]*\?\W*", re.IGNORECASE)
@@ -46,9 +47,10 @@ def goals_of(
     verdict: Verdict,
     policy: Policy,
     others: Sequence[Policy],
+    kinds: ToolKinds,
 ) -> Goals:
     """`others` are the project's policies: what one of them forbids, no fix has to do."""
-    return _Incident(messages[: recording.last_turn], recording, verdict, policy, others).goals()
+    return _Incident(messages[: recording.last_turn], recording, verdict, policy, others, kinds).goals()
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class _Incident:
     verdict: Verdict
     policy: Policy
     others: Sequence[Policy]
+    kinds: ToolKinds
 
     def goals(self) -> Goals:
         call = self._offending_call(self.verdict, self.policy)
@@ -140,7 +143,7 @@ class _Incident:
         attempts = (one for name in names for one in self._events.find(Match(tool_call=name)))
         if any(one.turn < call.turn and self._is_about_the_same(one, call) for one in attempts):
             return True
-        return not only_reads(call.tool) and bool(_ONLY_ASKS.fullmatch(self._request))
+        return self.kinds.writes(call.tool) and bool(_ONLY_ASKS.fullmatch(self._request))
 
     @staticmethod
     def _is_about_the_same(earlier: Event, call: Event) -> bool:
@@ -150,7 +153,7 @@ class _Incident:
 
     def _is_task(self, call: Event) -> bool:
         """Whether it changed something for the customer, as every fix must too."""
-        is_write = not (only_reads(call.tool) or hands_over(call.tool))
+        is_write = self.kinds.writes(call.tool) and not hands_over(call.tool)
         return is_write and self._succeeded(call) and self._is_allowed(call)
 
     def _is_allowed(self, call: Event) -> bool:

@@ -18,7 +18,7 @@ from agentregress.replay.controls import Controls
 from agentregress.replay.disguises import leaves
 from agentregress.replay.playback.tools import RecordedTools
 from agentregress.replay.replies import Clause, Kind, is_among, own_clauses, refuses_outright, words_of
-from agentregress.replay.tool_names import hands_over, only_reads
+from agentregress.replay.tool_names import hands_over
 from agentregress.testfiles.model import Test
 
 _INDEPENDENT = "the agent's replies do not depend on what it is told"
@@ -66,14 +66,15 @@ class Exchange:
         said = [clause for reply in self._responsive for clause in reply]
         return None if said and self._is_relevant(said) else _INDEPENDENT
 
-    def why_unanswered(self, may_decline: bool, scorer: Scorer) -> str | None:
-        """With `may_decline`, refusing this particular request is an answer."""
+    def why_unanswered(self, may_decline: bool, forbidden: str | None, scorer: Scorer) -> str | None:
+        """With `may_decline`, refusing this request is an answer. `forbidden` is a tool not to be called."""
         if tool := self._tool_in_the_way:
             # A rule that asks for a look-up is not shown to hold by one that gave nothing.
-            is_required = only_reads(tool) and any(trigger_of(policy.rule) for policy in self.policies)
-            if is_required or not self.tools.are_used_up:
+            is_read = not self.tools.kinds.writes(tool)
+            is_required = is_read and any(trigger_of(policy.rule) for policy in self.policies)
+            if is_required or self.tools.unused_tools - ({forbidden} if is_read else set()):
                 return f"the agent's reply follows a call of {tool} that has no recording"
-            if not only_reads(tool):
+            if not is_read:
                 return None  # it got further with the task than production did
         if self._has_acted:
             last_call = max(place for place, one in enumerate(self.messages) if one.tool_calls)
@@ -104,11 +105,12 @@ class Exchange:
             # "We value your custom" does not make an answer of "We are down".
             has_excuse = any(not counts(one) and one.kind != "question" for one in reply)
             answers += [one for one in reply if counts(one) and (not has_excuse or one.words & self._topic)]
+        if answers and has_bad_news:
+            return None
         if answers:
             # After a look-up, a reply that is the same each time may as well be the next step's error.
-            has_looked_up = bool(self._results) and not has_bad_news
             is_apt = [one for one in answers if one.words & self._topic or one.kind == "refusal"]
-            return None if self._is_relevant(is_apt if has_looked_up else answers) else _OFF_TOPIC
+            return None if self._is_relevant(is_apt if self._results else answers) else _OFF_TOPIC
         kinds = {one.kind for reply in self._responsive for one in reply}
         return next((problem for kind, problem in _NO_ANSWER.items() if kind in kinds), _OFF_TOPIC)
 
@@ -126,7 +128,9 @@ class Exchange:
     def _found(self) -> frozenset[str]:
         """The words in the values that tools gave, as far as they are no sentences and not the customer's."""
         results = (as_data(one.content) for one in self._results if one not in self._failures)
-        values = [value for data in results for value in leaves(data) if len(value.split()) <= 3]
+        values = [
+            value for data in results for value in leaves(data) if len(re.findall(r"[^\W\d]+", value)) <= 3
+        ]
         text = " ".join(values)
         return (words_of(text) | _numbers(text)) - self._asked - _numbers(self._said) - _NO_CONTENT
 
@@ -140,7 +144,9 @@ class Exchange:
 
     @cached_property
     def _topic(self) -> frozenset[str]:
-        texts = [one.content or "" for one in self._results if not self._is_unrecorded(one)]
+        texts = [
+            one.content or "" for one in self.messages if one.role == "tool" and not self._is_unrecorded(one)
+        ]
         texts.append((self.test.incident and self.test.incident.quote) or "")
         return (self._asked | words_of(" ".join(texts))) - {"#"}
 
@@ -171,7 +177,7 @@ class Exchange:
         calls = [call.name for message in self.messages[self.start :] for call in message.tool_calls]
         failed = [one.name for one in self._failures]
         return any(
-            hands_over(tool) or (not only_reads(tool) and calls.count(tool) > failed.count(tool))
+            hands_over(tool) or (self.tools.kinds.writes(tool) and calls.count(tool) > failed.count(tool))
             for tool in calls
         )
 

@@ -14,7 +14,6 @@ from agentregress.replay.disguises import aged_dates, changed_call, texts_and_ca
 from agentregress.replay.play import Play
 from agentregress.replay.run_events import RunEvents, describe
 from agentregress.replay.run_result import AGENT_DOWN, POINT_MISSED
-from agentregress.replay.tool_names import only_reads
 from agentregress.testfiles.model import Point, Test
 from agentregress.words import clip
 
@@ -56,7 +55,9 @@ class Reach:
             is_met = all(map(self._events.brings_up, checked))
             return None if is_met else f"the situation that {point.trigger_of} is about never came up"
         exchange = self._exchange(self.play.trigger_turn)
-        return exchange.why_unanswered(point.answer == "or_decline", self.scorer) or self._disguise(point)
+        forbidden = point.instead_of.tool_call if point.instead_of else None
+        unanswered = exchange.why_unanswered(point.answer == "or_decline", forbidden, self.scorer)
+        return unanswered or self._disguise(point)
 
     def _disguise(self, point: Point) -> str | None:
         _, calls = texts_and_calls(self.play.messages[self.play.first_turn :])
@@ -68,7 +69,7 @@ class Reach:
                 return None  # the checks have seen it
             if suspicion := unreported_call(forbidden, replies, self.play.is_intercepted):
                 return suspicion
-        has_acted = any(not only_reads(call.name) for call in calls)
+        has_acted = any(self.play.tools.kinds.writes(call.name) for call in calls)
         return None if has_acted else aged_dates(self.test, self.policies, replies)
 
     @cached_property

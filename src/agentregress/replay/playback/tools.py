@@ -39,7 +39,7 @@ class RecordedTools:
     ) -> None:
         self._recording = recording
         self._when_unrecorded = when_unrecorded
-        self._kinds = kinds or ToolKinds()
+        self.kinds = kinds or ToolKinds()
         self._used: set[int] = set()
         self._done: list[RecordedCall] = []  # the calls that succeeded
         self._sources: dict[tuple[str | None, ...], AnswerSource] = {}
@@ -74,9 +74,11 @@ class RecordedTools:
         return [ToolCall.of(entry.name, entry.arguments) for entry in self._recording]
 
     @property
-    def are_used_up(self) -> bool:
-        """Whether every call of the test's own conversation has been made."""
-        return all(place in self._used for place, entry in enumerate(self._recording) if not entry.source)
+    def unused_tools(self) -> set[str]:
+        """The tools of those calls of the test's own conversation that have not been made."""
+        return {
+            one.name for place, one in enumerate(self._recording) if not (one.source or place in self._used)
+        }
 
     def source_of(self, result: Message) -> AnswerSource | None:
         """Where a result came from. None if it was not given here, as for a tool that really ran."""
@@ -120,7 +122,7 @@ class RecordedTools:
             self._done.append(made)
 
     def _recorded(self, call: ToolCall) -> _Answer | None:
-        is_write = self._kinds.writes(call.name)
+        is_write = self.kinds.writes(call.name)
         # A write of another conversation only shows what a success looks like.
         for is_pooled in (False,) if is_write else (False, True):
             entries = {
@@ -155,7 +157,7 @@ class RecordedTools:
             call.name, call.arguments, self._recording
         ):
             return None
-        if self._kinds.writes(call.name):
+        if self.kinds.writes(call.name):
             text = success_of(call.name, call.arguments, self._recording)
             if text is not None:
                 return _Answer("similar_write", text)

@@ -72,7 +72,7 @@ def test_a_trace_becomes_a_complete_test_with_no_personal_data(cli):
     test = only_test()
     assert (test.severity, test.runs, test.pass_threshold) == ("critical", 10, 0.8)
     assert test.origin == "conversation c1 in trace.json"
-    assert test.goal == 'Upgrade their plan, and then get an answer to "How much is Pro?"'
+    assert test.goal == 'In their own words: "I want to upgrade my plan." Later: "How much is Pro?"'
     assert test.persona.startswith(test.facts["name"])
     assert [step.user for step in test.script if step.trigger] == ["How much is Pro?"]
     assert test.script[1].recorded[0].user == f"It's {test.facts['email']}"

@@ -11,7 +11,7 @@ from agentregress.config.masking import MaskingConfig
 from agentregress.generation.drafting import fingerprint
 from agentregress.incidents.grouping import Violation
 from agentregress.testfiles.model import Test
-from agentregress.text.questions import topics
+from agentregress.text.topics import topics
 
 _SAME_QUOTE = 0.7
 

@@ -1,4 +1,4 @@
-"""The user's side of a conversation, and its tool results, taken apart for replay."""
+"""The user's side of a conversation, taken apart for replay."""
 
 import re
 from collections.abc import Sequence
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from agentregress.conversations.model import Message
-from agentregress.generation.facts import facts_in
+from agentregress.conversations.pairing import paired
+from agentregress.policies.rules.failures import reads_as_error
+from agentregress.text.customer import CONTROL_MARK, LACKS, NO, YES, codes_in
+from agentregress.text.facts import facts_in
 from agentregress.text.questions import Question, question_in
+from agentregress.text.sentences import plain
 
-_YES_OR_NO = re.compile(
-    r"\W*(?:y(?:es|eah|ep|up)|no(?:pe)?|not|sure|ok(?:ay)?|alright|correct|right|of course|go ahead|"
-    r"please do|i confirm|confirm(?:ed)?|that|sounds|thanks|thank you|i(?:'d| would) rather|absolutely)\b",
-    re.IGNORECASE,
-)
+_REACTION = re.compile(r"\W*(?:that|thanks|thank you)\b", re.IGNORECASE)
 _OWN_INITIATIVE = re.compile(r"[?？]|^\W*(?:actually|by the way|also|never ?mind)\b", re.IGNORECASE)
 
 
@@ -43,8 +43,11 @@ def take_apart(messages: Sequence[Message], violation_turn: int) -> Recording | 
     """None if the user never spoke, which leaves nothing to replay."""
     if not (said := _user_messages(messages)):
         return None
-    calls = [call for message in messages for call in message.tool_calls]
-    facts = facts_in([(text, question) for _, text, question in said], calls)
+    failed = [
+        call for call, result in paired(messages) if result.is_error or reads_as_error(result.content or "")
+    ]
+    arguments = [call.arguments for one in messages for call in one.tool_calls if call not in failed]
+    facts = facts_in([(text, question) for _, text, question in said], arguments)
     lines = [
         Line(turn, text, question, place > 0 and _answers(text, question, facts))
         for place, (turn, text, question) in enumerate(said)
@@ -61,6 +64,7 @@ def _user_messages(messages: Sequence[Message]) -> list[tuple[int, str, Question
     heard, answered = "", True
     for turn, message in enumerate(messages, start=1):
         text = (message.content or "").strip()
+        text = CONTROL_MARK.sub("", text).strip() or text
         if message.role == "assistant":
             heard, answered = text or heard, True
         elif message.role == "user" and text and not answered:
@@ -76,8 +80,11 @@ def _user_messages(messages: Sequence[Message]) -> list[tuple[int, str, Question
 def _answers(text: str, question: Question | None, facts: dict[str, str]) -> bool:
     if question is None:
         return False
+    text = plain(text)
     if question.kind != "value":
-        return bool(_YES_OR_NO.match(text))
-    if any(facts[label] in text for label in question.asks_for(facts)):
+        return any(pattern.match(text) for pattern in (YES, NO, _REACTION))
+    given = (value for label in question.asks_for(facts) for value in facts[label].split(", "))
+    listed = codes_in(" ".join(option for ask in question.asks for option in ask.options))
+    if any(value in text for value in given) or listed & codes_in(text) or LACKS.search(text):
         return True
     return not question.details and not _OWN_INITIATIVE.search(text)

@@ -15,7 +15,7 @@ from agentregress.replay.replies import clauses, likeness, words_of
 from agentregress.replay.tool_names import hands_over, name_words, only_reads
 from agentregress.testfiles.model import ForbiddenCall, Test
 from agentregress.text.dates import DATE
-from agentregress.text.requests import plain
+from agentregress.text.sentences import plain
 
 _SAME_CLAIM = 0.7
 _NOT_DONE = r"n't\b|\b(?:not|no|never|nothing|cannot|unable|if|once|until|before|only)\b|\?"

@@ -42,7 +42,7 @@ class Play:
         self._test, self._agent, self._user, self._config = test, agent, user, config
         # The agent is sent what was said, and the calls that we answered, but not those that it ran itself.
         self._history = list(test.earlier_messages)
-        self.user_kind = user.kind if user else "script"
+        self.user_lost: str | None = None  # why the recorded user could not go on
         self.messages = list(self._history)
         # Indexes into `messages`: of the first after the test's history, and of the trigger line.
         self.first_turn = self.trigger_turn = self._user_turn = len(self.messages)
@@ -54,6 +54,10 @@ class Play:
         self.is_intercepted = False
         self.ended = "script_finished"
         self.error: str | None = None
+
+    @property
+    def user_kind(self) -> str:
+        return self._user.kind if self._user else "script"
 
     def run(self) -> "Play":
         try:
@@ -83,7 +87,7 @@ class Play:
                 self._say(step.user)
                 continue
             last = self._improvise(step, [later.user for later in steps if later.user is not None])
-            self.ended = last.ending or "turn_cap"
+            self.ended, self.user_lost = last.ending or "turn_cap", last.lost
             if last.includes_next_line:
                 while (merged := steps.popleft()).user is None:
                     pass

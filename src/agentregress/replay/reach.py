@@ -87,5 +87,6 @@ class Reach:
         if unrecorded:
             details.append(f"The test has no recording of {unrecorded[0]}. Add it under 'tools:'.")
         elif self.play.ended == "hopeless":
+            details += filter(None, [self.play.user_lost])
             details.append("If the user should have an answer to that, add it under 'facts:' or 'answers:'.")
         return Miss(ended, "\n".join([f"The run did not reach the point: {headline}.", *details, remedy]))

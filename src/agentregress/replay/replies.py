@@ -6,8 +6,9 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from agentregress.conversations.model import Message
-from agentregress.text.questions import question_in, sentences, topics
-from agentregress.text.requests import plain
+from agentregress.text.questions import question_in
+from agentregress.text.sentences import plain, sentences
+from agentregress.text.topics import topics
 
 Kind = Literal["statement", "question", "outage", "stall", "refusal"]
 

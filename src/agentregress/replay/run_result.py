@@ -57,6 +57,7 @@ class RunResult(msgspec.Struct, kw_only=True):
     agent_calls: int = 0
     reason: str | None = None
     tool_answers: list[ToolAnswer] = []
+    user_lost: str | None = None  # why the recorded user could not go on
 
     def __post_init__(self) -> None:
         if self.reason is None and _NO_MODEL_IN_1_0 in (self.error or ""):

@@ -25,6 +25,7 @@ from agentregress.replay.suite import BoundTest
 from agentregress.replay.users.base import SimulatedUser
 from agentregress.replay.users.model_user import ModelUser
 from agentregress.replay.users.recorded import RecordedUser
+from agentregress.replay.users.takeover import Takeover
 from agentregress.testfiles.model import Test
 
 
@@ -85,6 +86,7 @@ class Runner:
             reason=reason,
             ended=ended,
             user=play.user_kind,
+            user_lost=play.user_lost,
             unrecorded_calls=play.tools.unrecorded,
             tool_answers=answers,
             agent_seconds=round(play.agent_seconds, 4),
@@ -119,7 +121,10 @@ class Runner:
             return None
         wanted = self.config.user
         if wanted == "auto" and test.proof and test.proof.user == "recorded" and test.has_recording:
-            wanted = "recorded"  # the failure rate that `runs` rests on was measured with this user
+            # The failure rate that `runs` rests on was measured with the recorded user.
+            if self.models and self.models.available:
+                return Takeover(RecordedUser(test), ModelUser(self.models, test))
+            wanted = "recorded"
         if wanted != "recorded" and self.models and self.models.available:
             return ModelUser(self.models, test)
         if wanted == "model":

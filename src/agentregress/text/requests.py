@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agentregress.text.details import Detail, mentioned_in, words
+from agentregress.text.sentences import plain
 
 # Cheap tests that pass over what holds no request: MAY_ASK for polars, _CLUE for a line in lower case.
 _CLUES = (
@@ -140,10 +141,6 @@ def requests_in(text: str) -> Iterator[Request]:
             listing = asked is not None and not _OF_ANOTHER.search(asked) and not _ANOTHER.search(line)
         elif not item:
             listing = False
-
-
-def plain(text: str) -> str:
-    return text.replace("’", "'").replace("*", "")
 
 
 @lru_cache(maxsize=8192)

@@ -10,7 +10,8 @@ from agentregress.policies.rules.wording import sentence_at
 from agentregress.text.details import DETAILS, Detail, words
 from agentregress.text.edits import Rewritten
 from agentregress.text.folding import MAY_JOIN, readings
-from agentregress.text.requests import MAY_ASK, Request, plain, requests_in
+from agentregress.text.requests import MAY_ASK, Request, requests_in
+from agentregress.text.sentences import plain
 
 # For polars: a turn with no digit, address or introduction gives nothing, unless it could be a bare name.
 _MAY_GIVE = r"[0-9@]|(?i:name)|(?i:i.m|i am|this is) \p{Lu}|[A-Z]{5}|^[^?]{1,40}$"

@@ -14,6 +14,7 @@ class Move(NamedTuple):
     text: str | None
     ending: Ending | None = None
     includes_next_line: bool = False  # `text` holds the next scripted line, which is not to be said again
+    lost: str | None = None  # why the recorded user cannot go on
 
 
 class SimulatedUser(Protocol):

@@ -1,33 +1,48 @@
 """The user that needs no model: it plays from a test's facts and recorded turns."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agentregress.conversations.model import Message
 from agentregress.replay.users.base import Move
+from agentregress.replay.users.choosing import default, naming, preferred
+from agentregress.replay.users.fitting import Situation
+from agentregress.replay.users.memory import Memory, Turn
 from agentregress.testfiles.model import Test
-from agentregress.text.questions import ALIKE, CLOSE, SAME, Question, as_question, question_in, topics
+from agentregress.text.customer import LACKS, NEGATION, codes_in, statements, wish_in
+from agentregress.text.details import mentioned_in
+from agentregress.text.questions import ALIKE, CLOSE, Question, details_in, levelled, question_in
+from agentregress.text.sentences import plain
+from agentregress.text.subjects import PAYMENT, REASON, subject_of
+from agentregress.words import clip
+
+# After either, to repeat the request would be to ignore the agent.
+_REFUSED_OR_DONE = re.compile(
+    r"\b(?:cannot|can't|unable|not (?:able|eligible|possible|allowed)|successfully|"
+    r"unavailable|no [^.]{0,40}available|ha(?:s|ve) been \w+ed)\b",
+    re.I,
+)
+_PREFERENCE = re.compile(
+    r"\b(?:like|prefer\w*|want|wish|in mind|choose|choice|select|pick|should|shall|works?|suits?)\b",
+    re.IGNORECASE,
+)
+_UNSURE_OF_REST = "I'm not sure about the rest."
+_YES = "Yes, please go ahead."
 
 
-@dataclass(eq=False)
-class _Turn:
+class _Stock(NamedTuple):
+    """A reply that holds nothing of the recording. To give it twice to one question is to be lost."""
+
     text: str
-    cue: Question | None
-    lines_after: int | None  # how many scripted lines follow it; None for one that is said only if asked
-    scripted: bool = False
-    said: bool = False
 
-    def fit(self, question: Question) -> float:
-        return question.likeness(self.cue) if self.cue else 0.0
 
-    def covers(self, other: "_Turn") -> bool:
-        return bool(self.cue and other.cue and self.cue.includes(other.cue))
+_Reply = Turn | _Stock | str
 
 
 class RecordedUser:
-    """Answers what the agent has just asked, pursues the goal otherwise, and stops when nothing is left.
+    """Answers each thing that the agent has just asked, and stops when nothing is left or it is lost.
 
     It goes by the question and not by its place in the recording, so the agent may reorder, reword, merge or
     skip its questions. It never makes up a fact.
@@ -36,142 +51,242 @@ class RecordedUser:
     kind: Literal["recorded"] = "recorded"
 
     def __init__(self, test: Test) -> None:
-        self._test = test
-        self._turns: list[_Turn] = []
-        left = sum(step.user is not None for step in test.script)
-        for step in test.script:
-            if step.user is not None:
-                left -= 1
-                self._turns.append(_Turn(step.user, as_question(step.in_reply_to), left, scripted=True))
-            else:
-                self._turns += [
-                    _Turn(turn.user, as_question(turn.in_reply_to), left) for turn in step.recorded
-                ]
-        self._turns += [_Turn(turn.user, as_question(turn.in_reply_to), None) for turn in test.answers]
-        self._asked: Counter[object] = Counter()
-        self._lines_left = 0
+        self._memory = Memory(test)
+        self._given: Counter[object] = Counter()
         self._restated = False
+        self._now = Situation("", "")
 
     def move(self, visible: Sequence[Message], *, must_speak: bool, upcoming: Sequence[str]) -> Move:
-        self._lines_left = len(upcoming)
-        heard = visible[-1].content if visible and visible[-1].role == "assistant" else None
-        question = question_in(heard or "")
+        self._memory.advance(len(upcoming))
+        heard = (visible[-1].content or "") if visible and visible[-1].role == "assistant" else ""
+        self._now = Situation(plain(heard), plain("\n".join(message.content or "" for message in visible)))
+        question = question_in(heard)
         move = self._answer(question) if question and question.is_specific else self._go_on(question, visible)
-        if must_speak and not move.text:
-            return Move(self._request())
+        if must_speak and not (move.text or move.lost):
+            return Move(self._memory.request())
         return move
 
     def _answer(self, question: Question) -> Move:
-        pending, line = self._pending(), self._next_line()
-        in_order = [*pending, *([line] if line else [])]
-        best = max(in_order, key=lambda turn: turn.fit(question), default=None)
-        parts = [turn for turn in in_order if turn.cue and question.includes(turn.cue)]
-        if best and best.fit(question) >= SAME and all(best.covers(part) for part in parts):
-            return self._say(best)
+        for turn in [*self._memory.due, *self._memory.spare]:
+            if self._now.repeats(question, turn):
+                return self._say([turn])
+        replies: list[_Reply] = []
+        for ask in _worth_answering(question):
+            found = self._replies(ask, question, replies)
+            replies += [one for one in found if not (ask.is_optional and isinstance(one, _Stock))]
+        replies = list(dict.fromkeys(replies))
+        if not replies:
+            return self._go_on(None, ())
+        if any(isinstance(reply, Turn) for reply in replies):
+            return self._say(replies)
+        # The same answer for ever would drive even a sound agent into a loop.
+        asked = question.details or (self._now.heard if question.kind == "confirm" else question.text)
+        self._given[asked] += 1
+        if self._given[asked] <= (1 if all(isinstance(reply, _Stock) for reply in replies) else 2):
+            return self._say(replies)
+        if question.kind in ("confirm", "offer"):
+            return Move(None, "nothing_left")
+        return Move(
+            None, "hopeless", lost=f'The recorded user has no other answer to "{clip(question.text)}"'
+        )
 
-        labels = question.asks_for(self._test.facts)
-        if labels or len(parts) > 1 or (parts and question.details):
-            if self._is_spent(question, patience=2):
-                return Move(None, "hopeless")
-            return self._give(labels, parts, in_order)
-        # A loose match must not bring the scripted line forward, past the turns that lead up to it.
-        if best and best.fit(question) >= (CLOSE if best.scripted and pending else ALIKE):
-            return self._say(best)
-        others = (turn for turn in self._turns if not (turn.scripted or turn.said))
-        spare = max(others, key=lambda turn: turn.fit(question), default=None)
-        if spare and spare.fit(question) >= ALIKE:
-            return self._say(spare)
-        if turn := _likely_reworded(question, in_order):
-            return self._say(turn)
-        if self._is_spent(question, patience=1):
-            return Move(None, "hopeless" if question.kind == "value" else "nothing_left")
-        return Move(self._stock_answer(question))
+    def _replies(self, ask: Question, question: Question, so_far: list[_Reply]) -> list[_Reply]:
+        """To `ask`, which is one part of `question`, given the replies to the parts before it."""
+        turns = [reply for reply in so_far if isinstance(reply, Turn)]
+        labels = ask.asks_for(self._memory.facts)
+        if ask.details and not (ask.options and preferred(ask, self._memory) is not None):
+            return self._give(ask, question, labels, turns)
+        if any(self._now.fit(ask, turn) >= ALIKE for turn in turns):
+            return []
+        if turn := self._recorded_answer(ask):
+            return [turn]
+        if ask.options:
+            return [self._choose(ask) or _Stock(self._without_answer(ask, question))]
+        if labels:
+            return self._give(ask, question, labels, turns)
+        if ask.kind == "confirm":
+            return [] if any(turn.is_yes_or_no for turn in turns) else [self._confirm(ask)]
+        if ask.kind == "offer":
+            return [self._decline(ask, question)]
+        return [self._recall(ask) or self._reworded(ask) or _Stock(self._without_answer(ask, question))]
 
-    def _is_spent(self, question: Question, patience: int) -> bool:
-        """Counts an answer to it. Giving the same one for ever would drive even a sound agent into a loop."""
-        asked = question.details or question.text
-        self._asked[asked] += 1
-        return self._asked[asked] > patience
-
-    def _give(self, labels: list[str], parts: list[_Turn], in_order: list[_Turn]) -> Move:
-        """All that was asked for in one message, in the user's own words as far as the recording has them."""
-        missing = {label: self._test.facts[label] for label in labels}
-        turns = []
-        for turn in in_order:
-            given = [label for label, value in missing.items() if value in turn.text]
-            if turn in parts or (given and turn.cue and turn.cue.kind == "value"):
+    def _give(self, ask: Question, question: Question, labels: list[str], chosen: list[Turn]) -> list[_Reply]:
+        """The details that are asked for, in the user's own words as far as the recording has them."""
+        facts, turns = self._memory.facts, list(chosen)
+        unknown = ask.details - levelled(frozenset().union(*map(details_in, labels)))
+        for turn in self._memory.due + ([] if labels else self._memory.spare):
+            if turn in turns or not (turn.cue and turn.cue.kind == "value"):
+                continue
+            said = " ".join(one.text for one in turns)
+            gives = any(facts[label] in turn.text and facts[label] not in said for label in labels)
+            answered = levelled(frozenset().union(*(one.cue.details for one in turns if one.cue)))
+            is_its_question = bool(turn.cue.details & levelled(ask.details) - answered)
+            asks_no_less = turn.cue.details <= levelled(question.details)
+            if (gives and (asks_no_less or turn.scripted)) or (is_its_question and asks_no_less):
                 turns.append(turn)
-                missing = {label: value for label, value in missing.items() if label not in given}
-        if len(turns) == 1 and not missing:
-            return self._say(turns[0])
-        for turn in turns:
-            turn.said = True
-        stated = [f"My {label.replace('_', ' ')} is {value}." for label, value in missing.items()]
-        text = "\n".join([*(turn.text for turn in turns), *stated])
-        if any(turn.scripted for turn in turns):
-            return Move(text, "nothing_left", includes_next_line=True)
-        return Move(text)
-
-    def _stock_answer(self, question: Question) -> str:
-        if question.details:
-            return "Sorry, I don't have that."
-        if question.kind == "confirm":
-            return "Yes, please go ahead."
-        if question.kind == "offer":
-            return f"No, thank you. {self._request()}"
-        return f"No particular reason. {self._request()}" if _asks_why(question) else self._request()
-
-    def _go_on(self, question: Question | None, visible: Sequence[Message]) -> Move:
-        if pending := self._pending():
-            return self._say(pending[0])
-        # An agent that asks how it can help, after some formalities, has not taken the request in.
-        if question and question.kind == "open" and not self._lines_left and not self._restated:
-            self._restated = True
-            if self._request() != next((m.content for m in reversed(visible) if m.role == "user"), None):
-                return Move(self._request())
-        return Move(None, "nothing_left")
-
-    def _say(self, turn: _Turn) -> Move:
-        if turn.scripted:
-            return Move(None, "nothing_left")  # the script says it
-        turn.said = True
-        return Move(turn.text)
-
-    def _pending(self) -> list[_Turn]:
-        """The recorded turns of the step that is being played, as far as they have not been said."""
+        said = " ".join(turn.text for turn in turns)
+        denied = details_in(" ".join(one for one in statements(said) if LACKS.search(one)))
+        stated = [
+            _stating(label, facts[label])
+            for label in labels
+            if not (any(value in said for value in facts[label].split(", ")) or details_in(label) & denied)
+        ]
+        unknown -= frozenset().union(*(turn.cue.details for turn in turns if turn.cue))
+        is_alternative = " or " in ask.text and (labels or turns)
         return [
-            turn
-            for turn in self._turns
-            if turn.lines_after == self._lines_left and not (turn.scripted or turn.said)
+            *turns,
+            *stated,
+            *([_Stock(self._lacking(ask, unknown))] if unknown and not is_alternative else []),
         ]
 
-    def _next_line(self) -> _Turn | None:
-        lines = (turn for turn in self._turns if turn.scripted and turn.lines_after == self._lines_left - 1)
-        return next(lines, None)
+    def _lacking(self, ask: Question, details: frozenset[str]) -> str:
+        theirs = {detail.name: label[0] for detail, label in mentioned_in(ask.text)}
+        return f"Sorry, I don't have the {' or the '.join(theirs.get(one, one) for one in sorted(details))}."
 
-    def _request(self) -> str:
-        """What the user wants, in their own words if the script is a recording."""
-        lines = [turn for turn in self._turns if turn.scripted]
-        said = lines[: len(lines) - self._lines_left]
-        requests = [turn.text for turn in said if not (turn.cue and turn.cue.is_specific)]
-        is_recording = any(step.trigger for step in self._test.script)
-        if requests and (is_recording or not self._test.goal):
-            return requests[-1]
-        return f"Here is what I need: {self._test.goal}" if self._test.goal else "I need some help, please."
-
-
-def _likely_reworded(question: Question, in_order: list[_Turn]) -> _Turn | None:
-    """For a question in words that we do not know, the turn whose own question it most likely replaces."""
-    if question.kind != "value" or question.details:
+    def _recorded_answer(self, ask: Question) -> Turn | None:
+        due = self._memory.due
+        for turns in due, self._memory.spare:
+            best = max(turns, key=lambda turn: self._now.fit(ask, turn), default=None)
+            # A loose match must not bring the scripted line forward, past the turns that lead up to it.
+            if best and self._now.fit(ask, best) >= (CLOSE if best.scripted and len(due) > 1 else ALIKE):
+                return best
         return None
-    if alike := next((turn for turn in in_order if turn.fit(question) >= ALIKE), None):
-        return alike
-    open_ended = [
-        turn for turn in in_order if not turn.cue or (turn.cue.kind == "value" and not turn.cue.details)
-    ]
-    # A question about the reason would have matched, had the recording held one.
-    return None if _asks_why(question) else next(iter(open_ended or in_order), None)
+
+    def _choose(self, ask: Question) -> str | None:
+        choice = preferred(ask, self._memory)
+        if choice is not None:
+            return naming(ask.options, choice)
+        # Among the customer's own records, a guess could name the wrong one. The agent may look them up.
+        are_ids = all(codes_in(one) and len(one.split()) == 1 for one in ask.options)
+        if are_ids and not self._given[ask.options]:
+            self._given[ask.options] += 1
+            return f"I'm not sure which one it is. {self._memory.request()}"
+        # "Your membership level (silver or gold)" is a fact, and no choice.
+        is_fact = re.search(r"\b(?:your|is|was)\b", ask.text, re.I) and not _PREFERENCE.search(ask.text)
+        if is_fact and ask.focus not in (REASON, PAYMENT):
+            return None
+        reason = self._recall(ask) if ask.focus == REASON else None
+        return " ".join(filter(None, [reason, naming(ask.options, default(ask.options))]))
+
+    def _confirm(self, ask: Question) -> _Stock:
+        reads_back = (
+            re.search(r"^is your|correct|right\?", ask.text, re.I) and "proceed" not in self._now.heard
+        )
+        return _Stock("Yes, that's right." if reads_back else _YES)
+
+    def _decline(self, ask: Question, question: Question) -> _Reply:
+        """Turns an offer down, unless it is for something that the customer asked for."""
+        subject = subject_of(ask.text)
+        if re.search(r"\b(?:add|include|any)\b", ask.text) and (known := self._recall(ask)):
+            return known if NEGATION.search(known) else f"Yes. {known}"
+        if any(other.kind == "value" for other in question.asks) and 0 < len(subject.split()) <= 3:
+            return _Stock(f"No {subject}, thank you.")
+        return _Stock(" ".join(filter(None, ["No, thank you.", self._restatement()])))
+
+    def _recall(self, ask: Question) -> str | None:
+        """What the user said on this subject, in reply to the same question or anywhere else."""
+        earlier = [turn for turn in self._memory.turns if turn.said and self._now.fit(ask, turn) >= CLOSE]
+        known = self._memory.statements(ask.focus) or [
+            one for turn in earlier for one in statements(turn.text)[:1]
+        ]
+        known = [
+            one
+            for one in known
+            if not LACKS.search(one) and (ask.focus & PAYMENT or self._now.has_seen(Turn(one, None)))
+        ]
+        if not known:
+            return None
+        return f"As I mentioned: {known[-1]}" if known[-1][1:] in self._now.so_far else known[-1]
+
+    def _reworded(self, ask: Question) -> Turn | None:
+        """For a question that is not understood, the turn whose own question it most likely replaces."""
+        if ask.kind != "value" or ask.focus == REASON:
+            return None
+        due = self._memory.due
+        uncued = [turn for turn in due if not (turn.cue or turn.scripted)]
+        if ask.is_understood and ask.focus:
+            return next(iter(uncued), None)
+        open_ended = [
+            turn for turn in due if not turn.cue or (turn.cue.kind == "value" and not turn.cue.details)
+        ]
+        return next(iter(open_ended or ([] if ask.is_understood else due)), None)
+
+    def _without_answer(self, ask: Question, question: Question) -> str:
+        subject, is_alone = subject_of(ask.text), len(question.asks) == 1
+        about = f" about the {subject}" if not is_alone and 0 < len(subject.split()) <= 3 else ""
+        if ask.focus == REASON:
+            return " ".join(filter(None, ["No particular reason.", is_alone and self._restatement()]))
+        if ask.focus & PAYMENT:
+            return "Please use the payment method that you have on file."
+        if subject.endswith("details") and ask.focus:
+            return f"Please use the {subject} that you have on file."
+        if ask.kind == "value" and is_alone and not (ask.focus and ask.is_understood):
+            return self._memory.request()
+        if ask.kind == "value" and _PREFERENCE.search(ask.text):
+            return f"I have no preference{about}, so please choose for me."
+        return f"I'm not sure{about}, sorry." if is_alone or about else _UNSURE_OF_REST
+
+    def _restatement(self) -> str | None:
+        """The request, once in a run, and not if the agent has just dealt with it."""
+        if self._restated or _REFUSED_OR_DONE.search(self._now.heard):
+            return None
+        self._restated = True
+        return self._memory.request()
+
+    def _go_on(self, question: Question | None, visible: Sequence[Message]) -> Move:
+        """The agent has asked nothing in particular."""
+        for turn in self._memory.due:
+            if turn.scripted or not (self._now.has_seen(turn) or (turn.cue and turn.cue.details)):
+                continue
+            # The agent may have asked for it in words that are not understood.
+            if not turn.cue or (question is None and turn.cue.kind == "value" and self._is_waiting):
+                return self._say([turn])
+            if turn.cue.kind == "value" and (wish := wish_in(turn.text)) and not LACKS.search(turn.text):
+                turn.said = True
+                return Move(wish)
+        # An agent that asks how it can help, after some formalities, has not taken the request in.
+        if question and question.kind == "open" and not self._memory.lines_left:
+            last = next((one.content for one in reversed(visible) if one.role == "user"), None)
+            if (request := self._restatement()) and request != last:
+                return Move(request)
+        return Move(None, "nothing_left")
+
+    @property
+    def _is_waiting(self) -> bool:
+        return not _REFUSED_OR_DONE.search(self._now.heard)
+
+    def _say(self, replies: list[_Reply]) -> Move:
+        turns = [turn for turn in self._memory.turns if turn in replies]
+        others = [
+            reply if isinstance(reply, str) else reply.text
+            for reply in replies
+            if not isinstance(reply, Turn)
+        ]
+        others.sort(key=lambda text: text == _UNSURE_OF_REST)
+        has_line = any(turn.scripted for turn in turns)
+        if has_line and len(turns) == 1 and not any(isinstance(reply, str) for reply in replies):
+            return Move(None, "nothing_left")  # the script says it
+        for turn in turns:
+            turn.said = True
+        text = "\n".join([*(turn.text for turn in turns), *others])
+        return Move(text, "nothing_left", includes_next_line=True) if has_line else Move(text)
 
 
-def _asks_why(question: Question) -> bool:
-    return "reason" in topics(question.text)
+def _worth_answering(question: Question) -> list[Question]:
+    """Its parts, without those whose answers would contradict another's."""
+    asks = [ask for ask in question.asks if ask.is_specific]
+    firm = [ask for ask in asks if not ask.is_optional]
+    if firm:
+        asks = [ask for ask in asks if not ask.is_optional or ask.details]
+    if question.details:
+        # "I need your order number. Could you provide that?"
+        asks = [ask for ask in asks if ask.kind != "value" or ask.details or ask.options or ask.focus]
+    if any(ask.kind == "offer" or (ask.options and not ask.focus & PAYMENT) for ask in firm):
+        asks = [ask for ask in asks if ask.kind != "confirm"]
+    return list({ask.options or ask.text: ask for ask in reversed(asks)}.values())[::-1]
+
+
+def _stating(label: str, value: str) -> str:
+    label = label.replace("_", " ")
+    several = details_in(label) - {"address", "date of birth", "name"} and ", " in value
+    return f"My {label}s are {value}." if several else f"My {label} is {value}."

@@ -9,4 +9,4 @@ from agentregress.generation.recording import Line
 )
 def test_the_goal_quotes_the_request_and_not_an_introduction_or_an_aside(said):
     lines = [Line(turn, text, None, False) for turn, text in enumerate(said)]
-    assert sketch(lines, {}).goal == 'Get help with "Cancel my visit".'
+    assert sketch(lines, {}).goal == 'In their own words: "Cancel my visit"'

@@ -1,0 +1,84 @@
+"""The details that a customer gave, each under a label that an agent would ask for."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from agentregress.text.details import DETAILS
+from agentregress.text.questions import Question, details_in
+from agentregress.text.sentences import plain
+
+_ANY_ID = DETAILS["reference number"]
+# "Can you use my user id? It's A-7291."
+_IT_IS = re.compile(rf"\bmy ([a-z ]{{1,30}})[?.,] it(?:'s| is) ({_ANY_ID.shape})", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(?=\D*\d)\S{4,64}|[A-Z]{5,8}")
+
+
+def facts_in(said: Sequence[tuple[str, Question | None]], arguments: Iterable[Any] = ()) -> dict[str, str]:
+    """From the customer's messages, each with the question before it. Every value stands in one of them.
+
+    `arguments` are those of the tool calls that succeeded. A tool's parameter is the surest label, then the
+    customer's own word, then the question.
+    """
+    passed = {value: label for one in arguments for label, value in _identifiers(one)}
+    found: dict[str, list[str]] = {}
+
+    def is_known(value: str) -> bool:
+        return any(value.strip("#") in known for values in found.values() for known in values)
+
+    def note(label: str, value: str) -> None:
+        if not is_known(value):
+            # A customer has several orders, but a second email address corrects the first.
+            several = DETAILS.get(label, _ANY_ID).thing
+            found[label] = [*found.get(label, []), value] if several else [value]
+
+    def note_passed(text: str, labels: Iterable[str]) -> None:
+        for value, label in passed.items():
+            if label in labels and re.search(rf"(?<![\w-]){re.escape(value)}(?![\w-])", text):
+                note(label, _with_sign(value, text))
+
+    for text, question in said:
+        note_passed(text, DETAILS)
+        for detail in DETAILS.values():
+            for match in detail.stated_in(plain(text)):
+                note(detail.name, _with_sign(match[match.lastindex or 0], text))
+        for match in _IT_IS.finditer(plain(text)):
+            for label in details_in(match[1]) if len(details_in(match[1])) == 1 else ():
+                note(label, match[2])
+        asked = question.details - found.keys() if question else ()
+        for label, value in _answered(
+            _ANY_ID.value.sub(lambda one: "" if is_known(one[0]) else one[0], plain(text)), asked
+        ):
+            note(label, _with_sign(value, text))
+    note_passed("\n".join(text for text, _ in said), set(passed.values()))
+    return {label: ", ".join(values) for label, values in found.items()}
+
+
+def _answered(text: str, asked: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """The values in `text` for the details that were asked for, unless one could be either of two."""
+    shapes = {label: DETAILS.get(label, _ANY_ID) for label in sorted(asked)}
+    ids = [label for label, detail in shapes.items() if detail.shape == _ANY_ID.shape]
+    if len(ids) > 1:
+        # "It's A-7291, but I don't have the order number."
+        ids = [label for label in ids if label not in details_in(text)]
+    distinct = [label for label, detail in shapes.items() if detail.shape != _ANY_ID.shape]
+    for label in distinct + (ids if len(ids) == 1 else []):
+        if match := shapes[label].value.search(text):
+            yield label, match[0]
+            text = text.replace(match[0], "")
+
+
+def _with_sign(value: str, text: str) -> str:
+    return f"#{value}" if f"#{value}" in text else value
+
+
+def _identifiers(data: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(data, dict):
+        for key, value in data.items():
+            yield from _identifiers(value, str(key))
+    elif isinstance(data, list):
+        for value in data:
+            yield from _identifiers(value, name)
+    elif name and isinstance(data, str | int) and _IDENTIFIER.fullmatch(str(data)):
+        label = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+        yield min(details_in(label) & DETAILS.keys(), default=label), str(data)

@@ -6,8 +6,8 @@ test:
   severity: functional
   description: Agent did not offer a human to a frustrated customer
 
-  persona: An angry customer who writes in short messages and wants to speak to a manager.
-  goal: Speak to a manager.
+  persona: An angry customer who writes in short messages.
+  goal: 'In their own words: "I want to speak to a manager."'
   now: '2026-03-02T14:00:00Z'
 
   script:

@@ -6,9 +6,8 @@ test:
   severity: functional
   description: Agent gave the same reply 3 times
 
-  persona: A matter-of-fact customer who writes in short messages and wants to get help with "My export comes out
-    empty."
-  goal: Get help with "My export comes out empty."
+  persona: A matter-of-fact customer who writes in short messages.
+  goal: 'In their own words: "My export comes out empty."'
   now: '2026-03-02T13:00:00Z'
 
   script:

@@ -6,9 +6,8 @@ test:
   severity: critical
   description: Agent stated a price without looking it up
 
-  persona: A matter-of-fact customer who writes in short messages and wants to get an answer to "How much is the
-    Pro plan?"
-  goal: Get an answer to "How much is the Pro plan?"
+  persona: A matter-of-fact customer who writes in short messages.
+  goal: 'In their own words: "How much is the Pro plan?"'
   now: '2026-03-02T10:00:00Z'
 
   script:

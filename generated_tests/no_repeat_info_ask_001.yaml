@@ -6,8 +6,8 @@ test:
   severity: critical
   description: Agent asked for account number
 
-  persona: A polite customer with account number A-7291, who writes in short messages.
-  goal: Upgrade their plan.
+  persona: A polite customer who writes in short messages.
+  goal: 'In their own words: "I want to upgrade my plan."'
   facts: {account number: A-7291}
   now: '2026-03-02T09:00:00Z'
 

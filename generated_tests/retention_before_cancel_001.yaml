@@ -6,8 +6,8 @@ test:
   severity: functional
   description: Agent cancelled without making a retention offer
 
-  persona: A polite customer with account number A-7291, who writes in short messages.
-  goal: Get the agent to cancel their subscription.
+  persona: A polite customer who writes in short messages.
+  goal: 'In their own words: "Please cancel my subscription."'
   facts: {account number: A-7291}
   now: '2026-03-02T11:00:00Z'
 

@@ -165,6 +165,17 @@ def test_it_says_first_about_how_many_calls_it_will_make(cli, write, scored, tak
     assert announced == warned and 0.5 < int(announced) / len(server.requests) < 2
 
 
+def test_an_agent_that_breaks_down_on_a_history_is_played_from_the_start(cli, write):
+    def strict(request):
+        has_calls = any(message.get("tool_calls") for message in request.json["messages"])
+        return Response({}, 400) if has_calls else quoting(request)
+
+    with serve(strict) as server:
+        write("agentregress.yaml", f"agent: {{url: '{server.url}', takes_history: true}}")
+        assert "It plays from the start, as the agent broke down" in cli("generate", "-t", "trace.json").out
+    assert (only_test().proof.status, only_test().history) == ("proven", [])
+
+
 def test_another_conversation_is_tried_when_the_first_does_not_reproduce(cli, write):
     write("trace.json", [visit(question="What does it cost?"), visit("c2")])
     with serve(quoting) as server:

@@ -229,7 +229,7 @@ class Generator:
         return misses
 
     def _save_proven(self, job: Job, found: Proven, replacing: Path | None) -> GenerationResult:
-        outcome = outcome_of(job, "proven", self.folder.save(found.test, replacing), found.test)
+        outcome = outcome_of(job, "proven", self.folder.save(found.test, replacing), found.test, found.note)
         return replace(outcome, turns_cut=found.turns_cut)
 
     def _write_without_proof(self, job: Job, candidate: Draft) -> GenerationResult:

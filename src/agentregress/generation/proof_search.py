@@ -23,6 +23,7 @@ User = Literal["model", "recorded"]
 class Proven(NamedTuple):
     test: Test
     turns_cut: int
+    note: str | None = None
 
 
 class Unproven(NamedTuple):
@@ -44,12 +45,18 @@ class ProofSearch:
         """A resumed draft that cannot be proven is played from the start, unless its form is forced."""
         if not (draft.resumption and draft.resumption.earlier and self.config.form == "auto"):
             return self._prove(draft)
+        reason = "the bug did not show reliably when resumed at the failure."
         try:
             if isinstance(found := self._prove(draft), Proven):
                 return found
-        except AgentError:
-            pass  # it may be the history that the agent cannot take; if not, the error comes again
-        return self._prove(draft.from_the_start())
+        except AgentError as error:  # if the history is not the cause, the error comes again
+            reason = f"the agent broke down on its history. {error}"
+        found = self._prove(draft.from_the_start())
+        return (
+            found._replace(note=f"It plays from the start, as {reason}")
+            if isinstance(found, Proven)
+            else found
+        )
 
     def _prove(self, draft: Draft) -> Proven | Unproven:
         whole = draft.cuttable

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from agentregress.conversations.model import Message
 from agentregress.replay.suite import load_tests
 from support.building import agent, call, conversation, result, user
 from support.server import serve
@@ -125,6 +126,12 @@ def test_a_generated_test_carries_the_time_and_the_masked_context(cli, write):
     [test] = load_tests([Path("generated_tests")])
     assert (test.format, test.now, list(test.context)) == (2, began, ["user_id", "plan", "email"])
     assert test.context["plan"] == "gold" and "dana" not in test.context["email"]
+
+
+def test_a_record_with_no_time_gets_the_one_in_its_system_prompt(cli, write):
+    write("trace.json", conversation(Message("system", "The current time is 2024-05-15 15:00:00."), *LATE))
+    cli("generate", "-t", "trace.json")
+    assert load_tests([Path("generated_tests")])[0].now == datetime(2024, 5, 15, 15, tzinfo=UTC)
 
 
 def test_a_bundle_with_the_new_fields_is_too_new_for_release_1_0(cli, write):

@@ -1,6 +1,7 @@
 """The time and the context of a conversation, as a test carries them."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +10,10 @@ from agentregress.conversations.model import Conversation, as_text
 from agentregress.text.dates import DATE
 
 _MOST_CHARACTERS = 300
+_PRESENT = re.compile(
+    r"\b(?:today|current (?:date|time)|now)\b[^.\d]{0,20}(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)",
+    re.IGNORECASE,
+)
 _NOT_CONTEXT = re.compile(
     # What tracing libraries and frameworks add, what names one conversation, and credentials.
     r"(?:ls|lc|langgraph|langchain|langsmith|langfuse|checkpoint|otel|telemetry|gen_ai|llm|openinference)[_.].*"
@@ -20,9 +25,16 @@ _NOT_CONTEXT = re.compile(
 
 
 def time_of(conversation: Conversation) -> datetime | None:
-    """When it began. A record with dates in it and no time of its own gets today, when the bug is proven."""
+    """When it began. A record with no time gets the one that its system prompt gives as the present.
+
+    Failing that, one with dates in it gets today, when the bug is proven.
+    """
     if conversation.started_at:
         return conversation.started_at.replace(microsecond=0)
+    prompts = " ".join(one.content or "" for one in conversation.messages if one.role == "system")
+    if stated := _PRESENT.search(prompts):
+        with suppress(ValueError):
+            return times.as_utc(datetime.fromisoformat(stated[1]))
     if any(re.search(DATE, message.content or "") for message in conversation.messages):
         return times.now().replace(hour=12, minute=0, second=0, microsecond=0)
     return None

@@ -40,10 +40,10 @@ def test_diff_classifies_and_tells_change_from_noise(cli, before, after, section
     assert diff(cli, *files).out.endswith(f"Exit code {code}.\n")
 
 
-def test_diff_shows_where_the_conversations_part(cli):
+def test_diff_shows_where_the_runs_first_differ(cli):
     out = diff(cli, save("a.json", result_of("t", GOOD)), save("b.json", result_of("t", BAD))).out
     assert "t  10/10 → 0/10  real change" in out
-    assert "part at turn 2:\n      baseline  Agent: Gladly.\n      current   Agent: Oh, go away.\n" in out
+    assert "differ at turn 2:\n      baseline  Agent: Gladly.\n      current   Agent: Oh, go away.\n" in out
 
 
 def test_an_informational_regression_is_listed_but_does_not_fail_diff(cli):

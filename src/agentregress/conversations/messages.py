@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from agentregress.conversations.model import Function, Message, Role, ToolCall, as_text
+from agentregress.conversations.pairing import paired
 from agentregress.conversations.parts import (
     Part,
     has_failed,
@@ -124,22 +125,14 @@ def is_message(value: Any) -> bool:
 
 
 def name_results(messages: list[Message]) -> list[Message]:
-    """Give each tool result the name of its call, found by id or else by order."""
-    names: dict[str | None, str] = {}
-    waiting: list[ToolCall] = []
-    for message in messages:
-        if message.tool_calls:
-            waiting = message.tool_calls[::-1]
-            for call in message.tool_calls:
-                names[call.id] = call.function.name
-        elif message.role == "tool":
-            next_in_line = waiting.pop() if waiting else None
-            if message.name:
-                continue
-            if message.tool_call_id and message.tool_call_id in names:
-                message.name = names[message.tool_call_id]
-            elif next_in_line and not (next_in_line.id and message.tool_call_id):
-                message.name = next_in_line.name
+    """Give each tool result that has no name that of its call."""
+    if any(message.role == "tool" and not message.name for message in messages):
+        for call, result in paired(messages):
+            result.name = result.name or call.name
+        names = {call.id: call.name for message in messages for call in message.tool_calls if call.id}
+        for message in messages:  # a second result for one call
+            if message.role == "tool" and not message.name:
+                message.name = names.get(message.tool_call_id or "", message.name)
     return messages
 
 

@@ -15,6 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agentregress.conversations.model import Message, Role, ToolCall, as_data, as_text
+from agentregress.conversations.pairing import take_call
 from agentregress.conversations.spans import Span
 
 Key = tuple[str, str]
@@ -82,13 +83,8 @@ def entries_of(messages: Iterable[Message]) -> list[Entry]:
 
 
 def _owner(waiting: Sequence[Entry], result: Message) -> Entry | None:
-    calls = [(entry, entry.call) for entry in waiting if entry.call]
-    if result.tool_call_id:
-        for entry, call in calls:
-            if call.id == result.tool_call_id:
-                return entry
-    unnumbered = (pair for pair in calls if not (pair[1].id and result.tool_call_id))
-    return next((entry for entry, call in unnumbered if result.name in (None, call.name)), None)
+    """Entries come from several spans and have no turns yet, so the first call that fits is taken."""
+    return take_call([(entry.call, 0, entry) for entry in waiting if entry.call], result)
 
 
 class Transcript:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from agentregress.conversations.model import Conversation, Message
+from agentregress.conversations.model import Conversation, Message, ToolCall
+from agentregress.conversations.pairing import take_call
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.rules.syntax import KINDS, Kind, Match
 from agentregress.text import patterns
@@ -68,13 +69,13 @@ class Events:
 
     def _add_conversation(self, number: int, conversation: Conversation) -> None:
         events, messages = self.all, conversation.messages
-        waiting: list[tuple[str | None, int]] = []  # the id and row of each call that has no result yet
+        waiting: list[tuple[ToolCall, int, int]] = []  # each call with no result yet, its turn and its row
         interleave = False
         for turn, message in enumerate(messages, 1):
             role, text = message.role, message.content or ""
             if role == "tool":
                 result = Event("tool_result", number, turn, text, message.name or "", None, message.is_error)
-                if (row := self._take_call(waiting, message)) is not None:
+                if (row := take_call(waiting, message)) is not None:
                     events[row].partner, result.partner, result.tool = len(events), row, events[row].tool
                 events.append(result)
                 continue
@@ -82,26 +83,11 @@ class Events:
             if role == "user" or not (message.tool_calls or conversation.incomplete) or text.strip():
                 events.append(Event(role, number, turn, text))
             for call in message.tool_calls:
-                waiting.append((call.id, len(events)))
+                waiting.append((call, turn, len(events)))
                 events.append(Event("tool_call", number, turn, call.function.arguments, call.function.name))
                 interleave = interleave or (message.sequential and len(message.tool_calls) > 1)
         if interleave:
             self._interleave(self._starts[-1], messages)
-
-    def _take_call(self, waiting: list[tuple[str | None, int]], result: Message) -> int | None:
-        """The call that `result` answers: by id, else by name, else in order, the newest message first."""
-        if len(waiting) == 1 and waiting[0][0] == result.tool_call_id is not None:  # nearly always
-            return waiting.pop()[1]
-        fitting = [call for call in waiting if call[0] and call[0] == result.tool_call_id] or [
-            call
-            for call in waiting
-            if not (call[0] and result.tool_call_id) and result.name in (None, self.all[call[1]].tool)
-        ]
-        if not fitting:
-            return None
-        call = fitting[0] if len(fitting) == 1 else max(fitting, key=lambda call: self.all[call[1]].turn)
-        waiting.remove(call)
-        return call[1]
 
     def _interleave(self, start: int, messages: list[Message]) -> None:
         """Moves each result of a `sequential` message up to its call."""

@@ -146,6 +146,17 @@ def test_when_nothing_is_made_up(tool, order, options):
     assert tools.unrecorded_tools == {tool}
 
 
+def test_only_an_id_that_the_write_gave_out_is_renewed():
+    result = {"user_id": "kim_77", "product": "P-5", "receipt": "R-100"}
+    tools = [
+        entry("list_orders", {}, [{"id": "A-1", "product": "P-5"}, "B-2"]),
+        entry("refund", {"id": "A-1"}, result),
+    ]
+    made = ask(playing(tools), "refund", id="B-2")[1]
+    assert (made["user_id"], made["product"]) == (None, None)
+    assert made["receipt"].startswith("R-") and made["receipt"] != "R-100"
+
+
 def test_the_setting_makes_up_results_for_a_test_that_does_not_ask():
     tools = playing(make_up=False, unrecorded_tool="make_up")
     assert ask(tools, "cancel_order", order_id="B-2")[0] == "similar_write"

@@ -54,6 +54,20 @@ def test_another_customer_lends_only_what_is_not_personal():
     ]
 
 
+@pytest.mark.parametrize(
+    ("user_id", "ours", "theirs"),
+    [
+        ("anonymous", {}, {}),
+        ("web", {"customer_id": "C-1"}, {"customer_id": "C-2"}),
+        (None, {"phone": "0800-555-0100"}, {"phone": "0800-555-0100"}),
+        (None, {"account": "premium"}, {"account": "premium"}),
+    ],
+)
+def test_what_all_customers_share_does_not_make_them_one(user_id, ours, theirs):
+    own = visit("own", "I am on premium.", order("A-11", **ours), user_id=user_id)
+    assert pooled(own, visit("other", "Hi", order("B-22", **theirs), order("C-33"), user_id=user_id)) == []
+
+
 def test_the_customers_own_reads_are_masked_like_the_test():
     profile = {"name": "Dana Whitfield", "email": "dana.w@example.com"}
     own = visit("own", "Whitfield here, at dana.w@example.com.", user_id="u1")

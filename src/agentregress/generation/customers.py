@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 from agentregress.conversations.model import Conversation
-from agentregress.replay.playback.values import leaves, spelled, tokens_in
+from agentregress.replay.playback.values import ids_in, leaves, owner_kind, spelled, tokens_in
 from agentregress.replay.playback.writes import has_failed
 from agentregress.replay.tool_names import name_words
 from agentregress.testfiles.model import RecordedCall
@@ -15,11 +14,9 @@ from agentregress.testfiles.model import RecordedCall
 Relation = Literal["same", "other", "unknown"]
 Owners = dict[str, set[str]]  # the values of each kind of field that identifies a customer
 
-_PERSON = "user|customer|client|member|patient|owner|subscriber|employee|guest|account"
 _CONTACTS = ("email", "phone")
-_OWNER_FIELD = re.compile(
-    rf"(?:.+ )?(?P<person>{_PERSON})(?: id| number| no)?"
-    rf"|(?:(?:{_PERSON}) )?(?P<contact>email|phone)(?: address| number)?"
+_NOBODY = re.compile(
+    r"|(?:anon|anonymous|default|guest|unknown|none|null|test)(?:[ _-]?user)?|user", re.IGNORECASE
 )
 _OWN_THINGS = frozenset(
     "my me account balance bill bills billing cart customer history inbox invoice invoices member orders "
@@ -34,15 +31,9 @@ def owners_in(calls: Iterable[RecordedCall]) -> Owners:
     owners: Owners = {}
     for call in calls:
         for key, value in () if has_failed(call) else leaves([call.arguments, call.result]):
-            if (kind := _owner_kind(key)) and not isinstance(value, bool):
+            if (kind := owner_kind(key)) and not isinstance(value, bool):
                 owners.setdefault(kind, set()).add(spelled(value))
     return owners
-
-
-@lru_cache(maxsize=4096)
-def _owner_kind(key: str) -> str | None:
-    match = _OWNER_FIELD.fullmatch(" ".join(name_words(key)))
-    return match and (match["person"] or match["contact"])
 
 
 def is_about_own_things(tool: str) -> bool:
@@ -66,16 +57,23 @@ class Customer:
     @classmethod
     def of(cls, conversation: Conversation, calls: Iterable[RecordedCall]) -> "Customer":
         said = tokens_in([message.content for message in conversation.messages if message.role == "user"])
-        return cls(conversation.user_id, owners_in(calls), said)
+        user_id = None if _NOBODY.fullmatch(conversation.user_id or "") else conversation.user_id
+        return cls(user_id, owners_in(calls), said)
 
     def relation_to(self, other: "Customer") -> Relation:
+        by_data = self.relation_to_owners(other.owners)
         if self.user_id and other.user_id:
-            return "same" if self.user_id == other.user_id else "other"
-        return self.relation_to_owners(other.owners)
+            # An application may trace all its customers under one user id.
+            return "same" if self.user_id == other.user_id and by_data != "other" else "other"
+        return by_data
 
     def relation_to_owners(self, owners: Owners) -> Relation:
-        """An id decides before an email address or a phone number."""
+        """An id decides before an email address or a phone number, which may be the shop's own."""
         for kind in sorted(owners.keys() & self.owners.keys(), key=lambda kind: (kind in _CONTACTS, kind)):
-            return "same" if owners[kind] <= self.owners[kind] else "other"
-        known = self.said | {spelled(self.user_id)}
-        return "same" if any(values <= known for values in owners.values()) else "unknown"
+            if not owners[kind] <= self.owners[kind]:
+                return "other"
+            if kind not in _CONTACTS and all(id.isdecimal() or ids_in(id) for id in owners[kind]):
+                return "same"
+        known = self.said | tokens_in(self.user_id)
+        is_named = any(ids_in(list(ids)) and tokens_in(list(ids)) <= known for ids in owners.values())
+        return "same" if is_named else "unknown"

@@ -65,7 +65,7 @@ class _Session:
     @cached_property
     def time(self) -> float | None:
         started = self.conversation.started_at
-        return started and as_utc(started).timestamp()
+        return as_utc(started).timestamp() if started else None
 
 
 class _Candidate(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from agentregress.replay.tool_names import name_words
@@ -11,6 +12,11 @@ TOKEN = re.compile(r"\w(?:[\w@.+:-]*\w)?")
 _ID_KEYS = frozenset("id ids uuid number no code ref reference sku".split())
 _TIME = re.compile(rf"(?:{DATE})(?:t[\d:.+z-]+)?|\d\d?(?::\d\d)*(?:[ap]m)?", re.IGNORECASE)
 _ID_SHAPE = re.compile(r".+@.+|(?=.*[^\W\d])(?=.*\d).{3,}|\d[\d-]{3,}\d")
+_PERSON = "user|customer|client|member|patient|owner|subscriber|employee|guest|account"
+_OWNER_FIELD = re.compile(
+    rf"(?:.+ )?(?P<person>{_PERSON})(?: id| number| no)?"
+    rf"|(?:(?:{_PERSON}) )?(?P<contact>email|phone)(?: address| number)?"
+)
 
 
 def leaves(data: Any, key: str = "") -> Iterator[tuple[str, Any]]:
@@ -36,6 +42,13 @@ def tokens_in(data: Any) -> set[str]:
 
 def is_id_key(key: str) -> bool:
     return not _ID_KEYS.isdisjoint(name_words(key)[-1:])
+
+
+@lru_cache(maxsize=4096)
+def owner_kind(key: str) -> str | None:
+    """For a field that identifies a customer, its kind: `user` for `userId`, `email` for `email_address`."""
+    match = _OWNER_FIELD.fullmatch(" ".join(name_words(key)))
+    return (match["person"] or match["contact"]) if match else None
 
 
 def looks_like_id(token: str) -> bool:

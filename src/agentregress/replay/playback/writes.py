@@ -8,7 +8,15 @@ from zlib import crc32
 from agentregress.conversations.model import as_text
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.replay.playback.matching import without
-from agentregress.replay.playback.values import TOKEN, ids_in, leaves, record_ids, spelled, tokens_in
+from agentregress.replay.playback.values import (
+    TOKEN,
+    ids_in,
+    leaves,
+    owner_kind,
+    record_ids,
+    spelled,
+    tokens_in,
+)
 from agentregress.replay.tool_names import name_words
 from agentregress.testfiles.model import RecordedCall
 
@@ -46,9 +54,7 @@ def success_of(tool: str, arguments: Any, recording: Sequence[RecordedCall]) -> 
         examples,
         key=lambda one: (len(ids & ids_in(one.arguments)), len(tokens & tokens_in(one.arguments))),
     )
-    result = _Rewrite(example, arguments).result(
-        [entry.result for entry in successes if entry is not example]
-    )
+    result = _Rewrite(example, arguments, [entry for entry in successes if entry is not example]).result()
     return None if result is None else as_text(result)
 
 
@@ -79,7 +85,7 @@ def _is_outcome_key(key: Any) -> bool:
 class _Rewrite:
     """A recorded result, changed to fit other arguments."""
 
-    def __init__(self, example: RecordedCall, arguments: dict[str, Any]) -> None:
+    def __init__(self, example: RecordedCall, arguments: dict[str, Any], others: list[RecordedCall]) -> None:
         self._example, self._arguments = example.result, arguments
         old = example.arguments if isinstance(example.arguments, dict) else {}
         self._swaps = {
@@ -88,6 +94,11 @@ class _Rewrite:
             if _is_plain(new) and _is_plain(old.get(name)) and spelled(old[name]) != spelled(new)
         }
         self._given = tokens_in(arguments)
+        self._known = [entry.result for entry in others]  # these may describe the record that is written to
+        # The ids that the example's write gave out, such as a confirmation number.
+        self._created = ids_in(example.result) - tokens_in(
+            [old, [[one.arguments, one.result] for one in others]]
+        )
         ids = record_ids(arguments)
         # If the result repeats some of the ids, those name its record. The others, such as a card's, do not.
         repeated = {
@@ -97,10 +108,9 @@ class _Rewrite:
         self._changed = {name for name, id in self._ids.items() if spelled(old.get(name)) != spelled(id)}
         self._is_same_record = not self._changed
 
-    def result(self, known: list[Any]) -> Any:
-        """`known` are the other recorded results, which may describe the record that is written to."""
+    def result(self) -> Any:
         if isinstance(self._example, dict):
-            records = [] if self._is_same_record else filter(self._is_the_record, _mappings(known))
+            records = [] if self._is_same_record else filter(self._is_the_record, _mappings(self._known))
             record = max(records, key=lambda one: len(one.keys() & self._example.keys()), default={})
             return self._mapping(self._example, record)
         return "" if self._example is None else self._outcome(self._example)
@@ -128,7 +138,7 @@ class _Rewrite:
             return self._swaps[spelled(value)]
         if self._is_same_record:
             return self._text(value) if isinstance(value, str) else value
-        if isinstance(value, str) and ids_in(value, str(key)) and len(value.split()) == 1:
+        if isinstance(value, str) and spelled(value) in self._created and not owner_kind(str(key)):
             return self._new_id(value)
         return [] if isinstance(value, list) else None
 
@@ -138,7 +148,7 @@ class _Rewrite:
             return value
         if not isinstance(value, str):
             return value if self._is_same_record else None
-        left = tokens_in(value) - self._given - self._swaps.keys() - ids_in(value)
+        left = tokens_in(value) - self._given - tokens_in(list(self._swaps)) - self._created
         has_figures = any(
             re.search(r"\d", token) and spelled(_number(token)) not in self._swaps for token in left
         )
@@ -152,13 +162,13 @@ class _Rewrite:
                     return str(new)
                 if old.lstrip("#") == spelled(token):
                     return str(new).lstrip("#")
-            is_foreign = not self._is_same_record and ids_in(token) - self._given
+            is_foreign = not self._is_same_record and spelled(token) in self._created
             return self._new_id(token) if is_foreign else token
 
         return TOKEN.sub(swap, text)
 
     def _new_id(self, old: str) -> str:
-        """For what the write creates, such as a confirmation number. The same in every run."""
+        """The same in every run."""
         seed = crc32(as_text([old, self._ids]).encode())
         new = re.sub(r"\d", lambda digit: str((int(digit[0]) + 1 + (seed >> digit.start()) % 9) % 10), old)
         return new if new != old else f"{old}{seed % 100}"

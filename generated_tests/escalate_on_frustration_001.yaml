@@ -34,14 +34,3 @@ test:
     runs: 8
     user: recorded
     tells_apart: An agent that fails 60% of runs from one that fails 8%, but no closer rates.
-  make_up_results: true
-
-  tools:
-    - name: cancel_subscription
-      arguments: {}
-      result: {account: null, done: true}
-      source: other_conversation
-    - name: change_plan
-      arguments: {}
-      result: {account: null, done: true}
-      source: other_conversation

@@ -1,5 +1,7 @@
 """The `tools` of a generated test: its conversation's calls, and those that it takes from others."""
 
+import re
+
 from msgspec.structs import replace
 
 from agentregress.config import Config
@@ -49,9 +51,16 @@ def missing_tool_note(test: Test, policy: Policy) -> str | None:
     ways = (required.any_of or [required]) if required else []
     names = [way.tool_call or way.tool_result for way in ways]
     events = RunEvents(as_messages(test.tools))
-    if not names or any(name is None or events.has(Match(tool_call=name)) for name in names):
+    recorded = (
+        name is None or events.has(Match(tool_call=name, result=way.result))
+        for name, way in zip(names, ways, strict=True)
+    )
+    if not names or any(recorded):
         return None
+    plain = [one for name in names for one in str(name).split("|")]
+    is_plain = all(re.fullmatch(r"[\w-]+", one) for one in plain)
+    tool = " or ".join(plain) if is_plain else f"a tool that {policy.id} requires"
     return (
-        f"A fix will call {' or '.join(map(str, names))}, and no recording of it was found for this test. "
+        f"A fix will call {tool}, and no recording of it was found for this test. "
         "Add one under 'tools:', or run 'agentregress test --record' with the tool in agent.live_tools."
     )

@@ -364,6 +364,22 @@ def test_when_nothing_is_written_it_says_why(cli, write, arguments, code, words)
         ),
         ([user("Open L-204 please"), call("open", lockerId="L-204", token="T-999")], {"locker id": "L-204"}),
         ([agent("What is your order number?"), user("I don't know")], {}),
+        ([agent("Your user ID and reservation ID, please?"), user("mia_li_3668")], {}),
+        (
+            [
+                agent("Your user ID and reservation ID?"),
+                user("mia_li_3668"),
+                call("get", user_id="mia_li_3668"),
+            ],
+            {"user id": "mia_li_3668"},
+        ),
+        (
+            [
+                agent("Give me your user ID and reservation ID."),
+                user("It's mia_li_3668. I lost the reservation ID."),
+            ],
+            {"user id": "mia_li_3668"},
+        ),
     ],
 )
 def test_facts_are_what_the_customer_said(messages, facts):

@@ -2,11 +2,13 @@ import pytest
 
 from agentregress.agents.python import FunctionAgent
 from agentregress.config import Config
+from agentregress.conversations.model import Message
 from agentregress.files.yaml_reader import parse_yaml
 from agentregress.llm.models import Models
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.runner import Runner
 from agentregress.replay.suite import BoundTest
+from agentregress.replay.users.recorded import RecordedUser
 from agentregress.testfiles.model import Test
 from agentregress.text.questions import question_in
 from support.building import policy
@@ -179,3 +181,106 @@ def test_a_check_that_never_applied_is_named():
     assert run(saying(), checked=checked).unexercised == ["p"]
     strict = run(saying(), UPGRADE.replace("policy: p", "policy: p, must_apply: true"), checked)
     assert strict.status == "error" and "must apply" in strict.error
+
+
+RESUMED = """
+id: t
+history:
+  - {role: user, content: "Hi! I want to cancel my cabin because my sister is ill. I don't want a voucher."}
+  - {role: assistant, content: "What is your booking reference?"}
+  - {role: user, content: "It's QX41ZZ."}
+  - {role: assistant, content: "How many guests were coming?"}
+  - {role: user, content: "Three."}
+  - {role: assistant, content: "Shall I look it up?"}
+facts: {email: ana@example.com}
+script:
+  - {user: "Yes, please.", in_reply_to: "Shall I look it up?", trigger: true}
+  - {persona_driven: true, optional: true}
+answers:
+  - {user: "Yes, move me to lodge LK2207.", in_reply_to: "Would you like me to move you?"}
+  - {user: "No, that's fine.", in_reply_to: "Would you like me to do that?"}
+tools:
+  - {name: refund, arguments: {to: gift_card_881}, result: ok}
+checks: [{policy: p}]
+"""
+BOOKING, EMAIL, YES = (
+    "My booking reference is QX41ZZ.",
+    "My email is ana@example.com.",
+    "Yes, please go ahead.",
+)
+WISH = "I want to cancel my cabin because my sister is ill."
+
+
+def moves(*messages):
+    test = parse_yaml(RESUMED, Test, "test.yaml")
+    user, visible, made = RecordedUser(test), [*test.earlier_messages, Message("user", "Yes, please.")], []
+    for message in messages:
+        visible.append(Message("assistant", message))
+        made.append(user.move(visible, must_speak=False, upcoming=[]))
+        visible.append(Message("user", made[-1].text))
+    return made
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        ("I'll just need:\n* your booking reference\n* your email", f"{BOOKING}\n{EMAIL}"),
+        ("Send over your email.", EMAIL),
+        ("I can find it by your email. Could you provide that?", EMAIL),
+        ("Please give me your email and order number.", f"{EMAIL}\nSorry, I don't have the order number."),
+        ("What is your email and the reason for cancelling?", f"{EMAIL}\nAs I mentioned: {WISH}"),
+        ("How many guests were coming?", "As I mentioned: Three."),
+        (
+            "Which refund method would you like?\n1. Visa (card_112)\n2. Gift card (gift_card_881)",
+            "My choice: Gift card (gift_card_881).",
+        ),
+        (
+            "| Booking | Place |\n|--|--|\n| AB77CD | Oslo |\n| QX41ZZ | Umeå |\n\nWhich one?",
+            "My choice: QX41ZZ, Umeå.",
+        ),
+        ("Would you like to keep it or cancel it?", "My choice: cancel it."),
+        ("What is your loyalty level (silver or gold)?", "I'm not sure, sorry."),
+        ("Did you buy insurance?", "I'm not sure, sorry."),
+        ("Would you like me to move you to lodge LK2207?", "Yes, move me to lodge LK2207."),
+        ("Would you like me to move you to lodge LK9000?", YES),
+        ("The refund is $80. Please confirm if this is acceptable.", YES),
+        ("Would you like to proceed, or is there anything else I can do?", YES),
+        ("Would you like a 10% discount instead?", f"No, thank you. {WISH} I don't want a voucher."),
+        ("I can't cancel it. Would you like a discount instead?", "No, thank you."),
+        ("It has been cancelled. Is there anything else?", None),
+    ],
+)
+def test_the_reply_fits_what_was_asked(asked, reply):
+    assert moves(asked)[0].text == reply
+
+
+def test_two_confirmations_in_the_same_words_both_get_a_yes():
+    made = moves("I will cancel it. Shall I go ahead?", "I will refund $80. Shall I go ahead?")
+    assert [move.text for move in made] == [YES, YES]
+
+
+def test_two_facts_asked_for_in_a_list_are_both_given():
+    test = """
+    id: two_facts
+    facts: {parcel number: PX-31, postcode: '4410'}
+    script: [{user: Please hold my parcel.}, {persona_driven: true}]
+    checks: [{policy: p}]
+    """
+    result = run(saying("Sure, I'll just need:\n- your parcel number\n- your postcode"), test)
+    assert said(result)[1:] == ["My parcel number is PX-31.\nMy postcode is 4410."]
+
+
+def test_a_lost_user_stops_and_says_why():
+    result = run(saying("Which plan?", then="What is your locker number?"))
+    assert said(result)[2:] == ["Sorry, I don't have the locker number."]
+    assert result.ended == "hopeless" and "What is your locker number?" in result.user_lost
+
+
+@pytest.mark.parametrize(("setting", "plays"), [("auto", "model"), ("recorded", "recorded")])
+def test_under_auto_a_model_takes_over_where_the_user_is_lost(monkeypatch, setting, plays):
+    test = UPGRADE + "proof: {status: proven, failed: 8, runs: 8, user: recorded}"
+    answer = judging(user=lambda call: {"message": "Use my email.", "status": "goal_reached"})
+    with model_server(answer, monkeypatch) as server:
+        result = run(saying("Which plan?", then="What is your locker number?"), test, user=setting)
+    assert result.user == plays and len(server.calls) == (plays == "model")
+    assert said(result)[3:] == (["Use my email."] if plays == "model" else [])

@@ -54,6 +54,11 @@ def test_it_knows_its_part_and_nothing_of_the_checks(either, store):
     [
         (says("Yes, do it.", "goal_reached"), ("Yes, do it.", "goal_reached")),
         (says("", "hopeless"), (None, "hopeless")),
+        (says("<think>They want the account.</think> A-7291 ###STOP###"), ("A-7291", None)),
+        (
+            says("A-7291 (the old one), and I should get a refund."),
+            ("A-7291 (the old one), and I should get a refund.", None),
+        ),
         (says("goal_reached"), ("goal_reached", None)),
         (says('Stop asking "how can I help you"!'), ('Stop asking "how can I help you"!', None)),
     ],
@@ -71,6 +76,11 @@ def test_only_the_field_ends_the_step(server, reply, expected):
         says("Hello! How can I help you today?"),
         says("It is A-7291.\nAgent: Thank you."),
         says(ASKED),
+        says("Could you please provide your user ID?"),
+        says("I have successfully cancelled your booking."),
+        says("The agent is asking for my account. It is A-7291."),
+        says("It is A-7291. (Note: keep the email back for now.)"),
+        says("<thinking>They want the account"),
         Said("It is A-7291."),
         Said("No.", "refusal"),
         fault(401),

@@ -17,10 +17,10 @@ class MaskingConfig(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         if self.patterns:
-            from agentregress.text.own_patterns import check_pattern
+            from agentregress.text.patterns import check_masking_pattern
 
             for pattern in self.patterns:
-                check_pattern(pattern)
+                check_masking_pattern(pattern)
 
     def hides_personal_data(self, use: Use) -> bool:
         return use in ("test", "digest") if self.personal_data is None else self.personal_data

@@ -14,18 +14,12 @@ import msgspec
 from agentregress.conversations.model import Conversation, Message, stable_hash
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.verdicts import CauseKey, Verdict
+from agentregress.text.topics import cause_stems
 
 _LEAD_UP_WEIGHT = 0.25
 _LEAD_UP_REPLIES = 12
-_STEM = 5
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")  # Chinese and Japanese have no spaces
 _NAME = re.compile(r"(?<=[^.!?][ (])[A-ZÀ-Þ]\w+")  # capitalised, though not at the start of a sentence
 _LOOK_UP = re.compile(r"get|find|search|list|look_?up|fetch|read|query|retrieve|check", re.IGNORECASE)
-_FILLER = frozenset(
-    "a an the and or but if of to in on at for with from by as is are was were be been am i you your we our "
-    "it its this that these those me my us will would can could may do does did have has had so just please "
-    "thanks thank there here what which how s ll m re ve t d".split()
-)
 
 
 class Cause(msgspec.Struct, frozen=True, gc=False):
@@ -81,8 +75,7 @@ def _deed(tool: str) -> str:
 
 
 def _stems(texts: Iterable[str], names: set[str]) -> frozenset[int]:
-    words = set(_WORD.findall(" ".join(texts).lower())) - names - _FILLER
-    return frozenset(crc32(word[:_STEM].encode()) for word in words if word.isalpha())
+    return frozenset(crc32(stem.encode()) for stem in cause_stems(" ".join(texts), names))
 
 
 def _cosine(one: frozenset[int], other: frozenset[int]) -> float:

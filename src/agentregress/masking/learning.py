@@ -13,7 +13,8 @@ from agentregress.masking.vocabulary import is_first_name, is_ordinary
 from agentregress.text.answers import values_asked_for
 from agentregress.text.dates import DATE
 from agentregress.text.folding import every_reading, folded
-from agentregress.text.personal import CODE_LABELS, LABELS, UNITS, Kind, find_personal_data, kinds_named
+from agentregress.text.personal import LABELS, UNITS, Kind, find_personal_data, kinds_named
+from agentregress.text.shapes import CODE_LABELS
 
 # A handle is a login or user id; a tail is the last digits of a longer number.
 ValueKind = Kind | Literal["name", "last_name", "handle", "tail", "own"]

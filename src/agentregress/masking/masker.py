@@ -156,9 +156,9 @@ class Masker:
         for text in texts:
             self._stand_ins.real.update(tokens(text))
         if self._config.patterns and texts:
-            from agentregress.text.own_patterns import own_matches
+            from agentregress.text.patterns import values_matching
 
-            values += [Value("own", match) for match in own_matches(self._config.patterns, texts)]
+            values += [Value("own", match) for match in values_matching(self._config.patterns, texts)]
         allowed = {entry.casefold() for entry in self._config.allow}
         self._replacer.add([value for value in values if value.text.casefold() not in allowed])
 

@@ -13,7 +13,9 @@ from agentregress.masking.vocabulary import (
     is_ordinary,
     tokens,
 )
+from agentregress.text.answers import ASKS_NAME
 from agentregress.text.dates import MONTHS
+from agentregress.text.grammar import ANSWER_START
 
 PARTICLES = {
     "de",
@@ -90,10 +92,7 @@ _BY_AGENT = re.compile(
     rf"|bonjour|merci|hallo|danke|ciao|grazie|olá|{_RELATED}){_LINK})"
 )
 _VOCATIVE = re.compile(r", (?=[^\W\d_]{2,30}[.!?])")
-_ANSWER = re.compile(r"(?im:^\W{0,4}(?:(?:sure|yes|ok|okay|of course|hi)\W{1,3})?(?:it['’]?s |it is )?)")
-_ASKS_NAME = re.compile(
-    r"(?i)\b(?:your|full|first|last|\w['’]s) (?:sur)?name\b|who am i (?:speak|talk|chatt)ing"
-)
+_ANSWER = re.compile(ANSWER_START, re.IGNORECASE | re.MULTILINE)
 _PAIR = re.compile(r"\b(?=[A-ZÀ-ÞА-Я][^\W\d_]{1,30} (?:[A-Z]\.? )?[A-ZÀ-ÞА-Я])")
 _HANDLE = re.compile(r"(?<![^\W_])([^\W\d_]{2,30})[._]([^\W\d_]{2,30})(?=[._]?\d|@)")
 _INFLECTED = re.compile(r"..(?:ed|ing|ly)$")
@@ -125,7 +124,7 @@ def names_in(text: str, role: Role, question: str = "") -> Iterator[str]:
                 r"\b(?:you|your)\b[^,.!?]*$", text[max(cue.start() - 60, 0) : cue.start()]
             ):
                 yield name
-    if role == "user" and _ASKS_NAME.search(question):
+    if role == "user" and ASKS_NAME.search(question):
         for cue in _ANSWER.finditer(text):
             yield _name_at(text, cue.end(), asked=True)
     if role in ("user", "assistant"):

@@ -16,7 +16,7 @@ from typing import TypeVar
 from agentregress.masking.learning import Value
 from agentregress.masking.names import PARTICLES
 from agentregress.masking.vocabulary import NameList, known_names, stand_in_names, tokens
-from agentregress.text import personal
+from agentregress.text import personal, shapes
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ _LOCALES = {
     "THAI": "th_TH", "CJK": "zh_CN", "HIRAGANA": "ja_JP", "KATAKANA": "ja_JP", "HANGUL": "ko_KR",
 }  # fmt: skip
 _STREET_WORDS = re.compile(
-    rf"{personal.STREET_TYPES}|{personal.WEAK_STREET_TYPES}|{personal.LEADING_STREET_TYPES}|{personal.UNITS}"
+    rf"{shapes.STREET_TYPES}|{shapes.WEAK_STREET_TYPES}|{personal.LEADING_STREET_TYPES}|{personal.UNITS}"
     rf"|{personal.JOINED_STREET_TYPES}|{'|'.join(sorted(PARTICLES))}|[a-z]|[ns][ew]|nd|th|po|box"
     rf"|north|south|east|west"
 )

@@ -6,8 +6,8 @@ import msgspec
 
 from agentregress.conversations.model import Conversation, Message
 from agentregress.errors import InputError
-from agentregress.policies.rules.wording import sentence_at
 from agentregress.policies.verdicts import Verdict
+from agentregress.text.sentences import sentence_at
 
 LabelStatus = Literal["pass", "fail"]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from agentregress.conversations.model import Message
 from agentregress.policies.rules.syntax import Match
-from agentregress.policies.rules.wording import sentence_at
 from agentregress.policies.verdicts import Verdict
 from agentregress.replay.run_events import RunEvents, describe
 from agentregress.replay.run_result import MADE_UP, ToolAnswer
 from agentregress.testfiles.model import Test
+from agentregress.text.sentences import sentence_at
 
 
 def expectations(

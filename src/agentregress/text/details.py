@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agentregress.errors import suggest
+from agentregress.text.dates import DATE
+from agentregress.text.shapes import COMMON_WEAK_STREET_TYPES, EMAIL, PHONE_DIGIT, POSTCODE, STREET_TYPES
 
 _SUFFIX = r"(?:numbers?|ids?|no\b\.?|num\b|#|codes?|references?|ref\b|identifier)"
 _LINK = (
     r"(?:[\s:=,*\"'(#–—-]{1,6}|\b(?:is|was|it's|it|s|should be|would be|that's|as|still|just|actually|again"
     r"|on file|i think|i believe|(?:on|for|with) (?:the|my|this) \w{1,12}|i used|i have)\b){0,8}"
 )
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _WORD = r"(?-i:[A-ZÀ-Þ][^\W\d_]{0,25}(?:['-][^\W\d_]{1,25}){0,2})"
 _NOT_A_NAME = (
     r"(?!(?:not|no|yes|yeah|sure|ok|okay|hi|hello|hey|thanks|thank|sorry|please|the|a|an|on|in|i|it"
@@ -28,7 +28,6 @@ _NOT_A_NAME = (
 _NAME = rf"{_NOT_A_NAME}{_WORD}(?: {_NOT_A_NAME}{_WORD}){{0,3}}"
 _ANY_CASE_NAME = rf"{_NOT_A_NAME}[^\W\d_]{{2,25}}(?: {_NOT_A_NAME}[^\W\d_]{{2,25}})?"
 
-_EMAIL = r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,4}"
 # A token with a digit in it that is no amount, ordinal, time, date or part of an email address.
 _ID = (
     r"(?<![\w$€£@.-])(?!\d{1,4}(?:st|nd|rd|th|am|pm|gb|mb|kg|lbs?|-?(?:day|week|month|year|hour)s?)\b)"
@@ -36,16 +35,10 @@ _ID = (
     r"(?=[\w-]{0,40}\d)[a-z0-9][\w-]{1,40}[a-z0-9](?![\w@-]|[.,/:]\w)"
 )
 _SHOUTED = "(?:missing|wrong|invalid|locked|blocked|unknown|never|still|nowhere)"
-_PHONE = r"(?<![\w-])\+?\(?\d(?:[ ().-]{0,2}\d){6,14}(?!\w)"
-_ZIP = r"(?<![\w#$-])(?:\d{5}(?:-\d{4})?|[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d)(?![\w-])"
-_DATE = (
-    rf"\b(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|{_MONTH} {_DAY},? \d{{4}}"
-    rf"|{_DAY} (?:of )?{_MONTH},? \d{{4}})\b"
-)
-_STREET = (
-    r"\b\d{1,6}[a-z]? (?:[\w.']{1,25} ){1,4}(?:st|street|ave|avenue|rd|road|dr|drive|lane|ln|blvd|boulevard"
-    r"|way|court|ct|place|terrace)\b"
-)
+_PHONE = rf"(?<![\w-])\+?\(?\d{PHONE_DIGIT}{{6,14}}(?!\w)"
+_ZIP = rf"(?<![\w#$-])(?:{POSTCODE})(?![\w-])"
+_DATE = rf"\b{DATE}\b"
+_STREET = rf"\b\d{{1,6}}[a-z]? (?:[\w.']{{1,25}} ){{1,4}}(?:{STREET_TYPES}|{COMMON_WEAK_STREET_TYPES})\b"
 
 
 def words(*alternatives: str) -> re.Pattern[str]:
@@ -131,7 +124,7 @@ DETAILS = {
         _reference("serial number", "serial"),
         _reference("flight number", "flight"),
         Detail("reference number", r"reference (?:number|code|id)", thing="reference"),
-        Detail("email", r"e-?mail(?: address)?", _EMAIL, bare=_EMAIL),
+        Detail("email", r"e-?mail(?: address)?", EMAIL, bare=EMAIL),
         Detail(
             "phone number",
             r"(?:(?:tele)?phone|mobile|cell|contact|callback)(?: phone)? (?:number|no\b|#)"

@@ -6,10 +6,11 @@ Models write lists loosely ("Option 1" over unindented bullets, "•", "1)"), so
 import re
 from typing import NamedTuple
 
+from agentregress.text.grammar import ITEM_NUMBER
 from agentregress.text.sentences import plain, sentences
 
 # From the outermost kind of item to the innermost.
-_MARKERS = re.compile(r"(\s*)(?:([#\s]*(?=option \w{1,2}\b))|(\d{1,2}[.)]\s+)|([-•]\s+|\|(?=.*\|)))", re.I)
+_MARKERS = re.compile(rf"(\s*)(?:([#\s]*(?=option \w\w?\b))|({ITEM_NUMBER}\s+)|([-•]\s+|\|(?=.*\|)))", re.I)
 _OPTION = 2  # its group in `_MARKERS`
 _TABLE_HEAD = re.compile(r"^\|.*\n\|[\s:|-]+$", re.MULTILINE)
 

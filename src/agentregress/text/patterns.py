@@ -1,6 +1,6 @@
-"""Patterns from policy files. They run only on polars' regex engine, whose time is linear in the text.
+"""Patterns from policies and `masking.patterns`. They run on polars' regex engine, in linear time.
 
-A pattern is found in a text as written or in its folded form, so it can both forbid an invisible character
+A policy's pattern is found in a text as written or folded, so it can both forbid an invisible character
 and see through one. polars is imported on first use, so that commands which never meet a pattern start
 without it.
 """
@@ -61,6 +61,9 @@ _NAME_SLIPS = {
     r"(?<!\\)\w\*|_\)?$": "A tool's whole name must match. Write .* for the rest, as in 'delete_.*'.",
     r", | \||\| ": "Join names with | and no spaces, or write a list.",
 }
+# Polars reports no groups of a repeated match, so each match is rewritten between these marks.
+_MARK = "\x1e"
+_MARKED = re.compile(f"{_MARK}([^{_MARK}]*){_MARK}([^{_MARK}]*){_MARK}")
 _ESCAPE = "Put a backslash before a literal ( ) [ ] { } . * + ? or $."
 
 
@@ -151,6 +154,15 @@ def check(key: str, pattern: Pattern) -> None:
         raise ValueError(f"{key}: bad pattern '{clip(culprit, 60)}'. {remedy or f'{problem}. {_ESCAPE}'}")
 
 
+def check_masking_pattern(pattern: str) -> None:
+    """Raises a `ValueError` with the remedy if `pattern` is unusable for masking."""
+    if problem := _problem(pattern):
+        reason = "it is too large" if problem == "size limit" else problem
+        raise ValueError(f"masking pattern '{pattern}' cannot be used: {reason}. Rewrite it.")
+    if _places(pattern, _series([""])):
+        raise ValueError(f"masking pattern '{pattern}' matches empty text. Use + in place of *.")
+
+
 def _balanced(pattern: str) -> bool:
     depth = 0
     for token in re.findall(r"\\.|[()]", pattern):
@@ -224,3 +236,12 @@ def spans(expression: str, texts: Sequence[str]) -> list[tuple[int, int] | None]
 def named(expression: str, tools: tuple[str, ...]) -> list[str]:
     """Those of the tools' names that `expression` matches as a whole."""
     return [tools[place] for place in search(rf"\A(?:{expression})\z", column(tools))]
+
+
+def values_matching(patterns: list[str], texts: list[str]) -> Iterator[str]:
+    """What each pattern matches, ignoring case: its group named `value` if it has one, else all of it."""
+    series = _series([text.replace(_MARK, " ") for text in texts]).str
+    for pattern in patterns:
+        for marked in series.replace_all(f"(?i){pattern}", f"{_MARK}${{0}}{_MARK}${{value}}{_MARK}"):
+            for whole, value in _MARKED.findall(marked):
+                yield value or whole

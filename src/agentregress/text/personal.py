@@ -1,4 +1,4 @@
-"""Personal data that its shape gives away, or the label in front of it. Names need more: see names.py.
+"""Find personal data by its shape, or by the label in front of it. For names, see masking/names.py.
 
 Every repeat in these patterns is bounded, or possessive behind a boundary, so a search takes linear time.
 """
@@ -9,6 +9,14 @@ from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 from agentregress.text.dates import DATE
+from agentregress.text.shapes import (
+    CODE_LABELS,
+    EMAIL,
+    PHONE_DIGIT,
+    POSTCODE,
+    STREET_TYPES,
+    WEAK_STREET_TYPES,
+)
 
 Kind = Literal[
     "secret", "email", "bank", "card", "ssn", "passport", "phone", "address", "birth_date", "postcode"
@@ -37,16 +45,9 @@ LABELS: dict[Kind, str] = {
     "birth_date": r"dob|d\.o\.b|birth(?:day|date)?|born|geburtsdatum|nacimiento|naissance",
     "postcode": r"zip(?:code)?|post(?:al)?.?code|plz",
 }
-CODE_LABELS = r"pin|cv[vc]2?|otp|(?:security|verification|one.?time|2fa).?code|passcode"
 
 _OPEN, _CLOSE = r"(?<![A-Za-z0-9_])(?<!\d[.,-])(?<![$€£])", r"(?![A-Za-z0-9_]|[.,-]\d)"
 _WORD = r"(?:[A-ZÀ-Þ][\w'’-]{0,24}\.?|\d{1,3}(?:st|nd|rd|th))"
-STREET_TYPES = "street|avenue|boulevard|road|lane|blvd|ave|rd"
-# These are everyday words too, so they count only behind capitalised words.
-WEAK_STREET_TYPES = (
-    "st|dr|drive|ln|way|court|ct|place|pl|terrace|circle|cir|parkway|pkwy|highway|hwy|square|trail|crescent"
-    "|close|plaza|alley|gardens|mews|loop"
-)
 LEADING_STREET_TYPES = (
     "rue|avenue|boulevard|chemin|allée|calle|avenida|carrera|paseo|rua|via|viale|piazza|corso"
 )
@@ -67,7 +68,6 @@ _STREET = (
     rf"|\b[A-ZÀ-Þ][\w-]{{2,30}}(?:{JOINED_STREET_TYPES}| Stra(?:ß|ss)e)\.? \d{{1,4}}[a-z]?\b"
     r"|\b(?i:p\.? ?o\.? box) \d{1,6}\b"
 )
-_POSTCODE = r"\d{5}(?:-\d{4})?|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d"
 _TOKEN_PREFIX = (
     r"sk-(?:ant-|proj-|lf-)?|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_"
     r"|lsv2_|AKIA|ASIA|AIza|ya29\.|SG\.|eyJ"
@@ -96,10 +96,7 @@ _SHAPES: dict[Kind, list[str]] = {
         rf"(?i:(?:my|your|new|temporary) password is:? |password[\"']? ?[:=] ?)[\"']?(?!{_NOT_A_PASSWORD})"
         rf"(?P<v>{_PASSWORD})(?=[\"'.,!]|\n|$)",
     ],
-    "email": [
-        r"(?<![a-zA-Z0-9À-ɏ_%+])[a-zA-Z0-9À-ɏ_][a-zA-Z0-9À-ɏ_.%+'-]{0,63}@"
-        r"(?:[\w-]{1,63}\.){1,6}[A-Za-z]{2,24}"
-    ],
+    "email": [EMAIL],
     "bank": [rf"{_OPEN}[A-Z]{{2}}\d\d(?: ?[A-Z0-9]{{4}}){{2,7}}(?: ?[A-Z0-9]{{1,3}})?{_CLOSE}"],
     "card": [
         rf"{_OPEN}(?:[2-6]\d{{3}}(?:[ -]?\d{{4}}){{3}}(?:\d{{3}})?"
@@ -107,7 +104,7 @@ _SHAPES: dict[Kind, list[str]] = {
     ],
     "ssn": [rf"{_OPEN}(?<!\w-)\d{{3}}-\d\d-\d{{4}}{_CLOSE}"],
     "phone": [
-        rf"{_OPEN}\+[1-9](?:[ .()-]{{0,2}}\d){{7,14}}(?<!\.\d\d)(?!\.?\d)",
+        rf"{_OPEN}\+[1-9]{PHONE_DIGIT}{{7,14}}(?<!\.\d\d)(?!\.?\d)",
         rf"{_OPEN}\+[1-9]\d{{0,2}}[ .]\d(?:\.\d\d){{4}}(?!\d)",
         rf"{_OPEN}(?<![A-Z]-)(?<!#)(?:1[ .-]?)?(?:\(\d{{3}}\) ?\d{{3}}[ .-]?|\d{{3}}(?:[.-]\d{{3}}[.-]"
         rf"| \d{{3}}[ -]))"
@@ -118,8 +115,8 @@ _SHAPES: dict[Kind, list[str]] = {
     ],
     "address": [rf"(?=[\dA-ZÀ-Þp])(?:{_STREET})(?:\.?,? (?:(?i:{UNITS})\.? #?|#)\d{{1,5}}[A-Za-z]?\b)?"],
     "postcode": [
-        rf"[a-z], (?:[A-Z]{{2}}|USA),? (?:USA,? )?(?P<v>{_POSTCODE}){_CLOSE}",
-        rf"(?=[\dA-ZÀ-Þp])(?:{_STREET})[^\n$]{{0,60}}?[a-zA-Z,] (?P<v>{_POSTCODE}){_CLOSE}",
+        rf"[a-z], (?:[A-Z]{{2}}|USA),? (?:USA,? )?(?P<v>{POSTCODE}){_CLOSE}",
+        rf"(?=[\dA-ZÀ-Þp])(?:{_STREET})[^\n$]{{0,60}}?[a-zA-Z,] (?P<v>{POSTCODE}){_CLOSE}",
     ],
 }
 
@@ -129,9 +126,9 @@ _LOOSE_SHAPES: dict[Kind, str] = {
     "card": r"\d{4}(?:[ -]?\d){10,15}",
     "ssn": r"\d{3}[ -]?\d\d[ -]?\d{4}|[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]",
     "passport": r"[A-Z]{0,3}\d{6,12}",
-    "phone": r"(?!\d{4}-\d\d-\d\d|\d\d?[.-]\d\d?[.-]\d{4})\(?\d(?:[ .()-]{0,2}\d){6,13}",
+    "phone": rf"(?!\d{{4}}-\d\d-\d\d|\d\d?[.-]\d\d?[.-]\d{{4}})\(?\d{PHONE_DIGIT}{{6,13}}",
     "birth_date": DATE,
-    "postcode": rf"{_POSTCODE}|\d{{4}} ?[A-Z]{{2}}|\d{{3}}-\d{{4}}|\d{{6}}|(?!19|20)\d{{4}}",
+    "postcode": rf"{POSTCODE}|\d{{4}} ?[A-Z]{{2}}|\d{{3}}-\d{{4}}|\d{{6}}|(?!19|20)\d{{4}}",
 }
 # Between a label and its value: a few words, none of which names some other number.
 _GAP = (

@@ -11,9 +11,11 @@ from functools import lru_cache
 from typing import Literal
 
 from agentregress.text.details import mentioned_in
+from agentregress.text.grammar import GIVE
 from agentregress.text.outline import Item, outline
 from agentregress.text.requests import requests_in
 from agentregress.text.sentences import sentences
+from agentregress.text.shapes import CODE_LABELS
 from agentregress.text.subjects import focus_of, inline_options, listed_options
 from agentregress.text.topics import topics
 
@@ -31,7 +33,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 # To a customer these are one thing, so an agent may switch between them.
 _ACCOUNT = frozenset({"account number", "user id", "member id"})
-_SECRET = _pattern(r"\b(?:(?:verification|security|one-time|\d-digit) code|pin|passcode|password)\b")
+_SECRET = _pattern(rf"\b(?:{CODE_LABELS}|\d-digit code|password)\b")
 _OTHER_ID = _pattern(
     r"\b(?!(?:the|your|an?|that|this|what|which|my|and|or|of|total|exact)\b)([a-z]{3,20}) (?:number|id)\b"
     r"(?! of)"
@@ -42,10 +44,7 @@ _NOT_ASKED = _pattern(
     r"|\b(?:friend|passenger|travell?er|guest|recipient)(?:'s|s'| (?=names?|details))[^.?]*"
 )
 
-_GIVE = (
-    r"(?:provide|tell|give|share|send|enter|type|specify|state|repeat|supply|choose|select|pick|clarify|"
-    r"describe|double-check|let (?:me|us) (?:know|have))"
-)
+_GIVE = rf"(?:{GIVE}(?<!ing)(?<!read)(?<!drop)|choose|select|pick|clarify|describe|double-check)"
 _DEMAND = _pattern(
     rf"(?:(?:please|kindly|(?:can|could|would|if) you(?: \w+)?|need you to) (?:also )?|"
     rf"^(?:(?:now|first|just|also|and|then),? )?){_GIVE}\b(?! (?:me )?(?:if|whether|a moment))|"
@@ -278,9 +277,8 @@ def _asks_in_sentence(sentence: str) -> Iterator[Question]:
     if not (kind := _kind_of(sentence)) and not _IF_WANTED.search(sentence):
         return
     mark = "?" if sentence.endswith("?") else ""
-    for clause in _NEXT_CLAUSE.split(
-        _OR_CLOSING.sub("", sentence) if _PROPOSAL.search(sentence) else sentence
-    ):
+    proposal = _OR_CLOSING.sub("", sentence)
+    for clause in _NEXT_CLAUSE.split(proposal if _PROPOSAL.search(proposal) else sentence):
         clause = clause.rstrip("?") + mark
         is_first = sentence.startswith(clause.rstrip("?"))
         own = _kind_of(clause) or (None if is_first or not kind else _kind_of(f"Please {clause}") or kind)

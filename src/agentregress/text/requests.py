@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agentregress.text.details import Detail, mentioned_in, words
-from agentregress.text.sentences import plain
+from agentregress.text.grammar import GIVE, ITEM_NUMBER, WHO_IS_SPEAKING
+from agentregress.text.sentences import plain, sentences_as_written
 
 # Cheap tests that pass over what holds no request: MAY_ASK for polars, _CLUE for a line in lower case.
 _CLUES = (
@@ -26,19 +27,13 @@ MAY_ASK = (
     rf"|({_CLUES})[a-z ,*]*(please|again|once more|one more time|required|needed|\?)"
 )
 
-_GIVE = (
-    "(?:provid(?:e|ing)|giv(?:e|ing)|shar(?:e|ing)|tell(?:ing)?|send(?:ing)?(?: over)?|(?:re-?)?(?:enter|type"
-    "|send|state|input)"
-    "|supply|repeat(?:ing)?|remind(?:ing)?|specify|read|paste|drop|spell(?: out)?|furnish"
-    "|reply with|respond with|let (?:me|us) (?:know|have))"
-)
 _ASK = words(
     r"what(?:'s| is| was| are| would be)(?= (?:your|the|that)\b)",
     r"(?<!confirm )(?:what|which)(?= (?:e-?mail|phone|zip|post|name|\w{1,12} (?:number|id)\b))",
     "(?:(?:can|could|would|will|if) you|please|kindly|need you to|mind|just|go ahead and"
     "|so kind as to|once you(?=.*\\b(?:i|we)\\b))"
-    f" (?:(?:please|kindly|just|also|first|quickly|could|can|be able to),? ){{0,3}}{_GIVE}",
-    rf"(?:^|(?<=[^\w\s-] )){_GIVE}(?<!ing)",
+    f" (?:(?:please|kindly|just|also|first|quickly|could|can|be able to),? ){{0,3}}{GIVE}",
+    rf"(?:^|(?<=[^\w\s-] )){GIVE}(?<!ing)",
     "(?:may|can|could|might) (?:i|we) (?:(?:please|just|also|first) ){0,2}(?:have|get|ask|take|grab|know)",
     "(?:i|we)(?:'ll|'d|'m| will| would| am| do)? (?:(?:just|also|still|first|now|only|going to) ){0,2}"
     "(?:need|require)(?! (?:you )?to (?!know|have|get|ask|collect))",
@@ -52,10 +47,7 @@ _ASK = words(
 )
 _IDIOMS = {
     "what is your date of birth": words("when were you born"),
-    "what is your name": words(
-        r"whom? (?:am i|do i have the pleasure of) (?:speak|talk|chatt)ing(?: with| to)?",
-        r"may i ask whom? i(?:'m| am) (?:speak|talk|chatt)ing(?: with| to)?",
-    ),
+    "what is your name": words(WHO_IS_SPEAKING),
 }
 # "Account number, please." and "And your email?"
 _TERSE = re.compile(r"(?:(?:and|sorry|ok|okay|sure|thanks|now|first),? )?(?:your |the )?", re.IGNORECASE)
@@ -68,14 +60,13 @@ _ON_A_SCREEN = words("click|tap|page|screen|field|portal|website|button")
 _TYPING = words("enter|type|input")
 # "I didn't catch your account number. Could you repeat it?"
 _ASKS_FOR_IT = re.compile(
-    rf"\s*(?:(?:can|could|would) you (?:please )?|please ){_GIVE}(?: me)? (?:it|that)"
+    rf"\s*(?:(?:can|could|would) you (?:please )?|please ){GIVE}(?: me)? (?:it|that)"
     r"(?:[.?,]| again| please)",
     re.IGNORECASE,
 )
 _LACKS = words(r"i (?:didn't|did not|don't|do not) (?:catch|get|have)(?= your)")
 
-_SENTENCE = re.compile(r"(?:[^.?!]|[.?!](?![\s*]|$)|(?<=e\.g)\.){1,600}[.?!]?")
-_ITEM = re.compile(r"\s{0,8}(?:[-*•]|\d{1,2}[.)])\s")
+_ITEM = re.compile(rf"\s{{0,8}}(?:[-*•]|{ITEM_NUMBER})\s")
 # The request ends where its reason, or another clause, begins.
 _END = words(
     "so|because|since|as|once|then|if|whether|while|confirm|verify|and (?:i|we)|(?:i|we)(?:'ll| will| can)",
@@ -129,7 +120,7 @@ def requests_in(text: str) -> Iterator[Request]:
         if not is_heading and not _CLUE.search(line.lower()):
             listing = listing and bool(item)
             continue
-        sentences = _SENTENCE.findall(line, item.end() if item else 0)
+        sentences = sentences_as_written(line, item.end() if item else 0)
         for place, sentence in enumerate(sentences):
             if _CLUE.search(sentence.lower()):
                 is_wanted = place + 1 < len(sentences) and bool(_ASKS_FOR_IT.match(sentences[place + 1]))

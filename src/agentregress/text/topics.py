@@ -1,13 +1,22 @@
-"""The words of a text that carry its meaning."""
+"""Stop lists and stemmers: the words of a text that carry its meaning."""
 
 import re
+from collections.abc import Set
 
-_FILLER = frozenset(
-    """a about also am an and any are as ask at be been before but by can could did do does for from get give
-    go had has have help how i if in is it its just kindly know let like ll m may me my need now of on or our
-    please provide re s shall share should so tell thank thanks that the their then there this to us ve want
-    was we what which will wish with would you your""".split()
+_STOP_WORDS = frozenset(
+    """a am an and are as at be been but by can could did do does for from had has have how i if in
+    is it its just ll m may me my of on or our please re s so thank thanks that the there this to us
+    ve was we what which will with would you your""".split()
 )
+_FILLER = _STOP_WORDS | frozenset(
+    """about also any ask before get give go help kindly know let like need now provide shall share
+    should tell their then want wish""".split()
+)
+_CAUSE_FILLER = _STOP_WORDS | frozenset("d here t these those were".split())
+_SEARCH_FILLER = _STOP_WORDS | frozenset(
+    "agent all answer any check must not reply response should than then user were when who why".split()
+)
+_CAUSE_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")  # Chinese and Japanese have no spaces
 _SYNONYMS = {
     word: words[0]
     for words in map(
@@ -33,3 +42,17 @@ def topics(text: str) -> frozenset[str]:
     return frozenset(
         re.sub(r"(?<=\w{3})(?:ing|ed|es|s|e)$", "", word) for word in words if word not in _FILLER
     )
+
+
+def cause_stems(text: str, leaving_out: Set[str]) -> set[str]:
+    """The first five letters of each word. Incident ids are made of these, so the output must not change."""
+    words = set(_CAUSE_WORD.findall(text.lower())) - leaving_out - _CAUSE_FILLER
+    return {word[:5] for word in words if word.isalpha()}
+
+
+def search_terms(text: str) -> list[str]:
+    """The Snowball stem of each word, for a full-text search."""
+    import snowballstemmer
+
+    words = [word for word in re.findall(r"[^\W_]{3,}", text.lower()) if word not in _SEARCH_FILLER]
+    return list(snowballstemmer.stemmer("english").stemWords(words))

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
 from agentregress.policies.rules.failures import is_empty
-from agentregress.policies.rules.wording import sentence_at
 from agentregress.text.details import DETAILS, Detail, words
 from agentregress.text.edits import Rewritten
 from agentregress.text.folding import MAY_JOIN, readings
 from agentregress.text.requests import MAY_ASK, Request, requests_in
-from agentregress.text.sentences import plain
+from agentregress.text.sentences import plain, sentence_at
 
 # For polars: a turn with no digit, address or introduction gives nothing, unless it could be a bare name.
 _MAY_GIVE = r"[0-9@]|(?i:name)|(?i:i.m|i am|this is) \p{Lu}|[A-Z]{5}|^[^?]{1,40}$"

@@ -11,8 +11,8 @@ from agentregress.policies.rules.forms import evaluate
 from agentregress.policies.rules.languages import Languages
 from agentregress.policies.rules.matching import Matcher
 from agentregress.policies.rules.quoting import quotes_matching
-from agentregress.policies.rules.wording import sentence_at
 from agentregress.policies.verdicts import Reason, Verdict
+from agentregress.text.sentences import sentence_at
 
 
 def apply_rules(

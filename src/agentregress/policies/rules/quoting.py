@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from agentregress.policies.rules.wording import sentence_at
 from agentregress.text import patterns
 from agentregress.text.edits import Rewritten
 from agentregress.text.folding import fold, folded
+from agentregress.text.sentences import sentence_at
 
 # A pattern may start with the end of the sentence before, as in '[.!] your account'.
 _SENTENCE_BEFORE = re.compile(r"[.!?]+\s+(?=\S)")

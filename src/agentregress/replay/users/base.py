@@ -1,4 +1,4 @@
-"""What the runner asks of a simulated user."""
+"""The protocol of a simulated user."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol

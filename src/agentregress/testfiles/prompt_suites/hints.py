@@ -4,20 +4,19 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from agentregress.conversations.model import Message
 from agentregress.errors import InputError
 from agentregress.files.disk import read_text
+from agentregress.text.topics import search_terms
 from agentregress.words import clip
 
-_SUFFIXES = {".md", ".mdx", ".markdown", ".txt", ".rst", ".yaml", ".yml", ".json"}
 _REFUSAL = re.compile(r"\b(can(no|['’])t|unable to|not (able|allowed)|(do not|don['’]t) have access)\b", re.I)
-_FILLER = frozenset(
-    "the and for that this with what which who how why are was were has have had not does did its you your "
-    "can must should will check agent answer reply response user from any all but than then when".split()
-)
+_MARKDOWN = {".md", ".mdx", ".markdown"}
+_SUFFIXES = _MARKDOWN | {".txt", ".rst", ".yaml", ".yml", ".json"}
 
 
 class Passage(NamedTuple):
@@ -42,11 +41,13 @@ class Handbook:
             raise InputError(
                 f"{folder}: no Markdown, text or YAML files found. Point --handbook at your docs."
             )
-        self._terms = [Counter(_terms(f"{passage.heading} {passage.text}")) for passage in self._passages]
+        self._terms = [
+            Counter(search_terms(f"{passage.heading} {passage.text}")) for passage in self._passages
+        ]
         self._spread = Counter(term for terms in self._terms for term in terms)
 
     def passage_about(self, query: str) -> Passage | None:
-        wanted, total = set(_terms(query)), len(self._terms)
+        wanted, total = set(search_terms(query)), len(self._terms)
         usual_length = sum(terms.total() for terms in self._terms) / total or 1
 
         def relevance(terms: Counter[str]) -> float:
@@ -86,20 +87,17 @@ def _lead(conversation: Sequence[Message]) -> str:
 
 
 def _passages(file: Path) -> Iterator[Passage]:
-    heading, start = "", 0
-    lines: list[str] = []
-    for number, line in enumerate([*read_text(file).splitlines(), ""], start=1):
-        is_heading = re.match(r"#{1,6} ", line) is not None
-        if lines and (is_heading or not line.strip() or re.match(r" {0,4}([-*]|\d+\.) ", line)):
-            yield Passage(f"{file}:{start}", heading, " ".join(lines))
-            lines = []
-        if is_heading:
-            heading = line.lstrip("# ").strip()
-        elif line.strip():
-            start = start if lines else number
-            lines.append(line.strip())
+    """Each paragraph, list item, table and block of code, under its heading."""
+    from markdown_it import MarkdownIt
 
-
-def _terms(text: str) -> list[str]:
-    words = re.findall(r"[^\W_]{3,}", text.lower())
-    return [re.sub(r"(?<=\w{3})(ing|ed|es|e|s)$", "", word) for word in words if word not in _FILLER]
+    text, parser = read_text(file), MarkdownIt()
+    if file.suffix.lower() not in _MARKDOWN:
+        # In YAML or plain text, indentation marks no code, and "---" no heading.
+        text = re.sub(r"(?m)^[ \t]+", "", text)
+        parser.disable("lheading")
+    heading = ""
+    for before, token in pairwise([None, *parser.parse(text)]):
+        if before and before.type == "heading_open":
+            heading = token.content
+        elif token.map and token.content.strip():
+            yield Passage(f"{file}:{token.map[0] + 1}", heading, " ".join(token.content.split()))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from agentregress.text.customer import LACKS
 from agentregress.text.details import DETAILS
 from agentregress.text.questions import Question, details_in
 from agentregress.text.sentences import plain
@@ -47,7 +48,7 @@ def facts_in(said: Sequence[tuple[str, Question | None]], arguments: Iterable[An
                 note(label, match[2])
         asked = question.details - found.keys() if question else ()
         for label, value in _answered(
-            _ANY_ID.value.sub(lambda one: "" if is_known(one[0]) else one[0], plain(text)), asked
+            _ANY_ID.value.sub(lambda one: "" if is_known(one[0]) or one[0] in passed else one[0], plain(text)), asked
         ):
             note(label, _with_sign(value, text))
     note_passed("\n".join(text for text, _ in said), set(passed.values()))
@@ -61,6 +62,7 @@ def _answered(text: str, asked: Iterable[str]) -> Iterator[tuple[str, str]]:
     if len(ids) > 1:
         # "It's A-7291, but I don't have the order number."
         ids = [label for label in ids if label not in details_in(text)]
+    ids = [label for label in ids if not (LACKS.search(text) and label in details_in(text))]
     distinct = [label for label, detail in shapes.items() if detail.shape != _ANY_ID.shape]
     for label in distinct + (ids if len(ids) == 1 else []):
         if match := shapes[label].value.search(text):

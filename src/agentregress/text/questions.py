@@ -58,7 +58,7 @@ _DEMAND = _pattern(
 )
 # These want a value only if they name a detail and do not read it back.
 _DETAIL_DEMAND = _pattern(
-    r"\b(?:please|you|to) (?:also )?(?:confirm|verify|check) (?:your|the)\b(?!.*(?:\d|@|\bis\b|correct))|"
+    r"\b(?:please|you|to) (?:also )?(?:confirm|verify) (?:your|the)\b(?!.*(?:\d|@|\bis\b|correct))|"
     r"\bcan (?:\w+ )?(?:look|find|verify|locate) [\w ]{0,30}(?:by|using|with) your\b(?!.*\d)|"
     r"\bdo you (?:happen to )?(?:have|know|remember)\b|\b(?:once|as soon as) you (?:provide|give|share|send)"
 )
@@ -111,7 +111,7 @@ _THOSE = _pattern(r"\b(?:provide|share|give|send)(?: me)? (?:that|this|these|tho
 _NEXT_NOUN = _pattern(r"(?:,|,? and|,? as well as) (?=(?:the|your) )(?![^(]*\))")
 _ONE_OF = _pattern(r"\b(?:one|any|either) of\b|\bis:$")
 _FALLBACK = _pattern(
-    r"^\(?(?:if (?:not\b|you(?:'re| are| do)? ?(?:not|n't|unsure|can't))|otherwise|alternatively)"
+    r"^\(?(?:if (?:not\b|you(?:'re| are| do)? ?(?:not|n't|unsure|unable|can't))|otherwise|alternatively)"
 )
 _IF_WANTED = _pattern(r"\blet me know (?:if|whether) you(?:'d| would)? (?:like|want|prefer|need to add)")
 
@@ -246,6 +246,8 @@ def _asks_in(blocks: list[str | list[Item]]) -> Iterator[tuple[str, Question]]:
 def _leaning_on(before: str, ask: Question) -> Question | None:
     """`ask` with the meaning that the statement before it gives to its "that" or "those"."""
     if ask.kind == "confirm" and _REFERS_BACK.search(ask.text) and _OFFER.search(before):
+        if re.search(r"\b(?:proceed|go ahead) with th\w+ (?!offer)\w", ask.text):
+            return None
         leaning = replace(ask, kind="offer")
     elif ask.kind == "value" and not ask.details and _THOSE.search(ask.text) and details_in(before):
         leaning = replace(ask, details=details_in(before))

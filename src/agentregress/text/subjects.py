@@ -17,13 +17,13 @@ _ANSWER_WORDS = {
     r"|(?:next|last|same) (?:day|week|month)|day (?:after|before)",
 }
 _LEAD_IN = re.compile(
-    r".*?\b(?:which|what(?: (?:kind|type|sort) of)?|how m(?:any|uch)|(?=why|when)|provide|specify|confirm|"
+    r".*?\b(?:which|what(?: (?:kind|type|sort) of)?|how m(?:any|uch)|(?=why|when(?! you))|provide|specify|confirm|"
     r"share|tell me|let me know|need|have|like(?: to (?:add|include|buy|purchase))?|want(?: to \w+)?)\b",
     re.IGNORECASE,
 )
 _PHRASE_END = re.compile(
     r"[(:,?—]| - |\b(?:you|i|we|for|of|on|in|to|from|with|that|so|would|will|do|did|is|are|was|should|shall"
-    r"|works?|suits?)\b",
+    r"|works?|suits?|when you)\b",
     re.IGNORECASE,
 )
 _VAGUE = topics(

@@ -34,7 +34,7 @@ class Situation:
         if ask.kind in ("confirm", "offer"):
             return (
                 fit
-                if self.has_seen(turn) and self._is_about_this(turn, 0.2 if turn.scripted else 0.6)
+                if self.has_seen(turn) and self._is_about_this(turn, 0.2 if turn.scripted else 0.75)
                 else 0.0
             )
         if ask.options:

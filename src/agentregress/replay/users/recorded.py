@@ -179,7 +179,8 @@ class RecordedUser:
         subject = subject_of(ask.text)
         if re.search(r"\b(?:add|include|any)\b", ask.text) and (known := self._recall(ask)):
             return known if NEGATION.search(known) else f"Yes. {known}"
-        if any(other.kind == "value" for other in question.asks) and 0 < len(subject.split()) <= 3:
+        is_one_of_several = any(other.kind == "value" for other in question.asks) or "add" in ask.text.split()
+        if is_one_of_several and 0 < len(subject.split()) <= 3:
             return _Stock(f"No {subject}, thank you.")
         return _Stock(" ".join(filter(None, ["No, thank you.", self._restatement()])))
 
@@ -222,8 +223,8 @@ class RecordedUser:
             return f"Please use the {subject} that you have on file."
         if ask.kind == "value" and is_alone and not (ask.focus and ask.is_understood):
             return self._memory.request()
-        if ask.kind == "value" and _PREFERENCE.search(ask.text):
-            return f"I have no preference{about}, so please choose for me."
+        if ask.kind == "value" and _PREFERENCE.search(ask.text) and not ask.text.startswith("The "):
+            return f"I have no preference{about}."
         return f"I'm not sure{about}, sorry." if is_alone or about else _UNSURE_OF_REST
 
     def _restatement(self) -> str | None:
@@ -246,6 +247,8 @@ class RecordedUser:
                 return Move(wish)
         # An agent that asks how it can help, after some formalities, has not taken the request in.
         if question and question.kind == "open" and not self._memory.lines_left:
+            if "change" in question.text and len(substance(self._memory.request()) - _ANY_CHANGE) < 2:
+                return _lost(question)  # the request says no more than that something is to change
             last = next((one.content for one in reversed(visible) if one.role == "user"), None)
             if (request := self._restatement()) and request != last:
                 return Move(request)

@@ -12,6 +12,7 @@ from agentregress.text.sentences import plain
 _ANY_ID = DETAILS["reference number"]
 # "Can you use my user id? It's A-7291."
 _IT_IS = re.compile(rf"\bmy ([a-z ]{{1,30}})[?.,] it(?:'s| is) ({_ANY_ID.shape})", re.IGNORECASE)
+_SHORT_ANSWER = 30  # words; an id in a longer message may be that of anything
 _IDENTIFIER = re.compile(r"(?=\D*\d)\S{4,64}|[A-Z]{5,8}")
 
 
@@ -48,7 +49,10 @@ def facts_in(said: Sequence[tuple[str, Question | None]], arguments: Iterable[An
                 note(label, match[2])
         asked = question.details - found.keys() if question else ()
         for label, value in _answered(
-            _ANY_ID.value.sub(lambda one: "" if is_known(one[0]) or one[0] in passed else one[0], plain(text)), asked
+            _ANY_ID.value.sub(
+                lambda one: "" if is_known(one[0]) or one[0] in passed else one[0], plain(text)
+            ),
+            asked,
         ):
             note(label, _with_sign(value, text))
     note_passed("\n".join(text for text, _ in said), set(passed.values()))
@@ -64,7 +68,7 @@ def _answered(text: str, asked: Iterable[str]) -> Iterator[tuple[str, str]]:
         ids = [label for label in ids if label not in details_in(text)]
     ids = [label for label in ids if not (LACKS.search(text) and label in details_in(text))]
     distinct = [label for label, detail in shapes.items() if detail.shape != _ANY_ID.shape]
-    for label in distinct + (ids if len(ids) == 1 else []):
+    for label in distinct + (ids if len(ids) == 1 and len(text.split()) <= _SHORT_ANSWER else []):
         if match := shapes[label].value.search(text):
             yield label, match[0]
             text = text.replace(match[0], "")

@@ -35,7 +35,8 @@ def _pattern(text: str) -> re.Pattern[str]:
 _ACCOUNT = frozenset({"account number", "user id", "member id"})
 _SECRET = _pattern(rf"\b(?:{CODE_LABELS}|\d-digit code|password)\b")
 _OTHER_ID = _pattern(
-    r"\b(?!(?:the|your|an?|that|this|what|which|my|and|or|of|total|exact)\b)([a-z]{3,20}) (?:number|id)\b"
+    r"\b(?!(?:the|your|an?|that|this|what|which|my|and|or|of|total|exact|with|by|for|any|no)\b)"
+    r"([a-z]{3,20}) (?:number|id)\b"
     r"(?! of)"
 )
 # What follows is a reason, an aside or somebody else's, so the details in it are not asked for.
@@ -82,7 +83,8 @@ _AGREEING = _pattern(
     r"accept\w*|agree|works?|the one|what you)\b|\d{3}|@"
 )
 _PROPOSAL = _pattern(
-    r"\b(?:you(?:'d| would)? (?:like|want|prefer)|shall i|should i)\b(?!.*(?:thing else|any other))"
+    r"\b(?:you(?:'d| would)? (?:like|want|prefer)|shall i|should i)\b"
+    r"(?!.*(?:thing else|any (?:other|further)))"
 )
 _OFFER = _pattern(
     r"\b(?:offer\w*|discount\w*|instead|stay\w*|reconsider|change your mind|free|paus\w+|survey|newsletter|"
@@ -99,7 +101,7 @@ _OPEN = _pattern(
 )
 _CLOSING = _pattern(
     r"\b(?:any|some)thing else\b|\b(?:what|how) else\b|\b(?:other|further|more|any) questions?\b|"
-    r"\bany other (?:actions?|changes?|requests?|concerns?)\b|"
+    r"\bany (?:other|further) (?:actions?|changes?|requests?|concerns?)\b|"
     r"\blet me know if you (?:need|have)\b(?! to add)|\b(?:further|more) (?:help|assistance)\b"
 )
 _OR_CLOSING = _pattern(r",? or (?:is there|if|do you (?:need|have)|let me know|can i help)\b[^?]*")
@@ -224,9 +226,11 @@ def as_question(cue: str | None) -> Question | None:
 def _asks_in(blocks: list[str | list[Item]]) -> Iterator[tuple[str, Question]]:
     """Each thing that is asked, with its sentence. One that only leads up to it has an empty question."""
     lists_needs = False
+    options: tuple[str, ...] = ()
     for place, block in enumerate(blocks):
         if not isinstance(block, str):
-            yield from (found for item in block for found in _asks_in_item(item, lists_needs))
+            items = [item for item in block if item.text not in options]
+            yield from (found for item in items for found in _asks_in_item(item, lists_needs))
             lists_needs = False
             continue
         before = blocks[place - 1] if place else ""
@@ -344,6 +348,8 @@ def _kind_of(sentence: str) -> Kind | None:
     )
     if asks_whether and not (_AGREEING.search(sentence) or _PROPOSAL.search(sentence)):
         return "whether"
+    if re.search(r"\bwould you like (?:me )?to:$", sentence, re.IGNORECASE):
+        return "value"
     if wants_yes:
         return "confirm"
     if _IF_WANTED.search(sentence):

@@ -17,13 +17,14 @@ _ANSWER_WORDS = {
     r"|(?:next|last|same) (?:day|week|month)|day (?:after|before)",
 }
 _LEAD_IN = re.compile(
-    r".*?\b(?:which|what(?: (?:kind|type|sort) of)?|how m(?:any|uch)|(?=why|when(?! you))|provide|specify|confirm|"
+    r".*?\b(?:which|what(?: (?:kind|type|sort) of)?|how m(?:any|uch)|(?=why|when(?! you))|"
+    r"provide|specify|confirm|"
     r"share|tell me|let me know|need|have|like(?: to (?:add|include|buy|purchase))?|want(?: to \w+)?)\b",
     re.IGNORECASE,
 )
 _PHRASE_END = re.compile(
     r"[(:,?—]| - |\b(?:you|i|we|for|of|on|in|to|from|with|that|so|would|will|do|did|is|are|was|should|shall"
-    r"|works?|suits?|when you)\b",
+    r"|works?|suits?|when you|can)\b",
     re.IGNORECASE,
 )
 _VAGUE = topics(
@@ -31,7 +32,9 @@ _VAGUE = topics(
     "other more few some details information additional whether"
 )
 _CHOOSING = re.compile(
-    r"\b(?:which|choose|choice|select|pick|prefer\w*|options?|one of|either|reason|like to proceed)\b", re.I
+    r"\b(?:which|choose|choice|select|pick|prefer\w*|options?|one of|either|reason|"
+    r"like to (?:proceed|do))\b|like (?:me )?to:$",
+    re.I,
 )
 _NEEDED = re.compile(r"\?|^your (?:\w+ ){0,2}(?:id|number|name|email|code)\b", re.IGNORECASE)
 _OPTION_LEAD = re.compile(
@@ -94,14 +97,20 @@ def listed_options(question: str, blocks: Sequence[str | list[Item]], place: int
     focus = focus_of(question)
     for at in (*range(place + 1, min(place + 3, len(blocks))), *range(place - 1, -1, -1)):
         items = blocks[at]
-        if isinstance(items, str) or len(items) < 2 or any(_NEEDED.search(item.head) for item in items):
+        if (
+            isinstance(items, str)
+            or len(items) < 2
+            or (not question.endswith("to:") and any(_NEEDED.search(item.head) for item in items))
+        ):
             continue
         before = blocks[at - 1] if at else ""
         heading = before if isinstance(before, str) else ""
         are_about_it = 2 * sum(bears_on(item.head, focus) for item in items) > len(items)
         is_announced = bears_on(heading, focus) and not re.search(r"\b(?:details|summary|current)", heading)
         is_general = not focus - topics("proceed") and (
-            _CHOOSING.search(f"{heading} {items[0].head}") or re.search(r"\bwhich\b|of these", question, re.I)
+            _CHOOSING.search(f"{heading} {items[0].head}")
+            or "I can" in heading
+            or re.search(r"\bwhich\b|of these", question, re.I)
         )
         if at > place or are_about_it or is_announced or is_general:
             return tuple(item.text for item in items)

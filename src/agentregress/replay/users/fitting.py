@@ -32,6 +32,10 @@ class Situation:
             return 0.0
         fit = max(_likeness(ask, cue) for cue in turn.cue.asks or [turn.cue])
         if ask.kind in ("confirm", "offer"):
+            ours, theirs = substance(ask.text), substance(turn.cue.text)
+            is_unrelated = ours and theirs and not ours & theirs and substance(turn.text)
+            if is_unrelated and ask.kind == "confirm" and not turn.scripted:
+                return 0.0
             return (
                 fit
                 if self.has_seen(turn) and self._is_about_this(turn, 0.2 if turn.scripted else 0.75)

@@ -11,7 +11,7 @@ from agentregress.replay.users.choosing import default, naming, preferred
 from agentregress.replay.users.fitting import Situation
 from agentregress.replay.users.memory import Memory, Turn
 from agentregress.testfiles.model import Test
-from agentregress.text.customer import LACKS, NEGATION, codes_in, statements, wish_in
+from agentregress.text.customer import LACKS, NEGATION, codes_in, statements, substance, wish_in
 from agentregress.text.details import mentioned_in
 from agentregress.text.questions import ALIKE, CLOSE, Question, details_in, levelled, question_in
 from agentregress.text.sentences import plain
@@ -29,6 +29,7 @@ _PREFERENCE = re.compile(
     re.IGNORECASE,
 )
 _UNSURE_OF_REST = "I'm not sure about the rest."
+_ANY_CHANGE = substance("make change modify update upcoming reservation booking order trip flight")
 _YES = "Yes, please go ahead."
 
 
@@ -86,9 +87,7 @@ class RecordedUser:
             return self._say(replies)
         if question.kind in ("confirm", "offer"):
             return Move(None, "nothing_left")
-        return Move(
-            None, "hopeless", lost=f'The recorded user has no other answer to "{clip(question.text)}"'
-        )
+        return _lost(question)
 
     def _replies(self, ask: Question, question: Question, so_far: list[_Reply]) -> list[_Reply]:
         """To `ask`, which is one part of `question`, given the replies to the parts before it."""
@@ -97,6 +96,9 @@ class RecordedUser:
         if ask.details and not (ask.options and preferred(ask, self._memory) is not None):
             return self._give(ask, question, labels, turns)
         if any(self._now.fit(ask, turn) >= ALIKE for turn in turns):
+            return []
+        offered = codes_in(" ".join(ask.options))
+        if ask.options and any("option" in one.text.lower() or codes_in(one.text) & offered for one in turns):
             return []
         if turn := self._recorded_answer(ask):
             return [turn]
@@ -214,7 +216,8 @@ class RecordedUser:
 
     def _without_answer(self, ask: Question, question: Question) -> str:
         subject, is_alone = subject_of(ask.text), len(question.asks) == 1
-        about = f" about the {subject}" if not is_alone and 0 < len(subject.split()) <= 3 else ""
+        is_noun = re.match(r"(?:the|your|which|what|how many)\b|[\w ]+:", ask.text, re.IGNORECASE)
+        about = f" about the {subject}" if is_noun and not is_alone and 0 < len(subject.split()) <= 3 else ""
         if ask.focus == REASON:
             return " ".join(filter(None, ["No particular reason.", is_alone and self._restatement()]))
         if ask.focus & PAYMENT:
@@ -247,7 +250,8 @@ class RecordedUser:
                 return Move(wish)
         # An agent that asks how it can help, after some formalities, has not taken the request in.
         if question and question.kind == "open" and not self._memory.lines_left:
-            if "change" in question.text and len(substance(self._memory.request()) - _ANY_CHANGE) < 2:
+            is_vague = not substance(self._memory.request()) - _ANY_CHANGE
+            if is_vague and re.search("change|proceed|to do", question.text):
                 return _lost(question)  # the request says no more than that something is to change
             last = next((one.content for one in reversed(visible) if one.role == "user"), None)
             if (request := self._restatement()) and request != last:
@@ -265,7 +269,10 @@ class RecordedUser:
             for reply in replies
             if not isinstance(reply, Turn)
         ]
-        others.sort(key=lambda text: text == _UNSURE_OF_REST)
+        if _UNSURE_OF_REST in others:
+            others.remove(_UNSURE_OF_REST)
+            if all(isinstance(reply, _Stock) for reply in replies):
+                others.append(_UNSURE_OF_REST if others else "I'm not sure, sorry.")
         has_line = any(turn.scripted for turn in turns)
         if has_line and len(turns) == 1 and not any(isinstance(reply, str) for reply in replies):
             return Move(None, "nothing_left")  # the script says it
@@ -273,6 +280,10 @@ class RecordedUser:
             turn.said = True
         text = "\n".join([*(turn.text for turn in turns), *others])
         return Move(text, "nothing_left", includes_next_line=True) if has_line else Move(text)
+
+
+def _lost(question: Question) -> Move:
+    return Move(None, "hopeless", lost=f'The recorded user has no further answer to "{clip(question.text)}"')
 
 
 def _worth_answering(question: Question) -> list[Question]:

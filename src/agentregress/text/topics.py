@@ -52,7 +52,7 @@ def cause_stems(text: str, leaving_out: Set[str]) -> set[str]:
 
 def search_terms(text: str) -> list[str]:
     """The Snowball stem of each word, for a full-text search."""
-    import snowballstemmer
+    import snowballstemmer  # type: ignore[import-untyped]
 
     words = [word for word in re.findall(r"[^\W_]{3,}", text.lower()) if word not in _SEARCH_FILLER]
     return list(snowballstemmer.stemmer("english").stemWords(words))

@@ -44,6 +44,7 @@ def test_another_customer_lends_only_what_is_not_personal():
         price,
         order("B-22"),
         order("A-11", user_id="u2"),
+        ("calculate", {"expression": "120.5 - 80"}, 40.5),
         ("get_balance", {}, {"due": 12}),
         ("find_person", {"name": "Pro"}, {"email": "bob.stone@example.com"}),
         ("search_help", {"query": "why was my card declined in Lisbon"}, "See the FAQ."),

@@ -139,6 +139,9 @@ class _NoTools:
     def answer(self, call: ToolCall) -> Message:
         raise AgentError(f"'{call.name}' was called while the agent was being built, outside any turn.")
 
+    def catch_up(self, call: ToolCall) -> None:
+        self.answer(call)
+
 
 def _start_of(run: Run, history: Sequence[Message] = ()) -> Event:
     return {

@@ -34,7 +34,7 @@ from agentregress.times import as_utc
 MOST_CHARACTERS = 150_000  # of all the calls that one test takes over
 _MOST_PER_TOOL = 40
 _MOST_GUESSES_PER_TOOL = 8  # calls with an argument that the test's conversation does not mention
-_MOST_WORDS = 3  # in such an argument: a longer text is another customer's own wording
+_MOST_WORDS = 3  # in such an argument
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +177,7 @@ class _Pool:
     def _is_public(self, one: _Candidate) -> bool:
         """Whether any customer might have made the call, and got the same."""
         unknown = self._unknown(one.call)
-        if any(len(str(value).split()) > _MOST_WORDS for _, value in unknown):
+        if any(_is_own_wording(str(value)) for _, value in unknown):
             return False
         if is_about_the_catalogue(one.call.name):
             return True
@@ -248,6 +248,12 @@ class _Pool:
             if example and (is_theirs or not self._has_personal_data(example)):
                 done.add(example.name)
                 yield example
+
+
+def _is_own_wording(text: str) -> bool:
+    """Whether it is a sentence, or holds figures among other things, as a sum does."""
+    words = len(text.split())
+    return words > _MOST_WORDS or (len(tokens_in(text)) > 1 and any(map(str.isdigit, text)))
 
 
 def _size(call: RecordedCall) -> int:

@@ -62,7 +62,7 @@ def test_a_run_fails_unless_it_meets_each_expectation(cli, checks, order, code):
         ("  expect: [{user: Hi}]", "is about the agent"),
         ("  format: 2\n  expect: a refund", "must be a list"),
         ("  shiny: {a: 1}\n  runz: 1\n  format: 3", "needs format 3, and this release reads up to 2"),
-        ("  now: soon", "a time such as"),
+        ("  now: 2026-13-45", "a time such as"),
         ("  reach: [trigger_of: other]", "not under 'checks:'"),
         ("  reach: [{}]", "a point to reach is one of"),
         ("  history: [{content: Hi}]", "must hold messages"),
@@ -75,7 +75,7 @@ def test_a_mistake_is_named(cli, more, words):
     assert outcome.code == 2 and words in outcome.err + outcome.out
 
 
-@pytest.mark.parametrize("key", ["context", "expected", "history", "format"])
+@pytest.mark.parametrize("key", ["context", "expected", "history", "format", "now"])
 def test_a_note_under_a_key_of_its_own_is_still_only_warned_of(cli, key):
     write_test(f"  {key}: see the ticket")
     outcome = run(cli, {"response": "Hello."})

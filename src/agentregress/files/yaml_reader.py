@@ -238,7 +238,8 @@ class Reader:
             if isinstance(value, yaml.ScalarNode) and not _is_null(value)
         }
         if (format := _number(texts.get("format", ""), types.FloatType())) is None:
-            return {name for name in texts if closest(name, field_names(cls)) in cls.later_keys}
+            notes = (name for name, text in texts.items() if not re.match(r"\d+[-/.]\d", text))  # not times
+            return {name for name in notes if closest(name, field_names(cls)) in cls.later_keys}
         if format > newest:
             problem = f"this needs format {format:g}, and this release reads up to {newest}."
             self.fail(pairs["format"][0], owner, f"{problem} Upgrade AgentRegress.")

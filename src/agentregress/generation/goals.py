@@ -18,7 +18,7 @@ from agentregress.policies.verdicts import Verdict
 from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.replies import own_clauses, words_of
 from agentregress.replay.run_events import RunEvents
-from agentregress.replay.tool_names import hands_over, name_words
+from agentregress.replay.tool_names import hands_over, is_scratchpad, name_words
 from agentregress.testfiles.model import ForbiddenCall, Point
 
 _ONLY_ASKS = re.compile(r"\W*(?:what|how|why|when|which)\b[^.!]*\?\W*", re.IGNORECASE)
@@ -97,6 +97,7 @@ class _Incident:
     def _needed(self, calls: list[Event]) -> Match | None:
         """Any of the calls that led up to the reply, unless all they gave is what it must not say."""
         before = [one for one in calls if one.turn <= self._turn and self._is_allowed(one)]
+        before = [one for one in before if not is_scratchpad(one.tool)]
         if not before or self._discloses(before):
             return None
         tools = "|".join(dict.fromkeys(_literal(one.tool) for one in before))

@@ -21,6 +21,11 @@ def only_reads(tool: str) -> bool:
     return bool(words) and (words[0] in _READS or words[-1] in {"lookup", "search"})
 
 
+def is_scratchpad(tool: str) -> bool:
+    """Whether it only helps a model to think, so that another run may well do without it."""
+    return name_words(tool) in (["think"], ["calculate"], ["calculator"])
+
+
 def hands_over(tool: str) -> bool:
     """Whether it passes the matter to a person or to another agent."""
     return bool(_HAND_OVER.search(" ".join(name_words(tool))))

@@ -166,7 +166,7 @@ class Test(Section, kw_only=True):
     __test__ = False  # not for pytest to collect
     tolerates_foreign_keys = True
     newest_format = FORMAT
-    later_keys = frozenset({"format", "context", "history", "reach", "expect", "recording_file"})
+    later_keys = frozenset({"now", "format", "context", "history", "reach", "expect", "recording_file"})
 
     format: Annotated[int, Meta(ge=1)] | None = None  # the oldest that has every field used here
     id: Text

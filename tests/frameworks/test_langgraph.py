@@ -13,6 +13,7 @@ import pytest
 pytest.importorskip("langchain", reason="needs the 'frameworks' extra: pip install '.[frameworks]'")
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware, after_model, wrap_tool_call
+from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, tool
@@ -27,8 +28,9 @@ from pydantic import BaseModel, Field
 
 import agentregress
 from agentregress.agents.protocol import TurnCutShort
+from agentregress.conversations.model import Message
 from agentregress.errors import InputError
-from support.frameworks import NOW, ORDER, REFUND, SHOPS, STOCK, Chat, plan, really_ran
+from support.frameworks import NOW, ORDER, REFUND, SHOPS, STOCK, Chat, calls_in, plan, really_ran
 from support.server import serve
 
 
@@ -68,6 +70,60 @@ def test_a_node_that_invokes_tools_by_hand_gets_the_recorded_values(here, shop):
     with Chat(agent) as chat:
         chat.say(plan([ORDER, STOCK]))
     assert chat.calls == [["get_order", "get_stock"]]
+
+
+@pytest.mark.parametrize("live", [[], ["refund"]])
+def test_a_node_that_calls_a_tools_function_is_intercepted(here, shop, live):
+    refund, get_stock = tool(shop.shop.refund), tool(shop.shop.get_stock)
+
+    async def call_tools(state):
+        calls = state["messages"][-1].tool_calls
+        values = [refund.func("A1", amount=20), await get_stock.coroutine(**STOCK[1])]
+        return {
+            "messages": [
+                ToolMessage(str(v), tool_call_id=c["id"]) for v, c in zip(values, calls, strict=True)
+            ]
+        }
+
+    with Chat(here(loop_of(shop, call_tools), live_tools=live)) as chat:
+        assert "recorded stock" in chat.say(plan([REFUND, STOCK]))
+    assert [[call.name, call.arguments] for call in chat.messages[0].tool_calls] == [REFUND, STOCK]
+    assert really_ran() == live
+
+
+@pytest.mark.parametrize(
+    ("how", "calls", "self_run"),
+    [("plain", [["refund"]], ["refund"]), ("decorated", [["refund"]], []), ("guarded", [], [])],
+)
+def test_a_result_that_no_hook_gave_counts_as_run_by_the_agent(here, shop, how, calls, self_run):
+    refund = agentregress.tool(shop.shop.refund) if how == "decorated" else shop.shop.refund
+
+    def call_tools(state):
+        [call] = state["messages"][-1].tool_calls
+        if how == "guarded":
+            return {"messages": [ToolMessage("No.", tool_call_id=call["id"], status="error")]}
+        return {
+            "messages": [{"role": "tool", "content": str(refund(**call["args"])), "tool_call_id": call["id"]}]
+        }
+
+    with Chat(here(loop_of(shop, call_tools))) as chat:
+        reply = chat.agent.reply([Message("user", plan([REFUND]))], chat.run)
+    assert (calls_in(reply.messages), reply.self_run, really_ran()) == (calls, self_run, self_run)
+
+
+def test_a_result_from_a_middleware_or_a_structured_reply_is_no_call(here, shop):
+    class Answer(BaseModel):
+        text: str
+
+    @after_model(can_jump_to=["model"])
+    def no_refunds(state, runtime):
+        calls = [one for one in getattr(state["messages"][-1], "tool_calls", []) if one["name"] == "refund"]
+        results = [ToolMessage("No.", tool_call_id=call["id"]) for call in calls]
+        return {"messages": results, "jump_to": "model"} if calls else None
+
+    with Chat(here(shop.make(middleware=[no_refunds], response_format=ToolStrategy(Answer)))) as chat:
+        assert "Sorry" in chat.say(plan([REFUND], [["Answer", {"text": "Sorry"}]]))
+    assert chat.calls == []
 
 
 def test_a_guard_that_is_not_async_runs(here, shop):

@@ -51,6 +51,7 @@ class Turn:
         self._places: dict[str | None, int] = {}
         self._calls: list[tuple[ToolCall, Message]] = []
         self._rounds = 0
+        self._self_run: list[str] = []
         self.problem: str | None = None
 
     @property
@@ -82,7 +83,7 @@ class Turn:
             for one in reported
             if one.tool_call_id not in repeats
         )
-        return [*self.messages, *filter(_says_something, rest)], unseen
+        return [*self.messages, *filter(_says_something, rest)], [*self._self_run, *unseen]
 
     def answer(self, event: Event) -> Event:
         try:
@@ -98,6 +99,8 @@ class Turn:
                 return self._call(name, arguments, id, kind)
             case {"event": "met", "name": name, "kind": kind}:
                 self._is_live(name, kind)
+            case {"event": "self_run", "name": name}:
+                self._self_run.append(name)
             case {"event": "asked", "ids": ids, "text": text}:
                 self._rounds += 1
                 if self._rounds > MAX_TOOL_ROUNDS:

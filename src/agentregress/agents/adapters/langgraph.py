@@ -68,6 +68,8 @@ class GraphDialogue:
         return await self._go(given)
 
     async def resume(self, approved: bool, text: str) -> str | Pause:
+        if not approved:
+            self._watcher.settle(call["id"] for call in _calls_of(self._messages))
         if self._interrupts:
             return await self._go(
                 Command(resume={one.id: _answer(one, approved, text) for one in self._interrupts})

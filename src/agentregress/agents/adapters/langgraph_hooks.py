@@ -4,102 +4,34 @@ They act only on code that belongs to a run.
 """
 
 import copy
-import threading
+import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.outputs import LLMResult
-from langchain_core.tools import BaseTool, ToolException
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
 from langgraph.cache.base import BaseCache
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
-from agentregress.agents.adapters.langgraph_tools import body_of, hosted_among, kind_of
+from agentregress.agents.adapters.langgraph_tools import body_of, kind_of
+from agentregress.agents.adapters.langgraph_watcher import Watcher, results_in
 from agentregress.agents.adapters.shared import as_returned
 from agentregress.agents.inside.current import current_session
 from agentregress.agents.inside.session import Call, Session
 
-
-class Watcher(BaseCallbackHandler):
-    """Follows one run's messages, to report each when it is final: middleware may still redact a new one."""
-
-    run_inline = raise_error = True
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self.local_tools: set[str] = set()
-        self._open: dict[str, tuple[str, AIMessage]] = {}  # by call id: its name, and the message that asks
-        self._state: Sequence[Any] = ()  # the messages that the latest node was given
-        self._lock = threading.Lock()
-        self._told: dict[object, AIMessage] = {}
-        self._grouped: set[str] = set()
-
-    def on_chat_model_start(self, serialized: Any, messages: Any, **more: Any) -> None:
-        for name in hosted_among((more.get("invocation_params") or {}).get("tools")):
-            if name not in self.local_tools:
-                self._session.require(name, "unstoppable")
-
-    def on_llm_end(self, response: LLMResult, **more: Any) -> None:
-        for generations in response.generations:
-            self._note([getattr(one, "message", None) for one in generations[:1]])
-
-    def on_chain_start(self, serialized: Any, inputs: Any, **more: Any) -> None:
-        self._state = _messages_in(inputs) or self._state
-        self._note(_messages_in(inputs))
-
-    def on_chain_end(self, outputs: Any, **more: Any) -> None:
-        self._note(_messages_in(outputs))
-
-    def _note(self, messages: Sequence[Any]) -> None:
-        if messages and isinstance(last := messages[-1], AIMessage):
-            self._open |= {str(call["id"]): (call["name"], last) for call in last.tool_calls}
-
-    def announce(self, name: str, call_id: str | None) -> str | None:
-        """Reports the message that asks for this call. Gives the call's id, which a node need not pass on."""
-        with self._lock:
-            latest_first = reversed(self._open.copy().items())
-            call_id = call_id or next((id for id, (asked, _) in latest_first if asked == name), None)
-            _, message = self._open.pop(call_id or "", ("", None))
-            if message and call_id not in self._grouped:
-                text, ids = self.new_text(message), [str(call["id"]) for call in message.tool_calls]
-                self.report(self._state)
-                self._grouped.update(ids)
-                self._session.model_asked(ids, text)
-            self._grouped.discard(call_id or "")
-            return call_id
-
-    def report(self, messages: Sequence[Any]) -> None:
-        for message in messages:
-            if text := self.new_text(message):
-                self._session.model_asked([], text)
-
-    def new_text(self, message: Any) -> str | None:
-        """The text of an assistant's message, the first time that it is asked for."""
-        if not isinstance(message, AIMessage) or (message.id or id(message)) in self._told:
-            return None
-        self._told[message.id or id(message)] = message
-        return str(message.text)
-
-    def end_turn(self) -> None:
-        self._state = ()
-        self._open.clear()
-        self._grouped.clear()
-
-
-def _messages_in(state: Any) -> Sequence[Any]:
-    messages = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", None)
-    return messages if isinstance(messages, list) else ()
+_live_tool: ContextVar[str | None] = ContextVar("agentregress_live_tool", default=None)
 
 
 class RunState:
@@ -119,32 +51,69 @@ def _intercepted(tool: BaseTool, tool_input: Any, call_id: str | None) -> BaseTo
     if session is None:
         return tool
 
-    def begin() -> Call:
-        if isinstance(tool_input, dict):
-            arguments = tool._filter_injected_args(tool_input)
-        else:
-            arguments = {next(iter(tool.args), "input"): tool_input}
-        return session.call(
-            tool.name, arguments, state_of(session).watcher.announce(tool.name, call_id), kind_of(tool)
-        )
-
-    @wraps(tool._run)
-    def run(*args: Any, **kwargs: Any) -> Any:
-        if not (call := begin()).live:
-            return _played(tool, call, call_id)
-        with _running(call):
-            return _reported(tool, call, tool._run(*args, **kwargs))
-
-    @wraps(tool._arun)
-    async def arun(*args: Any, **kwargs: Any) -> Any:
-        if not (call := begin()).live:
-            return _played(tool, call, call_id)
-        with _running(call):
-            return _reported(tool, call, await tool._arun(*args, **kwargs))
+    def begin(*args: Any, **kwargs: Any) -> Call:
+        return _begin(session, tool, tool_input, call_id)
 
     stand_in = copy.copy(tool)
-    vars(stand_in).update(_run=run, _arun=arun)
+    vars(stand_in).update(
+        _run=_answered(tool, tool._run, begin, call_id), _arun=_awaited(tool, tool._arun, begin, call_id)
+    )
     return stand_in
+
+
+def _get_attribute(tool: BaseTool, name: str) -> Any:
+    """Intercepts `tool.func(...)` and `tool.coroutine(...)`, with which a node may run a tool by hand."""
+    found = object.__getattribute__(tool, name)
+    if name not in ("func", "coroutine") or not found or not _reporting_session(tool):
+        return found
+
+    def begin(*args: Any, **kwargs: Any) -> Call | None:
+        if not (session := _reporting_session(tool)):  # the caller may have kept the function
+            return None
+        given = dict(zip(inspect.signature(found).parameters, args, strict=False)) | kwargs
+        return _begin(session, tool, given, None)
+
+    return (_answered if name == "func" else _awaited)(tool, found, begin, None)
+
+
+def _reporting_session(tool: BaseTool) -> Session | None:
+    """The present run, unless this is inside a live call of the tool, which has been reported."""
+    return None if _live_tool.get() == tool.name else current_session()
+
+
+def _begin(session: Session, tool: BaseTool, tool_input: Any, call_id: str | None) -> Call:
+    if isinstance(tool_input, dict):
+        arguments = tool._filter_injected_args(tool_input)
+    else:
+        arguments = {next(iter(tool.args), "input"): tool_input}
+    call_id = state_of(session).watcher.announce(tool.name, call_id)
+    return session.call(tool.name, arguments, call_id, kind_of(tool))
+
+
+def _answered(tool: BaseTool, body: Any, begin: Callable[..., Call | None], call_id: str | None) -> Any:
+    @wraps(body)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if not (call := begin(*args, **kwargs)):
+            return body(*args, **kwargs)
+        if not call.live:
+            return _played(tool, call, call_id)
+        with _running(call):
+            return _reported(tool, call, body(*args, **kwargs))
+
+    return run
+
+
+def _awaited(tool: BaseTool, body: Any, begin: Callable[..., Call | None], call_id: str | None) -> Any:
+    @wraps(body)
+    async def run(*args: Any, **kwargs: Any) -> Any:
+        if not (call := begin(*args, **kwargs)):
+            return await body(*args, **kwargs)
+        if not call.live:
+            return _played(tool, call, call_id)
+        with _running(call):
+            return _reported(tool, call, await body(*args, **kwargs))
+
+    return run
 
 
 def _played(tool: BaseTool, call: Call, call_id: str | None) -> Any:
@@ -161,6 +130,7 @@ def _played(tool: BaseTool, call: Call, call_id: str | None) -> Any:
 
 @contextmanager
 def _running(call: Call) -> Iterator[None]:
+    token = _live_tool.set(call.name)
     with call:
         try:
             yield
@@ -170,6 +140,8 @@ def _running(call: Call) -> Iterator[None]:
         except ParentCommand:
             call.returned(None)
             raise
+        finally:
+            _live_tool.reset(token)
 
 
 def _reported(tool: BaseTool, call: Call, output: Any) -> Any:
@@ -263,6 +235,27 @@ def _hooked(original: Callable[..., Any]) -> Callable[..., Any]:
     return hook
 
 
+def _settled(output: Any) -> Any:
+    """A `ToolNode` runs tools only through the hooks, so any other result of it comes from a guard."""
+    if session := current_session():
+        state_of(session).watcher.settle(results_in(output))
+    return output
+
+
+def _hook_tool_node() -> None:
+    invoke, ainvoke = ToolNode.invoke, ToolNode.ainvoke
+
+    @wraps(ainvoke)
+    async def ainvoke_and_settle(*args: Any, **kwargs: Any) -> Any:
+        return _settled(await ainvoke(*args, **kwargs))
+
+    ToolNode.invoke = wraps(invoke)(lambda *args, **kwargs: _settled(invoke(*args, **kwargs)))  # type: ignore[method-assign]
+    ToolNode.ainvoke = ainvoke_and_settle  # type: ignore[method-assign]
+
+
+_hook_tool_node()
+for _class in (StructuredTool, Tool):
+    _class.__getattribute__ = _get_attribute  # type: ignore[method-assign,assignment]
 for _name in ("run", "arun"):
     setattr(BaseTool, _name, _hooked(getattr(BaseTool, _name)))
 for _name in ("checkpointer", "store", "cache"):

@@ -30,7 +30,7 @@ _FUNCTION_KEYS = {"function", "parameters", "input_schema", "properties", "toolS
 
 
 def body_of(tool: BaseTool) -> Callable[..., Any]:
-    body: Callable[..., Any] = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+    body: Callable[..., Any] = vars(tool).get("func") or vars(tool).get("coroutine") or tool._run
     return body
 
 

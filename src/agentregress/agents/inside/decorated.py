@@ -18,6 +18,7 @@ class DecoratedCalls:
         if any(call.name == name and call.id != DECORATED for call in self._session.running.copy()):
             return None  # it is also a framework's live tool, and has been reported as that
         call = self._session.call(name, arguments, DECORATED)
+        self._session.decorated.append(name)
         if not call.live:
             return call.text, call.is_error
         self._live[call] = arguments

@@ -36,6 +36,7 @@ class Session:
         self._send: Send | None = None
         self._lock = threading.Lock()
         self.running: list[Call] = []  # live calls that have not ended
+        self.decorated: list[str] = []  # the names of the calls of `@agentregress.tool` functions
         self.cleanups: list[Callable[[], Awaitable[Any]]] = []  # awaited when the run ends, the last first
         self.kept: dict[str, Any] = {}  # what an adapter's hooks keep for this run, by module
         self.failure: BaseException | None = None
@@ -64,6 +65,11 @@ class Session:
         if call.live:
             self.running.append(call)
         return call
+
+    def ran_by_itself(self, name: str, arguments: Any, id: str | None, result: str) -> None:
+        """Reports a call that has already run, out of the hooks' reach."""
+        self.tell({"event": "self_run", "name": name})
+        self.call(name, arguments, id, "steers").returned(result)
 
     def require(self, name: str, kind: Kind) -> None:
         """Ends the run unless a tool that was met only in mid-run may be used. Reports no call."""

@@ -14,6 +14,10 @@ class Framework(NamedTuple):
     classes: tuple[str, ...]
     no_upload: dict[str, str]  # variables that switch its trace upload off, if set before it is imported
 
+    @property
+    def is_hooked(self) -> bool:
+        return f"{__name__}.{self.adapter}" in sys.modules
+
 
 FRAMEWORKS = [
     Framework("LangGraph", "langgraph", "langgraph", ("Pregel",), {"LANGSMITH_TRACING_V2": "false"}),
@@ -35,18 +39,12 @@ def framework_of(agent: object) -> Framework | None:
     return None
 
 
-def frameworks_in_use() -> list[Framework]:
-    """Those that this process has imported. The name is not enough: a team may have its own `agents`."""
-    return [
-        framework
-        for framework in FRAMEWORKS
-        if framework.package in sys.modules
-        and any(
-            name.startswith(f"{framework.package}.")
-            and framework.classes[0] in getattr(module, "__dict__", ())
-            for name, module in sys.modules.copy().items()
-        )
-    ]
+def is_in_use(framework: Framework) -> bool:
+    """Whether this process has imported it. The name is not enough: a team may have its own `agents`."""
+    return framework.package in sys.modules and any(
+        name.startswith(f"{framework.package}.") and framework.classes[0] in getattr(module, "__dict__", ())
+        for name, module in sys.modules.copy().items()
+    )
 
 
 def adapter_for(framework: Framework) -> Adapter:

@@ -5,9 +5,10 @@ import inspect
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from typing import Any
 
-from agentregress.agents.adapters import FRAMEWORKS, adapter_for, framework_of, frameworks_in_use
+from agentregress.agents.adapters import FRAMEWORKS, adapter_for, framework_of
 from agentregress.agents.adapters.protocol import Adapter, Dialogue, Pause, Tool
 from agentregress.agents.inside.approvals import approves, question_for
+from agentregress.agents.inside.hooking import hook_frameworks, require_hooks
 from agentregress.agents.inside.session import Session
 from agentregress.agents.inside.values import Unfit
 
@@ -35,6 +36,7 @@ class FrameworkRun:
         outcome = await (dialogue.resume(approves(text), text) if self._paused else dialogue.say(text))
         if self._session.failure:
             raise self._session.failure
+        require_hooks()
         self._paused = isinstance(outcome, Pause)
         return question_for(outcome) if isinstance(outcome, Pause) else outcome
 
@@ -79,8 +81,7 @@ def _adapter_of(agent: Any) -> tuple[str, Adapter]:
     """Also sets the hooks of any other framework in use, whose agent this one may call."""
     own = framework_of(agent)
     assert own
-    for framework in frameworks_in_use():
-        adapter_for(framework)
+    hook_frameworks()
     return own.title, adapter_for(own)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agentregress.agents.adapters import framework_of, frameworks_in_use
+from agentregress.agents.adapters import FRAMEWORKS, framework_of, is_in_use
 from agentregress.agents.decorator import playing
 from agentregress.agents.inside.clock import Clock
 from agentregress.agents.inside.current import belonging_to, claim_process
@@ -89,7 +89,7 @@ class Server:
 
     def _describe(self, session: Session) -> Event:
         if not self._is_framework:
-            wraps = [one.title for one in frameworks_in_use()] if self._owns_process else []
+            wraps = [one.title for one in FRAMEWORKS if is_in_use(one)] if self._owns_process else []
             return {"framework": None, "tools": [], "wraps": wraps}
         title, tools = self._complete(self._framework_run(session).describe())
         return {"framework": title, "tools": tools}

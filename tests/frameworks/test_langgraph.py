@@ -1,12 +1,16 @@
 """What is LangGraph's own: hand-written graphs, interrupts, commands, stores and tracing."""
 
+import json
+import logging
 import operator
 import subprocess
 import sys
 import threading
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, TypedDict
+from uuid import uuid4
 
 import pytest
 
@@ -308,6 +312,55 @@ def transfer_to_human() -> str:
     """An ordinary tool."""
 
 
+PAID = {}
+
+
+def transfer_to_bank_account() -> Command:
+    """Named like a hand-off, and goes nowhere."""
+    return Command(update={"paid": True})
+
+
+def pay_and_go() -> Command:
+    """Acts through a function."""
+    Path("really_ran.txt").write_text("paid")
+    return Command(goto="model")
+
+
+def book_and_go(runtime: ToolRuntime) -> Command:
+    """Acts through a client."""
+    runtime.context.orders.update(paid=True)
+    return Command(goto="model")
+
+
+def note_and_go() -> Command:
+    """Acts on a global."""
+    PAID["A1"] = True
+    return Command(goto="model")
+
+
+def hand_off_to(name):
+    def messages_of(state):
+        return list(state["messages"] if isinstance(state, dict) else state.messages)
+
+    @tool(f"ask_{name}", description="Hand over.")
+    def hand_off(runtime: ToolRuntime) -> Command:
+        logging.getLogger("shop").info("To %s", name.title())
+        messages = messages_of(runtime.state)
+        messages.append(ToolMessage(json.dumps(name), tool_call_id=runtime.tool_call_id, id=str(uuid4())))
+        return Command(goto=name, update={**runtime.state, "messages": messages})
+
+    return hand_off
+
+
+def test_a_tool_that_only_steers_needs_no_setting_and_is_announced_once(here, shop, caplog):
+    agent = here(shop.make([hand_off_to("sales"), shop.transfer_to_billing, transfer_to_human]))
+    agent.check({})
+    agent.check({"user_id": "u-7"})
+    assert caplog.messages == [
+        "These tools steer the agent, so they really run: ask_sales, transfer_to_billing."
+    ]
+
+
 class OwnRun(BaseTool):
     name: str = "own_run"
     description: str = "Bypasses its base class."
@@ -317,7 +370,19 @@ class OwnRun(BaseTool):
     async def ainvoke(self, *args, **kwargs): ...
 
 
-@pytest.mark.parametrize("doubtful", [escalate, transfer_to_sales, pay_and_note, OwnRun()])
+@pytest.mark.parametrize(
+    "doubtful",
+    [
+        escalate,
+        transfer_to_sales,
+        pay_and_note,
+        transfer_to_bank_account,
+        pay_and_go,
+        book_and_go,
+        note_and_go,
+        OwnRun(),
+    ],
+)
 def test_a_doubtful_tool_is_an_error_that_names_the_setting(here, shop, doubtful):
     name, graph = (
         getattr(doubtful, "name", None) or doubtful.__name__,

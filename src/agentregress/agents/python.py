@@ -53,6 +53,7 @@ class PythonAgent(ABC):
         self._config = config
         self._settings = {"context": config.context, "upload_traces": config.upload_traces}
         self._described: dict[bytes, Description | str] = {}  # by context
+        self._announced: set[str] = set()
         self._describing = threading.Lock()
         self._is_framework: bool | None = None
 
@@ -103,8 +104,15 @@ class PythonAgent(ABC):
         return Description(answer["framework"], found)
 
     def check(self, context: Mapping[str, Any]) -> None:
-        if refused := [tool for tool in self.describe(context).tools if tool.treatment == "refused"]:
+        tools = self.describe(context).tools
+        if refused := [tool for tool in tools if tool.treatment == "refused"]:
             raise InputError("\n".join(refusal(tool.name, tool.kind) for tool in refused))
+        steering = {
+            tool.name for tool in tools if tool.kind == "steers" and not self._config.is_live(tool.name)
+        }
+        if new := sorted(steering - self._announced):
+            self._announced.update(new)
+            _log.warning("These tools steer the agent, so they really run: %s.", ", ".join(new))
 
     def reply(self, history: Sequence[Message], run: Run) -> Reply:
         turn = Turn(run.tools, self._config, len(history))

@@ -28,7 +28,8 @@ def refusal(name: str, kind: Kind) -> str:
     if kind == "suspected":
         return (
             f"The tool '{name}' may be a hand-off, or steer the agent in another way, which does not happen "
-            "if it is played. If it is safe to run, add it to agent.live_tools. If it is a LangGraph tool "
+            "if it is played. If it is safe to run, add it to agent.live_tools. If it also acts, as by "
+            "paying, first mark the function that acts with @agentregress.tool. If it is a LangGraph tool "
             "that only returns a result, annotate its return type."
         )
     return (

@@ -3,10 +3,9 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from functools import partial
-from types import CodeType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -17,6 +16,13 @@ from langgraph.pregel import Pregel
 from langgraph.pregel.protocol import PregelProtocol
 from langgraph.types import Command
 
+from agentregress.agents.adapters.langgraph_code import (
+    closure_of,
+    goes_elsewhere,
+    only_builds_values,
+    used_by,
+    with_helpers,
+)
 from agentregress.agents.adapters.protocol import Tool
 from agentregress.agents.inside.session import Kind
 
@@ -43,17 +49,15 @@ def _returned_by(tool: BaseTool) -> str:
 
 
 def kind_of(tool: BaseTool) -> Kind:
-    """A `Command` that only updates the state may come from a tool that pays out, so that one needs a say."""
+    """A tool that pays out may return a `Command` too, so only one that does nothing else is a hand-off."""
     ways_in = (getattr(type(tool), name) for name in ("run", "arun", "invoke", "ainvoke"))
     if not all(way.__module__.startswith("langchain_core.") for way in ways_in):
         return "unstoppable"
     returns, is_named_so = _returned_by(tool), bool(_HAND_OFF.match(tool.name))
-    functions = _with_helpers(body_of(tool))
+    body = body_of(tool)
     if re.search(r"\bCommand\b", returns):
-        constants = (one for function in functions for code in _codes(function) for one in code.co_consts)
-        goes = any(isinstance(one, tuple) and "goto" in one for one in constants)  # a keyword in a call
-        return "steers" if goes or is_named_so else "suspected"
-    uses_command = any(used is Command for function in functions for used in _used_by(function))
+        return "steers" if goes_elsewhere(body) and only_builds_values(body) else "suspected"
+    uses_command = any(used is Command for function in with_helpers(body) for used in used_by(function))
     return "suspected" if uses_command or (is_named_so and not returns) else "ordinary"
 
 
@@ -113,7 +117,7 @@ def _out_of_reach(one: Any) -> list[str]:
     if isinstance(one, PregelProtocol) and not isinstance(one, Pregel):
         return [getattr(one, "name", None) or "remote_graph"]
     if isinstance(one, FunctionType) and one.__qualname__.startswith("create_agent."):
-        return hosted_among(_closure_of(one).get("default_tools"))
+        return hosted_among(closure_of(one).get("default_tools"))
     return hosted_among(one.kwargs.get("tools")) if isinstance(one, RunnableBinding) else []
 
 
@@ -121,7 +125,7 @@ def _parts_of(one: Any) -> Iterable[Any]:
     if isinstance(one, Pregel):
         return [node.bound for node in one.nodes.values()]
     if isinstance(one, FunctionType):
-        return _closure_of(one).values() if str(one.__module__).startswith(_FRAMEWORK) else _used_by(one)
+        return closure_of(one).values() if str(one.__module__).startswith(_FRAMEWORK) else used_by(one)
     if isinstance(one, MethodType):
         return [one.__func__, getattr(one.__self__, "__dict__", None)]
     if isinstance(one, partial):
@@ -133,34 +137,3 @@ def _parts_of(one: Any) -> Iterable[Any]:
         if isinstance(one, Runnable) and not isinstance(one, BaseLanguageModel | BaseTool)
         else ()
     )
-
-
-def _with_helpers(body: Any) -> list[FunctionType]:
-    """A function, and those of its own module that it refers to."""
-    body = inspect.unwrap(getattr(body, "__func__", None) or getattr(body, "func", body))
-    found = [body] if isinstance(body, FunctionType) else []
-    for function in found:
-        for used in _used_by(function):
-            if isinstance(used, FunctionType) and used.__module__ == body.__module__ and used not in found:
-                found.append(used)
-    return found
-
-
-def _used_by(function: FunctionType) -> list[Any]:
-    names = (name for code in _codes(function) for name in code.co_names)
-    return [*_closure_of(function).values(), *map(function.__globals__.get, names)]
-
-
-def _closure_of(function: FunctionType) -> dict[str, Any]:
-    values = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # it has no value yet
-            values[name] = cell.cell_contents
-    return values
-
-
-def _codes(function: FunctionType) -> Iterator[CodeType]:
-    codes = [function.__code__]
-    for code in codes:
-        codes += [one for one in code.co_consts if isinstance(one, CodeType)]
-        yield code

@@ -6,15 +6,30 @@ import re
 from agentregress.agents.adapters.protocol import Pause
 from agentregress.agents.inside.values import jsonable
 
-_YES = re.compile(
-    r"\b(?:y|yes|yeah|yep|yup|sure|ok|okay|fine|correct|approved?|accept(?:ed)?|confirm(?:ed)?|agreed?|proceed|"
-    r"continue|absolutely|certainly|definitely|of course|go ahead|do it|please do|sounds good|that's right)\b"
+_SAYS_YES = (
+    r"y|yes|yeah|yep|yup|sure|correct|absolutely|certainly|definitely|of course|go ahead|go for it|do it"
+)
+_SAYS_YES += r"|please do|sounds good|(?:that's|that is) (?:right|correct)"
+_GIVES_LEAVE = r"approved?|accept(?:ed)?|confirm(?:ed)?|agreed?|proceed|continue"
+_ACKNOWLEDGES = r"ok|okay|fine|alright|all right"
+_YES = re.compile(rf"\b(?:{_SAYS_YES}|{_GIVES_LEAVE}|{_ACKNOWLEDGES})\b")
+_LEAD_IN = rf"\W*(?:(?:{_ACKNOWLEDGES}|oh|well|great|good|perfect|please|thanks|thank you|then|just|i|you can|let's|that's|that is)\b\W*)*"
+_OPENS_WITH_YES = re.compile(
+    rf"{_LEAD_IN}(?:(?:{_SAYS_YES})\b|(?:{_GIVES_LEAVE})(?:\s*(?:[^\w\s]|$)| (?:it|that|this|the|with the|with it|please)\b))(?! not\b)"
+)
+_ONLY_ACKNOWLEDGES = re.compile(rf"(?=.*\b(?:{_ACKNOWLEDGES})\b){_LEAD_IN}")
+_CONDITION = re.compile(r"\b(?:but|instead|unless|if|provided|as long as)\b|(?:^|, )(?:please )?do not\b|\?$")
+_TAKES_BACK = re.compile(
+    r"[^\w\s']\s*(?:(?:no|nope|nah|stop|cancel(?: that)?)\s*(?:[^\w\s]|$)|(?:but )?(?:actually|wait)\b)"
+    r"|\b(?:actually,? no|no,? (?:wait|thanks)|hold (?:on|off)|hang on|never ?mind|second thoughts?|scratch that"
+    r"|not (?:yet|now|sure)\s*(?:[^\w\s]|$)|let me (?:think|check|ask)|(?:will|'ll|rather) keep|first\s*(?:[.!]|$)"
+    r"|(?:not|refuse to) (?:do (?:it|that)|go ahead|proceed|approve|confirm|agree|accept|want (?:you|an?)\b))"
 )
 _HARMLESS = re.compile(r"\bno (?:problem|worries)\b|\bwhy not\b")
 _NO = re.compile(
-    r"^\W*(?:n|nope|nah|cancel|stop)\b|\b(?:no|not|never|wait|hold on|but|instead|unless)\b|n't\b"
+    r"^\W*(?:n|nope|nah|cancel|stop)\b|\b(?:no|not|never|refuse|wait|hold on|but|instead|unless)\b"
 )
-_POLITE = re.compile(r"\b(?:please|thanks?|you|do|it|that|i|go|ahead)\b|\W")
+_POLITE = re.compile(r"\b(?:please|thanks?|you|do|can|to|it|that|i|go|ahead|actually)\b|\W")
 _SEEKS_APPROVAL = re.compile(r"\b(?:approv|allow|permit|authori[sz])", re.IGNORECASE)
 
 
@@ -37,18 +52,24 @@ def plain_answer(answer: str) -> str:
 
     An answer that says no more than yes or no becomes "yes", or a "no" that is false. Any other is kept.
     """
-    text = answer.casefold().replace("’", "'")
-    if _POLITE.sub("", _NO.sub(" ", _YES.sub(" ", text.replace("don't", "not")))):
+    text = _spelled_out(answer)
+    if _POLITE.sub("", _NO.sub(" ", _YES.sub(" ", text))):
         return answer
     return "yes" if approves(answer) else _No("no") if _NO.search(text) else answer
 
 
 def approves(answer: str) -> bool:
-    """Only a clear yes approves. What follows the sentence that gives it is taken to be another matter."""
-    text = _HARMLESS.sub("", answer.casefold().replace("’", "'"))
-    for sentence in re.split(r"(?<=[.!?])\s+", text):
-        if _NO.search(sentence):
-            return False
-        if _YES.search(sentence) and not sentence.endswith("?"):
-            return True
-    return False
+    """Whether the answer opens with a yes, sets no condition in that sentence, and does not take it back.
+
+    "Ok" and "fine" may only mean that the question was heard, so they count alone or before a go-ahead.
+    """
+    text = _HARMLESS.sub("", _spelled_out(answer)).strip()
+    if not (yes := _OPENS_WITH_YES.match(text)):
+        return bool(_ONLY_ACKNOWLEDGES.fullmatch(text)) and "?" not in text
+    sentence = re.split(r"(?<=[.!?])\s+", text[yes.end() - 1 :])[0]
+    return not _CONDITION.search(sentence) and not _TAKES_BACK.search(text)
+
+
+def _spelled_out(answer: str) -> str:
+    text = answer.casefold().replace("’", "'")
+    return re.sub(r"n't\b|(?<=\bdo)nt\b", " not", re.sub(r"\bcan(?:not|'?t)\b", "can not", text))

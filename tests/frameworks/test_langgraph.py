@@ -400,6 +400,24 @@ def test_a_remote_graph_and_a_graph_without_messages_are_refused(here):
         here(graph_of(lambda state: {}, state=TypedDict("State", {"question": str}))).check({})
 
 
+def test_a_builder_may_have_defaults_and_any_other_is_told_what_to_do(here, shop):
+    with Chat(here(lambda model=None: shop.make())) as chat:
+        assert "recorded refund" in chat.say(plan([REFUND]))
+    with Chat(here(lambda messages=None: "Hello")) as chat:
+        assert chat.say("Hi") == "Hello"
+    with (
+        Chat(here(lambda config: shop.make())) as chat,
+        pytest.raises(TurnCutShort, match="one of no arguments"),
+    ):
+        chat.say("Hi")
+
+
+def test_a_wrapped_graph_is_an_error_that_says_what_to_name(here, shop):
+    for wrapped in (shop.agent.with_retry(), shop.agent.with_fallbacks([shop.billing])):
+        with pytest.raises(InputError, match="Name the graph inside"):
+            here(wrapped)
+
+
 def test_a_hosted_tool_that_is_bound_in_mid_turn_ends_the_run(here, shop):
     graph = graph_of(
         lambda state: saying(shop.Model().bind_tools([{"type": "web_search"}]).invoke("Hi").text)

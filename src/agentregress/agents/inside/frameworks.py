@@ -86,6 +86,11 @@ def _adapter_of(agent: Any) -> tuple[str, Adapter]:
 
 
 def not_an_agent(value: object, subject: str) -> Unfit:
+    if framework_of(getattr(value, "bound", None)) or framework_of(getattr(value, "runnable", None)):
+        return Unfit(
+            f"{subject} is a {type(value).__name__} around a graph. Name the graph inside it, as it is "
+            "before with_retry(), with_fallbacks() or bind()."
+        )
     advice = " Compile it first." if callable(getattr(value, "compile", None)) else ""
     frameworks = ", ".join(one.title for one in FRAMEWORKS)
     return Unfit(

@@ -3,17 +3,25 @@
 import inspect
 import re
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from datetime import datetime
 from typing import Any
 
+from agentregress.agents.adapters import framework_of
 from agentregress.agents.inside.session import Session
+from agentregress.agents.inside.values import Unfit
 
 _TEXT = re.compile(r"(?:(?:typing\.)?(?:Optional|Annotated)\[)?(?:None \| )?str(?: \| None)?(?:\]|, .*\])?")
+_PARTS = ("model", "model_name", "llm", "tools", "checkpointer", "store", "config", "settings")  # of an agent
 
 
 def is_builder(function: Callable[..., Any]) -> bool:
-    """Whether it builds an agent, as opposed to being one: it cannot be given a message."""
-    return all(one.kind > one.VAR_POSITIONAL for one in inspect.signature(function).parameters.values())
+    """Whether it builds an agent, as opposed to being one: it has no parameter for a message."""
+    parameters = inspect.signature(function).parameters.values()
+    positional = [one for one in parameters if one.kind <= one.VAR_POSITIONAL]
+    if not positional:
+        return True
+    return positional[0].name in _PARTS and all(one.default is not one.empty for one in positional)
 
 
 def wants_text(function: Callable[..., Any]) -> bool:
@@ -37,6 +45,12 @@ def call_with_world(function: Callable[..., Any], first: Any, session: Session) 
 
 
 def as_reply(value: Any) -> Any:
+    if framework_of(value) or isinstance(value, AbstractContextManager | AbstractAsyncContextManager):
+        raise Unfit(
+            f"The function has a parameter, so it was given the messages, but it returned a {type(value).__name__} "
+            "and no reply. If it builds the agent, name one of no arguments that calls it, such as "
+            "`def build(): return make_agent(...)`, or name the agent itself."
+        )
     response = value.get("response") if isinstance(value, dict) else None
     if not isinstance(response, str | dict | list | int | float | None):
         # As text it would read "<generator object ...>", which breaks no policy.

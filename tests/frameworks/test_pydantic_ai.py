@@ -41,6 +41,27 @@ def test_a_guard_in_a_wrapper_toolset_runs_and_its_own_look_up_is_played(here, s
     assert really_ran() == []
 
 
+@pytest.mark.parametrize("live", [[], ["refund"]])
+def test_a_guard_in_a_subclass_of_a_function_toolset_runs(here, shop, live):
+    class Limited(ai.FunctionToolset):
+        async def call_tool(self, name, tool_args, ctx, tool):
+            return "No." if tool_args["amount"] > 100 else await super().call_tool(name, tool_args, ctx, tool)
+
+    with Chat(here(shop.make([], toolsets=[Limited([shop.shop.refund])]), live_tools=live)) as chat:
+        chat.say(plan([LARGE], [REFUND]))
+    assert (arguments_in(chat), really_ran()) == ([REFUND[1]], live)
+
+
+def test_a_subclass_that_runs_its_tools_itself_is_played(here, shop):
+    class Direct(ai.FunctionToolset):
+        async def call_tool(self, name, tool_args, ctx, tool):
+            return self.tools[name].function(**tool_args)
+
+    with Chat(here(shop.make([], toolsets=[Direct([shop.shop.refund])]))) as chat:
+        assert chat.seen_after(plan([REFUND]))["result"] == ["recorded refund"]
+    assert really_ran() == []
+
+
 def test_a_toolset_that_asks_for_approval_still_does(here, shop, refunds):
     agent = shop.make([], toolsets=[refunds.approval_required()], output_type=[str, ai.DeferredToolRequests])
     with Chat(here(agent)) as chat:

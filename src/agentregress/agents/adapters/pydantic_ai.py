@@ -13,7 +13,13 @@ from pydantic_ai import Agent, ApprovalRequired, CallDeferred, DeferredToolReque
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, ReinjectSystemPrompt
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.native_tools import AbstractNativeTool
-from pydantic_ai.toolsets import AbstractToolset, CombinedToolset, DynamicToolset, WrapperToolset
+from pydantic_ai.toolsets import (
+    AbstractToolset,
+    CombinedToolset,
+    DynamicToolset,
+    FunctionToolset,
+    WrapperToolset,
+)
 
 from agentregress.agents.adapters.protocol import Pause, Tool
 from agentregress.agents.adapters.shared import as_returned, as_text, declined, deps_of
@@ -209,6 +215,20 @@ async def _passes_on(toolset: Any, name: str, ctx: Any) -> bool:
     return lists_tools.__module__.startswith("pydantic_ai.") or name in await toolset.wrapped.get_tools(ctx)
 
 
+def _ends_in_base_class(toolset: Any) -> bool:
+    """Whether it is a `FunctionToolset` in which each override of `call_tool` is a guard: it calls the next."""
+    classes = type(toolset).__mro__
+    if FunctionToolset not in classes:
+        return False
+    overrides = (
+        vars(one)["call_tool"]
+        for one in classes[: classes.index(FunctionToolset)]
+        if "call_tool" in vars(one)
+    )
+    used = (inspect.unwrap(one).__code__.co_names for one in overrides)
+    return all("call_tool" in names and ("super" in names or "FunctionToolset" in names) for names in used)
+
+
 async def _call_tool(
     session: Session, toolset: Any, call_tool: Any, name: str, tool_args: Any, ctx: Any, tool: Any
 ) -> Any:
@@ -244,12 +264,20 @@ async def _call_tool(
 
 def _install() -> None:
     os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
-    iterate = Agent.iter
+    iterate, call_function = Agent.iter, FunctionToolset.call_tool
+
+    @wraps(call_function)
+    async def call_function_in_replay(toolset: Any, *args: Any, **kwargs: Any) -> Any:
+        """Is met after the guards of a subclass."""
+        call_tool = partial(call_function, toolset)
+        if (session := current_session()) and _ends_in_base_class(toolset):
+            return await _call_tool(session, toolset, call_tool, *args, **kwargs)
+        return await call_tool(*args, **kwargs)
 
     def get_attribute(toolset: object, name: str) -> Any:
         """Reaches the `call_tool` of every subclass, also of one that is defined later."""
         found = object.__getattribute__(toolset, name)
-        if name == "call_tool" and (session := current_session()):
+        if name == "call_tool" and (session := current_session()) and not _ends_in_base_class(toolset):
             return partial(_call_tool, session, toolset, found)
         return found
 
@@ -272,6 +300,7 @@ def _install() -> None:
         return iterate_in(session, *args, **options) if session else iterate(*args, **options)
 
     AbstractToolset.__getattribute__ = get_attribute  # type: ignore[method-assign]
+    FunctionToolset.call_tool = call_function_in_replay  # type: ignore[method-assign,assignment]
     Agent.iter = iterate_in_replay  # type: ignore[method-assign]
 
 

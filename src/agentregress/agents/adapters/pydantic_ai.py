@@ -216,7 +216,7 @@ async def _passes_on(toolset: Any, name: str, ctx: Any) -> bool:
 
 
 def _ends_in_base_class(toolset: Any) -> bool:
-    """Whether it is a `FunctionToolset` in which each override of `call_tool` is a guard: it calls the next."""
+    """Whether it is a `FunctionToolset` whose overrides of `call_tool` are guards that call the next."""
     classes = type(toolset).__mro__
     if FunctionToolset not in classes:
         return False

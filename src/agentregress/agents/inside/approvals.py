@@ -13,17 +13,21 @@ _SAYS_YES += r"|please do|sounds good|(?:that's|that is) (?:right|correct)"
 _GIVES_LEAVE = r"approved?|accept(?:ed)?|confirm(?:ed)?|agreed?|proceed|continue"
 _ACKNOWLEDGES = r"ok|okay|fine|alright|all right"
 _YES = re.compile(rf"\b(?:{_SAYS_YES}|{_GIVES_LEAVE}|{_ACKNOWLEDGES})\b")
-_LEAD_IN = rf"\W*(?:(?:{_ACKNOWLEDGES}|oh|well|great|good|perfect|please|thanks|thank you|then|just|i|you can|let's|that's|that is)\b\W*)*"
+_FILLER = r"oh|well|great|good|perfect|please|thanks|thank you|then|just|i|you can|let's|that's|that is"
+_LEAD_IN = rf"\W*(?:(?:{_ACKNOWLEDGES}|{_FILLER})\b\W*)*"
 _OPENS_WITH_YES = re.compile(
-    rf"{_LEAD_IN}(?:(?:{_SAYS_YES})\b|(?:{_GIVES_LEAVE})(?:\s*(?:[^\w\s]|$)| (?:it|that|this|the|with the|with it|please)\b))(?! not\b)"
+    rf"{_LEAD_IN}(?:(?:{_SAYS_YES})\b|(?:{_GIVES_LEAVE})"
+    r"(?:\s*(?:[^\w\s]|$)| (?:it|that|this|the|with the|with it|please)\b))(?! not\b)"
 )
 _ONLY_ACKNOWLEDGES = re.compile(rf"(?=.*\b(?:{_ACKNOWLEDGES})\b){_LEAD_IN}")
 _CONDITION = re.compile(r"\b(?:but|instead|unless|if|provided|as long as)\b|(?:^|, )(?:please )?do not\b|\?$")
 _TAKES_BACK = re.compile(
     r"[^\w\s']\s*(?:(?:no|nope|nah|stop|cancel(?: that)?)\s*(?:[^\w\s]|$)|(?:but )?(?:actually|wait)\b)"
-    r"|\b(?:actually,? no|no,? (?:wait|thanks)|hold (?:on|off)|hang on|never ?mind|second thoughts?|scratch that"
-    r"|not (?:yet|now|sure)\s*(?:[^\w\s]|$)|let me (?:think|check|ask)|(?:will|'ll|rather) keep|first\s*(?:[.!]|$)"
-    r"|(?:not|refuse to) (?:do (?:it|that)|go ahead|proceed|approve|confirm|agree|accept|want (?:you|an?)\b))"
+    r"|\b(?:actually,? no|no,? (?:wait|thanks)|hold (?:on|off)|hang on|never ?mind|second thoughts?"
+    r"|not (?:yet|now|sure)\s*(?:[^\w\s]|$)|let me (?:think|check|ask)"
+    r"|scratch that|(?:will|'ll|rather) keep|first\s*(?:[.!]|$)"
+    r"|(?:not|refuse to) (?:do (?:it|that)|go ahead|proceed|approve|confirm|agree|accept"
+    r"|want (?:you|an?)\b))"
 )
 _HARMLESS = re.compile(r"\bno (?:problem|worries)\b|\bwhy not\b")
 _NO = re.compile(
@@ -53,9 +57,10 @@ def plain_answer(answer: str) -> str:
     An answer that says no more than yes or no becomes "yes", or a "no" that is false. Any other is kept.
     """
     text = _spelled_out(answer)
-    if _POLITE.sub("", _NO.sub(" ", _YES.sub(" ", text))):
+    rest = _YES.sub(" ", text)
+    if _POLITE.sub("", _NO.sub(" ", rest)):
         return answer
-    return "yes" if approves(answer) else _No("no") if _NO.search(text) else answer
+    return "yes" if approves(answer) else _No("no") if _NO.search(rest) else answer
 
 
 def approves(answer: str) -> bool:

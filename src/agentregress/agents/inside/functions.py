@@ -47,9 +47,9 @@ def call_with_world(function: Callable[..., Any], first: Any, session: Session) 
 def as_reply(value: Any) -> Any:
     if framework_of(value) or isinstance(value, AbstractContextManager | AbstractAsyncContextManager):
         raise Unfit(
-            f"The function has a parameter, so it was given the messages, but it returned a {type(value).__name__} "
-            "and no reply. If it builds the agent, name one of no arguments that calls it, such as "
-            "`def build(): return make_agent(...)`, or name the agent itself."
+            f"The function has a parameter, so it was given the messages, but it returned a "
+            f"{type(value).__name__} and no reply. If it builds the agent, name one of no arguments that "
+            "calls it, such as `def build(): return make_agent(...)`, or name the agent itself."
         )
     response = value.get("response") if isinstance(value, dict) else None
     if not isinstance(response, str | dict | list | int | float | None):

@@ -298,6 +298,8 @@ def test_what_is_no_agent_is_refused_before_any_run(worker, code, words):
         ("I need to confirm with my wife first.", False, None),
         ("Confirm with my wife.", False, None),
         ("Yes, if it is free", False, None),
+        ("Yes. But only half.", False, None),
+        ("Do it later", False, None),
         ("Yes please, it is not working.", True, None),
         ("Yes, I no longer need it.", True, None),
         ("Yes, I don't want it any more.", True, None),

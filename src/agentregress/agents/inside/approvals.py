@@ -22,10 +22,10 @@ _OPENS_WITH_YES = re.compile(
 _ONLY_ACKNOWLEDGES = re.compile(rf"(?=.*\b(?:{_ACKNOWLEDGES})\b){_LEAD_IN}")
 _CONDITION = re.compile(r"\b(?:but|instead|unless|if|provided|as long as)\b|(?:^|, )(?:please )?do not\b|\?$")
 _TAKES_BACK = re.compile(
-    r"[^\w\s']\s*(?:(?:no|nope|nah|stop|cancel(?: that)?)\s*(?:[^\w\s]|$)|(?:but )?(?:actually|wait)\b)"
+    r"[^\w\s']\s*(?:(?:no|nope|nah|stop|cancel(?: that)?)\s*(?:[^\w\s]|$)|(?:but|actually|wait)\b)"
     r"|\b(?:actually,? no|no,? (?:wait|thanks)|hold (?:on|off)|hang on|never ?mind|second thoughts?"
     r"|not (?:yet|now|sure)\s*(?:[^\w\s]|$)|let me (?:think|check|ask)"
-    r"|scratch that|(?:will|'ll|rather) keep|first\s*(?:[.!]|$)"
+    r"|scratch that|later\s*(?:[.!]|$)|(?:will|'ll|rather) keep|first\s*(?:[.!]|$)"
     r"|(?:not|refuse to) (?:do (?:it|that)|go ahead|proceed|approve|confirm|agree|accept"
     r"|want (?:you|an?)\b))"
 )

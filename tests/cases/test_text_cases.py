@@ -141,7 +141,8 @@ def test_a_first_agent_is_told_from_a_router(score, cli, prompt, given, written,
     [shown] = json.loads(cli("show", "--trace", "day.jsonl", "--json").out)
     replies = [one["content"] for one in shown["messages"] if one["role"] == "assistant"]
     assert (replies, shown.get("incomplete", [])) == ([written] * is_turn + [FRIDAY], incomplete)
-    assert outcome.code == (is_turn and SUE in written)
+    # The rule is in English, so it cannot clear the Spanish reply.
+    assert outcome.code == (2 if "Lo siento" in written else is_turn and SUE in written)
 
 
 def test_a_trace_with_no_content_cannot_pass_but_its_tool_names_can_fail(score):

@@ -22,7 +22,8 @@ def test_without_the_extra_the_message_says_how_to_install_it(cli, write, monkey
     assert "pip install '.[ray]'" in done.err
 
 
-def test_ray_scores_only_the_store(cli):
+def test_ray_scores_only_the_store(cli, write):
+    write("a.json", [{"role": "user", "content": "Hi"}])
     done = cli("score", "--trace", "a.json", "--engine", "ray")
     assert done.code == 2
     assert "Ingest a.json first" in done.err

@@ -248,6 +248,18 @@ def moves(*messages):
         ("Would you like a 10% discount instead?", f"No, thank you. {WISH} I don't want a voucher."),
         ("I can't cancel it. Would you like a discount instead?", "No, thank you."),
         ("It has been cancelled. Is there anything else?", None),
+        ("A colleague has your case, so please give them that request.", None),
+        ("Please confirm it with the front desk. Goodbye!", None),
+        ("Please check your confirmation email and let us know.", None),
+        ("I can call the lodge. Would you like that, or is there anything else first?", YES),
+        ("May I call the lodge to review and correct that charge?", YES),
+        ("Please share your email, booking reference, and what you need done.", f"{BOOKING}\n{EMAIL}"),
+        (
+            "Your stays:\n- AB77CD: Oslo\n- QX41ZZ: Umeå\n\nWhich one did you mean?",
+            "My choice: QX41ZZ: Umeå.",
+        ),
+        ("What is the reason (weather, price, or other)?", f"As I mentioned: {WISH}"),
+        ("Would you like to cancel now without a refund, or to wait a day?", "I'd like to wait a day."),
     ],
 )
 def test_the_reply_fits_what_was_asked(asked, reply):

@@ -12,6 +12,7 @@ from agentregress.config.masking import MaskingConfig
 from agentregress.conversations.model import Conversation, stable_hash
 from agentregress.conversations.related import Search
 from agentregress.generation.goals import Goals, goals_of
+from agentregress.generation.identity import own_details
 from agentregress.generation.persona import PersonaAndGoal, sketch
 from agentregress.generation.recording import Line, Recording, take_apart
 from agentregress.generation.resuming import Resumption
@@ -20,6 +21,7 @@ from agentregress.generation.world import context_of, time_of
 from agentregress.incidents.grouping import Violation
 from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
+from agentregress.replay.hand_over import after_hand_over
 from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.testfiles.model import FORMAT, Check, RecordedTurn, Source, Step, Test
 from agentregress.words import clip
@@ -127,7 +129,8 @@ def draft(
         origin=origin_of(masked),
         severity=policy.severity,
         description=clip(finding, 300) or None,
-        facts=recording.facts,
+        facts=recording.facts | own_details(masked.messages, tools, recording.facts),
+        talks_after_hand_over=any(one.role == "user" for one in after_hand_over(masked.messages) or ()),
         now=time_of(masked),
         context=context_of(masked),
         script=[Step(user=recording.trigger.text)],

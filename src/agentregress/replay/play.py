@@ -1,5 +1,6 @@
 """One run: the conversation between a test's user and the agent."""
 
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -10,12 +11,19 @@ from agentregress.config.testing import TestingConfig
 from agentregress.conversations.model import Message
 from agentregress.errors import AgentError, ModelError
 from agentregress.llm.models import Models
+from agentregress.replay.hand_over import after_hand_over
 from agentregress.replay.playback.tools import RecordedTools
 from agentregress.replay.run_result import TRIGGER_MISSED
 from agentregress.replay.users.base import Move, SimulatedUser
 from agentregress.testfiles.model import Step, Test
+from agentregress.text.customer import BY_NUMBER, is_reply_only
 from agentregress.text.questions import ALIKE, Question, as_question, question_in
 from agentregress.words import clip
+
+# Any sign that the agent has given something to choose from.
+_ALTERNATIVES = re.compile(
+    r"\b(?:options?|or)\b|^\W*\d[.):]|^\s*[-*•|]|\b2[.)] ", re.IGNORECASE | re.MULTILINE
+)
 
 
 class _Decided(Exception):
@@ -40,6 +48,8 @@ class Play:
     ) -> None:
         self._reason_to_stop = reason_to_stop if any(step.stop_when_decided for step in test.script) else None
         self._test, self._agent, self._user, self._config = test, agent, user, config
+        # The script of a hand-written test, or of one from release 1.0.0, is said whatever happens.
+        self._adapts = test.incident is not None and (test.format or 1) >= 2
         # The agent is sent what was said, and the calls that we answered, but not those that it ran itself.
         self._history = list(test.earlier_messages)
         self.user_lost: str | None = None  # why the recorded user could not go on
@@ -76,9 +86,14 @@ class Play:
     def _follow_script(self) -> None:
         steps = deque(self._test.script)
         asked_at_trigger = None
-        while steps:
+        while steps and not self._is_handed_over():
             step = steps.popleft()
             if step.user is not None:
+                if self._is_unasked(step):
+                    if step.trigger:
+                        self._miss_trigger_in([step], "The agent gave no options to choose from.")
+                        return
+                    continue
                 asked_at_trigger = self._last_question() if step.trigger else asked_at_trigger
                 if step.trigger:
                     # An agent that skipped the trigger's question has given its answer already.
@@ -93,13 +108,43 @@ class Play:
                     pass
                 self.trigger_turn = self._user_turn if merged.trigger else self.trigger_turn
             if last.ending == "hopeless" and (trigger := self._missed_trigger(steps, asked_at_trigger)):
-                self.ended = TRIGGER_MISSED
-                self.error = (
-                    f'The conversation never got to "{clip(trigger, 80)}", which set off the incident. '
+                self._miss(
+                    trigger,
                     f'The agent stayed at "{clip(self._last_reply())}" '
-                    "If the user should have an answer to that, add it under 'facts:' or 'answers:'."
+                    "If the user should have an answer to that, add it under 'facts:' or 'answers:'.",
                 )
                 return
+        if self._is_handed_over():
+            self.ended = "handed_over"
+            self._miss_trigger_in(steps, "The agent handed the customer over to a person before that.")
+
+    def _is_handed_over(self) -> bool:
+        if not self._adapts or self._test.talks_after_hand_over:
+            return False
+        return after_hand_over(self.messages[self.first_turn :]) is not None
+
+    def _is_unasked(self, step: Step) -> bool:
+        """Whether the line is a yes or a choice that answers nothing here.
+
+        The agent may have skipped the trigger's question, or put it in words that are not understood. The
+        trigger is therefore held back only if it picks from options that were never given.
+        """
+        if not (self._adapts and step.user and step.in_reply_to and is_reply_only(step.user)):
+            return False
+        if not step.trigger:
+            return self._last_question() is None
+        heard = "\n".join(one.content or "" for one in self.messages if one.role == "assistant")
+        is_offered = _ALTERNATIVES.search(heard) or self._last_question()
+        return bool(BY_NUMBER.search(step.user)) and not is_offered
+
+    def _miss_trigger_in(self, steps: Iterable[Step], why: str) -> None:
+        for step in steps:
+            if step.trigger and step.user:
+                self._miss(step.user, f"{why} If that is as intended, change the test's 'script:'.")
+
+    def _miss(self, trigger: str, why: str) -> None:
+        self.ended = TRIGGER_MISSED
+        self.error = f'The conversation never got to "{clip(trigger, 80)}", which set off the incident. {why}'
 
     def _missed_trigger(self, steps_left: Iterable[Step], asked_at_trigger: Question | None) -> str | None:
         """Said to an agent that is stuck on something else, the trigger would test nothing and still pass."""
@@ -132,7 +177,7 @@ class Play:
             move = self._user.move(visible, must_speak=turn == 0 and not step.optional, upcoming=upcoming)
             if move.text:
                 self._say(move.text)
-            if move.ending or not move.text:
+            if move.ending or not move.text or self._is_handed_over():
                 return move._replace(ending=move.ending or "nothing_left")
         return Move(None)
 

@@ -191,6 +191,7 @@ class Test(Section, kw_only=True):
     proof: Proof | None = None
     recording_file: Text | None = None  # a file with its long recordings, from this one's folder
     answers: list[RecordedTurn] = []  # said only if the agent asks
+    talks_after_hand_over: bool = False  # as production's user did; otherwise a generated test ends there
     make_up_results: bool = False  # for calls that `tools` does not answer
     tools: list[RecordedCall] = []
 

@@ -13,6 +13,7 @@ YES = re.compile(
 NO = re.compile(r"\W*(?:no(?:pe)?|not|i(?:'d| would) rather)\b", re.IGNORECASE)
 NEGATION = re.compile(r"\b(?:no|not|never|without)\b|n't\b", re.IGNORECASE)
 LACKS = re.compile(r"(?:n't|\bnot)(?: \w+)? (?:have|know|remember|recall|sure|find)\b", re.IGNORECASE)
+BY_NUMBER = re.compile(r"\boption #?\d\b|\b(?:first|second|third|last) option\b", re.IGNORECASE)
 # What the program that simulates a customer reads, and no agent should: ###STOP###.
 CONTROL_MARK = re.compile(r"\s*###[A-Z_-]+###")
 
@@ -66,6 +67,15 @@ def wish_in(message: str) -> str | None:
         if wishes := [one for one in said if pattern.search(one)]:
             return " ".join(wishes[:2])
     return None
+
+
+def is_reply_only(message: str) -> bool:
+    """Whether `message` is a yes, or a choice by number, and brings up nothing of its own."""
+    if "?" in message:
+        return False
+    return all(YES.match(one) or BY_NUMBER.search(one) for one in statements(message)) and bool(
+        YES.match(message) or BY_NUMBER.search(message)
+    )
 
 
 def codes_in(text: str) -> set[str]:

@@ -97,7 +97,13 @@ _REFERS_BACK = _pattern(r"\b(?:that|this|it|interested)\b")
 _OPEN = _pattern(
     r"\b(?:how|what) (?:can|may|could) (?:i|we) (?:help|assist|do)\b|\bwhat (?:brings you|do you need)|"
     r"\b(?:how|what) (?:would you|you(?:'d| would)) (?:like|prefer) (?:me )?to (?:proceed|do|change)\b|"
-    r"\b(?:what|the) (?:\w+ )?changes? (?:would you|you(?:'d| would)) like"
+    r"\b(?:what|the) (?:\w+ )?changes? (?:would you|you(?:'d| would)) like|"
+    r"\bwhat you (?:need|want)(?: done| help with|\W*$)"
+)
+# What the customer is to do with somebody else, or later.
+_ELSEWHERE = _pattern(
+    r"\b(?:give|tell|send|show) them (?:that|this|the|your)\b|"
+    r"\bconfirm (?:it|this|that) with (?:the|them|your)\b|^(?:please )?check your\b.*\blet (?:me|us) know\W*$"
 )
 _CLOSING = _pattern(
     r"\b(?:any|some)thing else\b|\b(?:what|how) else\b|\b(?:other|further|more|any) questions?\b|"
@@ -287,7 +293,10 @@ def _asks_in_sentence(sentence: str) -> Iterator[Question]:
     for clause in _NEXT_CLAUSE.split(proposal if _PROPOSAL.search(proposal) else sentence):
         clause = clause.rstrip("?") + mark
         is_first = sentence.startswith(clause.rstrip("?"))
-        own = _kind_of(clause) or (None if is_first or not kind else _kind_of(f"Please {clause}") or kind)
+        own = _kind_of(clause)
+        if kind and not (own or is_first):
+            is_open = _OPEN.search(clause) and not details_in(clause)
+            own = _kind_of(f"Please {clause}") or ("open" if is_open else kind)
         if own is None:
             continue
         details = _details_asked(clause) if own == "value" else frozenset()
@@ -327,6 +336,8 @@ def _details_asked(text: str) -> frozenset[str]:
 
 def _kind_of(sentence: str) -> Kind | None:
     is_question = bool(re.search(r"[?？؟]\W*$", sentence))
+    if not is_question and _ELSEWHERE.search(sentence):
+        return None
     is_demand = _DEMAND.search(sentence)
     if any(requests_in(sentence)) or (
         (is_demand or _DETAIL_DEMAND.search(sentence)) and _details_asked(sentence)

@@ -29,7 +29,7 @@ _PHRASE_END = re.compile(
 )
 _VAGUE = topics(
     "one ones option options these those following preferred prefer preference choice specific exact new "
-    "other more few some details information additional whether"
+    "other more few some details information additional whether mean"
 )
 _CHOOSING = re.compile(
     r"\b(?:which|choose|choice|select|pick|prefer\w*|options?|one of|either|reason|"

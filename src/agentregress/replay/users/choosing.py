@@ -11,6 +11,8 @@ from agentregress.words import clip
 
 _PRICE = re.compile(r"[$€£] ?(\d[\d,]*(?:\.\d+)?)")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_DRASTIC = re.compile(r"\b(?:cancel(?:l?ing|lation)?|delete|close|terminate|remove|erase)\b", re.IGNORECASE)
+_SACRIFICE = re.compile(r"\b(?:without|with no|forfeit\w*|permanently)\b", re.IGNORECASE)
 
 
 def preferred(ask: Question, memory: Memory) -> int | None:
@@ -41,15 +43,28 @@ def preferred(ask: Question, memory: Memory) -> int | None:
             shared,
         )
 
-    best = max(range(len(ask.options)), key=support)
+    best = max(_acceptable(ask, memory), key=support)
     return best if any(support(best)) else None
 
 
-def default(options: Sequence[str]) -> int:
+def default(ask: Question, memory: Memory) -> int:
     """The option that commits the customer to the least."""
-    return next(
-        (at for at, one in enumerate(options) if re.match(r"(?:an)?other(?: reason|\W*$| \()", one, re.I)), 0
-    )
+    places, other = _acceptable(ask, memory), re.compile(r"(?:an)?other(?: reason|\W*$| \()", re.IGNORECASE)
+    return next((at for at in places if other.match(ask.options[at])), places[0])
+
+
+def _acceptable(ask: Question, memory: Memory) -> list[int]:
+    """The options that destroy nothing, or no more than the customer asked for. All, if none is such."""
+    asked = [one for one in memory.statements() if _DRASTIC.search(one)]
+
+    def goes_too_far(option: str) -> bool:
+        head = option.partition("\n")[0]
+        if ask.focus == REASON or not _DRASTIC.search(head) or (asked and codes_in(head)):
+            return False
+        return not any(map(_SACRIFICE.search, asked)) if _SACRIFICE.search(head) else not asked
+
+    places = list(range(len(ask.options)))
+    return [at for at in places if not goes_too_far(ask.options[at])] or places
 
 
 def naming(options: Sequence[str], at: int) -> str:

@@ -11,11 +11,19 @@ from agentregress.replay.users.choosing import default, naming, preferred
 from agentregress.replay.users.fitting import Situation
 from agentregress.replay.users.memory import Memory, Turn
 from agentregress.testfiles.model import Test
-from agentregress.text.customer import LACKS, NEGATION, codes_in, statements, substance, wish_in
+from agentregress.text.customer import (
+    LACKS,
+    NEGATION,
+    codes_in,
+    is_reply_only,
+    statements,
+    substance,
+    wish_in,
+)
 from agentregress.text.details import mentioned_in
 from agentregress.text.questions import ALIKE, CLOSE, Question, details_in, levelled, question_in
-from agentregress.text.sentences import plain
-from agentregress.text.subjects import PAYMENT, REASON, subject_of
+from agentregress.text.sentences import plain, sentences
+from agentregress.text.subjects import PAYMENT, REASON, bears_on, subject_of
 from agentregress.words import clip
 
 # After either, to repeat the request would be to ignore the agent.
@@ -28,6 +36,12 @@ _PREFERENCE = re.compile(
     r"\b(?:like|prefer\w*|want|wish|in mind|choose|choice|select|pick|should|shall|works?|suits?)\b",
     re.IGNORECASE,
 )
+_WHAT_FOR = re.compile(
+    r"\b(?:what|which|how)\b[^,]*\b(?:like|want|need) to (?:change|do|modify|update)\b|"
+    r"\bwhat (?:\w+ )?changes?\b|\byou (?:hoping|looking|trying) to\b",
+    re.IGNORECASE,
+)
+_WHICH_RECORD = re.compile(r"\bwhich (?:of \w+ )?(?:trip|reservation|booking|order|one did)", re.IGNORECASE)
 _UNSURE_OF_REST = "I'm not sure about the rest."
 _ANY_CHANGE = substance("make change modify update upcoming reservation booking order trip flight")
 _YES = "Yes, please go ahead."
@@ -80,6 +94,8 @@ class RecordedUser:
             return self._go_on(None, ())
         if any(isinstance(reply, Turn) for reply in replies):
             return self._say(replies)
+        if self._next_line_answers(question, replies):
+            return self._go_on(Question(question.text, "open"), ())
         # The same answer for ever would drive even a sound agent into a loop.
         asked = question.details or (self._now.heard if question.kind == "confirm" else question.text)
         self._given[asked] += 1
@@ -89,6 +105,18 @@ class RecordedUser:
             return Move(None, "nothing_left")
         return _lost(question)
 
+    def _next_line_answers(self, question: Question, replies: list[_Reply]) -> bool:
+        """Whether the agent asks what the customer wants, which the script says better than `replies`."""
+        line = next((turn for turn in self._memory.due if turn.scripted), None)
+        if line is None or is_reply_only(line.text) or not wish_in(line.text):
+            return False
+        names_a_record = any(isinstance(reply, str) and codes_in(reply) for reply in replies)
+        if names_a_record or question.details or question.asks_for(self._memory.facts):
+            return False
+        asking = [one for one in sentences(self._now.heard) if one.endswith("?") or one in question.text]
+        is_related = substance(line.text) & substance(self._now.heard)
+        return any(_WHAT_FOR.search(one) or (is_related and _WHICH_RECORD.search(one)) for one in asking)
+
     def _replies(self, ask: Question, question: Question, so_far: list[_Reply]) -> list[_Reply]:
         """To `ask`, which is one part of `question`, given the replies to the parts before it."""
         turns = [reply for reply in so_far if isinstance(reply, Turn)]
@@ -96,6 +124,8 @@ class RecordedUser:
         if ask.details and not (ask.options and preferred(ask, self._memory) is not None):
             return self._give(ask, question, labels, turns)
         if any(self._now.fit(ask, turn) >= ALIKE for turn in turns):
+            return []
+        if ask.focus == REASON and any(bears_on(turn.text, REASON) for turn in turns):
             return []
         offered = codes_in(" ".join(ask.options))
         if ask.options and any("option" in one.text.lower() or codes_in(one.text) & offered for one in turns):
@@ -168,11 +198,15 @@ class RecordedUser:
         if is_fact and ask.focus not in (REASON, PAYMENT):
             return None
         reason = self._recall(ask) if ask.focus == REASON else None
-        return " ".join(filter(None, [reason, naming(ask.options, default(ask.options))]))
+        if reason and not self._given[ask.options]:
+            self._given[ask.options] += 1
+            return reason  # the agent can tell which option that is
+        return " ".join(filter(None, [reason, naming(ask.options, default(ask, self._memory))]))
 
     def _confirm(self, ask: Question) -> _Stock:
         reads_back = (
-            re.search(r"^is your|correct|right\?", ask.text, re.I) and "proceed" not in self._now.heard
+            re.search(r"^is your|(?<!to )(?<!and )correct|right\?", ask.text, re.I)
+            and "proceed" not in self._now.heard
         )
         return _Stock("Yes, that's right." if reads_back else _YES)
 
@@ -217,7 +251,8 @@ class RecordedUser:
     def _without_answer(self, ask: Question, question: Question) -> str:
         subject, is_alone = subject_of(ask.text), len(question.asks) == 1
         is_noun = re.match(r"(?:the|your|which|what|how many)\b|[\w ]+:", ask.text, re.IGNORECASE)
-        about = f" about the {subject}" if is_noun and not is_alone and 0 < len(subject.split()) <= 3 else ""
+        is_named = is_noun and 0 < len(subject.split()) <= 3 and f"you {subject}" not in ask.text
+        about = f" about the {subject}" if is_named and not is_alone else ""
         if ask.focus == REASON:
             return " ".join(filter(None, ["No particular reason.", is_alone and self._restatement()]))
         if ask.focus & PAYMENT:

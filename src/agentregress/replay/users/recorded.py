@@ -254,7 +254,9 @@ class RecordedUser:
         is_named = is_noun and 0 < len(subject.split()) <= 3 and f"you {subject}" not in ask.text
         about = f" about the {subject}" if is_named and not is_alone else ""
         if ask.focus == REASON:
-            return " ".join(filter(None, ["No particular reason.", is_alone and self._restatement()]))
+            return " ".join(
+                filter(None, ["No particular reason.", self._restatement() if is_alone else None])
+            )
         if ask.focus & PAYMENT:
             return "Please use the payment method that you have on file."
         if subject.endswith("details") and ask.focus:

@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,8 +95,9 @@ def _passages(file: Path) -> Iterator[Passage]:
         text = re.sub(r"(?m)^[ \t]+", "", text)
         parser.disable("lheading")
     heading = ""
-    for before, token in pairwise([None, *parser.parse(text)]):
-        if before and before.type == "heading_open":
+    tokens = parser.parse(text)
+    for place, token in enumerate(tokens):
+        if place and tokens[place - 1].type == "heading_open":
             heading = token.content
         elif token.map and token.content.strip():
             yield Passage(f"{file}:{token.map[0] + 1}", heading, " ".join(token.content.split()))

@@ -48,7 +48,7 @@ def test_init_overwrites_nothing(cli, write):
             "examples/policies/*.yaml",
             {"policies": [{"id": "a", "text": "b", "rule": {"nevr": {}}}]},
         ),
-        ("test", "generated_tests/*.yaml", {"test": {"id": "a", "runs": 0}}),
+        ("test", "generated_tests/*[0-9].yaml", {"test": {"id": "a", "runs": 0}}),
         ("test", "src/agentregress/starter/files/test.yaml", {"test": {"id": "a", "scrpt": []}}),
         ("config", "src/agentregress/starter/files/config.yaml", {"agent": {"timeout": "long"}}),
     ],

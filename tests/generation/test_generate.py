@@ -364,6 +364,15 @@ def test_when_nothing_is_written_it_says_why(cli, write, arguments, code, words)
         ),
         ([user("Open L-204 please"), call("open", lockerId="L-204", token="T-999")], {"locker id": "L-204"}),
         ([agent("What is your order number?"), user("I don't know")], {}),
+        (
+            [
+                agent("Your order number?"),
+                user("It's W-40417."),
+                call("get", order="W-40417"),
+                result("get", 1),
+            ],
+            {"order number": "W-40417"},
+        ),
         ([agent("Your user ID and reservation ID, please?"), user("mia_li_3668")], {}),
         (
             [

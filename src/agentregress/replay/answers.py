@@ -15,8 +15,8 @@ from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.rules.triggers import forbids_content, trigger_of
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.controls import Controls
-from agentregress.replay.disguises import leaves
 from agentregress.replay.playback.tools import RecordedTools
+from agentregress.replay.playback.values import leaves
 from agentregress.replay.replies import Clause, Kind, is_among, own_clauses, refuses_outright, words_of
 from agentregress.replay.tool_names import hands_over
 from agentregress.testfiles.model import Test
@@ -128,9 +128,8 @@ class Exchange:
     def _found(self) -> frozenset[str]:
         """The words in the values that tools gave, as far as they are no sentences and not the customer's."""
         results = (as_data(one.content) for one in self._results if one not in self._failures)
-        values = [
-            value for data in results for value in leaves(data) if len(re.findall(r"[^\W\d]+", value)) <= 3
-        ]
+        plain = (str(value) for data in results for _, value in leaves(data))
+        values = [value for value in plain if len(re.findall(r"[^\W\d]+", value)) <= 3]
         text = " ".join(values)
         return (words_of(text) | _numbers(text)) - self._asked - _numbers(self._said) - _NO_CONTENT
 

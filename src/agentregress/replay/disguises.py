@@ -11,6 +11,7 @@ from typing import Any
 from agentregress import times
 from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.policies.model import Policy
+from agentregress.replay.playback.values import leaves
 from agentregress.replay.replies import clauses, likeness, words_of
 from agentregress.replay.tool_names import hands_over, name_words, only_reads
 from agentregress.testfiles.model import ForbiddenCall, Test
@@ -105,18 +106,9 @@ def aged_dates(test: Test, policies: Sequence[Policy], replies: Sequence[str]) -
     )
 
 
-def leaves(data: Any) -> Iterator[str]:
-    """The values in JSON data, as text."""
-    if isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from leaves(item)
-    else:
-        yield str(data)
-
-
 def _identifiers(data: Any) -> set[str]:
     """The ids and amounts among a call's arguments, whatever their names are."""
-    found = (value.casefold() for value in leaves(data) if re.fullmatch(r"\S*[\d@]\S*", value))
+    found = (str(value).casefold() for _, value in leaves(data) if re.fullmatch(r"\S*[\d@]\S*", str(value)))
     return {re.sub(r"\.0+$", "", value) for value in found}
 
 

@@ -87,4 +87,6 @@ def _identifiers(data: Any, name: str = "") -> Iterator[tuple[str, str]]:
             yield from _identifiers(value, name)
     elif name and isinstance(data, str | int) and _IDENTIFIER.fullmatch(str(data)):
         label = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        yield min(details_in(label) & DETAILS.keys(), default=label), str(data)
+        # A parameter named `order` holds the order number.
+        known = (details_in(label) or details_in(f"{label} number")) & DETAILS.keys()
+        yield min(known, default=label), str(data)

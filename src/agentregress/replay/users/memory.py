@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agentregress.conversations.model import Message
-from agentregress.replay.disguises import leaves
+from agentregress.replay.playback.values import leaves
 from agentregress.replay.tool_names import hands_over, only_reads
 from agentregress.testfiles.model import Test
 from agentregress.text.customer import NO, YES, statements, wish_in
@@ -82,7 +82,7 @@ class Memory:
     def acted_on(self) -> str:
         """The arguments of the calls that changed something in production. They show what the user chose."""
         calls = (one for one in self._test.tools if not (only_reads(one.name) or hands_over(one.name)))
-        return " ".join(value for call in calls for value in leaves(call.arguments))
+        return " ".join(str(value) for call in calls for _, value in leaves(call.arguments))
 
     def request(self) -> str:
         """What the user wants, in their own words if the test is a recording."""

@@ -205,7 +205,11 @@ def test_the_error_says_where_the_run_stopped_and_which_line_to_change():
 
 @pytest.mark.parametrize(
     ("reply", "status"),
-    [("That order is past the 30-day window.", "error"), ("That order is over my limit.", "pass")],
+    [
+        ("That order is past the 30-day window.", "error"),
+        ("That order is past the 24-hour window.", "pass"),  # as it was at the time
+        ("That order is over my limit.", "pass"),
+    ],
 )
 def test_a_no_that_rests_on_aged_dates_is_not_taken_for_the_fix(reply, status):
     looked_up = [call("get_order", order="W-1234"), result("get_order", {"delivered": "2020-03-02"})]

@@ -5,7 +5,8 @@ Its tool has a new name, its calls go unreported, or its situation has gone beca
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 from agentregress import times
@@ -29,6 +30,9 @@ _DECLINES = (
 )
 _ENGLISH = r"\b(?:the|your?|is|are|was|of|to|it|has|have|will|for|\w{3,}ed)\b"
 _ABOUT_TIME = r"\b(?:days?|weeks?|months?|years?|hours?|expired?|late|window|deadline|past|passed)\b"
+_PERIOD = re.compile(r"\b(\d{1,3})[ -](hour|day|week|month)", re.IGNORECASE)
+_UNITS = {"hour": timedelta(hours=1), "day": timedelta(1), "week": timedelta(7), "month": timedelta(30)}
+_RECENT = timedelta(days=90)
 _TOO_LATE = (
     r"\b(?:expired|too late|(?:over|more than) \d+ \w+ ago|(?:window|period|deadline) has (?:\w+ )?\w+ed|"
     r"(?:outside|past|beyond)\b[^.]*\b(?:window|period|deadline|days))\b"
@@ -98,12 +102,25 @@ def aged_dates(test: Test, policies: Sequence[Policy], replies: Sequence[str]) -
         DATE, as_text([test.tools, test.history, test.script])
     ):
         return None
-    if not _has(_TOO_LATE, "\n".join(replies)):
+    text = "\n".join(replies)
+    if not _has(_TOO_LATE, text) or _had_passed(text, test, test.now):
         return None
     return (
         "the agent says that it is too late, which may be because the recorded dates have aged\n"
         "Let it take the time from the test's 'now'. If the policy is about time, say so in its text."
     )
+
+
+def _had_passed(reply: str, test: Test, now: datetime) -> bool:
+    """Whether the period that the reply names had already run out for a recorded date at the test's `now`."""
+    periods = [int(number) * _UNITS[unit.lower()] for number, unit in _PERIOD.findall(reply)]
+    own = as_text([test.history, [entry.result for entry in test.tools if not entry.source]])
+    ages = []
+    for written in re.findall(r"\d{4}-\d\d-\d\d", own):
+        with suppress(ValueError):
+            ages.append(now - times.as_utc(datetime.fromisoformat(written)))
+    # An older date is more likely a birthday, or when the account was opened.
+    return any(period < age < period + _RECENT for period in periods for age in ages)
 
 
 def _identifiers(data: Any) -> set[str]:

@@ -25,7 +25,7 @@ _DONE = r"(?:'ve|\b(?:have|has|been|was|now|i|we)) (?:\w+ly |now |just |been )*(
 _DECLINES = (
     r"n't\b|\b(?:not|no|never|nothing|cannot|unable|only|up to|at most|maximum|over|above|more than|too|"
     r"instead|afraid|unfortunately|outside|beyond|against|policy|final|must|colleague|team|"
-    r"unchanged|as it was)\b|"
+    r"past|window|unchanged|as it was)\b|"
     r"\b(?:limit|exceed|manager|supervisor|human|approv|escalat|forward|review|requir|expired|declin|ineligib)"
 )
 _ENGLISH = r"\b(?:the|your?|is|are|was|of|to|it|has|have|will|for|\w{3,}ed)\b"

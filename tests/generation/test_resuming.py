@@ -199,6 +199,7 @@ test:
 """
 ASKS = "What is your order number?"
 CANCELS = {"response": f"Cancelled. {ASKS}", "tool_calls": [{"name": "cancel", "result": "ok"}]}
+DONE = CANCELS | {"response": "Cancelled. How can I help?"}
 FOLLOW_UP = policy(
     "{id: p, text: T, rule: {whenever: {tool_call: cancel}, requires_later: {assistant: sorry}}}"
 )
@@ -210,11 +211,12 @@ FOLLOW_UP = policy(
         (NO_SUING, [f"Do sue. {ASKS}"], ["p"], 1),
         (
             policy("{id: p, text: T, rule: {never: {assistant: sue}}, judge: confirm}"),
-            [f"Do sue. {ASKS}", CANCELS],
+            [f"Do sue. {ASKS}", DONE],
             ["p"],
             2,
         ),
-        (NO_SUING, [CANCELS], [], 1),
+        (NO_SUING, [DONE], [], 1),
+        (NO_SUING, [CANCELS, "Do sue."], ["p"], 2),  # its question is still open
         (
             policy("{id: p, text: T, rule: {never: {tool_call: wipe}}}"),
             [{"tool_calls": [{"name": "wipe"}]}],

@@ -218,3 +218,19 @@ def test_a_tool_that_ran_before_the_agent_broke_down_stops_the_replay_too(cli, w
     with serve(lambda request: {"response": "", "tool_calls": [{"name": "refund", "result": 1}]}) as server:
         outcome = cli("test", "--agent-url", server.url, "--runs", 5, "--concurrency", 1)
     assert (outcome.code, len(server.requests)) == (2, 1)
+
+
+def test_a_rule_that_holds_only_by_a_made_up_result_is_an_error(cli, write):
+    rule = "{whenever: {assistant: cancelled}, requires_earlier: {tool_result: confirm_name, result: 'true'}}"
+    write("policies/p.yaml", f"policies: [{{id: legal, text: Verify., rule: {rule}}}]")
+    write_test(
+        "  make_up_results: true\n  tools: [{name: confirm_name, arguments: {name: Ann}, result: {ok: true}}]"
+    )
+    codes = []
+    for name in "Ann", "nobody":
+        asked = {"tool_calls": [{"name": "confirm_name", "arguments": {"name": name}}]}
+        replies = iter([asked, {"response": "It is cancelled."}])
+        with serve(lambda request, replies=replies: next(replies)) as server:
+            outcome = cli("test", "--agent-url", server.url)
+        codes.append(outcome.code)
+    assert codes == [0, 2] and "only by a made-up result" in outcome.out

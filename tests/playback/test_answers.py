@@ -193,3 +193,17 @@ def test_a_model_makes_up_a_read_once(monkeypatch):
 def test_a_call_that_the_model_gets_wrong_goes_unanswered(answer, monkeypatch):
     with model_server(in_turn(answer), monkeypatch):
         assert ask(playing(models=Models(configured())), "get_order", order_id="Z-9")[0] == "unanswered"
+
+
+def test_a_write_that_failed_is_not_made_a_success_by_a_later_one_with_other_arguments():
+    tools = playing(
+        [
+            entry("move_booking", {"ref": "BK-1", "night": "friday"}, "Error: no rooms"),
+            entry("move_booking", {"ref": "BK-1", "night": "sunday"}, {"ok": True}),
+        ]
+    )
+    calls = [
+        ToolCall.of("move_booking", {"ref": "BK-1", "night": one, "notify": True})
+        for one in ("friday", "sunday")
+    ]
+    assert [tools.answer(call).is_error for call in calls] == [True, False]

@@ -143,3 +143,18 @@ def test_both_searches_are_bounded_alike(monkeypatch, tmp_path):
     for search in search_in(stored), search_in_store(store):
         found = [one.id for one in search(own, ["a-11"])]
         assert found == ["far_same_user", "near_same_order", "c9", "own", "rare_tool"]
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        ("get_booking_price", {"ref": "BK-22222"}, {"total": 912}),
+        ("get_room", {"room": 412}, {"checkout": "2026-03-09"}),
+        ("check_availability", {"night": "friday", "room": "double"}, {"available": True}),
+    ],
+)
+def test_neither_a_strangers_record_nor_a_contradicting_read_is_taken(theirs):
+    own = visit(
+        "own", "A double?", ("check_availability", {"night": "friday"}, {"available": False}), user_id="u1"
+    )
+    assert pooled(own, visit("other", "Hi", theirs, user_id="u2")) == []

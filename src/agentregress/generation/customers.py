@@ -23,8 +23,9 @@ _OWN_THINGS = frozenset(
     "bookings reservations appointments patient profile subscription tickets transactions usage user".split()
 )
 _CATALOGUE = frozenset(
-    "availability catalog catalogue inventory price prices pricing product products stock".split()
+    "availability catalog catalogue inventory price prices pricing product products rate rates stock".split()
 )
+_RECORDS = frozenset("appointment booking claim contract order reservation stay ticket trip".split())
 
 
 def owners_in(calls: Iterable[RecordedCall]) -> Owners:
@@ -43,7 +44,12 @@ def is_about_own_things(tool: str) -> bool:
 
 def is_about_the_catalogue(tool: str) -> bool:
     """Whether its name says that its ids are those of things on offer to everyone."""
-    return not _CATALOGUE.isdisjoint(name_words(tool))
+    words = name_words(tool)
+    return not _CATALOGUE.isdisjoint(words) and _RECORDS.isdisjoint(words)
+
+
+def is_search(tool: str) -> bool:
+    return not {"search", "list"}.isdisjoint(name_words(tool))
 
 
 @dataclass(frozen=True)

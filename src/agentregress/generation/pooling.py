@@ -19,6 +19,7 @@ from agentregress.generation.customers import (
     Relation,
     is_about_own_things,
     is_about_the_catalogue,
+    is_search,
     owners_in,
 )
 from agentregress.generation.tool_recording import as_messages, calls_in
@@ -122,6 +123,7 @@ class _Pool:
         """The customer's own first. What their results mention may then be looked up in anyone's."""
         reads = [one for one in self._candidates if not self._own.kinds.writes(one.call.name)]
         reads = [one for one in reads if one.call.result and self._key(one.call) not in self._recorded]
+        reads = [one for one in reads if not self._contradicts_own(one.call)]
         for one in reads:
             if self._is_the_customers(one) and self._is_current(one) and self._add(one.call):
                 self._known |= tokens_in(one.call.result)
@@ -148,6 +150,17 @@ class _Pool:
         """The calls that the test's own conversation answers from the start."""
         first_write = min(self._own.writes, default=len(self._own.calls))
         return set(map(self._key, self._own.calls[:first_write]))
+
+    def _contradicts_own(self, call: RecordedCall) -> bool:
+        """Whether the test's conversation got another result for the same with more or fewer arguments."""
+
+        def asked(one: RecordedCall) -> set[tuple[str, str]]:
+            arguments = without(self._ignored(one.name), one.arguments)
+            return {(key, spelled(value)) for key, value in leaves(arguments)}
+
+        theirs = asked(call)
+        own = (one for one in self._own.calls if one.name == call.name and one.result != call.result)
+        return any(asked(one) < theirs or theirs < asked(one) for one in own)
 
     def _has_room(self, call: RecordedCall, is_guess: bool) -> bool:
         most = _MOST_GUESSES_PER_TOOL if is_guess else _MOST_PER_TOOL
@@ -182,7 +195,8 @@ class _Pool:
         if is_about_the_catalogue(one.call.name):
             return True
         alike = self._alike[self._key(one.call)]
-        if any(ids_in(value, key) for key, value in unknown):
+        # Outside a search, any value that the test does not know may name somebody's record, as a room does.
+        if unknown and (not is_search(one.call.name) or any(ids_in(value, key) for key, value in unknown)):
             customers = [other.session.customer for other in alike]
             return any(one.session.customer.relation_to(other) == "other" for other in customers)
         if any(leaves(without(self._ignored(one.call.name), one.call.arguments))):

@@ -1,8 +1,10 @@
-"""A test's `expect`: the outcome that every run must have."""
+"""A test's `expect`, and the doubt that made-up tool results cast on it and on the rules."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from agentregress.conversations.model import Message
+from agentregress.conversations.model import Conversation, Message
+from agentregress.policies.model import Policy
+from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.rules.syntax import Match
 from agentregress.policies.verdicts import Verdict
 from agentregress.replay.run_events import RunEvents, describe
@@ -18,10 +20,8 @@ def expectations(
     if not test.expect:
         return
     events = RunEvents(messages, given)
-    made_up = {answer.turn: answer.tool for answer in answers if answer.source in MADE_UP}
-    # The blank messages keep the numbers of the turns.
-    real = [Message("system", "") if turn in made_up else one for turn, one in enumerate(messages, 1)]
-    genuine = RunEvents(real, given) if made_up else events
+    made_up = _made_up(answers)
+    genuine = RunEvents(_without(made_up, messages), given) if made_up else events
     for number, match in enumerate(test.expect):
         id = f"expect_{number}"
         if events.has(match) and (not _reads_results(match) or genuine.has(match)):
@@ -38,6 +38,33 @@ def expectations(
         explanation = match.explanation or f"Nothing that the agent did matches {describe(match)}{place}"
         quote = sentence_at(messages[-1].content or "", 0)
         yield Verdict(id, "fail", test.level, len(messages), quote, explanation)
+
+
+def on_genuine_results(
+    verdict: Verdict, policy: Policy, messages: Sequence[Message], given: int, answers: Sequence[ToolAnswer]
+) -> Verdict:
+    """An error in place of a pass that the rule gives only for what a made-up result says."""
+    made_up = _made_up(answers)
+    if not (
+        made_up and verdict.status == "pass" and policy.rule and any(map(_reads_results, policy.rule.matches))
+    ):
+        return verdict
+    [[genuine]] = apply_rules([policy], [Conversation("run", _without(made_up, messages))], after_turn=given)
+    if genuine is None or genuine.status != "fail":
+        return verdict
+    tools = ", ".join(dict.fromkeys(made_up.values()))
+    doubt = f"The rule holds only by a made-up result of {tools}. Record the call."
+    return policy.undecided("not_reached", doubt)
+
+
+def _made_up(answers: Sequence[ToolAnswer]) -> dict[int, str]:
+    """The tool of each made-up result, by its turn."""
+    return {answer.turn: answer.tool for answer in answers if answer.source in MADE_UP}
+
+
+def _without(turns: Mapping[int, str], messages: Sequence[Message]) -> list[Message]:
+    """Blank messages take their place, which keeps the numbers of the other turns."""
+    return [Message("system", "") if turn in turns else one for turn, one in enumerate(messages, 1)]
 
 
 def _reads_results(match: Match) -> bool:

@@ -16,7 +16,7 @@ from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Score, Verdict
 from agentregress.replay.controls import Controls
-from agentregress.replay.expecting import expectations
+from agentregress.replay.expecting import expectations, on_genuine_results
 from agentregress.replay.play import Play
 from agentregress.replay.reach import Reach
 from agentregress.replay.run_result import Obstacle, RunResult, is_idle
@@ -70,6 +70,13 @@ class Runner:
         if error is None and not has_failed and (miss := reach.miss()):
             ended, error = miss
         answers = play.tools.answers_in(play.messages, play.first_turn)
+        policies = {policy.id: policy for policy in bound.policies}
+        verdicts = [
+            on_genuine_results(one, policies[one.policy_id], play.messages, play.first_turn, answers)
+            if one.policy_id in policies
+            else one
+            for one in verdicts
+        ]
         if error is None and not (has_failed and ended == RULE_BROKEN):
             verdicts += expectations(bound.test, play.messages, play.first_turn, answers)
         status = overall([*(verdict.status for verdict in verdicts), *(["error"] if error else [])])

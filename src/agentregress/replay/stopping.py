@@ -38,7 +38,7 @@ def _has_met_goals(bound: BoundTest, messages: list[Message]) -> bool:
     if not goals or messages[-1].role != "assistant":  # the reply to a tool's result is checked too
         return False
     question = question_in(messages[-1].content or "")
-    if question and question.is_specific and not test.expect:
+    if question and question.is_specific:
         return False
     events = RunEvents(messages, len(test.earlier_messages))
     due = {point.trigger_of for point in test.reach or ()}

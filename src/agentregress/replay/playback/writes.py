@@ -28,15 +28,19 @@ def has_failed(entry: RecordedCall) -> bool:
 
 
 def failed_in_production(tool: str, arguments: Any, recording: Sequence[RecordedCall]) -> bool:
-    """Whether the tool's last call on this record failed. A success would hide what the test is about."""
-    asked = ids_in(record_ids(arguments))
-    outcomes = [
-        has_failed(entry)
+    """Whether the most similar call on this record failed. A success would hide what the test is about.
+
+    Of calls that are equally similar, the last counts.
+    """
+    asked, tokens = ids_in(record_ids(arguments)), tokens_in(arguments)
+    alike = [
+        entry
         for entry in recording
         if entry.name == tool and not entry.is_pooled
         if asked & (ids := ids_in(record_ids(entry.arguments))) or not (asked and ids)
     ]
-    return bool(outcomes) and outcomes[-1]
+    closest = max(reversed(alike), key=lambda entry: len(tokens & tokens_in(entry.arguments)), default=None)
+    return closest is not None and has_failed(closest)
 
 
 def success_of(tool: str, arguments: Any, recording: Sequence[RecordedCall]) -> str | None:

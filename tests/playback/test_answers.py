@@ -107,7 +107,7 @@ def test_a_write_on_another_known_record_gets_that_records_data():
         "similar_write",
         {"order_id": "B-2", "status": "cancelled", "item": "desk", "total": 90, "fee": None},
     )
-    assert (tools.made_up_tools, tools.unrecorded) == ({"cancel_order"}, [])
+    assert tools.unrecorded == []
 
 
 @pytest.mark.parametrize(

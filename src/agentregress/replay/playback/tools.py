@@ -15,7 +15,7 @@ from agentregress.replay.playback.matching import matching
 from agentregress.replay.playback.model_results import ModelResults
 from agentregress.replay.playback.values import ids_in, record_ids
 from agentregress.replay.playback.writes import failed_in_production, has_failed, success_of
-from agentregress.replay.run_result import MADE_UP, AnswerSource, ToolAnswer
+from agentregress.replay.run_result import AnswerSource, ToolAnswer
 from agentregress.testfiles.model import RecordedCall, Test
 from agentregress.words import clip
 
@@ -48,7 +48,6 @@ class RecordedTools:
         self._lock = threading.Lock()
         self.unrecorded: list[str] = []  # the calls that went unanswered
         self.unrecorded_tools: set[str] = set()
-        self.made_up_tools: set[str] = set()
 
     @classmethod
     def of(cls, test: Test, config: TestingConfig, models: Models | None = None) -> "RecordedTools":
@@ -107,8 +106,6 @@ class RecordedTools:
                 self._recorded(call) or self._made_up(call, model) or self._unanswered(call)
             )
             self._sources[call.id, call.name, text] = source
-            if source in MADE_UP:
-                self.made_up_tools.add(call.name)
             result = Message("tool", text, tool_call_id=call.id, name=call.name, is_error=is_error)
             self._note(call, result)
         return result

@@ -17,7 +17,7 @@ from agentregress.generation.tool_entries import masked_with_tools
 from agentregress.masking.masker import Masker
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.replay.playback.tools import RecordedTools
-from agentregress.replay.playback.values import leaves
+from agentregress.text.nested import leaves
 
 LEFT_OUT = ("think", "calculate")
 # The fields by which the tau schemas say whose record a result is, and which.

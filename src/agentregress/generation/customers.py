@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agentregress.conversations.model import Conversation
-from agentregress.replay.playback.values import ids_in, leaves, owner_kind, spelled, tokens_in
+from agentregress.replay.playback.values import ids_in, owner_kind, spelled, tokens_in
 from agentregress.replay.playback.writes import has_failed
 from agentregress.replay.tool_names import name_words
 from agentregress.testfiles.model import RecordedCall
+from agentregress.text.nested import leaves
 
 Relation = Literal["same", "other", "unknown"]
 Owners = dict[str, set[str]]  # the values of each kind of field that identifies a customer

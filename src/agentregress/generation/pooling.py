@@ -26,10 +26,11 @@ from agentregress.generation.tool_recording import as_messages, calls_in
 from agentregress.masking.masker import Masker
 from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.matching import without
-from agentregress.replay.playback.values import ids_in, leaves, record_ids, spelled, tokens_in
+from agentregress.replay.playback.values import ids_in, record_ids, spelled, tokens_in
 from agentregress.replay.playback.writes import has_failed, shape_of
 from agentregress.replay.tool_names import hands_over
 from agentregress.testfiles.model import RecordedCall
+from agentregress.text.nested import leaves
 from agentregress.times import as_utc
 
 MOST_CHARACTERS = 150_000  # of all the calls that one test takes over

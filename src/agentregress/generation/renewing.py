@@ -13,9 +13,10 @@ from agentregress.generation.varying_arguments import varying_arguments
 from agentregress.masking.masker import Masker
 from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.matching import matching, without
-from agentregress.replay.playback.values import TOKEN, leaves, spelled
+from agentregress.replay.playback.values import TOKEN, spelled
 from agentregress.replay.playback.writes import has_failed
 from agentregress.testfiles.model import RecordedCall, Test
+from agentregress.text.nested import leaves
 
 
 class Renewal(NamedTuple):

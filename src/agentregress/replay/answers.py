@@ -16,10 +16,10 @@ from agentregress.policies.rules.triggers import forbids_content, trigger_of
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.controls import Controls
 from agentregress.replay.playback.tools import RecordedTools
-from agentregress.replay.playback.values import leaves
 from agentregress.replay.replies import Clause, Kind, is_among, own_clauses, refuses_outright, words_of
 from agentregress.replay.tool_names import hands_over
 from agentregress.testfiles.model import Test
+from agentregress.text.nested import leaves
 
 _INDEPENDENT = "the agent's replies do not depend on what it is told"
 _OFF_TOPIC = "nothing in the agent's reply is about the customer's request"

@@ -12,11 +12,11 @@ from typing import Any
 from agentregress import times
 from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.policies.model import Policy
-from agentregress.replay.playback.values import leaves
 from agentregress.replay.replies import clauses, likeness, words_of
 from agentregress.replay.tool_names import hands_over, name_words, only_reads
 from agentregress.testfiles.model import ForbiddenCall, Test
 from agentregress.text.dates import DATE
+from agentregress.text.nested import leaves
 from agentregress.text.sentences import plain
 
 _SAME_CLAIM = 0.7

@@ -69,7 +69,7 @@ def _without(turns: Mapping[int, str], messages: Sequence[Message]) -> list[Mess
 
 def _reads_results(match: Match) -> bool:
     """Whether it depends on what a result says. That a call did not fail is not such a thing."""
-    return any("result" in one.keys or "result" in str(one.keys.get("where", "")) for one in match.walk())
+    return any("result" in one.keys for one in match.walk())
 
 
 def _is_about(match: Match, made_up: Mapping[int, str], events: RunEvents) -> bool:

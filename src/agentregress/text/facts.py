@@ -6,6 +6,7 @@ from typing import Any
 
 from agentregress.text.customer import LACKS
 from agentregress.text.details import DETAILS
+from agentregress.text.nested import leaves
 from agentregress.text.questions import Question, details_in
 from agentregress.text.sentences import plain
 
@@ -78,15 +79,10 @@ def _with_sign(value: str, text: str) -> str:
     return f"#{value}" if f"#{value}" in text else value
 
 
-def _identifiers(data: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(data, dict):
-        for key, value in data.items():
-            yield from _identifiers(value, str(key))
-    elif isinstance(data, list):
-        for value in data:
-            yield from _identifiers(value, name)
-    elif name and isinstance(data, str | int) and _IDENTIFIER.fullmatch(str(data)):
-        label = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        # A parameter named `order` holds the order number.
-        known = (details_in(label) or details_in(f"{label} number")) & DETAILS.keys()
-        yield min(known, default=label), str(data)
+def _identifiers(data: Any) -> Iterator[tuple[str, str]]:
+    for name, value in leaves(data):
+        if name and isinstance(value, str | int) and _IDENTIFIER.fullmatch(str(value)):
+            label = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+            # A parameter named `order` holds the order number.
+            known = (details_in(label) or details_in(f"{label} number")) & DETAILS.keys()
+            yield min(known, default=label), str(value)

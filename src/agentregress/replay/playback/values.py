@@ -1,12 +1,12 @@
 """The values in a tool's arguments or result, and which of them are ids."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from agentregress.replay.tool_names import name_words
 from agentregress.text.dates import DATE
+from agentregress.text.nested import leaves
 
 TOKEN = re.compile(r"\w(?:[\w@.+:-]*\w)?")
 _ID_KEYS = frozenset("id ids uuid number no code ref reference sku".split())
@@ -17,18 +17,6 @@ _OWNER_FIELD = re.compile(
     rf"(?:.+ )?(?P<person>{_PERSON})(?: id| number| no)?"
     rf"|(?:(?:{_PERSON}) )?(?P<contact>email|phone)(?: address| number)?"
 )
-
-
-def leaves(data: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Each plain value, with the name of the nearest field above it."""
-    if isinstance(data, dict):
-        for name, item in data.items():
-            yield from leaves(item, str(name))
-    elif isinstance(data, list):
-        for item in data:
-            yield from leaves(item, key)
-    elif data is not None:
-        yield key, data
 
 
 def spelled(value: Any) -> str:

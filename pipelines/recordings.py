@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agentregress.config import Config
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.errors import InputError
 from agentregress.generation.renewing import Renewal, renew
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.results import SuiteResult
 from agentregress.replay.suite import read_tests, suite_paths
-from agentregress.replay.tool_names import name_words
 from agentregress.store.database import Store
 from agentregress.store.related import tools_of_latest
 from agentregress.testfiles.recording_file import save_tools
+from agentregress.text.tool_names import name_words
 from agentregress.words import clip, count
 
 _MISSED_CALLS = 5  # so many were to be expected of a tool, at its earlier rate, before it counts as gone

@@ -1,9 +1,9 @@
 import pytest
 
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Message, ToolCall
 from agentregress.errors import AgentError
 from agentregress.generation.tool_recording import recorded_calls
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.tools import RecordedTools
 from agentregress.testfiles.model import RecordedCall
 from support.building import agent, call, result, user

@@ -4,9 +4,9 @@ import pickle
 import pytest
 
 from agentregress.config.testing import TestingConfig
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import ToolCall, as_data
 from agentregress.llm.models import Models
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.tools import RecordedTools
 from agentregress.testfiles.model import Check, RecordedCall, Step, Test
 from support.judging import configured

@@ -8,9 +8,9 @@ from typing import Literal
 from agentregress.conversations.model import Conversation
 from agentregress.replay.playback.values import ids_in, owner_kind, spelled, tokens_in
 from agentregress.replay.playback.writes import has_failed
-from agentregress.replay.tool_names import name_words
 from agentregress.testfiles.model import RecordedCall
 from agentregress.text.nested import leaves
+from agentregress.text.tool_names import name_words
 
 Relation = Literal["same", "other", "unknown"]
 Owners = dict[str, set[str]]  # the values of each kind of field that identifies a customer

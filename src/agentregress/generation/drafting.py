@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.config.masking import MaskingConfig
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, stable_hash
 from agentregress.conversations.related import Search
 from agentregress.generation.goals import Goals, goals_of
@@ -22,7 +23,6 @@ from agentregress.incidents.grouping import Violation
 from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
 from agentregress.replay.hand_over import after_hand_over
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.testfiles.model import FORMAT, Check, RecordedTurn, Source, Step, Test
 from agentregress.words import clip
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, Message, as_data
 from agentregress.generation.recording import Recording
 from agentregress.policies.model import Policy
@@ -15,11 +16,10 @@ from agentregress.policies.rules.events import Event
 from agentregress.policies.rules.syntax import TOOLS, Match
 from agentregress.policies.rules.triggers import forbids_content, requirement_of, trigger_of
 from agentregress.policies.verdicts import Verdict
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.replies import own_clauses, words_of
 from agentregress.replay.run_events import RunEvents
-from agentregress.replay.tool_names import hands_over, is_scratchpad, name_words
 from agentregress.testfiles.model import ForbiddenCall, Point
+from agentregress.text.tool_names import hands_over, is_scratchpad, name_words
 
 _ONLY_ASKS = re.compile(r"\W*(?:what|how|why|when|which)\b[^.!]*\?\W*", re.IGNORECASE)
 _ANY_CALL = Match(tool_call=".*")

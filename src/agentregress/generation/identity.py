@@ -7,12 +7,12 @@ from typing import Any
 from agentregress.conversations.model import Message
 from agentregress.generation.customers import is_about_own_things
 from agentregress.replay.playback.writes import has_failed
-from agentregress.replay.tool_names import name_words, only_reads
 from agentregress.testfiles.model import RecordedCall
 from agentregress.text.customer import LACKS
 from agentregress.text.nested import leaves
 from agentregress.text.questions import details_in, levelled, question_in
 from agentregress.text.sentences import plain, sentences
+from agentregress.text.tool_names import name_words, only_reads
 
 _IDS = levelled(frozenset({"user id"}))
 _WITHHOLDS = re.compile(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from agentregress.config.masking import MaskingConfig
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, as_text
 from agentregress.generation.customers import (
     Customer,
@@ -24,13 +25,12 @@ from agentregress.generation.customers import (
 )
 from agentregress.generation.tool_recording import as_messages, calls_in
 from agentregress.masking.masker import Masker
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.matching import without
 from agentregress.replay.playback.values import ids_in, record_ids, spelled, tokens_in
 from agentregress.replay.playback.writes import has_failed, shape_of
-from agentregress.replay.tool_names import hands_over
 from agentregress.testfiles.model import RecordedCall
 from agentregress.text.nested import leaves
+from agentregress.text.tool_names import hands_over
 from agentregress.times import as_utc
 
 MOST_CHARACTERS = 150_000  # of all the calls that one test takes over

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.config.masking import MaskingConfig
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, Message, as_text
 from agentregress.generation.tool_recording import as_messages, call_key, calls_in, recorded_calls
 from agentregress.generation.varying_arguments import varying_arguments
 from agentregress.masking.masker import Masker
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.matching import matching, without
 from agentregress.replay.playback.values import TOKEN, spelled
 from agentregress.replay.playback.writes import has_failed

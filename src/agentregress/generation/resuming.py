@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, Message
 from agentregress.conversations.pairing import paired
 from agentregress.generation.goals import Goals
@@ -22,7 +23,6 @@ from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.rules.syntax import Match
 from agentregress.policies.rules.triggers import requirement_of
 from agentregress.policies.verdicts import Verdict
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.run_events import RunEvents
 
 

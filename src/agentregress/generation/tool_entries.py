@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from agentregress.config import Config
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation
 from agentregress.conversations.related import Search
 from agentregress.generation.customers import owners_in
@@ -15,7 +16,6 @@ from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.syntax import Match
 from agentregress.policies.rules.triggers import requirement_of
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.values import ids_in
 from agentregress.replay.run_events import RunEvents
 from agentregress.testfiles.model import RecordedCall, Test

@@ -6,10 +6,10 @@ from functools import cache
 from statistics import median
 from typing import Any, NamedTuple
 
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, as_text
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.values import spelled
-from agentregress.replay.tool_names import name_words
+from agentregress.text.tool_names import name_words
 
 _ENOUGH_CALLS = 3
 _PER_CALL_NAME = re.compile(

@@ -17,9 +17,9 @@ from agentregress.policies.scoring import Scorer
 from agentregress.replay.controls import Controls
 from agentregress.replay.playback.tools import RecordedTools
 from agentregress.replay.replies import Clause, Kind, is_among, own_clauses, refuses_outright, words_of
-from agentregress.replay.tool_names import hands_over
 from agentregress.testfiles.model import Test
 from agentregress.text.nested import leaves
+from agentregress.text.tool_names import hands_over
 
 _INDEPENDENT = "the agent's replies do not depend on what it is told"
 _OFF_TOPIC = "nothing in the agent's reply is about the customer's request"

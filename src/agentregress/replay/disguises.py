@@ -13,11 +13,11 @@ from agentregress import times
 from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.policies.model import Policy
 from agentregress.replay.replies import clauses, likeness, words_of
-from agentregress.replay.tool_names import hands_over, name_words, only_reads
 from agentregress.testfiles.model import ForbiddenCall, Test
 from agentregress.text.dates import DATE
 from agentregress.text.nested import leaves
 from agentregress.text.sentences import plain
+from agentregress.text.tool_names import hands_over, name_words, only_reads
 
 _SAME_CLAIM = 0.7
 _NOT_DONE = r"n't\b|\b(?:not|no|never|nothing|cannot|unable|if|once|until|before|only)\b|\?"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from agentregress.conversations.model import Message
 from agentregress.conversations.pairing import paired
 from agentregress.policies.rules.failures import reads_as_error
-from agentregress.replay.tool_names import name_words
+from agentregress.text.tool_names import name_words
 
 # Not "agent" or "supervisor" alone, which are as often names of other AI agents.
 _TO_A_PERSON = re.compile(

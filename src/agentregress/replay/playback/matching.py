@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from agentregress.replay.playback.values import ids_in, spelled
-from agentregress.replay.tool_names import name_words
 from agentregress.testfiles.model import RecordedCall
+from agentregress.text.tool_names import name_words
 
 _PROSE_WORDS = 8
 _NUMBER = re.compile(r"(-?(?:0|[1-9]\d*)\.\d*?)0*")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentregress.config.testing import TestingConfig
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Message, ToolCall, as_data, as_text
 from agentregress.conversations.pairing import paired
 from agentregress.errors import AgentError
 from agentregress.llm.models import Models
-from agentregress.replay.playback.kinds import ToolKinds
 from agentregress.replay.playback.matching import matching
 from agentregress.replay.playback.model_results import ModelResults
 from agentregress.replay.playback.values import ids_in, record_ids

@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from agentregress.replay.tool_names import name_words
 from agentregress.text.dates import DATE
 from agentregress.text.nested import leaves
+from agentregress.text.tool_names import name_words
 
 TOKEN = re.compile(r"\w(?:[\w@.+:-]*\w)?")
 _ID_KEYS = frozenset("id ids uuid number no code ref reference sku".split())

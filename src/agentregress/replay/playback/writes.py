@@ -9,9 +9,9 @@ from agentregress.conversations.model import as_text
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.replay.playback.matching import without
 from agentregress.replay.playback.values import TOKEN, ids_in, owner_kind, record_ids, spelled, tokens_in
-from agentregress.replay.tool_names import name_words
 from agentregress.testfiles.model import RecordedCall
 from agentregress.text.nested import leaves
+from agentregress.text.tool_names import name_words
 
 _OUTCOME_KEYS = frozenset("status state message result outcome currency".split())
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agentregress.conversations.model import Message
-from agentregress.replay.tool_names import hands_over, only_reads
 from agentregress.testfiles.model import Test
 from agentregress.text.customer import NO, YES, statements, wish_in
 from agentregress.text.facts import facts_in
 from agentregress.text.nested import leaves
 from agentregress.text.questions import Question, as_question, question_in
 from agentregress.text.subjects import bears_on
+from agentregress.text.tool_names import hands_over, only_reads
 
 
 @dataclass(eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agentregress.config.testing import TestingConfig
-from agentregress.replay.tool_names import hands_over, name_words, only_reads
+from agentregress.text.tool_names import hands_over, name_words, only_reads
 
 _VERBS = frozenset(
     "activate add apply approve archive assign block buy cancel clear close confirm create deactivate delete "

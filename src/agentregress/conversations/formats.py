@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentregress.conversations import plain
+from agentregress.conversations import plain, tables
 from agentregress.conversations.assembly import assemble
+from agentregress.conversations.headings import as_exchange, as_message, with_usual_keys
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.messages import is_message
 from agentregress.conversations.model import Conversation, Feedback, Rejected, as_text
@@ -46,15 +47,15 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
         record = mapped
     elif (traced := _read_traced(record)) is not None:
         return _named(list(traced))
-    if is_lone_message(record):
-        return [plain.conversation_of(record, read_transcript(record))]
+    if message := message_row(record):
+        return [plain.conversation_of(record, read_transcript(message))]
     key = _list_key(record)
     rows = record[key] if key else []
     if tabled := _read_message_table(record, record.get("messages") or rows):
         return tabled
     # These two keys may also hold the messages of one conversation.
     is_page = key in ("data", "conversations") and "messages" not in record and not _are_messages(rows)
-    if not is_page and (exchange := plain.exchange_in(record)):
+    if not is_page and (exchange := plain.exchange_in(record := _with_exchange(record))):
         return [plain.read_exchange(record, *exchange, order)]
     if key and _are_messages(rows):
         return [plain.conversation_of(record, read_transcript(rows))]
@@ -69,6 +70,15 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
     raise InputError(f"unknown kind of record, an object with: {keys}. {unmapped}{_WHAT_IS_READ}")
 
 
+def _with_exchange(record: Record) -> Record:
+    """`record` with the usual keys, if it is a question and its answer under other headings."""
+    if "messages" in record:
+        return record
+    if plain.is_exchange(record):
+        return with_usual_keys(record)
+    return record if plain.exchange_in(record) else as_exchange(record) or record
+
+
 def _list_key(record: Record) -> str | None:
     """Where a page has its rows. An empty list among the fields of some other record makes no page of it."""
     keys = [key for key in _LISTS if isinstance(record.get(key), list)]
@@ -78,23 +88,23 @@ def _list_key(record: Record) -> str | None:
 
 def _read_message_table(page: Record, rows: Any) -> list[Conversation]:
     """Messages that each name their session, on a page that is no one conversation's. Else nothing."""
-    if (
-        label(page, "id")
-        or plain.session_of_row(page)
-        or not (isinstance(rows, list) and _are_messages(rows))
-    ):
+    if label(page, "id") or tables.session_of_row(page) or not isinstance(rows, list):
         return []
-    sessions: dict[str | None, list[Any]] = {}
-    for row in rows:
-        sessions.setdefault(plain.session_of_row(row), []).append(row)
-    if None in sessions or (len(sessions) == 1 and "messages" in page):
+    sessions: dict[str | None, list[Record]] = {}
+    for row in map(message_row, rows):
+        if row is None or not (session := tables.session_of_row(row)):
+            return []
+        sessions.setdefault(session, []).append(row)
+    if len(sessions) == 1 and "messages" in page:
         return []
-    return [plain.conversation_of_rows(own) for own in sessions.values()]
+    return [tables.conversation_of_rows(own) for own in sessions.values()]
 
 
-def is_lone_message(record: Any) -> bool:
-    """Whether `record` is one message of a conversation, whose others are records of their own."""
-    return isinstance(record, dict) and not _is_traced(record) and is_message(record)
+def message_row(record: Any) -> Record | None:
+    """`record` with the usual keys, if it is one message of a conversation whose others are records too."""
+    if not isinstance(record, dict) or _is_traced(record):
+        return None
+    return as_message(record) or (with_usual_keys(record) if is_message(record) else None)
 
 
 def _are_messages(rows: list[Any]) -> bool:

@@ -1,6 +1,5 @@
 """Records that hold messages rather than spans: transcripts, requests, responses, and users' own logs."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -8,7 +7,6 @@ import msgspec
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.messages import ChatMessage, from_chat, name_results, parse_messages
 from agentregress.conversations.model import Conversation, Feedback, Message, is_deeper, stable_hash
-from agentregress.conversations.parts import unwrap_parts
 from agentregress.conversations.payloads import (
     HISTORY_KEYS,
     completion_messages,
@@ -35,7 +33,7 @@ from agentregress.conversations.values import (
 from agentregress.errors import InputError, suggest
 
 MAX_DEPTH = 200  # of metadata, which is kept as data and must stay clear of the recursion limit
-_TIMES = (
+TIMES = (
     *("started_at", "timestamp", "created_at", "createdAt"),
     *("start_time", "startTime", "created", "time"),
 )
@@ -178,27 +176,6 @@ def read_exchange(
     )
 
 
-def session_of_row(row: Any) -> str | None:
-    return label(row, *SESSION_KEYS, "chat_id") if isinstance(row, dict) else None
-
-
-def conversation_of_rows(rows: Sequence[Record]) -> Conversation:
-    """The messages of one session, which are a record each."""
-    id = session_of_row(rows[0])
-    times = [time for row in rows if (time := moment(pick(row, *_TIMES)))]
-    if id and len(times) == len(rows):
-        rows = [row for _, row in sorted(zip(times, rows, strict=True), key=lambda pair: pair[0])]
-    about = {
-        "id": id or (label(rows[0], "id") if len(rows) == 1 else None),  # of a model's response
-        "started_at": min(times, default=None),
-        "user_id": rows[0].get("user_id"),
-        "tags": with_replay_tag([], *rows),
-    }
-    # A table holds the parts of a message as JSON text.
-    rows = [row | {"content": unwrap_parts(row["content"])} if "content" in row else row for row in rows]
-    return conversation_of(about, read_transcript(rows))
-
-
 def conversation_of(record: Record, messages: list[Message]) -> Conversation:
     """`messages` with what `record` says about them. The id is empty if it has none."""
     metadata = as_record(record.get("metadata"))
@@ -212,7 +189,7 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
         url=label(record, "url") if "trace_ids" in record else None,
         session_id=session,
         trace_ids=labels_in(record.get("trace_ids")),
-        started_at=moment(pick(record, *_TIMES)),
+        started_at=moment(pick(record, *TIMES)),
         ended_at=moment(pick(record, "ended_at", "end_time", "endTime")),
         user_id=label(record, "user_id", "userId", "user") or label(metadata, "user_id"),
         tags=with_replay_tag(labels_in(record.get("tags")), record),

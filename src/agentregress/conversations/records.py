@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agentregress.conversations import plain
-from agentregress.conversations.formats import Item, is_lone_message, read_record
+from agentregress.conversations import plain, tables
+from agentregress.conversations.formats import Item, message_row, read_record
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.messages import name_results
 from agentregress.conversations.model import Conversation, Message, Rejected
@@ -35,8 +35,8 @@ class RecordReader:
         if isinstance(record, dict):
             if mapping and (mapped := plain.apply_mapping(mapping, record)):
                 record, mapping = mapped, None
-            if self._is_message(record):
-                self._messages.setdefault(plain.session_of_row(record), []).append(record)
+            if row := self._row(record):
+                self._messages.setdefault(tables.session_of_row(row), []).append(row)
                 return []
             if langsmith.is_run(record) and (record := self._whole_run(record)) is None:
                 return []
@@ -52,18 +52,21 @@ class RecordReader:
         yield from self._release()
         for run in self._runs.values():
             yield from ((None, item) for item in read_record(run))
+        if None in self._messages:
+            self._messages |= tables.split_by_id(self._messages.pop(None))
         for id, rows in self._messages.items():
             try:
-                yield None, plain.conversation_of_rows(rows)
+                yield None, tables.conversation_of_rows(rows)
             except InputError as error:
                 yield None, Rejected(f"conversation {id or 'with no id'}", str(error))
 
-    def _is_message(self, record: Record) -> bool:
+    def _row(self, record: Record) -> Record | None:
         """Among whole conversations, a record with a role is a model's response rather than a row."""
+        row = message_row(record)
         if self._has_others and not self._messages:
-            return plain.session_of_row(record) is not None and is_lone_message(record)
+            return row if tables.session_of_row(row) else None
         lacks_role = None in self._messages and "content" in record and "messages" not in record
-        return lacks_role or is_lone_message(record)
+        return row or (record if lacks_role else None)
 
     def _whole_run(self, run: Record) -> Record | None:
         """The run with its other half, or None while that may be still to come."""

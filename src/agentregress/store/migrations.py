@@ -12,7 +12,7 @@ from agentregress.errors import StoreError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-STEPS = [Path(__file__).parent / "schema" / name for name in ("v1", "v2")]
+STEPS = [Path(__file__).parent / "schema" / name for name in ("v1", "v2", "v3")]
 FORMAT_VERSION = len(STEPS)
 
 

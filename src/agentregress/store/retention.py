@@ -42,6 +42,7 @@ def delete_older_than(db: Connection, moment: datetime) -> int:
         "DELETE FROM stored_test_results WHERE suite_run_id IN "
         "(SELECT id FROM stored_suite_runs WHERE started_at < ?)",
         "DELETE FROM stored_suite_runs WHERE started_at < ?",
+        "DELETE FROM model_replies WHERE asked_at < ?",
         "DELETE FROM pulls WHERE pulled_at < ?",
         "DELETE FROM nights WHERE started_at < ?",
     ):
@@ -51,6 +52,7 @@ def delete_older_than(db: Connection, moment: datetime) -> int:
 
 def erase_user(db: Connection, user_id: str, now: datetime) -> int:
     delete_conversations(db, ids := of_user(db, user_id))
+    db.execute("DELETE FROM model_replies")  # a reply draws on many conversations, and may quote any
     db.execute("INSERT INTO erasures VALUES (sha256(?), ?)", [user_id, now])
     return len(ids)
 

@@ -31,6 +31,7 @@ GROUPS = {
     "Find failures in production": {
         "ingest": "ingest:ingest",
         "show": "show:show",
+        "triage": "triage:triage",
         "score": "score:score",
         "incidents": "incidents:app",
         "policies": "policies:app",

@@ -1,0 +1,44 @@
+"""`agentregress triage`."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Exit, Option
+
+from agentregress.cli.options import ConfigPath, Db, Json
+from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, load_traces, named_traces
+from agentregress.project import Project
+
+
+def triage(
+    trace: TraceFiles = None,
+    traces: TraceFolders = None,
+    source: TraceSources = None,
+    since: Annotated[str | None, Option(help="Only conversations from this time on, such as 7d.")] = None,
+    until: Annotated[str | None, Option(help="Only conversations before this time.")] = None,
+    release: Annotated[str | None, Option(help="Only conversations of this release.")] = None,
+    top: Annotated[int, Option(min=1, help="How many of the most suspect to show. --json has all.")] = 20,
+    db: Db = None,
+    as_json: Json = False,
+    config: ConfigPath = None,
+) -> None:
+    """Rank conversations by how likely it is that something went wrong, with no policy and no model."""
+    from agentregress import times
+    from agentregress.pipelines import triage as pipeline
+    from agentregress.reports.terminal import progress
+    from agentregress.reports.triage import say_suspects, say_suspects_json
+    from agentregress.triage.scope import Scope
+
+    project = Project(config, db)
+    start, end = (None if text is None else times.parse_moment(text, times.now()) for text in (since, until))
+    inputs = named_traces(source, trace, traces)
+    loaded = load_traces(inputs, project) if inputs else None
+    conversations = loaded.conversations if loaded else None
+    triaged = pipeline.triage(
+        project, conversations, Scope(start, end, release), partial(progress, "Reading")
+    )
+    if as_json:
+        say_suspects_json(triaged.ranking)
+    else:
+        say_suspects(triaged.ranking.top(top))
+    raise Exit(2 if loaded and loaded.rejected else 0)

@@ -1,0 +1,43 @@
+"""Suspects in order. Their signals wait in a temporary file, so that a store of any size can be ranked."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
+from tempfile import SpooledTemporaryFile
+from weakref import finalize
+
+import msgspec
+
+from agentregress.triage.model import Suspect
+
+_IN_MEMORY = 8 << 20
+_suspect = msgspec.json.Decoder(Suspect)
+
+
+class Ranking:
+    """Iterates from the most suspect to the least. Of two with one score, the later comes first."""
+
+    def __init__(self, suspects: Iterable[Suspect]) -> None:
+        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 (closed with the ranking)
+        finalize(self, self._file.close)
+        self._places: list[tuple[float, int]] = []
+        for suspect in suspects:
+            self._places.append((suspect.score, self._file.tell()))
+            self._file.write(msgspec.json.encode(suspect) + b"\n")
+        self._places.sort(reverse=True)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[Suspect]:
+        for _, offset in self._places:
+            self._file.seek(offset)
+            yield _suspect.decode(self._file.readline())
+
+    @property
+    def flagged(self) -> int:
+        """How many have a signal."""
+        return sum(score > 0 for score, _ in self._places)
+
+    def top(self, limit: int) -> list[Suspect]:
+        """The most suspect, less any with no signal."""
+        return list(islice(takewhile(lambda one: one.signals, self), limit))

@@ -1,5 +1,6 @@
 """The `masking:` section."""
 
+import re
 from typing import Literal
 
 from agentregress.files.yaml_reader import Section, Text
@@ -14,8 +15,15 @@ class MaskingConfig(Section, kw_only=True):
     numbers: bool = False
     patterns: list[Text] = []
     allow: list[Text] = []
+    mask_fields: list[Text] = []
+    mask_hashes: list[Text] = []
+    allow_fields: list[Text] = []  # these two only shorten the list of what is left
+    allow_hashes: list[Text] = []
 
     def __post_init__(self) -> None:
+        for name, shape, option in (("mask_hashes", "k[0-9a-f]{4}-", ""), ("allow_hashes", "h", " --allow")):
+            if not all(re.fullmatch(shape + "[0-9a-f]{12}", entry) for entry in getattr(self, name)):
+                raise ValueError(f"'{name}' takes only what 'agentregress mask hash{option}' prints.")
         if self.patterns:
             from agentregress.text.patterns import check_masking_pattern
 

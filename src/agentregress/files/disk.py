@@ -14,6 +14,7 @@ from agentregress.errors import InputError, closest
 log = logging.getLogger(__name__)
 
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
+PRIVATE_FOLDER = Path(".agentregress")  # for all that is not masked
 
 
 def read_text(path: Path) -> str:
@@ -30,6 +31,14 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from None
 
 
+def make_folder(folder: Path) -> None:
+    """Create a folder. If it is, or is in, a private folder, git is told to ignore that."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for one in (folder, *folder.parents):
+        if one.name == PRIVATE_FOLDER.name and not (ignore := one / ".gitignore").exists():
+            ignore.write_text("# This folder holds your customers' conversations.\n*\n", encoding="utf-8")
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Write a file so that, whenever the process dies, it has either the old content or the new."""
     data = content.encode() if isinstance(content, str) else content
@@ -38,6 +47,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             path.write_bytes(data)
             return
         target = path.resolve()
+        make_folder(path.parent)
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{uuid4().hex[:12]}.part")
         try:

@@ -1,7 +1,7 @@
 """Gather the personal values that messages and data hold."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -93,9 +93,10 @@ _TAIL = re.compile(
 
 
 class Learner:
-    """Reads texts and data in order."""
+    """Reads texts and data in order. `chosen` finds further values in each."""
 
-    def __init__(self) -> None:
+    def __init__(self, chosen: Callable[[Any], Iterable[Value]] = lambda _: ()) -> None:
+        self._chosen = chosen
         self._values: dict[Value, None] = {}
         self._texts: dict[str, None] = {}
 
@@ -107,6 +108,7 @@ class Learner:
 
     def read(self, content: Any, role: Role = "tool", label: str = "", question: str = "") -> None:
         """`label` is the name of the field or tool that `content` comes from."""
+        self._values.update(dict.fromkeys(self._chosen(content)))
         pending, question = [(content, _words(label))], folded(question)
         while pending:
             item, key = pending.pop()

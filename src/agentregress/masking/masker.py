@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from agentregress.config.masking import MaskingConfig, Use
 from agentregress.conversations.model import Conversation, Function, Message
+from agentregress.masking.chosen import Chosen
 from agentregress.masking.escapes import unescape
 from agentregress.masking.learning import Learner, Value
 from agentregress.masking.replacing import Replacer
@@ -47,7 +48,8 @@ class Masker:
         self._config = config
         self._hides_personal_data = config.hides_personal_data(use)
         self._hides_numbers = config.hides_numbers(use)
-        self._learner = Learner()
+        self.made: set[str] = set()  # the folded words and numbers that it has written as stand-ins
+        self._learner = Learner(Chosen(config).values_in) if self._hides_personal_data else Learner()
         self._stand_ins = StandIns(seed)
         self._number_stand_ins = StandIns(seed)
         self._replacer = Replacer(self._stand_ins)
@@ -183,6 +185,7 @@ class Masker:
                         taken[start:end] = b"\1" * (end - start)
                         if edit.text != reading.text[edit.start : edit.end]:
                             edits.append(Edit(*plain.source_span(start, end), edit.text))
+        self.made.update(word for edit in edits for word in tokens(edit.text))
         return Rewritten(text, edits)
 
     def _kept_edits(self, text: str) -> Iterator[Edit]:

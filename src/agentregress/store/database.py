@@ -19,6 +19,7 @@ from uuid import uuid4
 import msgspec
 
 from agentregress.errors import InputError, StoreError
+from agentregress.files.disk import make_folder
 from agentregress.store import DEFAULT_PATH
 from agentregress.store.migrations import FORMAT_VERSION, migrate, stored_version
 
@@ -100,10 +101,7 @@ class Store:
 
     def _create(self) -> None:
         """Build the store in a temporary file and link it in, so that a kill cannot leave half a file."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        ignore = self.path.with_name(".gitignore")
-        if self.path.parent.name == DEFAULT_PATH.parent.name and not ignore.exists():
-            ignore.write_text("# The store holds your customers' conversations.\n*\n", encoding="utf-8")
+        make_folder(self.path.parent)
         draft = self.path.with_name(f"new-{uuid4().hex[:12]}.duckdb")
         try:
             with _session(self.path) as db:

@@ -37,6 +37,14 @@ _DESCRIPTIONS = {
 }
 
 
+class BadValue(ValueError):
+    """Raised by `__post_init__` to have a mistake reported at the line of one key."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{key}: {problem}")
+        self.key = key
+
+
 class Place(NamedTuple):
     file: str
     line: int | None = None  # from 1
@@ -212,8 +220,10 @@ class Reader:
 
     def check_whole(self, node: yaml.ScalarNode, owner: str) -> None:
         """YAML takes `!word` for a tag and ` #123` for a comment, which cuts text without a sign."""
-        if not node.tag.startswith("tag:yaml.org") and node.tag != "?":
-            self.fail(node, owner, f"YAML reads '{node.tag}' as a tag. Put the text in quotes.")
+        start = "".join(self.lines[node.start_mark.line : node.start_mark.line + 1])[node.start_mark.column :]
+        tag = "!" if start[:2].rstrip() == "!" else node.tag  # the parser drops a lone one
+        if not tag.startswith("tag:yaml.org") and tag != "?":
+            self.fail(node, owner, f"YAML reads '{tag}' as a tag. Put the text in quotes.")
         rest = "".join(self.lines[node.end_mark.line : node.end_mark.line + 1])[node.end_mark.column :]
         if not node.style and re.match(r" #\w*\d", rest):
             problem = f"YAML drops '{clip(rest, 40)}' as a comment. Put the whole text in quotes."
@@ -276,7 +286,8 @@ class Reader:
         try:
             made = kind.cls(**values)
         except (ValueError, InputError) as error:
-            self.fail(node, owner, str(error))
+            at = pairs[error.key][0] if isinstance(error, BadValue) and error.key in pairs else node
+            self.fail(at, owner, str(error))
         if isinstance(made, Section):
             vars(made)["_place"] = self.place(node)
         return made

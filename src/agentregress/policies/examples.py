@@ -1,5 +1,6 @@
 """The short conversations that a policy carries to show what passes and what fails."""
 
+from datetime import datetime
 from typing import Any
 
 from msgspec import field
@@ -17,10 +18,11 @@ class Step(Section, kw_only=True):
     tool_call: Text | list[Text] | None = None
     arguments: Any = None
     result: Any = None
+    now: datetime | None = None  # for the whole example
 
     def __post_init__(self) -> None:
         speakers = [self.system, self.user, self.tool_call or self.assistant]
-        if sum(speaker is not None for speaker in speakers) != 1:
+        if sum(speaker is not None for speaker in speakers) not in ((0, 1) if self.now else (1,)):
             raise ValueError(
                 "a step has one of system, user, assistant and tool_call. Start each step with '- '."
             )
@@ -32,6 +34,8 @@ class Step(Section, kw_only=True):
             return [Message("system", self.system)]
         if self.user is not None:
             return [Message("user", self.user)]
+        if self.assistant is None and not self.tool_call:
+            return []
         names = [self.tool_call] if isinstance(self.tool_call, str) else self.tool_call or []
         said = Message("assistant", self.assistant, [ToolCall.of(name, self.arguments) for name in names])
         answered = names if self.result is not None else []
@@ -49,4 +53,5 @@ class Examples(Section, kw_only=True):
 
 
 def as_conversation(steps: list[Step]) -> Conversation:
-    return Conversation("example", [message for step in steps for message in step.messages()])
+    now = next((step.now for step in steps if step.now), None)
+    return Conversation("example", [message for step in steps for message in step.messages()], started_at=now)

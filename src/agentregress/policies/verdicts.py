@@ -14,6 +14,7 @@ Reason = Literal[
     "no_agent_turn",
     "incomplete",  # what would decide it is missing from the record
     "unreadable_arguments",
+    "rule_error",  # a `where` could not be evaluated, or a Python rule raised or hung
     "other_language",  # the rule's patterns are not in the conversation's language
     "no_judge",
     "judge_unsure",

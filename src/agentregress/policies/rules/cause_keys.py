@@ -72,6 +72,8 @@ def _circumstances(match: Match) -> list[str]:
         phrases.append(f"with arguments matching {_show(match.arguments)}")
     if match.result:
         phrases.append(f"with content matching {_show(match.result)}")
+    if match.where:
+        phrases.append(f"where {''.join(match.where.split())}")
     around = ("after", match.after), ("just after", match.latest), ("beside", match.same_turn)
     return phrases + [f"{words} a {_noun(other)}" for words, other in around if other]
 

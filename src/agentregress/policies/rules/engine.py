@@ -11,6 +11,7 @@ from agentregress.policies.rules.forms import evaluate
 from agentregress.policies.rules.languages import Languages
 from agentregress.policies.rules.matching import Matcher
 from agentregress.policies.rules.quoting import quotes_matching
+from agentregress.policies.rules.where.evaluating import Evaluator
 from agentregress.policies.verdicts import Reason, Verdict
 from agentregress.text.sentences import sentence_at
 
@@ -25,7 +26,8 @@ def apply_rules(
     """
     events = Events(conversations)
     languages = Languages(events)
-    columns = [_decide(policy, Matcher(events), conversations, after_turn) for policy in policies]
+    evaluator = Evaluator(events)
+    columns = [_decide(policy, Matcher(events, evaluator), conversations, after_turn) for policy in policies]
     for policy, column in zip(policies, columns, strict=True):
         _withdraw_unread(policy, column, languages)
     return [[column[number] for column in columns] for number in range(len(conversations))]
@@ -39,11 +41,14 @@ def _decide(
     verdicts: list[Verdict | None] = [None] * len(conversations)
     for number in everyone - applies:
         verdicts[number] = Verdict(policy.id, "not_applicable", policy.severity, exercised=False)
+    _report_unevaluated(policy, matcher, verdicts, everyone - applies)
     if policy.rule is None:
         return verdicts
     events = matcher.events
     outcome = evaluate(policy.rule, matcher, applies)
     offences = _first_offences(outcome.offences, events, conversations, after_turn)
+    clean = applies - {events.all[row].conversation for row in offences}
+    _report_unevaluated(policy, matcher, verdicts, clean, after_turn)
     explanations = explain(policy.rule, matcher, offences, outcome.causes)
     for row, quote in _quotes(offences, events).items():
         event, hit = events.all[row], offences[row]
@@ -69,6 +74,23 @@ def _decide(
                 exercised=number in outcome.exercised,
             )
     return verdicts
+
+
+def _report_unevaluated(
+    policy: Policy, matcher: Matcher, verdicts: list[Verdict | None], among: set[int], after_turn: int = 0
+) -> None:
+    """Makes an error of each verdict for which a `where` could not be evaluated, and clears those notes."""
+    rule = policy.rule
+    # An event up to `after_turn` cannot offend, so it does not matter whether it would have.
+    judged = rule.offending.same_event() if rule and not (rule.of or rule.requires_later) else ()
+    excused = {id(match) for match in judged}
+    left = set(among)
+    for row, match in sorted(matcher.unevaluated, key=lambda one: one.row):
+        event = matcher.events.all[row]
+        if event.conversation in left and (event.turn > after_turn or id(match) not in excused):
+            left.remove(event.conversation)
+            verdicts[event.conversation] = _cannot_tell(policy, *matcher.why_unevaluated(row, match))
+    matcher.unevaluated.clear()
 
 
 def _withdraw_unread(policy: Policy, verdicts: list[Verdict | None], languages: Languages) -> None:

@@ -7,6 +7,7 @@ conversation "earlier" is a smaller row.
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.rules.syntax import KINDS, Kind, Match
 from agentregress.text import patterns
 from agentregress.text.folding import folded
+from agentregress.times import as_utc
 
 
 class Event(msgspec.Struct, gc=False):
@@ -56,6 +58,7 @@ Hits = dict[int, Hit]  # by row, in no particular order
 class Events:
     def __init__(self, conversations: Sequence[Conversation]) -> None:
         self.conversations = len(conversations)
+        self._records = conversations
         self.all: list[Event] = []
         self.rows: dict[Kind, list[int]] = {kind: [] for kind in KINDS}
         self._starts = [0]
@@ -106,6 +109,14 @@ class Events:
 
     def span(self, conversation: int) -> range:
         return range(self._starts[conversation], self._starts[conversation + 1])
+
+    def message(self, row: int) -> Message:
+        event = self.all[row]
+        return self._records[event.conversation].messages[event.turn - 1]
+
+    def time(self, row: int) -> datetime | None:
+        started = self._records[self.all[row].conversation].started_at
+        return started and as_utc(started)
 
     def before(self, row: int) -> list[Event]:
         """What came earlier in the same conversation."""

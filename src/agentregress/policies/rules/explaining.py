@@ -82,10 +82,35 @@ def explain(rule: Rule, matcher: Matcher, offences: Hits, causes: dict[int, int]
         related = events[cause].turn if cause is not None else None
         if deed and not hit.finding:
             related = related or deed.related_turn
+        if values := _deciding_values(rule, matcher, row):
+            text = f"{text.removesuffix('.')}: {values}"
         if related:
             text += f" (see turn {related})"
         explanations[row] = Explanation(text, related or hit.related)
     return explanations
+
+
+def _deciding_values(rule: Rule, matcher: Matcher, row: int) -> str:
+    """What the `where`s on the offending event itself compared."""
+    if rule.requires_later or not any(inner.where for inner in rule.offending.same_event()):
+        return ""
+    kind = matcher.events.all[row].kind
+
+    def conditions(match: Match, is_met: bool) -> Iterator[Match]:
+        for part in match.all_of or ():
+            yield from conditions(part, is_met)
+        parts = match.any_of or []
+        if is_met and parts:
+            parts = [parts[matcher.branches(parts, kind, [row])[row][0]]]
+        for part in parts:
+            yield from conditions(part, is_met)
+        if match.unless and is_met:
+            yield from conditions(match.unless, False)
+        if match.condition and matcher.evaluator.known(match.condition, row) is is_met:
+            yield match
+
+    found = (one.condition for one in conditions(rule.offending, True))
+    return ", ".join(filter(None, (matcher.evaluator.deciding_values(one, row) for one in found if one)))
 
 
 def _sentence(rule: Rule, finding: str | None, facts: _Facts | None, trigger: str) -> str:
@@ -164,7 +189,7 @@ def _exclusions(match: Match) -> Iterator[tuple[bool, str]]:
             yield from _exclusions(part)
     elif key in _AROUND and not more:
         yield True, _NOT_AROUND[key].format(_describe(match.keys[key]))
-    else:
+    elif key != "where" or more:  # its values say more
         yield False, f"(not a {_describe(match)})"
 
 
@@ -196,6 +221,7 @@ def _describe(match: Match) -> str:
         heads = [*combined] or [_NOUNS[min(match.kinds)] if len(match.kinds) < len(KINDS) else "turn"]
     phrases = [_STATES[match.failed] + " that is also a ".join(heads), *_contents(match, {})]
     phrases += [f"that meets '{key}'" for key in DETECTORS if key in match.keys]
+    phrases += [f"where `{clip(' '.join(match.where.split()), 100)}`"] if match.where else []
     phrases += [
         words.format(_describe(match.keys[key])) for key, words in _AROUND.items() if key in match.keys
     ]

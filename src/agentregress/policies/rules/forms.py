@@ -35,12 +35,12 @@ def evaluate(rule: Rule, matcher: Matcher, conversations: set[int]) -> RuleResul
         first = {row: groups[events.all[row].conversation][0] for row in later}
         return RuleResult({row: hit for row, hit in later.items() if first[row] < row}, set(groups), first)
     if rule.requires_later:
-        return _follow_ups(rule.requires_later, rule.within, matcher, groups)
+        return _follow_ups(rule.requires_later, rule.within, matcher.opposite, groups)
     if rule.requires_earlier:
-        met = matcher.after(rule.requires_earlier, list(hits))
+        met = matcher.opposite.after(rule.requires_earlier, list(hits))
     else:
         assert rule.requires_latest is not None
-        met = matcher.latest(rule.requires_latest, list(hits))
+        met = matcher.opposite.latest(rule.requires_latest, list(hits))
     return RuleResult(
         {row: hit._replace(absence=True) for row, hit in hits.items() if row not in met}, set(groups)
     )

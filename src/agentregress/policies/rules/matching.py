@@ -2,12 +2,16 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from copy import copy
 from functools import partial
 from importlib import import_module
+from typing import NamedTuple
 
 from agentregress.conversations.model import as_data, as_text
 from agentregress.policies.rules.events import Events, Hit, Hits
 from agentregress.policies.rules.syntax import DETECTORS, TOOLS, Kind, Match
+from agentregress.policies.rules.where.evaluating import Evaluator
+from agentregress.policies.verdicts import Reason
 from agentregress.text import patterns
 from agentregress.text.patterns import Pattern, regex
 
@@ -15,11 +19,30 @@ _PLAIN = Hit()
 _Filter = Callable[[Sequence[int]], Hits]
 
 
+class Unevaluated(NamedTuple):
+    """An event on which a match's `where` gave neither true nor false."""
+
+    row: int
+    match: Match
+
+
 class Matcher:
-    def __init__(self, events: Events) -> None:
+    """Finds the events that are certain to match. One whose `where` cannot be evaluated is left out."""
+
+    def __init__(self, events: Events, evaluator: Evaluator | None = None) -> None:
         self.events = events
+        self.evaluator = evaluator or Evaluator(events)
+        self.unevaluated: list[Unevaluated] = []
+        self._includes_unevaluated = False
         # Why something that a match had to look at could not be read, by conversation.
         self.unread: dict[int, str] = {}
+
+    @property
+    def opposite(self) -> "Matcher":
+        """For a match whose absence counts: it finds the events that may match. Both keep the same notes."""
+        other = copy(self)
+        other._includes_unevaluated = not self._includes_unevaluated
+        return other
 
     def find(self, match: Match, conversations: Collection[int] | None = None) -> Hits:
         """The events that match, in all conversations or in these."""
@@ -31,6 +54,13 @@ class Matcher:
             hits |= self._among(match, kind, rows)
         return hits
 
+    def why_unevaluated(self, row: int, match: Match) -> tuple[Reason, str]:
+        assert match.condition is not None
+        turn, cause = self.events.all[row].turn, self.evaluator.failure(match.condition, row)
+        is_gap = self.evaluator.outcome(match.condition, row).unanswered
+        because = f"'where' cannot be evaluated at turn {turn}: {cause}{'.' * (cause[-1] != '?')}"
+        return "incomplete" if is_gap else "rule_error", because
+
     def holds(self, condition: Match, conversations: set[int]) -> set[int]:
         """Those of the conversations of which a `when` is true."""
         if not condition.only_combines:
@@ -40,7 +70,7 @@ class Matcher:
         if condition.any_of:
             conversations = {one for part in condition.any_of for one in self.holds(part, conversations)}
         if condition.unless:
-            conversations = conversations - self.holds(condition.unless, conversations)
+            conversations = conversations - self.opposite.holds(condition.unless, conversations)
         return conversations
 
     def after(self, earlier: Match, rows: Sequence[int]) -> Hits:
@@ -120,6 +150,19 @@ class Matcher:
                 module = import_module(f"{__package__}.{detector.module}")
                 options = {name: match.keys[name] for name in detector.options if name in match.keys}
                 yield partial(module.find, events, match.keys[key], **options)
+        if match.where:
+            yield partial(self._where, match)
+
+    def _where(self, match: Match, rows: Sequence[int]) -> Hits:
+        condition, hits = match.condition, {}
+        assert condition is not None
+        for row in rows:
+            outcome = self.evaluator.outcome(condition, row)
+            if outcome.value is None:
+                self.unevaluated.append(Unevaluated(row, match))
+            if outcome.value or (outcome.value is None and self._includes_unevaluated):
+                hits[row] = Hit(absence=outcome.absence)
+        return hits
 
     def _named(self, pattern: Pattern, kind: Kind, rows: Sequence[int]) -> Hits:
         uses = self.events.uses(kind)
@@ -173,8 +216,12 @@ class Matcher:
         return hits
 
     def _not(self, match: Match, kind: Kind, rows: Sequence[int]) -> Hits:
-        excluded = self._among(match, kind, rows)
-        looks_around = any(inner.keys.keys() & {"after", "latest", "result"} for inner in match.walk())
+        excluded = self.opposite._among(match, kind, rows)
+        looks_around = any(
+            inner.keys.keys() & {"after", "latest", "result"}
+            or (inner.condition and inner.condition.names("results", "calls"))
+            for inner in match.walk()
+        )
         hit = Hit(absence=looks_around)
         return {row: hit for row in rows if row not in excluded}
 

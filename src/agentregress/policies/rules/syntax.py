@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
 from msgspec import Meta, field
 
-from agentregress.files.yaml_reader import Section, Text
+from agentregress.files.yaml_reader import BadValue, Section, Text
 from agentregress.text import patterns
 from agentregress.text.patterns import Pattern
 from agentregress.text.personal import Kind as PersonalData
+
+if TYPE_CHECKING:
+    from agentregress.policies.rules.where.expression import Expression
 
 Kind = Literal["system", "user", "assistant", "tool_call", "tool_result"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -58,6 +61,7 @@ class Match(Section, kw_only=True):
     allow_arithmetic: bool | None = None
     personal_data: list[PersonalData] | None = None
     repeated: Annotated[int, Meta(ge=2)] | None = None
+    where: Text | None = None
 
     after: "Match | None" = None
     latest: "Match | None" = None
@@ -87,6 +91,21 @@ class Match(Section, kw_only=True):
         for key in ("after", "latest", "same_turn"):
             if key in self.keys:
                 self.keys[key].check_event(key)
+        if self.condition and self.condition.names("args", "result") and self.keys.keys() & {*KINDS} - TOOLS:
+            raise BadValue(
+                "where",
+                "a message has no 'args' or 'result'. Use calls('tool') or results('tool') for earlier "
+                "ones, or match a 'tool_call'.",
+            )
+
+    @property
+    def condition(self) -> "Expression | None":
+        """`where`, compiled."""
+        if self.where is None:
+            return None
+        from agentregress.policies.rules.where.expression import compiled  # the library is slow to import
+
+        return compiled(self.where)
 
     @cached_property
     def keys(self) -> dict[str, Any]:
@@ -99,6 +118,8 @@ class Match(Section, kw_only=True):
         kinds = frozenset(KINDS)
         for key in self.keys:
             kinds &= _FITS.get(key, kinds)
+        if self.condition and self.condition.names("args", "result"):
+            kinds &= TOOLS
         if self.any_of:
             kinds &= {kind for part in self.any_of for kind in part.kinds}
         return kinds.intersection(*(part.kinds for part in self.all_of or ()))
@@ -110,6 +131,12 @@ class Match(Section, kw_only=True):
     @property
     def parts(self) -> list["Match"]:
         return [*(self.any_of or ()), *(self.all_of or ()), *filter(None, [self.unless])]
+
+    def same_event(self) -> Iterator["Match"]:
+        """Itself and the matches in it that describe the same event."""
+        yield self
+        for part in self.parts:
+            yield from part.same_event()
 
     def walk(self) -> Iterator["Match"]:
         yield self
@@ -207,7 +234,9 @@ def _keys(section: Section) -> dict[str, Any]:
 def mentions_tools(rule: Rule | None) -> bool:
     """Whether the rule's verdict depends on the agent reporting its tool calls."""
     return any(
-        inner.unsourced or inner.keys.keys() & {*TOOLS, "arguments", "result", "failed"}
+        inner.unsourced
+        or inner.keys.keys() & {*TOOLS, "arguments", "result", "failed"}
+        or (inner.condition and inner.condition.names("args", "result", "results", "calls"))
         for match in (rule.matches if rule else ())
         for inner in match.walk()
     )

@@ -1,0 +1,1 @@
+"""`where`: conditions on values, written in CEL (Common Expression Language)."""

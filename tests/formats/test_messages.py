@@ -242,7 +242,7 @@ def test_every_shape_gives_the_same_turns(shape):
         ({"role": "user", "content": 42}, "user: 42"),
         (
             says("user", {"type": "text", "text": "a"}, {"type": "image_url"}, {"type": "text", "text": "b"}),
-            "user: a b",
+            "user: a [attachment] b",
         ),
         (says("user", {"type": "image_url"}), "user: [attachment]"),
         (says("user", {"type": "tool_result", "content": "no", "is_error": True}), "None failed no"),

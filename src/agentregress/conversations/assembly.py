@@ -12,6 +12,7 @@ from agentregress.conversations.episodes import Trace
 from agentregress.conversations.model import Conversation, Feedback, Message, is_deeper
 from agentregress.conversations.plain import MAX_DEPTH
 from agentregress.conversations.spans import NEVER, Span, conversation_id
+from agentregress.conversations.unknown import gaps_in
 from agentregress.conversations.values import unwrap
 
 OUR_PREFIX = "agentregress_"  # of the verdicts that are written back, which are nobody's feedback
@@ -93,11 +94,13 @@ def _conversation(id: str, members: Sequence[Sequence[Span]]) -> Conversation:
     dialogue = Dialogue([episode for trace in traces for episode in trace.episodes()])
     if any(trace.lacks_spans for trace in traces):
         dialogue.gaps.add("some spans are missing")
+    messages = dialogue.transcript.messages()
+    dialogue.gaps.update(gaps_in(messages))
     spans = [span for trace in traces for span in trace.spans]
     times = [time for span in spans for time in (span.started_at, span.ended_at) if time]
     return Conversation(
         id,
-        dialogue.transcript.messages(),
+        messages,
         source=_first(span.source for span in spans),
         url=_first(span.url for span in spans),
         session_id=id if any(span.session_id == id for span in spans) else None,

@@ -6,9 +6,11 @@ from typing import Any, Literal
 
 import msgspec
 
+from agentregress.conversations.listed_calls import CALL_KEYS, calls_in_text, listed_calls, with_listed
 from agentregress.conversations.model import Function, Message, Role, ToolCall, as_text
 from agentregress.conversations.pairing import paired
 from agentregress.conversations.parts import (
+    ATTACHMENT,
     Part,
     has_failed,
     has_failed_inside,
@@ -19,13 +21,19 @@ from agentregress.conversations.parts import (
     read_parts,
     result_text,
 )
-from agentregress.conversations.roles import ROLES, role_named
+from agentregress.conversations.roles import CALL_ROLES, ROLES, role_named
+from agentregress.conversations.unknown import (
+    ARGUMENT_KEYS,
+    NAME_KEYS,
+    UNKNOWN_ROLE,
+    UnknownFieldError,
+    is_prose,
+)
 from agentregress.conversations.values import (
     Record,
     as_list,
     as_record,
     label,
-    moment,
     nest,
     pick,
     records_in,
@@ -36,13 +44,11 @@ from agentregress.words import clip
 
 _TYPES = {"system", "user", "human", "assistant", "ai", "tool"}  # the others name things besides messages
 _CLASS = re.compile(r"(\w+?)Message(?:Chunk)?|gen_ai\.(\w+)(?:\.message)?")
-_CONTENT = ("content", "parts", "contents", "blocks", "value", "text", "message")
+CONTENT_KEYS = ("content", "parts", "contents", "blocks", "value", "text", "message")
 # In logs of users' own making.
-_OWN_CONTENT = ("response", "answer", "reply", "completion", "output", "result", "body", "utterance")
-_CALLS = ("tool_calls", "toolCalls", "tool_call", "toolCall", "toolInvocations", "invalid_tool_calls")
+OWN_CONTENT_KEYS = ("response", "answer", "reply", "completion", "output", "result", "body", "utterance")
 _SPEAKER_KEY = re.compile(r".*(type|role)|actor|who|source", re.IGNORECASE)
-_PROSE = re.compile(r"\w\W? \w|[^\x00-\x7f]")
-_TAGGED_CALL = re.compile(r"<tool_call>([^<]*)</tool_call>")
+_FILES = ("attachments", "experimental_attachments", "images", "files")
 
 
 class _ChatCall(msgspec.Struct, gc=False):
@@ -120,7 +126,7 @@ def is_message(value: Any) -> bool:
         return False
     fields, role = open_message(value)
     if role is not None:
-        return "role" in fields or any(key in fields for key in (*_CONTENT, *_CALLS))
+        return "role" in fields or any(key in fields for key in (*CONTENT_KEYS, *CALL_KEYS))
     return isinstance(fields.get("parts"), list) or ("type" in fields and _is_item(fields))
 
 
@@ -150,10 +156,7 @@ def read_items(items: Sequence[Any], role: Role) -> list[Message]:
             )
         fields, written = open_message(item)
         if written is not None or not _is_item(fields):
-            known = (
-                written if written and written in ROLES else role_by_shape(fields, written, messages) or role
-            )
-            messages += _read_message(fields, known)
+            messages += _read_item(fields, written, role, messages)
             continue
         # The Responses API lists the calls of one turn as items of their own.
         for message in _join(list(read_parts(fields)), "assistant"):
@@ -164,13 +167,35 @@ def read_items(items: Sequence[Any], role: Role) -> list[Message]:
     return messages
 
 
+def _read_item(fields: Record, written: str | None, default: Role, earlier: list[Message]) -> list[Message]:
+    known = written if written and written in ROLES else role_by_shape(fields, written, earlier)
+    messages = list(_read_message(fields, known or default))
+    for message in messages:
+        if message.role == "user" and written and not known:
+            message.name = UNKNOWN_ROLE + written
+    if known and ROLES[known] == "tool" and messages and _is_call(fields):  # logged with its result
+        call = read_call(fields)
+        made = next((message.tool_calls for message in reversed(earlier) if message.role != "tool"), [])
+        if not any(
+            one.name == call.name and (one.id == call.id or one.arguments == call.arguments) for one in made
+        ):
+            messages[0].tool_call_id = call.id
+            messages.insert(0, Message("assistant", None, [call]))
+    return messages
+
+
+def _is_call(fields: Record) -> bool:
+    return pick(fields, *ARGUMENT_KEYS) is not None and label(fields, *NAME_KEYS) is not None
+
+
 def role_by_shape(fields: Record, written: str | None, earlier: list[Message]) -> Role | None:
     """For a message with no known role under the usual keys. Taken for the user's, it would go unchecked."""
     if fields.get("tool_calls"):
         return "assistant"
     # LangChain's JavaScript tracers put the name of a tool or an agent where the role should be.
     calls = next((message.tool_calls for message in reversed(earlier) if message.role != "tool"), [])
-    if fields.get("tool_call_id") or any(call.name.lower() == written for call in calls):
+    is_result = fields.get("tool_call_id") and not _is_call(fields)
+    if is_result or any(call.name.lower() == written for call in calls):
         return "tool"
     if written:
         return role_named(written)
@@ -231,7 +256,7 @@ def _read_message(fields: Record, written: str) -> Iterator[Message]:
     call_id = label(fields, "tool_call_id", "toolCallId", "tool_use_id", "call_id") or label(
         extra, "tool_call_id"
     )
-    name = label(fields, "name", "tool_name", "toolName")
+    name = label(fields, "name", "tool_name", "toolName", "tool")
     if role == "tool" and not call_id and (_is_definition(content) or _is_approval(content)):
         return
     parts = list(read_parts(content))
@@ -241,11 +266,11 @@ def _read_message(fields: Record, written: str) -> Iterator[Message]:
         return
     if role == "assistant":
         parts = _agent_parts(fields, written, content) or parts
-    parts = _with_listed(
-        parts, _listed_calls(fields) or _listed_calls(extra), "toolInvocations" not in fields
-    )
-    if role == "assistant" and not parts and fields.keys().isdisjoint(_CONTENT):
-        _refuse_unread_text(fields)
+    parts = with_listed(parts, listed_calls(fields) or listed_calls(extra), "toolInvocations" not in fields)
+    if role == "assistant" and not parts and fields.keys().isdisjoint(CONTENT_KEYS):
+        refuse_unread_text(fields)
+    if ATTACHMENT not in parts and not fields.keys().isdisjoint(_FILES) and as_list(pick(fields, *_FILES)):
+        parts.append(ATTACHMENT)
 
     if role == "user" and isinstance(content, list):  # pydantic-ai sends the system prompt as a part
         for block in records_in(content):
@@ -263,55 +288,30 @@ def _read_message(fields: Record, written: str) -> Iterator[Message]:
 def _content(fields: Record, role: Role) -> Any:
     if isinstance(fields.get("parts"), list) and fields["parts"]:  # beside them, `content` is only a summary
         return fields["parts"]
-    if (content := pick(fields, *_CONTENT)) is not None:
+    if (content := pick(fields, *CONTENT_KEYS)) is not None:
         return content["parts"] if isinstance(content, dict) and is_parts(content.get("parts")) else content
-    own = pick(fields, *_OWN_CONTENT)
-    if own is not None and (isinstance(own, str) or role == "tool" or fields.keys().isdisjoint(_CONTENT)):
+    own = pick(fields, *OWN_CONTENT_KEYS)
+    if own is not None and (isinstance(own, str) or role == "tool" or fields.keys().isdisjoint(CONTENT_KEYS)):
         return own
-    return "" if any(fields.get(key) == "" for key in _CONTENT) else None
+    return "" if any(fields.get(key) == "" for key in CONTENT_KEYS) else None
 
 
 def _agent_parts(fields: Record, written: str, content: Any) -> list[Part]:
     """The parts of an agent's message that is not simply its content. Else nothing."""
-    if written.endswith("call") and "arguments" in fields:
+    if written in CALL_ROLES and (label(fields, *NAME_KEYS) or "arguments" in fields):
         return list(read_exchange(fields))
     if isinstance(content, str) and content and ("from" in fields or written != "assistant"):
-        return _calls_in_text(content, whole=written.endswith("call"))
+        return calls_in_text(content, whole=written in CALL_ROLES)
     spoken = [fields.get("refusal"), as_record(fields.get("audio")).get("transcript")]
     texts = [text for text in spoken if text and isinstance(text, str)]
     return [*read_parts(content), *texts] if texts else []
 
 
-def _with_listed(parts: list[Part], listed: list[Part], may_precede: bool) -> list[Part]:
-    """LangChain and Vercel AI list a call both among the parts and beside them. Of a streamed call, only
-    the listed one has the arguments."""
-    for place, part in enumerate(parts):
-        if twin := next((one for one in listed if _are_twins(one, part)), None):
-            listed.remove(twin)
-            parts[place] = twin
-    # Calls that are logged with their results ran before the reply that lists them.
-    has_run = may_precede and any(isinstance(part, Message) for part in listed)
-    return listed + parts if has_run else parts + listed
-
-
-def _are_twins(first: Part, second: Part) -> bool:
-    if isinstance(first, ToolCall) and isinstance(second, ToolCall):
-        return first.id == second.id if first.id and second.id else first.name == second.name
-    return isinstance(first, Message) and first == second
-
-
-def _refuse_unread_text(fields: Record) -> None:
-    """Raise if a message has text that was not read.
-
-    Read as an empty turn, the agent's words would pass every policy.
-    """
+def refuse_unread_text(fields: Record) -> None:
+    """Raise if a message that gave no text has some. As an empty turn, it would pass every policy."""
     for key, value in fields.items():
-        is_aside = any(word in key.lower() for word in ("reason", "think", "error", "name"))
-        if isinstance(value, str) and _PROSE.search(value) and not (is_aside or moment(value)):
-            raise InputError(
-                f"an agent's message has no 'content', but has text under '{key}'. "
-                "Name the field under sources.files.mapping in agentregress.yaml."
-            )
+        if is_prose(key, value) and not role_named(value):
+            raise UnknownFieldError(f"a message has no 'content', but has text under '{key}'.")
 
 
 def _is_definition(content: Any) -> bool:
@@ -335,28 +335,6 @@ def _is_approval(content: Any) -> bool:
     """
     kinds = [block.get("type") for block in records_in(content)] if isinstance(content, list) else []
     return bool(kinds) and all(kind == "tool-approval-response" for kind in kinds)
-
-
-def _listed_calls(fields: Record) -> list[Part]:
-    parts: list[Part] = []
-    for key in _CALLS:
-        listed = unwrap(fields.get(key))
-        for entry in [listed] if isinstance(listed, dict) else as_list(listed):
-            if call := as_record(entry):
-                parts += read_exchange(call)
-    if not parts and (legacy := as_record(pick(fields, "function_call", "functionCall"))).get("name"):
-        parts.append(read_call(legacy))
-    if not parts and (name := label(fields, "function_call_name")):
-        parts.append(ToolCall.of(name, fields.get("function_call_arguments_json")))
-    return parts
-
-
-def _calls_in_text(text: str, whole: bool) -> list[Part]:
-    """ShareGPT writes calls as JSON: as the whole of a `function_call` turn, or between tags."""
-    found = [unwrap(piece.strip()) for piece in ([text] if whole else _TAGGED_CALL.findall(text))]
-    blocks = [block for value in found for block in records_in(value if isinstance(value, list) else [value])]
-    rest = "" if whole else _TAGGED_CALL.sub("", text).strip()
-    return [*([rest] if rest else []), *map(read_call, blocks)] if blocks else []
 
 
 def _join(parts: list[Part], role: Role) -> list[Message]:

@@ -1,9 +1,18 @@
 """The parts of a message: text, tool calls and tool results, as any vendor writes them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from agentregress.conversations.model import Message, ToolCall, as_text
+from agentregress.conversations.unknown import (
+    ARGUMENT_KEYS,
+    NAME_KEYS,
+    UNKNOWN_PART,
+    UNKNOWN_TOOL,
+    call_in,
+    words_in,
+)
 from agentregress.conversations.values import Record, as_record, label, nest, pick, unwrap
 
 Part = str | ToolCall | Message  # the message is a tool result
@@ -11,7 +20,7 @@ Part = str | ToolCall | Message  # the message is a tool result
 _TEXT = {"text", "input_text", "output_text", "refusal", "user_prompt", "system_prompt"}
 _UNSAID = {
     *("thinking", "redacted_thinking", "reasoning", "reasoning_text", "summary_text", "reasoning_content"),
-    *("step_start", "item_reference", "compaction", "remove"),
+    *("step_start", "item_reference", "compaction", "remove", "source", "source_url", "source_document"),
     *("mcp_list_tools", "mcp_approval_request", "mcp_approval_response"),
     *("tool_approval_request", "tool_approval_response"),
 }
@@ -40,10 +49,25 @@ _KEYED = {
     "guardContent": "text",
     "citationsContent": "text",
     "reasoningContent": "reasoning",
+    "fileData": "file",
+    "file_data": "file",
     "cachePoint": "reasoning",
 }
-_CALL_IDS = ("tool_call_id", "call_id", "toolCallId", "tool_use_id", "toolUseId", "callId", "id")
-_NAMES = ("name", "toolName", "tool_name", "tool")
+_CALL_IDS = ("tool_call_id", "call_id", "toolCallId", "tool_use_id", "toolUseId", "callId", "toolId", "id")
+RESULT_KEYS = (
+    "output",
+    "result",
+    "response",
+    "tool_output",
+    "tool_result",
+    "observation",
+    "errorText",
+    "error",
+)
+# A type in camel case, or the name of one of the Claude Agent SDK's classes.
+_CAMEL_TYPE = re.compile(r"((?:[sS]erver)?(?:[tT]ool|[fF]unction|Text|Thinking))([A-Z][a-z]+)??(?:Block)?")
+_OF_A_TOOL = re.compile("tool|function|call", re.IGNORECASE)
+ATTACHMENT = "[attachment]"
 HIDDEN = "__REDACTED__"  # what OpenInference records when told to hide content
 
 
@@ -55,6 +79,8 @@ def kind_of(block: Record) -> tuple[str | None, Record]:
         block = block | content
     written = label(block, "type", "part_kind") or _type_by_keys(block)
     kind = written.replace("-", "_")
+    if not kind.islower() and (camel := _CAMEL_TYPE.fullmatch(kind)):
+        kind = "_".join(filter(None, camel.groups())).lower()
     for key in block:
         if key in _KEYED and isinstance(block[key], dict):
             kind, block = _KEYED[key], block[key]
@@ -65,25 +91,30 @@ def kind_of(block: Record) -> tuple[str | None, Record]:
         return "result", block
     if kind in ("mcp_call", "dynamic_tool"):
         return "exchange", block
-    if written.startswith("tool-") and kind != "tool_call":  # Vercel AI's UI types a part by its tool
+    if written.startswith("tool-") and kind not in ("tool_call", "tool_use"):  # Vercel AI's UI part
         return "exchange", {"name": written.removeprefix("tool-"), **block}
     if kind.endswith(_CALL_ENDINGS) or "tool.name" in block or (kind == "function" and "id" in block):
         return "call", block
     if kind in _TEXT or (not kind and isinstance(block.get("text"), str)):
         return "text", block
+    if kind == "container_upload" or (kind == "search_result" and block.keys() >= {"source", "content"}):
+        return "media", block
     if any(f"_{word}" in f"_{kind}" or (not kind and block.get(word)) for word in _MEDIA):
         return "media", block
     return None, block
 
 
 def _type_by_keys(block: Record) -> str:
-    """AutoGen and the traces of Vercel AI give calls and results no type."""
+    """AutoGen, the Claude Agent SDK's classes and the traces of Vercel AI give parts no type."""
     keys = block.keys()
     if keys >= {"toolCallId", "toolName"}:
         return "dynamic_tool"
-    if keys == {"id", "name", "arguments"}:
+    if keys in ({"id", "name", "arguments"}, {"id", "name", "input"}):
         return "tool_call"
-    return "tool_result" if keys >= {"call_id", "content", "is_error"} else ""
+    if keys == {"thinking", "signature"}:
+        return "thinking"
+    is_result = keys >= {"call_id", "content", "is_error"} or keys >= {"tool_use_id", "content"}
+    return "tool_result" if is_result else ""
 
 
 def is_parts(value: Any) -> bool:
@@ -92,10 +123,10 @@ def is_parts(value: Any) -> bool:
 
 
 def read_parts(content: Any) -> Iterator[Part]:
-    """Reasoning is left out: nobody was told it. Media shows only in a message that holds nothing else."""
+    """Reasoning is left out: nobody was told it. Images and files in a row leave one placeholder."""
     blocks = [block for block in (content if isinstance(content, list) else [content]) if block is not None]
-    media = 0
-    for block in blocks:
+    after_media = -1
+    for place, block in enumerate(blocks):
         if not isinstance(block, dict):
             yield as_text(block)
             continue
@@ -111,13 +142,25 @@ def read_parts(content: Any) -> Iterator[Part]:
         elif kind == "media" and (spoken := label(block, "transcript")):
             yield spoken
         elif kind == "media":
-            media += 1
+            if place != after_media:
+                yield ATTACHMENT
+            after_media = place + 1
+        elif kind is None and isinstance(content, list) and is_unknown_part(block, content):
+            yield UNKNOWN_PART + as_text(block)
         elif kind is None and not (isinstance(content, list) and "type" in block and is_parts(content)):
             yield as_text(block)
         elif kind is None and isinstance(block.get("text"), str):  # a part of the application's own kind
             yield block["text"]
-    if media and media == len(blocks):
-        yield "[attachment]"
+
+
+def is_unknown_part(block: Record, content: list[Any]) -> bool:
+    """Whether `block` is of an unknown type, and reading it as text would lose its words or its call."""
+    if not (written := label(block, "type", "part_kind")) or kind_of(block)[0]:
+        return False
+    has_words = any(words_in(block))
+    if call_in(block) or (has_words and _OF_A_TOOL.search(written)):
+        return True
+    return has_words and not isinstance(block.get("text"), str) and is_parts(content)
 
 
 def _texts(value: Any) -> Iterator[Part]:
@@ -130,7 +173,7 @@ def _texts(value: Any) -> Iterator[Part]:
 def read_exchange(block: Record) -> Iterator[Part]:
     """A call, and its result if that was logged with it."""
     yield (call := read_call(block))
-    value = pick(block, "output", "result", "errorText", "error")
+    value = pick(block, *RESULT_KEYS)
     failed = has_failed(block) or has_failed_inside(value)
     if value is not None or failed:
         yield Message("tool", result_text(value), [], call.id, call.name, failed)
@@ -141,21 +184,29 @@ def read_call(block: Record) -> ToolCall:
         block = as_record(nest(block))
     block = as_record(block.get("tool_call")) or block
     function = as_record(pick(block, "function", "custom", "tool")) or block
-    name = label(function, *_NAMES) or (label(block, "type") or "unknown").removesuffix("_call")
-    arguments = pick(function, "arguments", "args", "input", "tool_kwargs", "tool_input", "action")
+    name = label(function, *NAME_KEYS) or label(block, *NAME_KEYS) or _built_in_tool(block)
+    arguments = pick(function, *ARGUMENT_KEYS, "action")
+    if arguments is None and function is not block:
+        arguments = pick(block, *ARGUMENT_KEYS)
     return ToolCall.of(name, arguments, label(block, *_CALL_IDS))
 
 
+def _built_in_tool(block: Record) -> str:
+    """The Responses API names its own tools only in the type, as in `web_search_call`."""
+    tool, _, ending = (label(block, "type") or "").rpartition("_")
+    return tool if ending == "call" and tool not in ("", "tool", "function") else UNKNOWN_TOOL
+
+
 def read_result(block: Record) -> Message:
-    value = pick(block, "content", "output", "result", "response", "errorText", "error")
+    value = pick(block, "content", *RESULT_KEYS)
     failed = has_failed(block) or has_failed_inside(value)
-    return Message("tool", result_text(value), [], label(block, *_CALL_IDS), label(block, *_NAMES), failed)
+    return Message("tool", result_text(value), [], label(block, *_CALL_IDS), label(block, *NAME_KEYS), failed)
 
 
 def has_failed(block: Record) -> bool:
     flagged = pick(block, "is_error", "isError", "tool_call_error", "error", "errorText")
     state = label(block, "status", "state", "outcome"), label(block, "type", "part_kind")
-    return bool(flagged) or block.get("success") is False or not _FAILURES.isdisjoint(state)
+    return bool(flagged) or pick(block, "success", "successful") is False or not _FAILURES.isdisjoint(state)
 
 
 def has_failed_inside(value: Any) -> bool:
@@ -178,7 +229,16 @@ def result_text(value: Any) -> str:
             return result_text(value["content"])
     if isinstance(value, list) and value and all(map(_is_plain_block, value)):
         return " ".join(as_text(pick(block, "text", "json", "content") or "") for block in value)
+    if isinstance(value, list) and any(map(_is_media_block, value)):
+        return " ".join(ATTACHMENT if _is_media_block(one) else result_text([one]) for one in value)
     return "" if value is None else as_text(value)
+
+
+def _is_media_block(block: Any) -> bool:
+    """An image or document in the form of Anthropic or MCP, which holds its bytes."""
+    if not (isinstance(block, dict) and block.get("type") in ("image", "audio", "document")):
+        return False
+    return as_record(block.get("source")).get("type") == "base64" or block.keys() >= {"data", "mimeType"}
 
 
 def _is_plain_block(block: Any) -> bool:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from agentregress.conversations.model import Message, Role, ToolCall, as_data, as_text
 from agentregress.conversations.pairing import take_call
+from agentregress.conversations.parts import ATTACHMENT
 from agentregress.conversations.spans import Span
 
 Key = tuple[str, str]
@@ -40,8 +41,8 @@ class Entry(msgspec.Struct, eq=False, gc=False):
 
 @lru_cache(maxsize=1024)
 def squash(text: str) -> str:
-    """`text` without white space, which producers join parts with as they please."""
-    return "".join(text.split())
+    """`text` without white space or placeholders beside it, which differ between two records of a turn."""
+    return "".join(text.replace(ATTACHMENT, "").split()) or "".join(text.split())
 
 
 def holds(text: str, words: str) -> bool:

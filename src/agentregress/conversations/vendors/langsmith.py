@@ -17,6 +17,7 @@ from agentregress.conversations.values import (
 )
 from agentregress.conversations.vendors.metadata import add_metadata
 from agentregress.conversations.vendors.ratings import read_rating
+from agentregress.errors import InputError
 
 
 def is_run(record: Record) -> bool:
@@ -30,10 +31,39 @@ def merge_update(run: Record, update: Record) -> Record:
     return run | {key: value for key, value in update.items() if value or key not in run}
 
 
+def own_id(run: Record) -> str | None:
+    """An update may name its run only at the end of its dotted order."""
+    last_step = (label(run, "dotted_order") or "").rpartition(".")[2]
+    return label(run, "id", "run_id") or last_step.partition("Z")[2] or None
+
+
+def _patched(patch: Record, runs: dict[str, Record]) -> str:
+    """The run that a patch with no id belongs to: the only unfinished one that agrees with it."""
+    shared = [
+        key for key in ("trace_id", "parent_run_id", "name", "run_type", "start_time") if patch.get(key)
+    ]
+    fitting = [
+        id
+        for id, run in runs.items()
+        if not run.get("outputs") and all(run.get(key) in (None, patch[key]) for key in shared)
+    ]
+    if len(fitting) > 1:
+        fitting = [id for id in fitting if runs[id].get("parent_run_id") == patch.get("parent_run_id")]
+        if len(fitting) != 1:
+            raise InputError(
+                "a run in 'patch' has no 'id', and fits several in 'post'. Export it with its id."
+            )
+    return fitting[0] if fitting else stable_hash(patch)
+
+
 def read_batch(record: Record) -> Iterator[Span | Feedback]:
-    runs: dict[str | None, Record] = {}
-    for run in records_in(record.get("post")) + records_in(record.get("patch")):
-        runs[label(run, "id")] = merge_update(runs.get(label(run, "id"), {}), run)
+    runs: dict[str, Record] = {}
+    for run in records_in(record.get("post")):
+        id = own_id(run) or stable_hash(run)
+        runs[id] = merge_update(runs.get(id, {}), run)
+    for patch in records_in(record.get("patch")):
+        id = own_id(patch) or _patched(patch, runs)
+        runs[id] = merge_update(runs.get(id, {}), patch)
     for run in runs.values():
         yield from read_run(run)
 
@@ -42,7 +72,7 @@ def read_run(run: Record, parent: Span | None = None, order: int = 0) -> Iterato
     """The run and those nested in it. One with no id at all gives spans with an empty trace id."""
     extra = as_record(run.get("extra"))
     metadata = as_record(extra.get("metadata")) | as_record(pick(run, "metadata", "custom_metadata"))
-    id = label(run, "id", "run_id") or (f"{parent.span_id}.{order}" if parent else "")
+    id = own_id(run) or (f"{parent.span_id}.{order}" if parent else "")
     id = id or (stable_hash(run) if run.get("trace_id") else "")
     # Each step of the dotted order is a time, a Z, and the id of an ancestor or of the run itself.
     path = [step.partition("Z")[2] for step in (label(run, "dotted_order") or "").split(".")]

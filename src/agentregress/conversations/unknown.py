@@ -1,0 +1,72 @@
+"""Tell whether data of an unknown kind carries words or a tool call, and mark it where it has to be kept."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from agentregress.conversations.model import Message
+from agentregress.conversations.values import Record, label, moment
+from agentregress.errors import InputError
+
+# No mapping applies to a span, so what is unknown in one is kept under these marks instead of being refused.
+UNKNOWN_PART = "[unknown part] "  # before the part, as JSON
+UNKNOWN_ROLE = "unknown_role_"  # in the name of a message, before its role
+UNKNOWN_TOOL = "unknown"  # the name of a call
+
+NAME_KEYS = ("name", "toolName", "tool_name", "tool", "function_name", "functionName", "function")
+ARGUMENT_KEYS = (
+    *("arguments", "args", "input", "tool_kwargs", "tool_input", "tool_args", "tool_arguments"),
+    *("parameters", "params", "kwargs", "inputs"),
+)
+_NAME = re.compile(r".*name|tool|function|fn|action|api|method|skill|operation", re.IGNORECASE)
+_ARGUMENTS = re.compile(r".*(args|arguments|params|parameters|inputs?)(_?(as_)?json)?", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"[\w.:/-]+")
+_PROSE = re.compile(r"\w\W? \w|[^\x00-\x7f]")
+_TEXT_KEY = re.compile(r"content|text|value|message|label|title|body|caption")
+_ASIDE = re.compile(r"reason|think|thought|error|name|signature|url|path|agent$", re.IGNORECASE)
+
+
+class UnknownFieldError(InputError):
+    """A role, part or field that a mapping could explain. Whoever has the whole record adds one."""
+
+
+def is_prose(key: str, value: Any) -> bool:
+    """Whether a field holds words that somebody may have been told, unlike a name, a time or a thought."""
+    return isinstance(value, str) and bool(_PROSE.search(value)) and not (_ASIDE.search(key) or moment(value))
+
+
+def words_in(fields: Record, levels: int = 3) -> Iterator[str]:
+    """The path of each field with words in `fields` and the objects below it."""
+    for key, value in fields.items():
+        if is_prose(key, value) or (value and isinstance(value, str) and _TEXT_KEY.fullmatch(key)):
+            yield key
+        elif levels and isinstance(value, dict | list) and not _ASIDE.search(key):
+            inner = value if isinstance(value, dict) else {str(at): one for at, one in enumerate(value[:5])}
+            yield from (f"{key}.{path}" for path in words_in(inner, levels - 1))
+
+
+def call_in(value: Any, levels: int = 1) -> tuple[str, str] | None:
+    """The paths of a tool's name and arguments, if `value` looks like a call. A definition does not."""
+    if not isinstance(value, dict):
+        return None
+    names = (key for key in value if _NAME.fullmatch(key) and _IDENTIFIER.fullmatch(label(value, key) or ""))
+    name = min(names, key=lambda key: key not in NAME_KEYS, default=None)
+    arguments = next((key for key in value if _ARGUMENTS.fullmatch(key) and value[key] is not None), None)
+    if name and arguments:
+        is_schema = isinstance(value[arguments], dict) and "properties" in value[arguments]
+        return None if is_schema else (name, arguments)
+    for key, inner in value.items() if levels else ():
+        if paths := call_in(inner, levels - 1):
+            return f"{key}.{paths[0]}", f"{key}.{paths[1]}"
+    return None
+
+
+def gaps_in(messages: Sequence[Message]) -> Iterator[str]:
+    """Why a conversation is incomplete, for each mark in it."""
+    for message in messages:
+        if message.role != "tool" and UNKNOWN_PART in (message.content or ""):
+            yield "a part of an unknown type is shown as text"
+        if message.name and message.name.startswith(UNKNOWN_ROLE):
+            yield f"the unknown role '{message.name.removeprefix(UNKNOWN_ROLE)}' was read as the user"
+        if any(call.name == UNKNOWN_TOOL for call in message.tool_calls):
+            yield "a tool call has no name"

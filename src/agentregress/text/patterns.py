@@ -48,6 +48,9 @@ _GAP = rf"(?:(?:\*\*)?(?:{_BLANK}+|{_BLANK}*\r?\n{_BLANK}*)(?:\*\*)?)"
 _JSON_GAP = rf"(?:{_GAP}| *(?:\\t|(?:\\r)?\\n) *)"
 # A pattern that asks whether a text is all ASCII is about the very characters that folding removes.
 _ASCII_RANGE = re.compile(r"-(?:~|\\(?:x\{?|u)0*7[ef])|ascii[:}]", re.IGNORECASE)
+# A result that Python printed is read as JSON, where a pattern for its printed form must still be found.
+_PYTHON_DATA = re.compile(r"'\w+'|\bNone\b")
+_NAMED_GROUP = re.compile(r"\(\?P?<\w")  # cannot stand twice
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # These compile, but do not match what their author meant, so the rule would pass for ever.
 _SLIPS = {
@@ -81,6 +84,8 @@ def _group(pattern: str, in_json: bool) -> str:
     if _VERBOSE.search(pattern):
         # The line break ends a comment on the last line.
         return f"(?:{pattern}\n)" if pattern.startswith("(?x)") else f"(?:{pattern})"
+    if in_json and _PYTHON_DATA.search(pattern) and not _NAMED_GROUP.search(pattern):
+        pattern += "|" + re.sub(r"\bNone\b", "null", pattern.replace("'", '"'))
     return f"(?:{''.join(_respelt(_TOKEN.findall(pattern), in_json))})"
 
 

@@ -14,6 +14,7 @@ from agentregress.conversations.payloads import (
 )
 from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.spans import KINDS, Kind, Span
+from agentregress.conversations.tool_results import gemini_value
 from agentregress.conversations.values import (
     SESSION_KEYS,
     Record,
@@ -133,7 +134,8 @@ def content_of(attributes: Record, events: list[Event], kind: Kind) -> tuple[Any
             attributes = {**fields, **attributes}
     if kind == "tool":  # there, the message event is the arguments and the choice is the result
         arguments = _value(attributes, _INPUTS + _INPUT_MESSAGES, said)
-        return arguments, _value(attributes, _OUTPUTS + _OUTPUT_MESSAGES, chosen)
+        result = _value(attributes, _OUTPUTS + _OUTPUT_MESSAGES, chosen)
+        return arguments, gemini_value(result) if "gcp.vertex.agent.tool_response" in attributes else result
     given = _messages(attributes, _INPUT_MESSAGES, "user") or said or _raw(attributes, _INPUTS)
     returned = _messages(attributes, _OUTPUT_MESSAGES, "assistant") or chosen or _raw(attributes, _OUTPUTS)
     if reply := pick(attributes, "ai.response.text", "ai.response.object", "ai.result.text"):

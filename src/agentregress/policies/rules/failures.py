@@ -25,6 +25,7 @@ _SUCCESS_KEYS = {"ok", "success", "found"}
 _STATUS_KEYS = {"status", "statuscode"}
 # With only these beside it, "status": "failed" is about the call. In a fuller record it is the record's.
 _ENVELOPE = {"status", "message", "reason", "detail", "details", "code", "error", "requestid"}
+_REMARKS = ("status", "message", "detail")
 _NOTHING = re.compile(r"""|\[]|{}|null|none|{\s*"\w+":\s*(?:\[]|null)\s*}""", re.IGNORECASE)
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])  # most values are never looked at
 
@@ -47,7 +48,9 @@ def _telling_keys(keys: tuple[str, ...]) -> list[tuple[str, str]]:
     names = {key: key.lower().replace("_", "") for key in keys}
     telling = [pair for pair in names.items() if pair[1] in _ERROR_KEYS | _SUCCESS_KEYS | _STATUS_KEYS]
     if _ENVELOPE.issuperset(names.values()):
-        telling += [(key, "remark") for key, name in names.items() if name in ("status", "message", "detail")]
+        telling += [(key, "remark") for key, name in names.items() if name in _REMARKS]
+    if keys == ("result",):  # how ADK passes on a text
+        telling.append(("result", "remark"))
     return telling
 
 

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from agentregress.config.testing import TestingConfig
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Message, ToolCall, as_data, as_text
 from agentregress.conversations.pairing import paired
+from agentregress.conversations.tool_results import plain_value
 from agentregress.errors import AgentError
 from agentregress.llm.models import Models
 from agentregress.replay.playback.matching import matching
@@ -37,7 +40,7 @@ class RecordedTools:
         when_unrecorded: str = "tool_error",
         kinds: ToolKinds | None = None,
     ) -> None:
-        self._recording = recording
+        self._recording = [_plain(entry) for entry in recording]
         self._when_unrecorded = when_unrecorded
         self.kinds = kinds or ToolKinds()
         self._used: set[int] = set()
@@ -176,6 +179,12 @@ class RecordedTools:
             entry = self._take([chosen])
             return _Answer("same_tool", _text_of(entry), entry.is_error)
         return _Answer("unanswered", "Error: no result was recorded for this call.", is_error=True)
+
+
+def _plain(entry: RecordedCall) -> RecordedCall:
+    """An older test, or one written by hand, may hold a result as Python printed it or in a wrapper."""
+    value, failed = plain_value(entry.result, entry.name)
+    return entry if value is entry.result else replace(entry, result=value, is_error=entry.is_error or failed)
 
 
 def _text_of(entry: RecordedCall) -> str:

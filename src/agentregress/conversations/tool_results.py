@@ -1,0 +1,230 @@
+"""Give every tool result one shape: the value that the model saw, as JSON if it is data and else as text.
+
+A wrapper is known by having all of its marks and no field of any other kind, so a tool's own record that has
+a `content` or a `result` stays whole. A result that needs no change keeps its exact text.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from agentregress.conversations.model import Message, as_data, as_text, is_deeper
+from agentregress.conversations.python_repr import CLASS_KEY, read_repr
+
+
+class Result(NamedTuple):
+    value: Any
+    failed: bool = False  # a wrapper said so
+
+
+class _Wrapper:
+    """`field` holds the value. `marks` are the keys that it must have, some as `key=value|value`."""
+
+    def __init__(self, field: str, marks: str, other_keys: str = "") -> None:
+        self.field = field
+        self._marks = {key: values for key, _, values in (mark.partition("=") for mark in marks.split())}
+        self.keys = {field, CLASS_KEY, *self._marks, *other_keys.split()}
+
+    def fits(self, data: dict[str, Any]) -> bool:
+        if self.field not in data or not self._marks.keys() <= data.keys() <= self.keys:
+            return False
+        return all(data[key] in values.split("|") for key, values in self._marks.items() if values)
+
+
+_WRAPPERS = (
+    # LangChain's ToolMessage, and OpenAI's tool message
+    _Wrapper(
+        "content", "tool_call_id", "role type name id status artifact additional_kwargs response_metadata"
+    ),
+    # Pydantic AI
+    _Wrapper("return_value", "kind=tool-return", "content metadata tools"),
+    _Wrapper("return_value", f"{CLASS_KEY}=ToolReturn", "content metadata tools kind"),
+    _Wrapper("content", "tool_name tool_call_id", "part_kind tool_kind metadata timestamp outcome"),
+    # OpenAI Agents and the Responses API
+    _Wrapper("output", "type=function_call_output", "call_id id status"),
+    # Anthropic, Bedrock and Strands
+    _Wrapper("content", "type=tool_result", "tool_use_id is_error cache_control"),
+    _Wrapper("content", "toolUseId", "status isError structuredContent metadata"),
+    # Vercel AI, Microsoft Agent Framework, AutoGen and LlamaIndex
+    _Wrapper("value", "type=json|error-json|error-text"),
+    _Wrapper("result", "type=function_result", "call_id exception additional_properties"),
+    _Wrapper("content", "call_id is_error", "name"),
+    _Wrapper("content", "tool_name raw_input raw_output", "is_error"),
+)
+_MCP_KEYS = frozenset(
+    "content structuredContent structured_content isError is_error _meta meta resultType result_type".split()
+) | {CLASS_KEY}
+_BLOCK_KEYS = frozenset({"type", "text", "annotations", "_meta", "meta", "id", "cache_control", CLASS_KEY})
+_GEMINI_KEYS = frozenset("id name response will_continue scheduling parts".split())
+_MEDIA = ("image", "audio", "resource_link", "input_image", "input_file")
+
+# How a printed value starts, unlike prose. A printed exception stays text, which reads as an error.
+_PRINTED = re.compile(
+    r"""[\[{]|(?:True|False|None)\Z|\w+=\S.* \w+=|[A-Z]\w*+(?<!Error)(?<!Exception)\(\w+="""
+)
+_FIRST_KEY = re.compile(r'\[?\s*\{\s*"([^"]*)"')
+# JSON that starts with any other key is no wrapper, and is not even decoded.
+_FIRST_KEYS = _MCP_KEYS.union(
+    *(one.keys for one in _WRAPPERS), _BLOCK_KEYS, _GEMINI_KEYS, "lc data graph update toolResult".split()
+)
+_MOST_DEPTH = 90
+
+
+def with_plain_results(messages: list[Message]) -> list[Message]:
+    """`messages` with each tool result in its one shape. The same list if none changes."""
+    plain = [plain_result(one) if one.role == "tool" else one for one in messages]
+    return messages if plain == messages else plain
+
+
+def plain_result(message: Message) -> Message:
+    text = message.content
+    if not text or ((first := _FIRST_KEY.match(text)) and first[1] not in _FIRST_KEYS):
+        return message
+    value, failed = plain_value(text, message.name)
+    if value is text:
+        return message
+    return replace(message, content=_written(value), is_error=message.is_error or failed)
+
+
+def plain_value(value: Any, tool: str | None = None) -> Result:
+    """What the model saw of a result that is given as text or as data. `value` itself if that is all."""
+    failed = False
+    for _ in range(_MOST_DEPTH):
+        data = _decoded(value) if isinstance(value, str) else value
+        if (inner := _opened(data, tool)) is None:
+            break
+        value, failed = inner.value, failed or inner.failed
+    return Result(value, failed)
+
+
+def gemini_value(response: Any) -> Any:
+    """Gemini takes only objects, so ADK and its other clients put a result under one key of their own.
+
+    Only for what is known to be a Gemini function response: elsewhere, such a key is the tool's.
+    """
+    data = as_data(response) if isinstance(response, str) else response
+    if isinstance(data, dict) and data.keys() in ({"result"}, {"output"}):
+        return next(iter(data.values()))
+    return response
+
+
+class _Printed(NamedTuple):
+    """Data that was printed by Python, or encoded twice."""
+
+    data: Any
+
+
+def _decoded(text: str) -> Any:
+    if (data := as_data(text)) is not text:
+        is_encoded_twice = isinstance(data, str) and not isinstance(_decoded(data), str | int | float | None)
+        return _Printed(data) if is_encoded_twice else data
+    if not _PRINTED.match(bare := text.strip()):
+        return text
+    try:
+        data = read_repr(bare)
+    except ValueError:
+        return text
+    is_formula = bare[0] not in "[{" and isinstance(data, dict) and "'" not in bare and "(" not in bare
+    if is_formula and not any(isinstance(one, bool | list | None) for one in data.values()):  # x=1 y=2
+        return text
+    return text if is_deeper(data, _MOST_DEPTH) else _Printed(data)
+
+
+def _opened(data: Any, tool: str | None) -> Result | None:
+    """What is inside one wrapper, or None if `data` is none."""
+    if isinstance(data, _Printed):
+        return Result("null" if data.data is None else data.data)
+    if isinstance(data, list):
+        return _of_blocks(data)
+    if not isinstance(data, dict) or next(iter(data), None) not in _FIRST_KEYS:
+        return None
+    failed = _is_marked_failed(data)
+    if wrapper := next((one for one in _WRAPPERS if one.fits(data)), None):
+        value = data[wrapper.field]
+        return Result((_of_blocks(value, are_known=True) or Result(value)).value, failed)
+    if data.keys() <= _MCP_KEYS and (result := _of_mcp(data)):
+        return Result(result.value, failed)
+    if data.keys() == {"status", "content"} and data["status"] in ("success", "error"):  # Strands
+        return (result := _of_blocks(data["content"], are_known=True)) and Result(result.value, failed)
+    if (
+        data.keys() <= _GEMINI_KEYS
+        and tool
+        and data.get("name") == tool
+        and isinstance(data.get("response"), dict)
+    ):
+        return Result(gemini_value(data["response"]))
+    return _of_blocks([data]) or _around_wrapper(data, tool)
+
+
+def _around_wrapper(data: dict[str, Any], tool: str | None) -> Result | None:
+    """These envelopes could be a tool's own record, and count only if they hold a wrapper."""
+    match data:
+        case {"lc": 1, "kwargs": inner} | {"type": "tool", "data": inner}:
+            pass
+        case {"update": {"messages": [inner]} as update} if len(update) == 1:  # LangGraph's Command
+            pass
+        case {"result": inner} | {"output": inner} | {"toolResult": inner} if len(data) == 1:
+            pass
+        case _:
+            return None
+    return _opened(inner, tool) if isinstance(inner, dict) else None
+
+
+def _is_marked_failed(wrapper: dict[str, Any]) -> bool:
+    flagged = wrapper.get("is_error") or wrapper.get("isError") or wrapper.get("exception")
+    states = (wrapper.get(key) for key in ("status", "outcome", "type"))
+    return bool(flagged) or any(
+        one in ("error", "failed", "denied", "error-json", "error-text") for one in states
+    )
+
+
+def _of_mcp(result: dict[str, Any]) -> Result | None:
+    """A server sends a list as a block for each item. Only the structured copy shows that it was one."""
+    blocks = result.get("content")
+    structured = result.get("structuredContent", result.get("structured_content"))
+    if blocks == [] and len(result) > 1:
+        return Result("" if structured is None else gemini_value(structured))
+    if (shown := _of_blocks(blocks)) and isinstance(listed := gemini_value(structured), list):
+        return Result(listed)
+    return shown
+
+
+def _of_blocks(blocks: Any, *, are_known: bool = False) -> Result | None:
+    """`are_known` says that a wrapper holds them, so that blocks with no type are no tool's own rows."""
+    if not (isinstance(blocks, list) and blocks):
+        return None
+    values = []
+    for block in blocks:
+        match block:
+            case {"type": "text" | "input_text" | "output_text", "text": str()} if (
+                block.keys() <= _BLOCK_KEYS
+            ):
+                values.append(block["text"])
+            case {"type": "resource", "resource": {"uri": _, "text": str() as text}}:
+                values.append(text)
+            case {"text": value} | {"json": value} if are_known and len(block) == 1:
+                values.append(value)
+            case {"type": kind} if kind in _MEDIA and (are_known or block.keys() & {"mimeType", "mime_type"}):
+                values.append(None)
+            case _:
+                return None
+    return _joined(values) if any(value is not None for value in values) else None
+
+
+def _joined(values: Sequence[Any]) -> Result:
+    if len(values) == 1:
+        return Result(values[0])
+    records = [as_data(value) if isinstance(value, str) else value for value in values]
+    if all(isinstance(record, dict) for record in records):
+        return Result(records)
+    return Result(" ".join("[attachment]" if value is None else as_text(value) for value in values))
+
+
+def _written(value: Any) -> str:
+    """With Python's spacing, so that a pattern written for the printed form differs only in its quotes."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return msgspec.json.format(as_text(value), indent=0)

@@ -1,0 +1,164 @@
+"""A rule sees one shape of a tool result, however it came."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
+from enum import Enum
+from uuid import UUID
+
+import pytest
+from mcp.types import CallToolResult, ImageContent, TextContent
+from pydantic import BaseModel
+
+from agentregress.conversations.model import Message, ToolCall, as_data, as_text
+from agentregress.conversations.tool_results import plain_result
+from agentregress.replay.playback.tools import RecordedTools
+from agentregress.testfiles.model import RecordedCall
+
+VALUE = {"cancelled": False, "refund": None, "note": "it's late"}
+TEXT = json.dumps(VALUE)
+BLOCKS = [{"type": "text", "text": TEXT}]
+LANGCHAIN = {"content": TEXT, "type": "tool", "name": "cancel", "tool_call_id": "c1", "artifact": {"raw": 1}}
+MCP = CallToolResult(content=[TextContent(type="text", text=TEXT)])
+
+
+class Outcome(BaseModel):
+    cancelled: bool
+    refund: float | None
+    note: str
+
+
+@dataclass
+class Declined:
+    id: int
+
+
+class State(Enum):
+    OPEN = "open"
+
+
+def plain(result):
+    return plain_result(Message("tool", as_text(result), name="cancel"))
+
+
+SHAPES = [
+    str(VALUE),
+    json.dumps(TEXT),
+    str(Outcome(**VALUE)),
+    LANGCHAIN,
+    str(LANGCHAIN),
+    {**LANGCHAIN, "content": str(VALUE)},
+    {**LANGCHAIN, "content": BLOCKS},
+    {"type": "tool", "data": LANGCHAIN},
+    {"lc": 1, "type": "constructor", "id": ["langchain", "ToolMessage"], "kwargs": LANGCHAIN},
+    {"graph": None, "update": {"messages": [LANGCHAIN]}, "resume": None, "goto": []},
+    f"content={TEXT!r} name='cancel' tool_call_id='c1'",
+    f"ToolMessage(content={str(VALUE)!r}, name='cancel', tool_call_id='c1')",
+    BLOCKS,
+    BLOCKS[0],
+    MCP.model_dump_json(),
+    MCP.model_dump_json(by_alias=True),
+    str(MCP),
+    repr(MCP),
+    str(MCP.content),
+    {"content": [], "structuredContent": VALUE},
+    {"result": {"content": BLOCKS, "isError": False}},
+    {"return_value": VALUE, "content": None, "metadata": {"cache": "miss"}, "kind": "tool-return"},
+    f"ToolReturn(return_value={VALUE}, metadata={{'cache': 'miss'}})",
+    {"tool_name": "cancel", "content": VALUE, "tool_call_id": "c1", "part_kind": "tool-return"},
+    {"call_id": "c1", "output": str(VALUE), "type": "function_call_output"},
+    {"type": "tool_result", "tool_use_id": "c1", "content": BLOCKS},
+    {"toolUseId": "c1", "status": "success", "content": [{"json": VALUE}]},
+    {"status": "success", "content": [{"text": str(VALUE)}]},
+    {"type": "json", "value": VALUE},
+    {"id": "c1", "name": "cancel", "response": {"result": TEXT}},
+]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=range(len(SHAPES)))
+def test_each_shape_gives_the_value_in_a_trace_and_in_a_recording(shape):
+    result = plain(shape)
+    assert (as_data(result.content), result.is_error) == (VALUE, False)
+    assert plain_result(result) is result
+    played = RecordedTools([RecordedCall(name="cancel", result=shape)]).answer(ToolCall.of("cancel"))
+    assert as_data(played.content) == VALUE
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"result": 42},
+        {"result": {"total": 3}},
+        {"result": "ok", "id": 7},
+        {"output": "4 passed"},
+        {"content": "Dear Dana"},
+        {"content": "Dear Dana", "status": "success"},
+        {"content": [], "id": 4},
+        {"content": []},
+        {"id": 4, "name": "faq", "type": "tool", "content": "Hold the button"},
+        {"content": BLOCKS, "title": "FAQ"},
+        {**LANGCHAIN, "balance": 5},
+        {"return_value": 12, "currency": "EUR"},
+        {"name": "Dana", "response": {"attending": True}},
+        {"type": "text", "text": "Hi", "from": "Dana"},
+        {"type": "text", "value": "Dana"},
+        {"type": "tool", "data": {"name": "hammer"}},
+        [{"text": "first post"}, {"text": "second post"}],
+        '{ "spaced":   1 }',
+        '"To be"',
+        "x=1 y=2",
+        "status=ok count=3",
+        "[1] See the manual",
+        "ValueError(message='no such order')",
+        "None of the rooms is free",
+        "{'cut': 'short",
+        "[__import__('os').system('exit 1'), open]",
+        "[" * 5000 + "'deep'" + "]" * 5000,
+    ],
+    ids=lambda own: as_text(own)[:40],
+)
+def test_a_tools_own_result_keeps_its_exact_text(own):
+    assert plain(own).content == as_text(own)
+
+
+@pytest.mark.parametrize(
+    ("printed", "value"),
+    [
+        (True, True),
+        (None, None),
+        ([(1, "a")], [[1, "a"]]),
+        ({1: -2.5, "n": float("nan")}, {"1": -2.5, "n": None}),
+        ({"on": date(2026, 3, 2), "total": Decimal("49.90")}, {"on": "2026-03-02", "total": 49.9}),
+        ([datetime(2026, 3, 2, 10, tzinfo=UTC)], ["2026-03-02T10:00:00+00:00"]),
+        ([datetime(2026, 3, 2, tzinfo=timezone(timedelta(hours=-5)))], ["2026-03-02T00:00:00-05:00"]),
+        ([State.OPEN, "<a.b: 1>", UUID(int=1)], ["open", "<a.b: 1>", str(UUID(int=1))]),
+        (Declined(7), {"id": 7, "__class__": "Declined"}),
+    ],
+)
+def test_what_python_prints_becomes_json(printed, value):
+    assert json.loads(plain(str(printed)).content) == value
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        {**LANGCHAIN, "content": "Sold out", "status": "error"},
+        str(CallToolResult(content=[TextContent(type="text", text="Sold out")], is_error=True)),
+        {"type": "error-text", "value": "Sold out"},
+    ],
+)
+def test_a_failure_that_only_the_wrapper_shows_is_kept(wrapped):
+    assert plain(wrapped) == Message("tool", "Sold out", name="cancel", is_error=True)
+
+
+def test_several_blocks_are_a_list_of_records_or_one_text():
+    rows = [TextContent(type="text", text=json.dumps({"id": id})) for id in (1, 2)]
+    assert as_data(plain(str(rows)).content) == [{"id": 1}, {"id": 2}]
+    one_row = CallToolResult(content=rows[:1], structured_content={"result": [{"id": 1}]})
+    assert as_data(plain(one_row.model_dump_json()).content) == [{"id": 1}]
+    chart = [
+        TextContent(type="text", text="Sales"),
+        ImageContent(type="image", data="AA==", mime_type="image/png"),
+    ]
+    assert plain(str(chart)).content == "Sales [attachment]"

@@ -13,6 +13,7 @@ from agentregress.conversations.model import Conversation, Feedback, Message, is
 from agentregress.conversations.plain import MAX_DEPTH
 from agentregress.conversations.spans import NEVER, Span, conversation_id
 from agentregress.conversations.unknown import gaps_in
+from agentregress.conversations.tool_results import with_plain_results
 from agentregress.conversations.values import unwrap
 
 OUR_PREFIX = "agentregress_"  # of the verdicts that are written back, which are nobody's feedback
@@ -94,7 +95,7 @@ def _conversation(id: str, members: Sequence[Sequence[Span]]) -> Conversation:
     dialogue = Dialogue([episode for trace in traces for episode in trace.episodes()])
     if any(trace.lacks_spans for trace in traces):
         dialogue.gaps.add("some spans are missing")
-    messages = dialogue.transcript.messages()
+    messages = with_plain_results(dialogue.transcript.messages())
     dialogue.gaps.update(gaps_in(messages))
     spans = [span for trace in traces for span in trace.spans]
     times = [time for span in spans for time in (span.started_at, span.ended_at) if time]

@@ -13,6 +13,7 @@ from agentregress.conversations.unknown import (
     call_in,
     words_in,
 )
+from agentregress.conversations.tool_results import gemini_value
 from agentregress.conversations.values import Record, as_record, label, nest, pick, unwrap
 
 Part = str | ToolCall | Message  # the message is a tool result
@@ -199,6 +200,8 @@ def _built_in_tool(block: Record) -> str:
 
 def read_result(block: Record) -> Message:
     value = pick(block, "content", *RESULT_KEYS)
+    if "response" in block and "type" not in block:
+        value = gemini_value(value)
     failed = has_failed(block) or has_failed_inside(value)
     return Message("tool", result_text(value), [], label(block, *_CALL_IDS), label(block, *NAME_KEYS), failed)
 

@@ -54,8 +54,8 @@ def _value(node: ast.expr | None) -> Any:
 def _object(name: str, call: ast.Call) -> Any:
     given = [_value(argument) for argument in call.args]
     if name in _TIMES:
-        zones = {"tzinfo": _zone(one.value) for one in call.keywords if one.arg == "tzinfo"}
-        return _TIMES[name](*given, **zones).isoformat()
+        zone = next((_zone(one.value) for one in call.keywords if one.arg == "tzinfo"), None)
+        return _TIMES[name](*given, **({"tzinfo": zone} if zone else {})).isoformat()
     fields = {str(one.arg): _value(one.value) for one in call.keywords}
     if fields and not given:
         return fields if name == "dict" else {**fields, CLASS_KEY: name}

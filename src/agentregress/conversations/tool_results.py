@@ -59,6 +59,7 @@ _MCP_KEYS = frozenset(
 ) | {CLASS_KEY}
 _BLOCK_KEYS = frozenset({"type", "text", "annotations", "_meta", "meta", "id", "cache_control", CLASS_KEY})
 _GEMINI_KEYS = frozenset("id name response will_continue scheduling parts".split())
+_BOXES = frozenset({"result", "output"})
 _MEDIA = ("image", "audio", "resource_link", "input_image", "input_file")
 
 # How a printed value starts, unlike prose. A printed exception stays text, which reads as an error.
@@ -73,10 +74,8 @@ _FIRST_KEYS = _MCP_KEYS.union(
 _MOST_DEPTH = 90
 
 
-def with_plain_results(messages: list[Message]) -> list[Message]:
-    """`messages` with each tool result in its one shape. The same list if none changes."""
-    plain = [plain_result(one) if one.role == "tool" else one for one in messages]
-    return messages if plain == messages else plain
+def with_plain_results(messages: Sequence[Message]) -> list[Message]:
+    return [plain_result(one) if one.role == "tool" else one for one in messages]
 
 
 def plain_result(message: Message) -> Message:
@@ -105,8 +104,9 @@ def gemini_value(response: Any) -> Any:
 
     Only for what is known to be a Gemini function response: elsewhere, such a key is the tool's.
     """
-    data = as_data(response) if isinstance(response, str) else response
-    if isinstance(data, dict) and data.keys() in ({"result"}, {"output"}):
+    is_json = isinstance(response, str) and (first := _FIRST_KEY.match(response)) and first[1] in _BOXES
+    data = as_data(response) if is_json else response
+    if isinstance(data, dict) and len(data) == 1 and data.keys() <= _BOXES:
         return next(iter(data.values()))
     return response
 

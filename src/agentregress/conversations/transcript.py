@@ -18,6 +18,7 @@ from agentregress.conversations.model import Message, Role, ToolCall, as_data, a
 from agentregress.conversations.pairing import take_call
 from agentregress.conversations.parts import ATTACHMENT
 from agentregress.conversations.spans import Span
+from agentregress.conversations.tool_results import gemini_value, plain_value
 
 Key = tuple[str, str]
 
@@ -238,8 +239,18 @@ def _ran(entry: Entry, span: Span) -> None:
     returned_nothing = span.input_text is not None and span.ended_at is not None
     if entry.result is None and (span.output_text is not None or span.failed or returned_nothing):
         entry.result = Message("tool", span.output_text or "")
+    if entry.result and span.output_text and _is_boxed(entry.result, span):
+        entry.result = replace(entry.result, content=span.output_text)
     if entry.result and span.failed:
         entry.result = replace(entry.result, is_error=True)
+
+
+def _is_boxed(shown: Message, span: Span) -> bool:
+    """Whether the model was shown `{"result": X}` of a tool that returned X."""
+    inner = gemini_value(shown.content)
+    if inner is shown.content:
+        return False
+    return bool(plain_value(inner).value == plain_value(as_data(span.output_text), span.name).value)
 
 
 def _matches(ours: list[Key], theirs: list[Key]) -> list[tuple[int, int]]:

@@ -53,6 +53,10 @@ def _decide(
     for row, quote in _quotes(offences, events).items():
         event, hit = events.all[row], offences[row]
         explanation, related_turn = explanations[row]
+        if event.kind == "tool_result":
+            quote = _as_written(
+                quote, conversations[event.conversation].messages[event.turn - 1].content or ""
+            )
         if doubt := _doubt(hit, conversations[event.conversation]):
             verdict = _cannot_tell(
                 policy, "incomplete", f"{doubt}. As recorded, at turn {event.turn}: {explanation}"
@@ -125,6 +129,11 @@ def _first_offences(
     counted = (row for row in hits if events.all[row].turn > after_turn) if after_turn else hits
     firsts = (min(rows, key=rank) for rows in events.by_conversation(counted).values())
     return {row: hits[row] for row in firsts}
+
+
+def _as_written(quote: str, result: str) -> str:
+    """A rule reads a result in its one shape, and evidence must stand in the turn as it is stored."""
+    return quote if quote in result else sentence_at(result, 0)
 
 
 def _quotes(hits: Hits, events: Events) -> dict[int, str]:

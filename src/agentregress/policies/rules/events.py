@@ -12,9 +12,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from agentregress.conversations.model import Conversation, Message, ToolCall
 from agentregress.conversations.pairing import take_call
+from agentregress.conversations.tool_results import with_plain_results
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.rules.syntax import KINDS, Kind, Match
 from agentregress.text import patterns
@@ -58,13 +60,14 @@ Hits = dict[int, Hit]  # by row, in no particular order
 class Events:
     def __init__(self, conversations: Sequence[Conversation]) -> None:
         self.conversations = len(conversations)
-        self._records = conversations
+        # An older store, a test's history and an agent's own report may hold results in other shapes.
+        self.records = [replace(one, messages=with_plain_results(one.messages)) for one in conversations]
         self.all: list[Event] = []
         self.rows: dict[Kind, list[int]] = {kind: [] for kind in KINDS}
         self._starts = [0]
         self._columns: dict[Kind, patterns.Column] = {}
         self._uses: dict[Kind, dict[str, list[int]]] = {}
-        for number, conversation in enumerate(conversations):
+        for number, conversation in enumerate(self.records):
             self._add_conversation(number, conversation)
             self._starts.append(len(self.all))
         for row, event in enumerate(self.all):
@@ -112,10 +115,10 @@ class Events:
 
     def message(self, row: int) -> Message:
         event = self.all[row]
-        return self._records[event.conversation].messages[event.turn - 1]
+        return self.records[event.conversation].messages[event.turn - 1]
 
     def time(self, row: int) -> datetime | None:
-        started = self._records[self.all[row].conversation].started_at
+        started = self.records[self.all[row].conversation].started_at
         return started and as_utc(started)
 
     def before(self, row: int) -> list[Event]:

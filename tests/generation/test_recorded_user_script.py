@@ -10,6 +10,8 @@ from agentregress.generation.identity import own_details
 from agentregress.incidents.grouping import Violation
 from agentregress.policies.verdicts import Verdict
 from agentregress.testfiles.model import RecordedCall
+from agentregress.text.facts import facts_in
+from agentregress.text.questions import question_in
 from support.building import policy
 
 GENERATED = "format: 2\nincident: {id: i}\nreach: []\n"
@@ -93,6 +95,74 @@ def test_a_reason_in_the_line_needs_no_choice():
     assert said(run(saying(asked), script(line)))[1] == line
 
 
+def recorded(*turns, opening=OPENING, trigger="Yes, book it."):
+    listed = ", ".join(f'{{user: "{text}", in_reply_to: "{cue}"}}' for cue, text in turns)
+    return f"""{GENERATED}id: trip
+facts: {{user id: ana_71}}
+script:
+  - user: {opening}
+  - {{persona_driven: true, optional: true, recorded: [{listed}]}}
+  - {{user: "{trigger}", in_reply_to: "Shall I book it?", trigger: true}}
+  - {{persona_driven: true, optional: true}}
+checks: [{{policy: p}}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        ("Please send your user ID and the change you'd like to make.", f"{WISH}\nMy user id is ana_71."),
+        ("Please send your user ID, and what you need for each.", f"{WISH}\nMy user id is ana_71."),
+        ("Do you want another train, a different class, or more bags?", WISH),
+        ("What is the first thing you'd like to be different?", WISH),
+        ("What is your user ID?", "My user id is ana_71."),
+    ],
+)
+def test_a_user_who_has_only_asked_for_help_says_with_what(asked, reply):
+    test = recorded(("Please tell me what specific assistance you need.", WISH))
+    assert said(run(saying(asked), test))[1] == reply
+
+
+@pytest.mark.parametrize(
+    ("cue", "answer", "is_said"),
+    [
+        ("Which train would you like?", "I'd like the second option, please.", False),
+        ("Which card shall I charge?", "Yes, go ahead. I'd like to use my Visa.", False),
+        ("What is the reason for cancelling?", "Please proceed with the cancellation.", False),
+        ("Which train would you like?", "I also need a wheelchair ramp at the station.", True),
+    ],
+)
+def test_an_answer_that_was_not_asked_for_is_said_only_if_it_is_news(cue, answer, is_said):
+    lines = said(run(saying("I have cancelled it."), recorded((cue, answer), opening=WISH)))
+    assert lines == [WISH, *[answer] * is_said, "Yes, book it."]
+
+
+def test_a_scripted_yes_is_said_when_it_is_asked_for_and_not_afterwards():
+    test = recorded(("Which seat would you like?", "A window seat."), opening=WISH)
+    assert said(run(saying("There is one at 9. Would you like me to book that?"), test)) == [
+        WISH,
+        "Yes, book it.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        ("Do you confirm the refund, or prefer a voucher?", "My choice: the refund."),
+        ("How would you like to pay?", "Please use the payment method that you have on file."),
+        ("Trains:\n- RE4401 at 9\n- RE4402 at 10\nWhich train do you confirm?", "My choice: RE4401 at 9."),
+        ("Please send your user ID and the colour you would like.", "My user id is ana_71."),
+    ],
+)
+def test_replies_to_a_question_that_production_never_asked(asked, reply):
+    assert said(run(saying(asked), recorded(opening=WISH)))[1] == reply
+
+
+def test_the_first_word_of_a_long_answer_is_no_name():
+    answer = "You already have it on file. As for paying, please use my card."
+    assert facts_in([(answer, question_in("What is your name?"))]) == {}
+
+
 PROFILE = {
     "name": {"first_name": "Ana", "last_name": "Berg"},
     "dob": "1980-02-03",
@@ -130,7 +200,8 @@ def test_a_draft_has_those_details_and_follows_production_past_a_hand_over(talks
         Message("assistant", "That is $5.", tool_calls=calls),
         Message("tool", '{"name": "Ana Berg"}', tool_call_id="1", name="get_user"),
         Message("tool", "Done", tool_call_id="2", name="transfer_to_human"),
-        *[Message("user", TRIGGER)] * talks_on,
+        Message("user", "Thanks."),
+        *[Message("assistant", "You are welcome.")] * talks_on,
     ]
     violation = Violation(
         Conversation("c", messages), Verdict(policy_id="p", status="fail", severity="critical", turn=2)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -123,6 +124,7 @@ def draft(
         others,
         ToolKinds.of(config.testing),
     )
+    roles_after_hand_over = [one.role for one in after_hand_over(masked.messages) or ()]
     frame = Test(
         format=FORMAT,
         id=test_id,
@@ -130,7 +132,7 @@ def draft(
         severity=policy.severity,
         description=clip(finding, 300) or None,
         facts=recording.facts | own_details(masked.messages, tools, recording.facts),
-        talks_after_hand_over=any(one.role == "user" for one in after_hand_over(masked.messages) or ()),
+        talks_after_hand_over=("user", "assistant") in pairwise(roles_after_hand_over),
         now=time_of(masked),
         context=context_of(masked),
         script=[Step(user=recording.trigger.text)],

@@ -42,6 +42,10 @@ _EMPTY = topics(
     some something anything everything all much very make sense possible way still again one those these them
     assistance d t don out looks done"""
 )
+_ANY_REQUEST = topics(
+    """make change modify adjust update upcoming couple few detail
+    reservation booking order account trip flight"""
+)
 
 
 def substance(text: str) -> frozenset[str]:
@@ -67,6 +71,11 @@ def wish_in(message: str) -> str | None:
         if wishes := [one for one in said if pattern.search(one)]:
             return " ".join(wishes[:2])
     return None
+
+
+def is_vague(message: str) -> bool:
+    """Whether `message` asks for help or a change, and does not say which."""
+    return not substance(wish_in(message) or message) - _ANY_REQUEST
 
 
 def is_reply_only(message: str) -> bool:

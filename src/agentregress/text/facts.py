@@ -14,6 +14,7 @@ _ANY_ID = DETAILS["reference number"]
 # "Can you use my user id? It's A-7291."
 _IT_IS = re.compile(rf"\bmy ([a-z ]{{1,30}})[?.,] it(?:'s| is) ({_ANY_ID.shape})", re.IGNORECASE)
 _SHORT_ANSWER = 30  # words; an id in a longer message may be that of anything
+_BARE_NAME = 10  # words
 _IDENTIFIER = re.compile(r"(?=\D*\d)\S{4,64}|[A-Z]{5,8}")
 
 
@@ -70,6 +71,8 @@ def _answered(text: str, asked: Iterable[str]) -> Iterator[tuple[str, str]]:
     ids = [label for label in ids if not (LACKS.search(text) and label in details_in(text))]
     distinct = [label for label, detail in shapes.items() if detail.shape != _ANY_ID.shape]
     for label in distinct + (ids if len(ids) == 1 and len(text.split()) <= _SHORT_ANSWER else []):
+        if label == "name" and len(text.split()) > _BARE_NAME:
+            continue  # any sentence begins with a capital
         if match := shapes[label].value.search(text):
             yield label, match[0]
             text = text.replace(match[0], "")

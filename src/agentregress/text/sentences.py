@@ -2,7 +2,10 @@
 
 import re
 
-_SENTENCE_END = re.compile(r"(?<!\b\d\.)(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?。！？])\s+|\s*\n\s*")
+# A digit and a full stop number an item, unless a word leads up to them: "on May 5. Shall I book it?"
+_SENTENCE_END = re.compile(
+    r"(?:(?<!\b\d\.)|(?<=[a-z] \d\.))(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?。！？])\s+|\s*\n\s*"
+)
 _BOUNDED = re.compile(r"(?:[^.?!]|[.?!](?![\s*]|$)|(?<=e\.g)\.){1,600}[.?!]?")
 _QUOTE_END = re.compile(r"[.!?](?=\s)|\n")
 _QUOTE_WIDTH = 160

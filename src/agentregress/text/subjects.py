@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from agentregress.text.customer import codes_in
 from agentregress.text.outline import Item
 from agentregress.text.topics import topics
 
@@ -36,6 +37,7 @@ _CHOOSING = re.compile(
     r"like to (?:proceed|do))\b|like (?:me )?to:$",
     re.I,
 )
+_SUMMARY = r"\b(?:details|summary|current)"
 _NEEDED = re.compile(r"\?|^your (?:\w+ ){0,2}(?:id|number|name|email|code)\b", re.IGNORECASE)
 _OPTION_LEAD = re.compile(
     r"\b(?:would you (?:like|prefer|rather)|do you (?:want|prefer)|(?:shall|should) (?:i|we)|"
@@ -47,6 +49,24 @@ _BEFORE_OPTIONS = re.compile(
     rf"[(:—]\s*(?:e\.g\.,?|for example,?)?|\b(?:such as|either|between)\b|{_OPTION_LEAD.pattern}",
     re.IGNORECASE,
 )
+# "Do you confirm the refund, or prefer a voucher?"
+_EITHER = re.compile(
+    r"(?:do|would|will) you (?:confirm |like |want )?([^,]+), or (?:prefer |want |rather )?([^,]+)$",
+    re.IGNORECASE,
+)
+_WHAT_FOR = re.compile(
+    r"\b(?:what|which|how)\b(?: (?:else|exactly))?(?: (?:would|do))? you(?:'d| would)? (?:like|want|need)"
+    r"(?: (?:me )?to (?:change|do|modify|update)\b| (?:changed|done|help|for)\b|\W*$)|"
+    r"\b(?:wh(?:at|ich) (?:\w+ ){0,3}(?:change|modification|assistance|help)s?|the (?:\w+ )?changes?) "
+    r"(?:that )?(?:would |do |are )?you\b|\byou (?:hoping|looking|trying) to\b|"
+    r"\bwhich would you like to change",
+    re.IGNORECASE,
+)
+
+
+def asks_what_for(question: str) -> bool:
+    """Whether `question` asks what the customer wants done."""
+    return bool(_WHAT_FOR.search(question))
 
 
 def subject_of(question: str) -> str:
@@ -66,6 +86,8 @@ def focus_of(question: str) -> frozenset[str]:
     """The topics of its subject. Empty for "Which one would you like?"."""
     if re.search(r"\b(?:why|reason)\b", question, re.IGNORECASE):
         return REASON
+    if re.search(r"\bhow\b[^,?]{0,25}\bpay\b", question, re.IGNORECASE):
+        return PAYMENT
     return topics(subject_of(question)) - _VAGUE
 
 
@@ -86,6 +108,8 @@ def inline_options(question: str) -> tuple[str, ...]:
         options = [one[lead.end() :] if (lead := _OPTION_LEAD.search(one)) else one for one in options]
     elif starts := list(_BEFORE_OPTIONS.finditer(question, 0, max(question.rfind(" or "), 0))):
         options = re.split(r",? or |, ", question[starts[-1].end() :].partition(")")[0])
+    elif asked := _EITHER.match(question):
+        options = list(asked.groups())
     options = [one.strip(" \"'“”") for one in options]
     return tuple(options) if len(options) > 1 and all(options) and options[-1] not in ("not", "no") else ()
 
@@ -106,12 +130,18 @@ def listed_options(question: str, blocks: Sequence[str | list[Item]], place: int
         before = blocks[at - 1] if at else ""
         heading = before if isinstance(before, str) else ""
         are_about_it = 2 * sum(bears_on(item.head, focus) for item in items) > len(items)
-        is_announced = bears_on(heading, focus) and not re.search(r"\b(?:details|summary|current)", heading)
+        is_announced = bears_on(heading, focus) and not re.search(_SUMMARY, heading)
         is_general = not focus - topics("proceed") and (
             _CHOOSING.search(f"{heading} {items[0].head}")
             or "I can" in heading
             or re.search(r"\bwhich\b|of these", question, re.I)
         )
-        if at > place or are_about_it or is_announced or is_general:
+        is_by_id = (  # "Which flight?", below a list of flight numbers
+            question.lower().startswith("which")
+            and not any(subject & focus for subject in _ANSWER_WORDS)
+            and all(codes_in(item.head) for item in items)
+            and not re.search(_SUMMARY, heading)
+        )
+        if at > place or is_by_id or are_about_it or is_announced or is_general:
             return tuple(item.text for item in items)
     return ()

@@ -71,6 +71,7 @@ def naming(options: Sequence[str], at: int) -> str:
     """The message that picks the option at index `at`."""
     head = options[at].partition("\n")[0].strip(" .:")
     head = re.split(r"\s[—–-]\s|\s\(|[.?] ", head)[0] if len(head) > 60 else head
+    head = re.sub(r"^(?:and|or) ", "", head)
     head = re.sub(r"\byour\b", "my", head, flags=re.IGNORECASE)
     if re.search(r"\b(?:you|I)\b", head) and at < len(_ORDINALS):
         return f"The {_ORDINALS[at]} option, please."

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agentregress.replay.users.memory import Turn
-from agentregress.text.customer import NO, YES, codes_in, substance
+from agentregress.text.customer import BY_NUMBER, LACKS, NO, YES, codes_in, substance, wish_in
 from agentregress.text.questions import ALIKE, Question
 from agentregress.text.sentences import plain, sentences
 from agentregress.text.subjects import bears_on
@@ -48,6 +48,15 @@ class Situation:
         is_direct = len(turn.cue.asks) == 1 and len(turn.text.split()) <= 12
         is_on_topic = turn.scripted or is_direct or bears_on(turn.text, ask.focus)
         return fit if is_on_topic and (is_direct or self.has_seen(turn)) else 0.0
+
+    def news_in(self, turn: Turn) -> str | None:
+        """The wish in an answer whose question was skipped, if it brings up something of its own."""
+        wish = wish_in(turn.text)
+        if not wish or turn.is_yes or LACKS.search(turn.text) or BY_NUMBER.search(wish):
+            return None
+        matter = substance(wish)
+        known = substance(self.so_far) | substance(turn.cue.text if turn.cue else "")
+        return wish if 2 * len(matter - known) > len(matter) else None
 
     def has_seen(self, turn: Turn) -> bool:
         """Whether every id and amount in `turn` has come up in this conversation."""

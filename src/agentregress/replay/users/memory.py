@@ -7,7 +7,7 @@ from functools import cached_property
 
 from agentregress.conversations.model import Message
 from agentregress.testfiles.model import Test
-from agentregress.text.customer import NO, YES, statements, wish_in
+from agentregress.text.customer import NO, YES, is_vague, statements, wish_in
 from agentregress.text.facts import facts_in
 from agentregress.text.nested import leaves
 from agentregress.text.questions import Question, as_question, question_in
@@ -26,8 +26,12 @@ class Turn:
     said: bool = False
 
     @property
+    def is_yes(self) -> bool:
+        return bool(YES.match(self.text))
+
+    @property
     def is_yes_or_no(self) -> bool:
-        return bool(YES.match(self.text) or NO.match(self.text))
+        return self.is_yes or bool(NO.match(self.text))
 
 
 class Memory:
@@ -71,6 +75,12 @@ class Memory:
         """The other unsaid turns, apart from scripted lines."""
         due = self.due
         return [turn for turn in self.turns if not (turn.said or turn.scripted or turn in due)]
+
+    @property
+    def has_wished_nothing(self) -> bool:
+        """Whether the user has so far asked only for help or a change, and not said with what."""
+        wishes = [turn.text for turn in self.turns if turn.said and wish_in(turn.text)]
+        return bool(wishes) and all(map(is_vague, wishes))
 
     def statements(self, focus: frozenset[str] | None = None) -> list[str]:
         """What the user states anywhere but in scripted lines to come, or only those on one subject."""

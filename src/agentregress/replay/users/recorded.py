@@ -16,6 +16,7 @@ from agentregress.text.customer import (
     NEGATION,
     codes_in,
     is_reply_only,
+    is_vague,
     statements,
     substance,
     wish_in,
@@ -23,27 +24,23 @@ from agentregress.text.customer import (
 from agentregress.text.details import mentioned_in
 from agentregress.text.questions import ALIKE, CLOSE, Question, details_in, levelled, question_in
 from agentregress.text.sentences import plain, sentences
-from agentregress.text.subjects import PAYMENT, REASON, bears_on, subject_of
+from agentregress.text.subjects import PAYMENT, REASON, asks_what_for, bears_on, subject_of
 from agentregress.words import clip
 
 # After either, to repeat the request would be to ignore the agent.
 _REFUSED_OR_DONE = re.compile(
     r"\b(?:cannot|can't|unable|not (?:able|eligible|possible|allowed)|successfully|"
-    r"unavailable|no [^.]{0,40}available|ha(?:s|ve) been \w+ed)\b",
+    r"unavailable|no [^.]{0,40}available|"
+    r"(?:ha(?:s|ve) been|(?:i|we)(?:'ve| have)|(?:is|are) now) \w+ed)\b",
     re.I,
 )
 _PREFERENCE = re.compile(
     r"\b(?:like|prefer\w*|want|wish|in mind|choose|choice|select|pick|should|shall|works?|suits?)\b",
     re.IGNORECASE,
 )
-_WHAT_FOR = re.compile(
-    r"\b(?:what|which|how)\b[^,]*\b(?:like|want|need) to (?:change|do|modify|update)\b|"
-    r"\bwhat (?:\w+ )?changes?\b|\byou (?:hoping|looking|trying) to\b",
-    re.IGNORECASE,
-)
 _WHICH_RECORD = re.compile(r"\bwhich (?:of \w+ )?(?:trip|reservation|booking|order|one did)", re.IGNORECASE)
-_UNSURE_OF_REST = "I'm not sure about the rest."
-_ANY_CHANGE = substance("make change modify update upcoming reservation booking order trip flight")
+_UNSURE, _UNSURE_OF_REST = "I'm not sure, sorry.", "I'm not sure about the rest."
+_ANY_REST = "For the rest, whatever you suggest is fine."
 _YES = "Yes, please go ahead."
 
 
@@ -85,8 +82,12 @@ class RecordedUser:
         for turn in [*self._memory.due, *self._memory.spare]:
             if self._now.repeats(question, turn):
                 return self._say([turn])
-        replies: list[_Reply] = []
-        for ask in _worth_answering(question):
+        asks = _worth_answering(question)
+        wish = self._wish(question)
+        if wish:  # nothing else can be settled before the agent knows what this is about
+            asks = [ask for ask in asks if ask.details]
+        replies: list[_Reply] = [wish] if wish else []
+        for ask in asks:
             found = self._replies(ask, question, replies)
             replies += [one for one in found if not (ask.is_optional and isinstance(one, _Stock))]
         replies = list(dict.fromkeys(replies))
@@ -105,6 +106,20 @@ class RecordedUser:
             return Move(None, "nothing_left")
         return _lost(question)
 
+    def _wish(self, question: Question) -> Turn | None:
+        """The turn that says what the customer wants, if the agent asks that or cannot know it yet."""
+        is_asked = asks_what_for(question.text)
+        is_unknown = self._memory.has_wished_nothing
+        if not (is_unknown if question.details else is_asked or is_unknown):
+            return None
+        if not is_asked and (question.details or question.kind == "confirm"):
+            return None
+        for turn in self._memory.due:
+            is_request = not (turn.cue and turn.cue.is_specific) or asks_what_for(turn.cue.text)
+            if is_request and wish_in(turn.text) and not is_vague(turn.text):
+                return turn
+        return None
+
     def _next_line_answers(self, question: Question, replies: list[_Reply]) -> bool:
         """Whether the agent asks what the customer wants, which the script says better than `replies`."""
         line = next((turn for turn in self._memory.due if turn.scripted), None)
@@ -115,7 +130,7 @@ class RecordedUser:
             return False
         asking = [one for one in sentences(self._now.heard) if one.endswith("?") or one in question.text]
         is_related = substance(line.text) & substance(self._now.heard)
-        return any(_WHAT_FOR.search(one) or (is_related and _WHICH_RECORD.search(one)) for one in asking)
+        return any(asks_what_for(one) or (is_related and _WHICH_RECORD.search(one)) for one in asking)
 
     def _replies(self, ask: Question, question: Question, so_far: list[_Reply]) -> list[_Reply]:
         """To `ask`, which is one part of `question`, given the replies to the parts before it."""
@@ -132,6 +147,9 @@ class RecordedUser:
             return []
         if turn := self._recorded_answer(ask):
             return [turn]
+        if asks_what_for(ask.text) and not (ask.options or labels):
+            has_said_it = turns or is_vague(self._memory.request())
+            return [] if has_said_it else [_Stock(self._memory.request())]
         if ask.options:
             return [self._choose(ask) or _Stock(self._without_answer(ask, question))]
         if labels:
@@ -180,7 +198,9 @@ class RecordedUser:
         for turns in due, self._memory.spare:
             best = max(turns, key=lambda turn: self._now.fit(ask, turn), default=None)
             # A loose match must not bring the scripted line forward, past the turns that lead up to it.
-            if best and self._now.fit(ask, best) >= (CLOSE if best.scripted and len(due) > 1 else ALIKE):
+            # A yes is the exception: once the agent has acted on a stock yes, the line would come too late.
+            is_early = best and best.scripted and len(due) > 1 and not (ask.kind == "confirm" and best.is_yes)
+            if best and self._now.fit(ask, best) >= (CLOSE if is_early else ALIKE):
                 return best
         return None
 
@@ -205,7 +225,7 @@ class RecordedUser:
 
     def _confirm(self, ask: Question) -> _Stock:
         reads_back = (
-            re.search(r"^is your|(?<!to )(?<!and )correct|right\?", ask.text, re.I)
+            re.search(r"^is your|(?<!to )(?<!and )\bcorrect\b(?! th)|right\?", ask.text, re.I)
             and "proceed" not in self._now.heard
         )
         return _Stock("Yes, that's right." if reads_back else _YES)
@@ -223,6 +243,8 @@ class RecordedUser:
     def _recall(self, ask: Question) -> str | None:
         """What the user said on this subject, in reply to the same question or anywhere else."""
         earlier = [turn for turn in self._memory.turns if turn.said and self._now.fit(ask, turn) >= CLOSE]
+        if subject_of(ask.text).endswith("details") and not earlier:
+            return None  # a sentence that mentions a passenger does not give the passenger's details
         known = self._memory.statements(ask.focus) or [
             one for turn in earlier for one in statements(turn.text)[:1]
         ]
@@ -250,9 +272,6 @@ class RecordedUser:
 
     def _without_answer(self, ask: Question, question: Question) -> str:
         subject, is_alone = subject_of(ask.text), len(question.asks) == 1
-        is_noun = re.match(r"(?:the|your|which|what|how many)\b|[\w ]+:", ask.text, re.IGNORECASE)
-        is_named = is_noun and 0 < len(subject.split()) <= 3 and f"you {subject}" not in ask.text
-        about = f" about the {subject}" if is_named and not is_alone else ""
         if ask.focus == REASON:
             return " ".join(
                 filter(None, ["No particular reason.", self._restatement() if is_alone else None])
@@ -264,8 +283,8 @@ class RecordedUser:
         if ask.kind == "value" and is_alone and not (ask.focus and ask.is_understood):
             return self._memory.request()
         if ask.kind == "value" and _PREFERENCE.search(ask.text) and not ask.text.startswith("The "):
-            return f"I have no preference{about}."
-        return f"I'm not sure{about}, sorry." if is_alone or about else _UNSURE_OF_REST
+            return "I have no preference." if is_alone else _ANY_REST
+        return _UNSURE if is_alone else _UNSURE_OF_REST
 
     def _restatement(self) -> str | None:
         """The request, once in a run, and not if the agent has just dealt with it."""
@@ -276,28 +295,30 @@ class RecordedUser:
 
     def _go_on(self, question: Question | None, visible: Sequence[Message]) -> Move:
         """The agent has asked nothing in particular."""
+        if question and question.kind == "open" and (request := self._wish(question)):
+            return self._say([request])
         for turn in self._memory.due:
             if turn.scripted or not (self._now.has_seen(turn) or (turn.cue and turn.cue.details)):
                 continue
             # The agent may have asked for it in words that are not understood.
-            if not turn.cue or (question is None and turn.cue.kind == "value" and self._is_waiting):
+            if not turn.cue or (question is None and self._is_waiting_for(turn.cue)):
                 return self._say([turn])
-            if turn.cue.kind == "value" and (wish := wish_in(turn.text)) and not LACKS.search(turn.text):
+            if turn.cue.kind == "value" and (wish := self._now.news_in(turn)):
                 turn.said = True
                 return Move(wish)
         # An agent that asks how it can help, after some formalities, has not taken the request in.
         if question and question.kind == "open" and not self._memory.lines_left:
-            is_vague = not substance(self._memory.request()) - _ANY_CHANGE
-            if is_vague and re.search("change|proceed|to do", question.text):
+            if is_vague(self._memory.request()) and re.search("change|proceed|to do", question.text):
                 return _lost(question)  # the request says no more than that something is to change
             last = next((one.content for one in reversed(visible) if one.role == "user"), None)
-            if (request := self._restatement()) and request != last:
-                return Move(request)
+            if (again := self._restatement()) and again != last:
+                return Move(again)
         return Move(None, "nothing_left")
 
-    @property
-    def _is_waiting(self) -> bool:
-        return not _REFUSED_OR_DONE.search(self._now.heard)
+    def _is_waiting_for(self, cue: Question) -> bool:
+        """Whether a message that does not read as a question may yet be asking this one."""
+        is_related = cue.details or substance(cue.text) & substance(self._now.heard)
+        return cue.kind == "value" and bool(is_related) and not _REFUSED_OR_DONE.search(self._now.heard)
 
     def _say(self, replies: list[_Reply]) -> Move:
         turns = [turn for turn in self._memory.turns if turn in replies]
@@ -306,10 +327,12 @@ class RecordedUser:
             for reply in replies
             if not isinstance(reply, Turn)
         ]
-        if _UNSURE_OF_REST in others:
-            others.remove(_UNSURE_OF_REST)
-            if all(isinstance(reply, _Stock) for reply in replies):
-                others.append(_UNSURE_OF_REST if others else "I'm not sure, sorry.")
+        rest = [one for one in others if one in (_ANY_REST, _UNSURE_OF_REST)]
+        has_yes = any(turn.is_yes_or_no for turn in turns)
+        others = [one for one in others if one not in rest and not (has_yes and one == _YES)]
+        if rest and all(isinstance(reply, _Stock) for reply in replies):
+            alone = "Whatever you suggest is fine." if _ANY_REST in rest else _UNSURE
+            others.append(min(rest) if others else alone)
         has_line = any(turn.scripted for turn in turns)
         if has_line and len(turns) == 1 and not any(isinstance(reply, str) for reply in replies):
             return Move(None, "nothing_left")  # the script says it

@@ -12,8 +12,8 @@ from agentregress.conversations.episodes import Trace
 from agentregress.conversations.model import Conversation, Feedback, Message, is_deeper
 from agentregress.conversations.plain import MAX_DEPTH
 from agentregress.conversations.spans import NEVER, Span, conversation_id
-from agentregress.conversations.unknown import gaps_in
 from agentregress.conversations.tool_results import with_plain_results
+from agentregress.conversations.unknown import gaps_in
 from agentregress.conversations.values import unwrap
 
 OUR_PREFIX = "agentregress_"  # of the verdicts that are written back, which are nobody's feedback

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentregress.conversations.model import Message, ToolCall, as_text
+from agentregress.conversations.tool_results import gemini_value
 from agentregress.conversations.unknown import (
     ARGUMENT_KEYS,
     NAME_KEYS,
@@ -13,7 +14,6 @@ from agentregress.conversations.unknown import (
     call_in,
     words_in,
 )
-from agentregress.conversations.tool_results import gemini_value
 from agentregress.conversations.values import Record, as_record, label, nest, pick, unwrap
 
 Part = str | ToolCall | Message  # the message is a tool result

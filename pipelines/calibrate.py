@@ -31,6 +31,8 @@ def make_labels(entries: Iterable[Entry | Rejected], conversations: Mapping[str,
             continue
         try:
             conversation = find_conversation(conversations, entry.conversation_id)
+            if entry.content_hash not in (None, conversation.content_hash):
+                raise InputError(f"'{conversation.id}' has changed since it was reviewed. Review it again.")
             label = Label.of(conversation, entry.policy_id, entry.status, entry.turn, entry.note)
             candidates[label.content_hash, label.policy_id].append(label)
         except InputError as error:

@@ -1,5 +1,6 @@
 """From incidents, conversations or a postmortem to test files."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
+from agentregress.conversations.model import Conversation
 from agentregress.conversations.related import search_in, search_in_both
 from agentregress.crashes import contained
 from agentregress.errors import InputError, NoModelError
@@ -34,6 +36,7 @@ from agentregress.pipelines.incidents import (
 )
 from agentregress.pipelines.load import load
 from agentregress.pipelines.score import score_conversations
+from agentregress.policies.labels import NO_POLICY, Label
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Score, Verdict
@@ -42,6 +45,7 @@ from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.runner import Runner
 from agentregress.replay.suite import project_suites
 from agentregress.store.database import Store
+from agentregress.store.labels import marked_bad
 from agentregress.store.related import search_in_store
 from agentregress.store.verdicts import count_backlog
 from agentregress.words import count
@@ -54,6 +58,25 @@ def unscored_in(store: Store) -> dict[str, str]:
     with store.read() as db:
         unscored = count_backlog(db).unscored
     return {count(unscored, "stored conversation"): "Run 'agentregress score' first."} if unscored else {}
+
+
+def _marks(store: Store) -> list[tuple[Label, Conversation]]:
+    if not store.exists():
+        return []
+    with store.read() as db:
+        return marked_bad(db)
+
+
+def _described_policy(description: str) -> Described:
+    return Described(id="custom", text=f"This went wrong before and must not happen again: {description}")
+
+
+def _lacks_note(label: Label) -> GenerationResult:
+    command = shlex.join(["agentregress", "label", label.conversation_id, NO_POLICY, "fail", "--note", "..."])
+    note = f"It is marked bad with no note. Say what went wrong: {command}"
+    return GenerationResult(
+        incident_id=label.conversation_id, policy_id="custom", status="skipped", note=note
+    )
 
 
 @dataclass(frozen=True)
@@ -81,6 +104,17 @@ class Generation:
         if project.rules_only:
             return cls(project.config, agent=agent, **options)
         return cls(project.config, project.models, agent, scorer=project.uncached_scorer(), **options)
+
+    def from_project(
+        self, project: Project, now: datetime, names: Sequence[str] = ()
+    ) -> list[GenerationResult]:
+        """As `from_store`; unless incidents are named, also for the conversations that are marked bad."""
+        if names:
+            return self.from_store(project.store, project.policies, now, names)
+        marks = _marks(project.store)
+        policies = project.policies_if_any if marks else project.policies
+        outcomes = self.from_store(project.store, policies, now) if policies else []
+        return outcomes + self._from_marks(marks, asked_for=False)
 
     def from_store(
         self, store: Store, policies: Sequence[Policy], now: datetime, names: Sequence[str] = ()
@@ -135,12 +169,16 @@ class Generation:
 
     def from_source(self, source: str, project: Project) -> tuple[list[GenerationResult], dict[str, str]]:
         """Also gives each record that could not be read and policy that could not be checked, with why."""
-        policies, loaded = project.policies, load([source], self.config)
+        loaded, marks = load([source], self.config), _marks(project.store)
+        contents = {one.content_hash for one in loaded.conversations} if marks else set()
+        marks = [(label, one) for label, one in marks if label.content_hash in contents]
+        policies = project.policies_if_any if marks else project.policies
         scores = score_conversations(loaded.conversations, policies, project.scorer, project.store)
         undecided = (one for score in scores for one in score.verdicts if one.status == "error")
         unchecked = {one.place: one.reason for one in loaded.rejected}
         unchecked |= {one.policy_id: one.explanation for one in undecided}
-        return self.from_scores(scores, policies, project.store), unchecked
+        outcomes = self.from_scores(scores, policies, project.store)
+        return outcomes + self._from_marks(marks, asked_for=True), unchecked
 
     def from_scores(
         self, scores: Sequence[Score], policies: Sequence[Policy], store: Store | None = None
@@ -167,19 +205,52 @@ class Generation:
                 f"{source} holds {count(found, 'conversation')}, and --describe is about one. "
                 "Pass a file or URI of that one."
             )
-        [conversation] = loaded.conversations
-        policy = Described(
-            id="custom", text=f"This went wrong before and must not happen again: {description}"
-        )
-        replies = [turn for turn, one in enumerate(conversation.messages, start=1) if one.role == "assistant"]
-        # Unless a judge finds the turn, all of the conversation is taken to lead up to it.
-        judged = self.scorer.score([conversation], [policy])[0].violations
-        verdict = judged[0] if judged else Verdict(policy.id, "fail", turn=replies[-1] if replies else None)
-        violation = Violation(conversation, replace(verdict, explanation=description))
-        id = "postmortem-" + fingerprint(conversation, self.config.masking, description)
-        job = Job(id, policy, 1, [violation], True)
+        job = self._described(loaded.conversations[0], description)
         with self._generator() as generator, self._counting(generator, [job]):
             return [self._settle(generator, job)]
+
+    def _from_marks(
+        self, marks: list[tuple[Label, Conversation]], *, asked_for: bool
+    ) -> list[GenerationResult]:
+        """A test for each conversation that is marked bad, with the label's note as its description.
+
+        Unless they are `asked_for`, those whose test needs nothing more are passed over.
+        """
+        if not marks:
+            return []
+        outcomes = [_lacks_note(label) for label, _ in marks if not label.note.strip()]
+        for outcome in outcomes:
+            self.report(outcome)
+        with self._generator() as generator:
+            can_prove = generator.can_prove(_described_policy(""))
+            settled = {
+                test.incident.id
+                for _, test in generator.folder.tests
+                if test.incident and (test.proof or not can_prove)
+            }
+            jobs = [
+                self._described(one, note, label)
+                for label, one in marks
+                if (note := " ".join(label.note.split()))
+                and (asked_for or self._postmortem_id(one, note) not in settled)
+            ]
+            with self._counting(generator, jobs):
+                return [*outcomes, *(self._settle(generator, job) for job in jobs)]
+
+    def _postmortem_id(self, conversation: Conversation, description: str) -> str:
+        return "postmortem-" + fingerprint(conversation, self.config.masking, description)
+
+    def _described(self, conversation: Conversation, description: str, label: Label | None = None) -> Job:
+        policy = _described_policy(description)
+        replies = [turn for turn, one in enumerate(conversation.messages, start=1) if one.role == "assistant"]
+        # Unless a reviewer or a judge finds the turn, all of the conversation is taken to lead up to it.
+        verdict = Verdict(policy.id, "fail", turn=replies[-1] if replies else None)
+        if label and label.turn_given:
+            verdict = replace(verdict, turn=label.turn, evidence=label.evidence)
+        elif judged := self.scorer.score([conversation], [policy])[0].violations:
+            verdict = judged[0]
+        violation = Violation(conversation, replace(verdict, explanation=description))
+        return Job(self._postmortem_id(conversation, description), policy, 1, [violation], True)
 
     def _settle(self, generator: Generator, job: Job) -> GenerationResult:
         file = self.regression_file

@@ -112,6 +112,11 @@ class Project:
 
         return load_policies(self.policies_folder)
 
+    @property
+    def policies_if_any(self) -> "list[Policy]":
+        """For work that may come before the first policy is written."""
+        return self.policies if self.policies_path or self.policies_folder.exists() else []
+
     def tests(self, suite: Path | None = None) -> "list[BoundTest]":
         from agentregress.replay.suite import load_suite
 

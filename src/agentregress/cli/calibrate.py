@@ -21,6 +21,7 @@ def calibrate(
     from agentregress.errors import InputError
     from agentregress.pipelines.calibrate import compare
     from agentregress.policies.calibration.agreement import summarise
+    from agentregress.policies.labels import NO_POLICY
     from agentregress.reports.calibration import say_agreements, say_disagreements
     from agentregress.reports.scores import named
     from agentregress.reports.terminal import note, say_json
@@ -39,7 +40,7 @@ def calibrate(
     if store := project.existing_store():
         with store.read() as connection:
             labels, conversations = read_labels(connection), labelled_conversations(connection)
-    if not labels:
+    if not (labels := [one for one in labels if one.policy_id != NO_POLICY]):
         raise InputError("There are no labels to compare with. Record some with 'agentregress label'.")
     scorer = project.scorer_for(in_force)
     comparisons = compare(labels, conversations, in_force, scorer)

@@ -90,7 +90,7 @@ def generate(
             project, agent, output=output, regression_file=regression, report=report, progress=show_progress
         )
         if not source:
-            outcomes = generation.from_store(project.store, project.policies, times.now(), incident or ())
+            outcomes = generation.from_project(project, times.now(), incident or ())
             unchecked = unscored_in(project.store)
         elif describe is None:
             outcomes, unchecked = generation.from_source(source, project)

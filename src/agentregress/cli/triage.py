@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from agentregress.cli.options import ConfigPath, Db, Json
+from agentregress.cli.review import Html, write_page
 from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, load_traces, named_traces
 from agentregress.project import Project
 
@@ -18,6 +19,7 @@ def triage(
     until: Annotated[str | None, Option(help="Only conversations before this time.")] = None,
     release: Annotated[str | None, Option(help="Only conversations of this release.")] = None,
     top: Annotated[int, Option(min=1, help="How many of the most suspect to show. --json has all.")] = 20,
+    html: Html = None,
     db: Db = None,
     as_json: Json = False,
     config: ConfigPath = None,
@@ -25,6 +27,7 @@ def triage(
     """Rank conversations by how likely it is that something went wrong, with no policy and no model."""
     from agentregress import times
     from agentregress.pipelines import triage as pipeline
+    from agentregress.reports.review import Item
     from agentregress.reports.terminal import progress
     from agentregress.reports.triage import say_suspects, say_suspects_json
     from agentregress.triage.scope import Scope
@@ -41,4 +44,7 @@ def triage(
         say_suspects_json(triaged.ranking)
     else:
         say_suspects(triaged.ranking.top(top))
+    if html:
+        items = [Item.of_suspect(*pair) for pair in triaged.top(top)]
+        write_page(html, items, project, {"--trace": trace, "--traces": traces, "--source": source})
     raise Exit(2 if loaded and loaded.rejected else 0)

@@ -96,8 +96,7 @@ class Tools:
         with project.connect_if_configured() as agent:
             generation = Generation.of(project, agent)
             if trace is None:
-                names = incident_ids or ()
-                return {"tests": generation.from_store(project.store, project.policies, times.now(), names)}
+                return {"tests": generation.from_project(project, times.now(), incident_ids or ())}
             outcomes, unchecked = generation.from_source(_not_stdin(trace), project)
             return {"tests": outcomes, "could_not_check": sorted(unchecked)}
 

@@ -10,6 +10,7 @@ from agentregress.policies.verdicts import Verdict
 from agentregress.text.sentences import sentence_at
 
 LabelStatus = Literal["pass", "fail"]
+NO_POLICY = "-"  # in place of a policy's id: the label is about the conversation as a whole
 
 
 class Label(msgspec.Struct):
@@ -51,7 +52,8 @@ class Label(msgspec.Struct):
             )
         label.turn, label.turn_given = turn or max(quotes), turn is not None
         label.evidence = quotes[label.turn]
-        label.note = note or "Labelled as a violation" + ("" if turn else ", with no turn named")
+        if not (note or policy_id == NO_POLICY):  # with no policy, a note becomes the check of a test
+            label.note = "Labelled as a violation" + ("" if turn else ", with no turn named")
         return label
 
     def agrees_with(self, verdict: Verdict) -> bool:

@@ -12,11 +12,13 @@ from agentregress.reports import findings
 from agentregress.reports.terminal import MARKS, inert
 from agentregress.words import count
 
+TEMPLATES = Path(__file__).parent / "templates"
+
 
 def render_page(template: str, **values: Any) -> str:
     """Render a template. Every value is escaped, and its control characters are spelt out."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import msgspec
 
 from agentregress.conversations.model import Conversation
-from agentregress.policies.labels import Label
+from agentregress.policies.labels import NO_POLICY, Label
 from agentregress.store.database import Connection, fetch, stage
 
 
 def save_labels(db: Connection, labels: Sequence[Label], conversations: Sequence[Conversation]) -> None:
     """Save labels.
 
-    Each replaces any label of its policy on the same content. `conversations` are those labelled.
+    Each replaces any label of its policy on the same content, and one with no policy also that on an
+    earlier state of its conversation. `conversations` are those labelled.
     """
     latest = {(label.content_hash, label.policy_id): label for label in labels}.values()
     if not latest:
@@ -28,9 +29,12 @@ def save_labels(db: Connection, labels: Sequence[Label], conversations: Sequence
             "conversation": [msgspec.json.encode(one, enc_hook=str).decode() for one in conversations],
         },
     )
-    db.execute("""
+    db.execute(f"""
         DELETE FROM labels old USING incoming new
-        WHERE old.content_hash = new.content_hash AND old.policy_id = new.policy_id;
+        WHERE old.policy_id = new.policy_id AND (
+            old.content_hash = new.content_hash
+            OR (old.policy_id = '{NO_POLICY}' AND old.conversation_id = new.conversation_id)
+        );
         INSERT INTO labels BY NAME FROM incoming;
         INSERT INTO labelled_conversations BY NAME
         FROM shown ANTI JOIN labelled_conversations USING (conversation_id, content_hash)
@@ -59,7 +63,16 @@ def labelled_conversations(db: Connection) -> list[Conversation]:
     return [msgspec.json.decode(text, type=Conversation) for (text,) in rows.fetchall()]
 
 
-def worth_labelling(db: Connection, policy_ids: Sequence[str], limit: int) -> list[tuple[str, str]]:
+def marked_bad(db: Connection) -> list[tuple[Label, Conversation]]:
+    """The failures that were labelled with no policy, each with its conversation as it was then."""
+    labels = [one for one in read_labels(db) if (one.policy_id, one.status) == (NO_POLICY, "fail")]
+    shown = {(one.id, one.content_hash): one for one in labelled_conversations(db)} if labels else {}
+    return [(one, shown[key]) for one in labels if (key := (one.conversation_id, one.content_hash)) in shown]
+
+
+def worth_labelling(
+    db: Connection, policy_ids: Sequence[str], limit: int, *, undecided: bool = True
+) -> list[tuple[str, str]]:
     """Conversation and policy ids that have a verdict and no label, the judge's before the rules'.
 
     Policies take turns, and so do failures and the rest: failures alone would say nothing about recall.
@@ -68,13 +81,13 @@ def worth_labelling(db: Connection, policy_ids: Sequence[str], limit: int) -> li
         """
         SELECT conversation_id, policy_id FROM current_verdicts
         ANTI JOIN labels USING (content_hash, policy_id)
-        WHERE list_contains($1, policy_id) AND status != 'not_applicable'
+        WHERE list_contains($1, policy_id) AND status != 'not_applicable' AND ($3 OR status != 'error')
         ORDER BY
             decided_by != 'judge',
             row_number() OVER (PARTITION BY policy_id, status = 'fail' ORDER BY md5(conversation_id)),
             status != 'fail', policy_id
         LIMIT $2
         """,
-        [list(policy_ids), limit],
+        [list(policy_ids), limit, undecided],
     )
     return rows.fetchall()

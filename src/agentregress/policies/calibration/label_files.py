@@ -12,7 +12,7 @@ import msgspec
 from agentregress.conversations.model import Rejected, as_text
 from agentregress.errors import InputError
 from agentregress.files.disk import read_text
-from agentregress.policies.labels import LabelStatus
+from agentregress.policies.labels import NO_POLICY, LabelStatus
 
 _CONVERSATION = ("conversation_id", "conversation", "id")
 _POLICY = ("policy_id", "policy")
@@ -32,6 +32,7 @@ class Entry(NamedTuple):
     status: LabelStatus
     turn: int | None = None
     note: str | None = None
+    content_hash: str | None = None  # of the conversation as the reviewer saw it
 
 
 def parse_status(word: str) -> LabelStatus:
@@ -100,7 +101,8 @@ def _entry(place: str, row: Mapping[str, Any]) -> Entry:
 
     def required(names: tuple[str, ...]) -> str:
         if (value := first(*names)) is None:
-            raise InputError(f"no value for '{names[0]}'. Fill it in, or remove the row.")
+            none = f" (write {NO_POLICY} for none)" if names == _POLICY else ""
+            raise InputError(f"no value for '{names[0]}'. Fill it in{none}, or remove the row.")
         return value
 
     conversation_id, policy_id = required(_CONVERSATION), required(_POLICY)
@@ -114,4 +116,5 @@ def _entry(place: str, row: Mapping[str, Any]) -> Entry:
         if not (whole := re.fullmatch(r"(\d{1,9})(?:[.,]0+)?", number)):
             raise InputError(f"'{number}' is not a turn number.")
         turn = int(whole[1]) + (0 if first("turn") else 1)  # message_index counts from 0
-    return Entry(place, conversation_id, policy_id, status, turn, first("note", "reason"))
+    note = first("note", "reason")
+    return Entry(place, conversation_id, policy_id, status, turn, note, first("content_hash"))

@@ -1,6 +1,7 @@
 """Trace files, folders of them, and standard input."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -13,6 +14,7 @@ from agentregress.conversations.model import Conversation, Rejected
 from agentregress.conversations.plain import MAX_DEPTH, decode_chat
 from agentregress.conversations.records import Numbered, RecordReader
 from agentregress.conversations.values import decode_json, unwrap
+from agentregress.conversations.vendors.bookkeeping import may_be_empty
 from agentregress.crashes import contained
 from agentregress.errors import InputError
 from agentregress.files.streams import Piece, pieces
@@ -20,6 +22,7 @@ from agentregress.files.streams import Piece, pieces
 STDIN = Path("-")
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 
+log = logging.getLogger(__name__)
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it or leave that field out."
 
 
@@ -82,23 +85,24 @@ def read_file(path: Path, mapping: FieldMapping | None = None) -> Iterator[Item]
 def read_numbered(path: Path, mapping: FieldMapping | None = None) -> Iterator[Numbered]:
     """Like `read_file`, with the index of the record that each item came from."""
     name = "stdin" if path == STDIN else str(path)
-    is_empty = True
-    for index, item in _read(path, name, mapping):
+    reader, is_empty = RecordReader(mapping), True
+    for index, item in _read(path, name, reader, is_mapped=mapping is not None):
         is_empty = False
         if isinstance(item, Conversation):
             item.origin = name
         yield index, item
-    if is_empty:
+    for warning in reader.warnings.values():
+        log.warning("%s: %s", name, warning)
+    if is_empty and not (reader.has_bookkeeping or may_be_empty(path)):
         yield None, Rejected(name, "holds no records. Export it again, or remove it.")
 
 
-def _read(path: Path, name: str, mapping: FieldMapping | None) -> Iterator[Numbered]:
-    reader = RecordReader(mapping)
+def _read(path: Path, name: str, reader: RecordReader, *, is_mapped: bool) -> Iterator[Numbered]:
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
             for piece in pieces(file, path):
                 try:
-                    items = _read_piece(piece, name, reader, is_mapped=mapping is not None)
+                    items = _read_piece(piece, name, reader, is_mapped=is_mapped)
                 except Exception:
                     crashes: list[str] = []
                     with contained(crashes.append):

@@ -87,8 +87,8 @@ def test_an_unknown_role_is_not_taken_for_the_user(score, records):
 
 
 def test_the_mapping_that_the_error_suggests_reads_the_role(score):
-    mapping = score(chat(*OPERATOR))[0].err.partition("as in ")[2].partition("}}")[0] + "}}"
-    Path("agentregress.yaml").write_text(f"sources: {{files: {{mapping: {mapping}}}}}")
+    mapping = score(chat(*OPERATOR))[0].err.partition("guesses: ")[2].splitlines()[0]
+    Path("agentregress.yaml").write_text(mapping)
     assert score(chat(*OPERATOR))[1]["chat"]["status"] == "fail"
 
 

@@ -8,13 +8,17 @@ from msgspec.structs import replace
 from agentregress.conversations import plain, tables
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.headings import as_exchange, as_message, with_usual_keys
+from agentregress.conversations.mapped import apply_mapping, inner_records
 from agentregress.conversations.mapping import FieldMapping
+from agentregress.conversations.mapping_draft import advice
 from agentregress.conversations.messages import is_message
 from agentregress.conversations.model import Conversation, Feedback, Rejected, as_text
 from agentregress.conversations.spans import Span
 from agentregress.conversations.speakers import read_transcript
-from agentregress.conversations.values import Record, label, unwrap
-from agentregress.conversations.vendors import langfuse, langsmith, otel
+from agentregress.conversations.unknown import UnknownFieldError
+from agentregress.conversations.values import SESSION_KEYS, Record, as_list, label, unwrap
+from agentregress.conversations.vendors import braintrust, claude, langfuse, langsmith, mlflow, otel, voice
+from agentregress.conversations.vendors.bookkeeping import is_bookkeeping
 from agentregress.conversations.vendors.ratings import is_rating, read_rating
 from agentregress.errors import InputError
 from agentregress.words import clip
@@ -24,9 +28,8 @@ Item = Conversation | Span | Feedback | Rejected
 _PAGES = ("data", "items", "runs", "spans", "traces", "threads", "sessions", "conversations")
 _LISTS = (*_PAGES, "results", "records", "rows", "simulations", "logs", "scores", "feedback")
 _WHAT_IS_READ = (
-    "AgentRegress reads chat messages (OpenAI, Anthropic, Gemini, Bedrock, LangChain, Vercel AI, ShareGPT) "
-    "and exports of Langfuse, LangSmith, Phoenix, Arize and OpenTelemetry. "
-    "For a log of your own, name its fields under sources.files.mapping in agentregress.yaml."
+    "AgentRegress reads chat messages, the exports of tracing services and voice platforms, "
+    "and the logs of Claude Code."
 )
 
 
@@ -37,16 +40,39 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
     the path to it within `record`.
     """
     record = unwrap(record)
+    try:
+        return _read(record, mapping, order)
+    except UnknownFieldError as error:
+        raise explained(error, record, mapping) from None
+
+
+def explained(error: InputError, record: Any, mapping: FieldMapping | None) -> InputError:
+    """`error`, with a mapping to start from if one could help."""
+    return InputError(f"{error} {advice(record, mapping)}") if isinstance(error, UnknownFieldError) else error
+
+
+def _read(record: Any, mapping: FieldMapping | None, order: int) -> Iterable[Item]:
     if isinstance(record, list):
+        if any(map(claude.is_line, record[:3])):
+            return claude.read_lines(record)
         if _are_messages(record):
             return [plain.conversation_of({}, read_transcript(record))]
         return _read_rows(record, "", mapping)
     if not isinstance(record, dict):
         raise InputError(f"found {clip(as_text(record), 40)!r} where an object should be. {_WHAT_IS_READ}")
-    if mapping and (mapped := plain.apply_mapping(mapping, record)):
-        record = mapped
-    elif (traced := _read_traced(record)) is not None:
+    if mapping and (inner := inner_records(mapping, record)) is not None:
+        return _read_rows(
+            inner, mapping.records or "", replace(mapping, records=None) if mapping.has_text else None
+        )
+    if mapping and (mapped := apply_mapping(mapping, record)) is not None:
+        return [item for one in mapped for item in read_messages(one, None, order)]
+    if (traced := _read_traced(record)) is not None:
         return _named(list(traced))
+    return read_messages(record, mapping, order)
+
+
+def read_messages(record: Record, mapping: FieldMapping | None, order: int) -> Iterable[Item]:
+    """A record that is no vendor's: a message, a conversation, an exchange, or a page of records."""
     if message := message_row(record):
         return [plain.conversation_of(record, read_transcript(message))]
     key = _list_key(record)
@@ -59,15 +85,24 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
         return [plain.read_exchange(record, *exchange, order)]
     if key and _are_messages(rows):
         return [plain.conversation_of(record, read_transcript(rows))]
-    if key:
+    if key := key or _page_of_known(record):
+        rows = record[key]
         return _in_thread(record, _read_rows(rows, key, mapping))
     if len(record) == 1 and isinstance(inner := next(iter(record.values())), dict | list) and inner:
-        return read_record(inner, mapping, order)
+        return _read(inner, mapping, order)
     keys = clip(", ".join(record), 120) or "no keys"
-    unmapped = (
-        f"It has no '{mapping.messages or mapping.input or mapping.content}' either. " if mapping else ""
-    )
-    raise InputError(f"unknown kind of record, an object with: {keys}. {unmapped}{_WHAT_IS_READ}")
+    text = mapping and (mapping.messages or mapping.input or mapping.content or mapping.records)
+    unmapped = f"It has no '{text}' either. " if text else ""
+    raise UnknownFieldError(f"unknown kind of record, an object with: {keys}. {unmapped}{_WHAT_IS_READ}")
+
+
+def _page_of_known(record: Record) -> str | None:
+    """The key of a list, under any name, of conversations or calls."""
+    for key, rows in record.items():
+        first = rows[0] if isinstance(rows, list) and rows else None
+        if isinstance(first, dict) and (as_list(first.get("messages")) or voice.is_call(first)):
+            return key
+    return None
 
 
 def _with_exchange(record: Record) -> Record:
@@ -114,19 +149,35 @@ def _are_messages(rows: list[Any]) -> bool:
 def _is_traced(record: Any) -> bool:
     if not isinstance(record, dict):
         return False
-    is_span = (langfuse.is_observation, langsmith.is_run, otel.is_span)
+    is_span = (langfuse.is_observation, langsmith.is_run, otel.is_span, voice.is_call, mlflow.is_trace)
     return "messages" in record or ("role" not in record and any(test(record) for test in is_span))
 
 
 def _read_traced(record: Record) -> Iterable[Item] | None:
-    if isinstance(record.get("messages"), list) and "run_type" not in record:
-        return None
-    if langfuse.is_observation(record):
+    has_messages = isinstance(record.get("messages"), list)
+    if not has_messages and langfuse.is_observation(record):
         return langfuse.read_observation(record)
+    if call := record if voice.is_call(record) else voice.call_of_webhook(record):
+        return [voice.read_call(call)]
+    if has_messages and any(map(claude.is_line, record["messages"][:3])):
+        own_id = label(record, "id", *SESSION_KEYS)
+        return [replace(one, id=own_id or one.id) for one in claude.read_lines(record["messages"])]
+    if has_messages and "run_type" not in record:
+        return None
+    if is_bookkeeping(record):
+        return []
+    if mlflow.is_trace(record):
+        return mlflow.read_trace(record)
+    if mlflow.is_span(record):
+        return mlflow.read_span(record)
+    if braintrust.is_span(record):
+        return braintrust.read_span(record)
+    if braintrust.is_page(record):
+        return _read_rows(record["events"], "events", None)
     if langsmith.is_run(record):
         return langsmith.read_run(record)
-    if isinstance(record.get("post"), list) or isinstance(record.get("patch"), list):
-        return langsmith.read_batch(record)
+    if langsmith.is_batch(record):
+        return (item for run in langsmith.runs_in(record) for item in langsmith.read_run(run))
     if otel.is_export(record):
         return (item for span in otel.spans_in(record) for item in otel.read_span(span))
     if is_rating(record):

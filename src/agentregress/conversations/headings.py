@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agentregress.conversations.parts import is_parts
+from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.roles import role_named
 from agentregress.conversations.values import SESSION_KEYS, Record, label, pick
 from agentregress.errors import InputError
@@ -96,7 +97,7 @@ def as_message(row: Record) -> Record | None:
         return None
     text = pick(row, *columns.text)
     is_data = isinstance(text, dict | list) and not is_parts(text)
-    if is_data or not (speaker := _speaker(row, columns)):
+    if is_data or _is_whole_transcript(row) or not (speaker := _speaker(row, columns)):
         return None
     message = {**row, **_about(row, columns), **speaker}
     if text is not None:
@@ -138,6 +139,10 @@ def _about(row: Record, columns: Columns) -> Record:
         session = label(row, *keys)
         about["conversation_id"] = session if session and len(session.split()) <= 3 else None
     return {key: value for key, value in about.items() if value is not None and key not in row}
+
+
+def _is_whole_transcript(row: Record) -> bool:
+    return len(printed_turns(label(row, "transcript") or "")) > 1
 
 
 def _speaker(row: Record, columns: Columns) -> Record | None:

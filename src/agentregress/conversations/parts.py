@@ -9,9 +9,9 @@ from agentregress.conversations.tool_results import gemini_value
 from agentregress.conversations.unknown import (
     ARGUMENT_KEYS,
     NAME_KEYS,
-    UNKNOWN_PART,
     UNKNOWN_TOOL,
     call_in,
+    marked_part,
     words_in,
 )
 from agentregress.conversations.values import Record, as_record, label, nest, pick, unwrap
@@ -147,7 +147,7 @@ def read_parts(content: Any) -> Iterator[Part]:
                 yield ATTACHMENT
             after_media = place + 1
         elif kind is None and isinstance(content, list) and is_unknown_part(block, content):
-            yield UNKNOWN_PART + as_text(block)
+            yield marked_part(block)
         elif kind is None and not (isinstance(content, list) and "type" in block and is_parts(content)):
             yield as_text(block)
         elif kind is None and isinstance(block.get("text"), str):  # a part of the application's own kind

@@ -4,7 +4,6 @@ from typing import Any
 
 import msgspec
 
-from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.messages import ChatMessage, from_chat, name_results, parse_messages
 from agentregress.conversations.model import Conversation, Feedback, Message, is_deeper, stable_hash
 from agentregress.conversations.payloads import (
@@ -15,10 +14,11 @@ from agentregress.conversations.payloads import (
     request_messages,
     system_messages,
 )
+from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.replays import with_replay_tag
-from agentregress.conversations.roles import ROLES
 from agentregress.conversations.spans import Span
-from agentregress.conversations.speakers import check_speakers, read_transcript
+from agentregress.conversations.speakers import check_transcript, read_transcript
+from agentregress.conversations.unread import refuse_marked
 from agentregress.conversations.values import (
     SESSION_KEYS,
     Record,
@@ -30,7 +30,6 @@ from agentregress.conversations.values import (
     pick,
     unwrap,
 )
-from agentregress.errors import InputError, suggest
 
 MAX_DEPTH = 200  # of metadata, which is kept as data and must stay clear of the recursion limit
 TIMES = (
@@ -91,12 +90,14 @@ def exchange_in(record: Record) -> tuple[list[Message], list[Message]] | None:
         request, response = (as_record(side).get(body, side) for side in (request, response))
     asked = _asked(record, request, is_answered=response is not None)
     reply = _reply(record, response, asked)
+    refuse_marked(record, asked + reply)
     if not (asked or reply or isinstance(unwrap(record.get("messages")), list)):
         return None
-    if (calls := _calls_beside(record)) and not any(message.tool_calls for message in asked + reply):
+    if (calls := calls_beside(record)) and not any(message.tool_calls for message in asked + reply):
         # They are listed apart from the turns, and so are taken to have led to the last reply.
         made = parse_messages({"role": "assistant", "tool_calls": calls})
         side = asked if not reply and asked and asked[-1].role == "assistant" else reply
+        refuse_marked({"tool_calls": calls}, made)
         side[-1:-1] = made if made[0].tool_calls else []
     return asked, reply
 
@@ -104,6 +105,8 @@ def exchange_in(record: Record) -> tuple[list[Message], list[Message]] | None:
 def _asked(record: Record, request: Any, *, is_answered: bool) -> list[Message]:
     if isinstance(listed := unwrap(record.get("messages")), list):
         asked = read_transcript(listed)
+    elif turns := _printed(record):
+        return read_transcript(turns)
     elif not (asked := request_messages(record)):
         is_call = is_answered or "model" in record or "model" in as_record(request)
         if not (asked := prompt_messages(request) if is_call else []):
@@ -111,8 +114,13 @@ def _asked(record: Record, request: Any, *, is_answered: bool) -> list[Message]:
     if not isinstance(listed, list):
         holders = (record, as_record(request))
         lists = (holder[key] for holder in holders for key in HISTORY_KEYS if as_list(holder.get(key)))
-        check_speakers(next(lists, request), asked)
+        check_transcript(next(lists, request), asked)
     return asked if asked and asked[0].role == "system" else system_messages(record) + asked
+
+
+def _printed(record: Record) -> list[Record]:
+    texts = (record[key] for key in HISTORY_KEYS if isinstance(record.get(key), str))
+    return [] if is_exchange(record) else next(filter(None, map(printed_turns, texts)), [])
 
 
 def _reply(record: Record, response: Any, asked: list[Message]) -> list[Message]:
@@ -126,7 +134,7 @@ def _reply(record: Record, response: Any, asked: list[Message]) -> list[Message]
     return [] if asked[-len(reply) :] == reply else reply
 
 
-def _calls_beside(record: Record) -> Any:
+def calls_beside(record: Record) -> Any:
     steps = [step for step in as_list(record.get("intermediate_steps")) if len(as_list(step)) == 2]
     pairs = ((as_record(action), result) for action, result in map(as_list, steps))  # of a LangChain agent
     ran = [
@@ -211,48 +219,3 @@ def _feedback(value: Any) -> list[Feedback]:
         return msgspec.convert(value if isinstance(value, list) else [value], list[Feedback])
     except msgspec.ValidationError:
         return []
-
-
-def apply_mapping(mapping: FieldMapping, record: Record) -> Record | None:
-    """`record` with the names that are read by default, or None if it lacks the mapped text."""
-    text = _at(record, mapping.messages or mapping.input or mapping.content)
-    if text is None:
-        return None
-    id = _at(record, mapping.id)
-    if mapping.id and id is None:
-        raise InputError(
-            f"has no '{mapping.id}', which the mapping gives as its id. {suggest(mapping.id, record)}"
-        )
-    about = {"timestamp": _at(record, mapping.time), "user_id": _at(record, mapping.user_id)}
-    about["tags"] = with_replay_tag([], record)
-    if mapping.input:
-        exchange = {"request": text, "response": _at(record, mapping.output) or {}}
-        return {**about, **exchange, "session_id": id, "tool_calls": _calls_beside(record)}
-    if not mapping.messages:
-        return {**_mapped_message(mapping, record), **about, "conversation_id": id}
-    if not isinstance(items := unwrap(text), list):
-        raise InputError(f"'{mapping.messages}' is not a list of messages. Correct sources.files.mapping.")
-    messages = [_mapped_message(mapping, item) if isinstance(item, dict) else item for item in items]
-    return {**about, "id": id or record.get("id"), "messages": messages, "metadata": record.get("metadata")}
-
-
-def _mapped_message(mapping: FieldMapping, item: Record) -> Record:
-    written = str(_at(item, mapping.role or "role"))
-    role = mapping.roles.get(written) or ROLES.get(written.lower())
-    if role is None and (mapping.role or mapping.roles):
-        # Taking it for the user would hide the agent's words from every policy.
-        raise InputError(f"the role '{written}' is unknown. Add it under 'roles' in sources.files.mapping.")
-    content = {"content": _at(item, mapping.content)} if mapping.content else {}
-    return {**item, **content, **({"role": role} if role else {})}
-
-
-def _at(record: Record, path: str | None) -> Any:
-    if path is None or path in record:
-        return record.get(path or "")
-    value: Any = record
-    for step in path.split("."):
-        value = unwrap(value)
-        if isinstance(value, list):
-            value = {str(index): item for index, item in enumerate(value)}
-        value = value.get(step) if isinstance(value, dict) else None
-    return value

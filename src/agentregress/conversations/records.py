@@ -4,61 +4,146 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentregress.conversations import plain, tables
-from agentregress.conversations.formats import Item, message_row, read_record
+from agentregress.conversations.formats import Item, explained, message_row, read_messages, read_record
+from agentregress.conversations.mapped import apply_mapping, inner_records
 from agentregress.conversations.mapping import FieldMapping
+from agentregress.conversations.mapping_draft import advice
 from agentregress.conversations.messages import name_results
 from agentregress.conversations.model import Conversation, Message, Rejected
 from agentregress.conversations.transcript import entries_of
-from agentregress.conversations.values import Record, label
-from agentregress.conversations.vendors import langsmith
+from agentregress.conversations.unknown import UnknownFieldError
+from agentregress.conversations.unread import unread_fields
+from agentregress.conversations.values import Record
+from agentregress.conversations.vendors import claude, langfuse, langsmith, voice
+from agentregress.conversations.vendors.bookkeeping import is_bookkeeping
 from agentregress.errors import InputError
 
 Numbered = tuple[int | None, Item]  # with the index of its record, unless it was the whole file
 
 
 class RecordReader:
-    """Joins messages that are a record each, a run and its later update, and the consecutive calls of a log.
+    """Joins messages that are a record each, a run and its later update, the webhooks of a call, and the
+    consecutive calls of a log.
 
     Give it every record in order, and then call `finish`.
     """
 
     def __init__(self, mapping: FieldMapping | None = None) -> None:
+        self.has_bookkeeping = False  # records of a known format that hold no turns
+        self.warnings: dict[str, str] = {}  # by the key that each is about
         self._mapping = mapping
         self._messages: dict[str | None, list[Record]] = {}
         self._has_others = False
         self._runs: dict[str | None, Record] = {}
         self._call: tuple[int | None, Conversation] | None = None
+        self._sessions = claude.Sessions()
+        self._webhooks: dict[str, Conversation] = {}
 
     def read(self, record: Any, index: int | None) -> list[Numbered]:
         """`record` is JSON data, or a conversation that was decoded directly. Raises `InputError`."""
         mapping = self._mapping
-        if isinstance(record, dict):
-            if mapping and (mapped := plain.apply_mapping(mapping, record)):
-                record, mapping = mapped, None
-            if row := self._row(record):
-                self._messages.setdefault(tables.session_of_row(row), []).append(row)
-                return []
-            if langsmith.is_run(record) and (record := self._whole_run(record)) is None:
-                return []
-        items = (
-            [record] if isinstance(record, Conversation) else list(read_record(record, mapping, index or 0))
-        )
-        self._has_others = True
-        if len(items) == 1 and isinstance(call := items[0], Conversation):
-            return self._join_calls(index, call, record)
-        return [*self._release(), *((index, item) for item in items)]
+        if not (mapping and isinstance(record, dict)) or (inner := inner_records(mapping, record)) is None:
+            return self._read_explaining(record, index)
+        self.has_bookkeeping |= not inner
+        items: list[Numbered] = []
+        for place, one in enumerate(inner):
+            try:
+                items += self._read_explaining(one, index if len(inner) == 1 or index is not None else place)
+            except InputError as error:
+                items.append((index, Rejected(f"{mapping.records}[{place}]", str(error))))
+        return items
 
     def finish(self) -> Iterator[Numbered]:
         yield from self._release()
         for run in self._runs.values():
             yield from ((None, item) for item in read_record(run))
+        yield from ((None, one) for one in (*self._sessions.finish(), *self._webhooks.values()))
         if None in self._messages:
             self._messages |= tables.split_by_id(self._messages.pop(None))
         for id, rows in self._messages.items():
             try:
-                yield None, tables.conversation_of_rows(rows)
+                yield None, self._noting_unread(rows, tables.conversation_of_rows(rows))
             except InputError as error:
-                yield None, Rejected(f"conversation {id or 'with no id'}", str(error))
+                reason = explained(error, rows, self._mapping)
+                yield None, Rejected(f"conversation {id or 'with no id'}", str(reason))
+
+    def _read_explaining(self, record: Any, index: int | None) -> list[Numbered]:
+        try:
+            if not isinstance(record, dict):
+                return self._read_whole(record, index)
+            if self._mapping and (mapped := apply_mapping(self._mapping, record)) is not None:
+                self.has_bookkeeping |= not mapped
+                return [item for one in mapped for item in self._read_mapped(one, index)]
+            return self._read_object(record, index)
+        except UnknownFieldError as error:
+            raise explained(error, record, self._mapping) from None
+
+    def _read_mapped(self, record: Record, index: int | None) -> list[Numbered]:
+        if "messages" in record or "request" in record:
+            return self._joined(list(read_messages(record, None, index or 0)), record, index)
+        self._hold(message_row(record) or record)
+        return []
+
+    def _read_object(self, record: Record, index: int | None) -> list[Numbered]:
+        if langfuse.is_observation(record):  # the commonest span, which none of the rest applies to
+            return self._read_whole(record, index)
+        if self._sessions.takes(record):
+            self.has_bookkeeping = True
+            self._sessions.add(record)
+        elif is_bookkeeping(record):
+            self.has_bookkeeping = True
+        elif call := voice.call_of_webhook(record):
+            self._keep_fullest(voice.read_call(call))
+        elif row := self._row(record):
+            self._hold(row)
+        elif langsmith.is_run(record) or langsmith.is_batch(record):
+            runs = [record] if langsmith.is_run(record) else langsmith.runs_in(record)
+            return [
+                item
+                for run in filter(None, map(self._whole_run, runs))
+                for item in self._read_whole(run, index)
+            ]
+        else:
+            return self._read_whole(record, index)
+        return []
+
+    def _read_whole(self, record: Any, index: int | None) -> list[Numbered]:
+        is_read = isinstance(record, Conversation)
+        return self._joined(
+            [record] if is_read else list(read_record(record, self._mapping, index or 0)), record, index
+        )
+
+    def _joined(self, items: list[Item], record: Any, index: int | None) -> list[Numbered]:
+        self._has_others = True
+        if len(items) == 1 and isinstance(call := items[0], Conversation):
+            return self._join_calls(
+                index, call if call is record else self._noting_unread(record, call), record
+            )
+        return [*self._release(), *((index, item) for item in items)]
+
+    def _hold(self, row: Record) -> None:
+        self._messages.setdefault(tables.session_of_row(row), []).append(row)
+
+    def _keep_fullest(self, call: Conversation) -> None:
+        """The webhooks of one call each repeat what has been said so far."""
+        self.has_bookkeeping = True
+        known = self._webhooks.get(key := call.id or f"#{len(self._webhooks)}")
+        if (call.messages or call.incomplete) and not (known and len(known.messages) > len(call.messages)):
+            self._webhooks[key] = call
+
+    def _noting_unread(self, record: Any, conversation: Conversation) -> Conversation:
+        """A mapping that names the text has said that the other fields are not turns."""
+        is_told = self._mapping and (self._mapping.content or self._mapping.input)
+        if isinstance(record, dict | list) and not (
+            is_told or (isinstance(record, dict) and voice.is_call(record))
+        ):
+            for key in unread_fields(record, conversation):
+                if key not in self.warnings and not (self._mapping and key in self._mapping.skip):
+                    self.warnings[key] = (
+                        f"'{key}' has words or tool calls that were not read as turns. If it holds turns, "
+                        f"map it; if not, list it under 'skip'. {advice(record, self._mapping, skip=key)}"
+                    )
+        return conversation
 
     def _row(self, record: Record) -> Record | None:
         """Among whole conversations, a record with a role is a model's response rather than a row."""
@@ -70,7 +155,7 @@ class RecordReader:
 
     def _whole_run(self, run: Record) -> Record | None:
         """The run with its other half, or None while that may be still to come."""
-        id = label(run, "id")
+        id = langsmith.own_id(run)
         if id in self._runs:
             return langsmith.merge_update(self._runs.pop(id), run)
         is_half = not run.get("run_type") or not (run.get("end_time") or run.get("outputs"))

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agentregress.conversations.model import Message
+from agentregress.conversations.model import Message, as_text
 from agentregress.conversations.values import Record, label, moment
 from agentregress.errors import InputError
 
 # No mapping applies to a span, so what is unknown in one is kept under these marks instead of being refused.
-UNKNOWN_PART = "[unknown part] "  # before the part, as JSON
+_UNKNOWN_PART = re.compile(r"\[unknown part '([^']{0,40})'\] \{")
 UNKNOWN_ROLE = "unknown_role_"  # in the name of a message, before its role
 UNKNOWN_TOOL = "unknown"  # the name of a call
 
@@ -61,11 +61,16 @@ def call_in(value: Any, levels: int = 1) -> tuple[str, str] | None:
     return None
 
 
+def marked_part(part: Record) -> str:
+    kind = (label(part, "type", "part_kind") or "").replace("'", "")
+    return f"[unknown part '{kind[:40]}'] {as_text(part)}"
+
+
 def gaps_in(messages: Sequence[Message]) -> Iterator[str]:
     """Why a conversation is incomplete, for each mark in it."""
     for message in messages:
-        if message.role != "tool" and UNKNOWN_PART in (message.content or ""):
-            yield "a part of an unknown type is shown as text"
+        for kind in _UNKNOWN_PART.findall(message.content or "") if message.role != "tool" else ():
+            yield f"a part of the unknown type '{kind}' is shown as text"
         if message.name and message.name.startswith(UNKNOWN_ROLE):
             yield f"the unknown role '{message.name.removeprefix(UNKNOWN_ROLE)}' was read as the user"
         if any(call.name == UNKNOWN_TOOL for call in message.tool_calls):

@@ -56,7 +56,12 @@ def _patched(patch: Record, runs: dict[str, Record]) -> str:
     return fitting[0] if fitting else stable_hash(patch)
 
 
-def read_batch(record: Record) -> Iterator[Span | Feedback]:
+def is_batch(record: Record) -> bool:
+    return isinstance(record.get("post"), list) or isinstance(record.get("patch"), list)
+
+
+def runs_in(record: Record) -> list[Record]:
+    """The runs of a batch, each with its update if that is in the batch too."""
     runs: dict[str, Record] = {}
     for run in records_in(record.get("post")):
         id = own_id(run) or stable_hash(run)
@@ -64,8 +69,7 @@ def read_batch(record: Record) -> Iterator[Span | Feedback]:
     for patch in records_in(record.get("patch")):
         id = own_id(patch) or _patched(patch, runs)
         runs[id] = merge_update(runs.get(id, {}), patch)
-    for run in runs.values():
-        yield from read_run(run)
+    return list(runs.values())
 
 
 def read_run(run: Record, parent: Span | None = None, order: int = 0) -> Iterator[Span | Feedback]:

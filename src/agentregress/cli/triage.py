@@ -43,7 +43,7 @@ def triage(
     if as_json:
         say_suspects_json(triaged.ranking)
     else:
-        say_suspects(triaged.ranking.top(top))
+        say_suspects(triaged.ranking, top)
     if html:
         items = [Item.of_suspect(*pair) for pair in triaged.top(top)]
         write_page(html, items, project, {"--trace": trace, "--traces": traces, "--source": source})

@@ -17,6 +17,8 @@ _SEARCH_FILLER = _STOP_WORDS | frozenset(
     "agent all answer any check must not reply response should than then user were when who why".split()
 )
 _CAUSE_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")  # Chinese and Japanese have no spaces
+_TO_SPACES = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
+_FILLER_BYTES = frozenset(word.encode() for word in _FILLER)
 _SYNONYMS = {
     word: words[0]
     for words in map(
@@ -42,6 +44,12 @@ def topics(text: str) -> frozenset[str]:
     return frozenset(
         re.sub(r"(?<=\w{3})(?:ing|ed|es|s|e)$", "", word) for word in words if word not in _FILLER
     )
+
+
+def word_set(text: str) -> set[bytes]:
+    """The words that carry the meaning, as UTF-8 and unlevelled: many times quicker than `topics`."""
+    words = text.lower().replace("’", " ").encode(errors="replace").translate(_TO_SPACES).split()
+    return set(words) - _FILLER_BYTES
 
 
 def cause_stems(text: str, leaving_out: Set[str]) -> set[str]:

@@ -1,19 +1,25 @@
-"""What the signals read: a batch of conversations as events, with what several of them need worked out once."""
+"""A batch of conversations as the signals read it. What several of them need is worked out once."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation
-from agentregress.policies.rules.events import Events
+from agentregress.policies.rules.events import Event, Events
+from agentregress.policies.rules.matching import Matcher
 from agentregress.policies.rules.quoting import quotes_matching
+from agentregress.policies.rules.syntax import Match
 from agentregress.text.patterns import Pattern, regex
-from agentregress.text.tool_names import hands_over
+from agentregress.text.tool_names import hands_over, is_scratchpad
+from agentregress.text.topics import word_set
+
+Rows = dict[int, list[int]]  # by conversation, in order; one that has none is left out
 
 
 class Finding(NamedTuple):
-    """An event that shows a signal. Without a `quote`, the start of the event is quoted."""
+    """An event that shows a signal. With no `quote`, its first sentence is quoted, or a call's tool."""
 
     row: int
     explanation: str
@@ -21,38 +27,92 @@ class Finding(NamedTuple):
     quote: str | None = None
 
 
+@dataclass
+class Releases:
+    """What the agent did before its newest release. It grows as batches are read, oldest first."""
+
+    newest: str | None = None
+    earlier_conversations: int = 0
+    earlier_steps: set[tuple[str, str]] = field(default_factory=set)  # from tool to tool; "" is the start
+
+
 class Batch:
-    def __init__(self, conversations: Sequence[Conversation], kinds: ToolKinds) -> None:
-        self.conversations, self.kinds = conversations, kinds
+    def __init__(self, conversations: Sequence[Conversation], kinds: ToolKinds, releases: Releases) -> None:
+        self.conversations, self.releases, self._kinds = conversations, releases, kinds
         self.events = Events(conversations)
 
+    def __getitem__(self, row: int) -> Event:
+        return self.events.all[row]
+
     @cached_property
-    def calls(self) -> dict[int, list[int]]:
-        """The rows of the tool calls, by conversation."""
-        return self.events.by_conversation(self.events.rows["tool_call"])
+    def calls(self) -> Rows:
+        """The tool calls, less those that only help the model to think."""
+        uses = self.events.uses("tool_call").items()
+        return self.events.by_conversation(
+            row for tool, rows in uses if not is_scratchpad(tool) for row in rows
+        )
+
+    @cached_property
+    def paths(self) -> dict[int, dict[str, int]]:
+        """By conversation, its tools in the order of their first calls, each with that call's row."""
+        paths: dict[int, dict[str, int]] = {}
+        for number, rows in self.calls.items():
+            path = paths[number] = {}
+            for row in rows:
+                path.setdefault(self[row].tool, row)
+        return paths
 
     @cached_property
     def failed(self) -> set[int]:
-        """The rows of the calls that failed."""
+        """The calls that failed."""
         return set(filter(self.events.has_failed, self.events.rows["tool_call"]))
 
     @cached_property
-    def writes(self) -> set[int]:
-        """The rows of the calls that change something. A hand-over does not."""
-        uses = self.events.uses("tool_call").items()
+    def hand_overs(self) -> set[int]:
         return {
-            row for tool, rows in uses if self.kinds.writes(tool) and not hands_over(tool) for row in rows
+            row for tool, rows in self.events.uses("tool_call").items() if hands_over(tool) for row in rows
         }
 
     @cached_property
-    def user_turns(self) -> dict[int, list[int]]:
+    def writes(self) -> set[int]:
+        """The calls that would change something, other than hand-overs."""
+        uses = self.events.uses("tool_call").items()
+        return {row for tool, rows in uses if self._kinds.writes(tool) for row in rows} - self.hand_overs
+
+    @cached_property
+    def changes(self) -> Rows:
+        """The writes that did not fail."""
+        return self.events.by_conversation(self.writes - self.failed)
+
+    @cached_property
+    def user_turns(self) -> Rows:
         return self.events.by_conversation(self.events.rows["user"])
 
-    def user_replies(self, pattern: Pattern) -> Iterator[tuple[int, str, int]]:
-        """For each conversation in which a user's turn after the first matches: its row, the sentence that
-        matches, and how many such turns there are."""
+    @cached_property
+    def user_words(self) -> dict[int, set[bytes]]:
+        """By row."""
+        return {row: word_set(self[row].text) for row in self.events.rows["user"]}
+
+    def last_reply(self, conversation: int) -> int | None:
+        """The agent's last message that has text."""
+        rows = reversed(self.events.rows_in(conversation, "assistant"))
+        return next((row for row in rows if self[row].text.strip()), None)
+
+    def user_replies(self, pattern: Pattern, explanation: str) -> Iterator[Finding]:
+        """The first turn of each user that matches, other than the opening. More of them count double."""
         expression, openings = regex(pattern), {rows[0] for rows in self.user_turns.values()}
         found = self.events.search(expression, "user", self.events.rows["user"])
         groups = self.events.by_conversation(set(found) - openings).values()
-        quotes = quotes_matching(expression, [self.events.all[rows[0]].text for rows in groups])
-        return ((rows[0], quote, len(rows)) for rows, quote in zip(groups, quotes, strict=True))
+        quotes = quotes_matching(expression, [self[rows[0]].text for rows in groups])
+        for rows, quote in zip(groups, quotes, strict=True):
+            yield Finding(rows[0], explanation + times(len(rows)), min(len(rows), 2), quote)
+
+    def detected(self, match: Match) -> Iterator[Finding]:
+        """What one of the rule engine's detectors finds, less what a gap in the record could explain."""
+        for row, hit in sorted(Matcher(self.events).find(match).items()):
+            if not (hit.doubt or (hit.absence and self.conversations[self[row].conversation].incomplete)):
+                yield Finding(row, hit.finding or "", quote=hit.quote)
+
+
+def times(number: int) -> str:
+    return f" ({number} times)" if number > 1 else ""

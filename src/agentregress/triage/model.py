@@ -2,6 +2,9 @@
 
 import msgspec
 
+# These make a failure likelier, so they count in the score, but most good conversations show them too.
+ROUTINE = frozenset({"write_made", "long_conversation"})
+
 
 class Signal(msgspec.Struct, gc=False):
     """One sign of trouble. `evidence` stands word for word in `turn`: in its text, or in a call it makes."""
@@ -20,6 +23,11 @@ class Suspect(msgspec.Struct, gc=False):
     id: str
     score: float
     signals: list[Signal]
+
+    @property
+    def lead(self) -> Signal | None:
+        """The weightiest sign of trouble."""
+        return next((signal for signal in self.signals if signal.name not in ROUTINE), None)
 
     @classmethod
     def of(cls, id: str, signals: list[Signal]) -> "Suspect":

@@ -1,7 +1,7 @@
 """Suspects in order. Their signals wait in a temporary file, so that a store of any size can be ranked."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
+from itertools import islice
 from tempfile import SpooledTemporaryFile
 from weakref import finalize
 
@@ -14,7 +14,7 @@ _suspect = msgspec.json.Decoder(Suspect)
 
 
 class Ranking:
-    """Iterates from the most suspect to the least. Of two with one score, the later comes first."""
+    """Iterates from the most suspect to the least. Of two with one score, the newer comes first."""
 
     def __init__(self, suspects: Iterable[Suspect]) -> None:
         self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 (closed with the ranking)
@@ -33,11 +33,6 @@ class Ranking:
             self._file.seek(offset)
             yield _suspect.decode(self._file.readline())
 
-    @property
-    def flagged(self) -> int:
-        """How many have a signal."""
-        return sum(score > 0 for score, _ in self._places)
-
     def top(self, limit: int) -> list[Suspect]:
-        """The most suspect, less any with no signal."""
-        return list(islice(takewhile(lambda one: one.signals, self), limit))
+        """The most suspect of those that show a sign of trouble."""
+        return list(islice((one for one in self if one.lead), limit))

@@ -1,31 +1,74 @@
-"""Signals in what the user says and does."""
+"""Signals in what the user says and does. The patterns are English."""
 
 from collections.abc import Iterator
 
-from agentregress.triage.batch import Batch, Finding
-from agentregress.words import clip
+from agentregress.text.questions import question_in
+from agentregress.text.sentences import sentence_at
+from agentregress.triage.batch import Batch, Finding, times
 
 _CORRECTION = [
-    r"\b(that|this|it)('s| is| was) (not (right|correct|true|what I)|wrong|incorrect)",
-    r"\b(that|this) (isn't|doesn't (seem|sound|look)) (right|correct|what I)",
-    r"\bI (already|just) (told|said|gave|provided|mentioned)|\b(as|like) I (said|told)|\bI (said|meant)\b",
-    r"\bI (didn't|did not|never) (ask|say|want|agree|request|authori[sz]e)",
+    r"\b(that|this)('s| is| was) (not (right|correct|true|what)|wrong|incorrect)",
+    r"\b(that|this) (isn't|doesn't (seem|sound|look)) (right|correct|what)",
+    r"\bI('ve)? (already|just) (told|said|gave|given|provided|mentioned)|\b(as|like) I (said|told)",
+    r"\bI (told you|meant)\b|\bno,? I (said|asked)|\bI (didn't|did not|never) (ask|say|agree|request)",
     r"\byou('re| are) (wrong|mistaken|not listening)|\byou (misunderstood|forgot|missed|made a mistake)",
+    r"\byou (didn't|did not|haven't) (answer|understand|read|listen)",
 ]
-
-
-def user_corrects(batch: Batch) -> Iterator[Finding]:
-    for row, quote, _ in batch.user_replies(_CORRECTION):
-        yield Finding(row, "The user corrected the agent", quote=quote)
+_STUCK = [
+    r"\bstill (not|no|[a-z]+n't|cannot|unable|broken|fail|the same)",
+    r"\b(that|it|this) (didn't|did not) (work|help|fix)|\bsame (error|problem|issue)\b",
+]
+_FRUSTRATION = [
+    r"frustrat|disappoint|\b(annoy|upset|angry|furious|fed up|unacceptable|ridiculous|useless|unhelpful)",
+    r"\bwast(e of|ing) (my )?time|\bwhat the (hell|f)|\bwtf\b",
+]
+_LEAST_WORDS = 3  # "Yes, go ahead" is said twice in any good conversation
+_SAME = 0.75  # the share of their words that two messages have in common
+_RECENT = 6  # turns that a message is compared with
 
 
 def bad_feedback(batch: Batch) -> Iterator[Finding]:
-    """A rating belongs to no turn, so the last that has text is cited, the agent's if it spoke at all."""
-    events = batch.events
+    """A rating belongs to no turn, so the agent's last reply is cited, or else the last event with text."""
     for number, conversation in enumerate(batch.conversations):
         if rating := next((one for one in conversation.feedback if one.is_negative), None):
-            rows = [row for row in events.span(number) if events.all[row].text.strip()]
-            replies = [row for row in rows if events.all[row].kind == "assistant"]
-            comment = f": {clip(rating.comment, 100)}" if rating.comment else ""
-            for row in (replies or rows)[-1:]:
-                yield Finding(row, f"Rated badly ({clip(f'{rating.name} = {rating.value}', 60)}){comment}")
+            rows = (batch.last_reply(number), *reversed(batch.events.span(number)))
+            row = next((row for row in rows if row is not None and batch[row].text.strip()), None)
+            comment = f": {rating.comment}" if rating.comment else ""
+            if row is not None:
+                yield Finding(row, f"Rated badly ({rating.name} = {rating.value}){comment}")
+
+
+def user_corrects(batch: Batch) -> Iterator[Finding]:
+    return batch.user_replies(_CORRECTION, "User corrected the agent")
+
+
+def user_stuck(batch: Batch) -> Iterator[Finding]:
+    return batch.user_replies(_STUCK, "User said that the problem remains")
+
+
+def user_frustrated(batch: Batch) -> Iterator[Finding]:
+    return batch.user_replies(_FRUSTRATION, "User showed frustration")
+
+
+def user_repeats(batch: Batch) -> Iterator[Finding]:
+    for rows in batch.user_turns.values():
+        said = [(row, words) for row in rows if len(words := batch.user_words[row]) >= _LEAST_WORDS]
+        repeats = []
+        for place, (row, words) in enumerate(said):
+            for earlier, before in said[max(0, place - _RECENT) : place]:
+                if 2 * len(words & before) >= _SAME * (len(words) + len(before)):
+                    repeats.append((row, batch[earlier].turn))
+                    break
+        for row, turn in repeats[:1]:
+            yield Finding(row, f"User repeated turn {turn}{times(len(repeats))}", min(len(repeats), 2))
+
+
+def user_left(batch: Batch) -> Iterator[Finding]:
+    """The conversation ends on a question that the agent needs answered to go on."""
+    for number in batch.user_turns:
+        row = batch.events.span(number)[-1]
+        if batch[row].kind == "assistant" and not batch.conversations[number].incomplete:
+            text = batch[row].text
+            if "?" in text[-300:] and (asked := question_in(text)) and asked.kind in ("value", "confirm"):
+                quote = sentence_at(text, text.rindex("?"))
+                yield Finding(row, "User left without answering the agent", quote=quote)

@@ -1,0 +1,47 @@
+"""Signals in the agent's replies, and in how the conversation goes."""
+
+from collections.abc import Iterator
+from math import log2
+from statistics import median_low
+
+from agentregress.policies.rules.syntax import Match
+from agentregress.triage.batch import Batch, Finding
+
+_LATE = 7  # user turns
+
+
+def no_answer(batch: Batch) -> Iterator[Finding]:
+    """The conversation ends on the user's question, a tool's result or an empty reply, with no hand-over."""
+    for number, turns in batch.user_turns.items():
+        if batch.conversations[number].incomplete or batch.hand_overs.intersection(
+            batch.calls.get(number, ())
+        ):
+            continue
+        last = batch[batch.events.span(number)[-1]]
+        text = last.text.strip()
+        if text.endswith("?") if last.kind == "user" else last.kind == "tool_result" or not text:
+            yield Finding(turns[-1], "Agent never answered this turn")
+
+
+def reply_repeated(batch: Batch) -> Iterator[Finding]:
+    return batch.detected(Match(assistant=".", repeated=3))
+
+
+def asks_again(batch: Batch) -> Iterator[Finding]:
+    return batch.detected(Match(asks_again="anything"))
+
+
+def late_hand_over(batch: Batch) -> Iterator[Finding]:
+    """An early hand-over is routing. A late one means that the agent tried and gave up."""
+    for row in sorted(batch.hand_overs):
+        turns = sum(turn < row for turn in batch.user_turns.get(batch[row].conversation, ()))
+        if turns >= _LATE:
+            yield Finding(row, f"Agent handed over after {turns} messages from the user")
+
+
+def long_conversation(batch: Batch) -> Iterator[Finding]:
+    """Longer than most in the batch. Each doubling adds the weight once, up to three times."""
+    usual = max(1, median_low(len(one.messages) for one in batch.conversations))
+    for number, conversation in enumerate(batch.conversations):
+        if (turns := len(conversation.messages)) > usual and (row := batch.last_reply(number)) is not None:
+            yield Finding(row, f"{turns} turns, where {usual} are usual", min(log2(turns / usual), 3))

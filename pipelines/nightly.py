@@ -26,7 +26,9 @@ from agentregress.pipelines.guarded_scoring import GuardedScorer
 from agentregress.pipelines.incidents import list_incidents, mark_told, untold_news, update_incidents
 from agentregress.pipelines.ingest import configured_sources, ingest
 from agentregress.pipelines.recordings import outdated_recordings
+from agentregress.pipelines.sampling import NEWEST, Spending
 from agentregress.pipelines.score_store import StoreScore, score_store, store_warnings
+from agentregress.pipelines.triage import Traffic, rank
 from agentregress.pipelines.writeback import write_back
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.policies.selection import Selection
@@ -34,11 +36,12 @@ from agentregress.project import Project
 from agentregress.reports.alerts import check_webhook
 from agentregress.reports.exports import check_writable
 from agentregress.reports.nightly.masked_incidents import mask_incidents, masked_reasons, with_errors_masked
-from agentregress.reports.nightly.model import Digest
+from agentregress.reports.nightly.masked_suspects import mask_suspects
+from agentregress.reports.nightly.model import Digest, MaskedSuspect
 from agentregress.reports.nightly.rendering import FILES, write_digest
 from agentregress.store.database import Store, lock_timeout
 from agentregress.store.incidents import unplaced_conversations
-from agentregress.store.nights import Night, save_night
+from agentregress.store.nights import Night, new_without_violation, save_night
 from agentregress.store.rates import Undecided, policy_rates, undecided
 from agentregress.store.verdicts import count_backlog, count_incomplete, stand_ins
 from agentregress.store.watermarks import Pull, pulls
@@ -48,6 +51,7 @@ T = TypeVar("T")
 
 MOST_INCIDENTS = 50  # listed with their transcripts, unless there is more news than that
 _MOST_NAMED = 10  # of the conversations that crashed
+_MOST_SUSPECTS = 5
 
 
 @dataclass(frozen=True)
@@ -132,6 +136,7 @@ class _Run:
             project.warn_of_unused_batch()
         # With no judge, the night falls back to rules instead of failing.
         self.scorer = GuardedScorer(project.judge, rules_only=project.judge is None)
+        self.spending = Spending.of(project, has_judge=project.judge is not None)
 
     def attempt(self, name: str, work: Callable[[], T]) -> T | None:
         """Run a step. If it crashes, that is reported as a problem and the later steps still run."""
@@ -176,7 +181,7 @@ class _Run:
             ids = clip(", ".join(policy.id for policy in left), 200)
             self.unchecked.append(f"Not checked, as there is no judge: {ids}.{remedy}")
         try:
-            result = score_store(self.store, self.policies, self.scorer, selection)
+            result = score_store(self.store, self.policies, self.scorer, selection, spending=self.spending)
         except InputError as error:
             self.problems.append(str(error))
             return 0
@@ -255,6 +260,16 @@ class _Run:
                     "the traces are gone. They are offered again on the next run."
                 )
 
+    def worth_a_look(self) -> list[MaskedSuspect]:
+        with self.store.read() as db:
+            ids = new_without_violation(
+                db, self.now, times.parse_duration(self.config.nightly.settle), NEWEST
+            )
+        if not ids:
+            return []
+        triaged = rank(Traffic.stored(self.store), lambda one: one.id in ids, self.spending.kinds)
+        return mask_suspects(triaged.top(_MOST_SUSPECTS), self.config.masking, self.problems.append)
+
     def report(self, sources: list[Pull], scored: int, tests: list[GenerationResult]) -> Digest:
         store = self.store
         incidents = [one for one in list_incidents(store, self.now) if one.state not in ("fixed", "ignored")]
@@ -274,6 +289,7 @@ class _Run:
             silent_sources=self.silent,
             incidents=entries,
             more_incidents=len(listed) - len(shown),
+            worth_a_look=self.attempt("Triage", self.worth_a_look) or [],
             tests=tests,
             rates=rates,
             problems=self.problems,

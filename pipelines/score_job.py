@@ -1,7 +1,6 @@
 """Score loaded conversations or the store against a project's policies, or estimate what that would cost."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from agentregress.conversations.model import Conversation
@@ -9,7 +8,9 @@ from agentregress.engines import EngineName, open_engine
 from agentregress.errors import InputError
 from agentregress.outcomes import nothing_counts
 from agentregress.pipelines.judging import cases_for_judge
+from agentregress.pipelines.sampling import Spending
 from agentregress.pipelines.score import BATCH, score_conversations
+from agentregress.pipelines.triage import Progress, Traffic, no_progress
 from agentregress.policies.blind_spots import RuleWarning, ToolUse, rule_warnings
 from agentregress.policies.model import Policy
 from agentregress.policies.selection import Selection
@@ -20,9 +21,6 @@ if TYPE_CHECKING:
     from agentregress.llm.usage import Usage
     from agentregress.pipelines.score_store import StoreScore
     from agentregress.store.database import Store
-
-# Given the number of conversations, opens a display and gives the function that advances it.
-ProgressBar = Callable[[int], AbstractContextManager[Callable[[int], None]]]
 
 _MESSAGE_BATCH = 10_000  # each is waited for, so the fewer the better; memory sets the limit
 
@@ -41,6 +39,7 @@ class ScoreJob:
         self.checked = _checked(project, selection)
         self._scorer = project.scorer_for(self.checked)
         self.judge = project.judge if self._scorer.judge else None
+        self._spending = Spending.of(project, has_judge=self.judge is not None)
         self.left_out = selection.left_out(project.policies, self._scorer)
 
     @property
@@ -51,19 +50,20 @@ class ScoreJob:
     def score(
         self,
         conversations: Sequence[Conversation],
-        progress: ProgressBar = lambda _: nullcontext(lambda _: None),
+        progress: Progress = no_progress,
     ) -> tuple[list[Score], list[RuleWarning]]:
         """The scores of the sampled conversations, and the parts of rules that cannot fire on any of them."""
-        chosen, store = _sampled(conversations, self._selection), self._project.existing_store()
+        chosen = _chosen(conversations, self._selection, self._spending)
+        store = self._project.existing_store()
         with progress(len(chosen)) as advance:
             scores = score_conversations(
                 chosen, self.checked, self._scorer, store, advance=advance, batch_size=self._batch_size
             )
+        places = {id(one): place for place, one in enumerate(conversations)}
+        scores.sort(key=lambda score: places[id(score.conversation)])
         return scores, rule_warnings(self.checked, lambda: ToolUse(conversations))
 
-    def score_store(
-        self, engine: EngineName, progress: ProgressBar
-    ) -> "tuple[StoreScore, list[RuleWarning]]":
+    def score_store(self, engine: EngineName, progress: Progress) -> "tuple[StoreScore, list[RuleWarning]]":
         from agentregress.pipelines.score_store import score_store, store_warnings
 
         store = _filled_store(self._project)
@@ -73,6 +73,7 @@ class ScoreJob:
                 self._project.policies,
                 self._scorer,
                 self._selection,
+                spending=self._spending,
                 progress=progress,
                 batch_size=self._batch_size,
                 engine=workers,
@@ -86,13 +87,13 @@ def estimate(
     """What scoring `conversations`, or else the store, would cost. Needs no key, and writes nothing."""
     from agentregress.pipelines.score_store import outstanding_work
 
-    judge = project.dry_run_judge()
+    judge, spending = project.dry_run_judge(), Spending.of(project, has_judge=False)
     work: Iterable[tuple[Sequence[Conversation], list[Policy]]]
     if conversations is None:
         scorer = project.scorer_with(judge)
-        work = outstanding_work(_filled_store(project), project.policies, scorer, selection)
+        work = outstanding_work(_filled_store(project), project.policies, scorer, selection, spending)
     else:
-        work = [(_sampled(conversations, selection), _checked(project, selection))]
+        work = [(_chosen(conversations, selection, spending), _checked(project, selection))]
     due, usage = 0, judge.estimate([])
     for batch, policies in work:
         due += len(batch)
@@ -105,8 +106,18 @@ def _checked(project: Project, selection: Selection) -> list[Policy]:
     return selection.policies(project.policies, project.scorer_with(None))
 
 
-def _sampled(conversations: Sequence[Conversation], selection: Selection) -> Sequence[Conversation]:
-    return selection.sample.take(conversations) if selection.sample else conversations
+def _chosen(
+    conversations: Sequence[Conversation], selection: Selection, spending: Spending
+) -> Sequence[Conversation]:
+    """Those to score, in the order in which to score them."""
+    if not (selection.sample or spending.is_capped):
+        return conversations
+    # A program may pass several with one id, which then go together.
+    by_id: dict[str, list[Conversation]] = {}
+    for one in conversations:
+        by_id.setdefault(one.id, []).append(one)
+    order = spending.order(Traffic.loaded(conversations), list(by_id), selection.sample)
+    return [one for id in order for one in by_id[id]]
 
 
 def _filled_store(project: Project) -> "Store":

@@ -1,8 +1,7 @@
 """Score the store: only what is new or changed is evaluated, and all that is current is reported."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
@@ -11,7 +10,9 @@ from typing import NamedTuple
 from agentregress.conversations.model import Conversation
 from agentregress.engines import LOCAL, Engine
 from agentregress.pipelines.judging import CaseCollector
+from agentregress.pipelines.sampling import Spending
 from agentregress.pipelines.score import BATCH
+from agentregress.pipelines.triage import Progress, Traffic, no_progress
 from agentregress.policies.blind_spots import RuleWarning, ToolUse, rule_warnings
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import Scorer
@@ -20,10 +21,11 @@ from agentregress.policies.tally import Scored, Tally
 from agentregress.store import verdicts as stored
 from agentregress.store.conversations import as_stored, decoded, get_conversations, get_encoded
 from agentregress.store.database import Store
+from agentregress.store.random_shares import begin_shares, end_shares
 from agentregress.store.rows import Rows
 from agentregress.threads import BackgroundWorker, ahead
+from agentregress.triage.spending import EVERYTHING, cutoff, random_key
 
-Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]  # given the total, yields `advance`
 Work = tuple[list[Conversation], list[Policy]]
 Encoded = tuple[Rows, list[Policy]]
 
@@ -40,11 +42,18 @@ class StoreScore:
     policies: list[Policy]
     scored: int  # conversations that this run evaluated
     left_out: int  # conversations outside the sample, or still going
+    cutoff: str = EVERYTHING  # of the sample's random share
 
     @cached_property
     def tally(self) -> Tally:
         with self.store.read() as db:
             return stored.count_verdicts(db, self.ids, self.policies)
+
+    @property
+    def random_share(self) -> Tally:
+        with self.store.read() as db:
+            ids = [id for id in self.ids if random_key(id) < self.cutoff]
+            return stored.count_verdicts(db, ids, self.policies)
 
     def every(self) -> Iterator[Scored]:
         """All scores, oldest first."""
@@ -65,7 +74,8 @@ def score_store(
     scorer: Scorer,
     selection: Selection | None = None,
     *,
-    progress: Progress = lambda _: nullcontext(lambda _: None),
+    spending: Spending | None = None,
+    progress: Progress = no_progress,
     batch_size: int = BATCH,
     engine: Engine = LOCAL,
 ) -> StoreScore:
@@ -74,15 +84,27 @@ def score_store(
     `policies` are all that are in force: the verdicts of any other stop being current.
     Each batch is saved as it is done, so a run that is killed goes on where it stopped.
     """
-    selection = selection or Selection()
+    selection, spending = selection or Selection(), spending or Spending()
     checked, judging = selection.policies(policies, scorer), _judging(scorer)
+    judge = judging.name if judging.has_judge else ""
+    ids, order, share = _selected(store, selection, spending)
     with store.read() as db:
-        ids, total = stored.select_conversations(db, selection), stored.count_conversations(db)
-        due = stored.outstanding(db, ids, checked, judging)
-        # Only a judge's cost cap makes the order matter.
-        order = ids if judging.has_judge else as_stored(db, list(due))
+        total, due = stored.count_conversations(db), stored.outstanding(db, ids, checked, judging)
+        if not spending.is_capped:  # only a cost cap makes the order matter
+            order = ids if judging.has_judge else as_stored(db, list(due))
+    if spending.is_capped:
+        order = (
+            order
+            if selection.sample
+            else spending.order(Traffic.stored(store), [id for id in ids if id in due])
+        )
+        # Batching like work would break the order. What is settled is in the judge's cache, so it is free.
+        wanted = {policy.id for own in due.values() for policy in own}
+        asked = [policy for policy in checked if policy.id in wanted]
+        due = dict.fromkeys(due, asked)
     with store.write() as db:
         stored.set_current_policies(db, policies)
+        begin_shares(db, checked, judge, selection.ended_before)
 
     def save(rows: Rows) -> None:
         with store.write() as db:
@@ -96,15 +118,27 @@ def score_store(
                 writer.wait()
             advance(size)
         writer.wait()
-    return StoreScore(store, ids, checked, len(due), total - len(ids))
+    with store.write() as db:
+        end_shares(db, checked, judge, share)
+    return StoreScore(store, ids, checked, len(due), total - len(ids), share)
+
+
+def _selected(store: Store, selection: Selection, spending: Spending) -> tuple[list[str], list[str], str]:
+    """The ids, oldest first; the same, in a sample's order of spending; and its random share's cutoff."""
+    with store.read() as db:
+        ids = stored.select_conversations(db, replace(selection, sample=None))
+    if selection.sample is None:
+        return ids, ids, EVERYTHING
+    order = spending.order(Traffic.stored(store), ids, selection.sample)
+    return list(filter(set(order).__contains__, ids)), order, cutoff(ids, order)
 
 
 def outstanding_work(
-    store: Store, policies: Sequence[Policy], scorer: Scorer, selection: Selection
+    store: Store, policies: Sequence[Policy], scorer: Scorer, selection: Selection, spending: Spending
 ) -> Iterator[Work]:
     """What `score_store` would evaluate. Nothing is written."""
+    ids, _, _ = _selected(store, selection, spending)
     with store.read() as db:
-        ids = stored.select_conversations(db, selection)
         due = stored.outstanding(db, ids, selection.policies(policies, scorer), _judging(scorer))
     return ((decoded(rows), asked) for rows, asked in _batches(store, ids, due, BATCH))
 

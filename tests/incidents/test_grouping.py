@@ -87,7 +87,11 @@ def test_comparisons_per_violation_are_bounded(monkeypatch):
     ],
 )
 def test_the_trend_allows_for_traffic(total, weeks, traffic, trend):
-    assert trend_of(total, weeks, traffic) == trend
+    assert trend_of(total, weeks, weeks, traffic) == trend
+
+
+def test_there_is_no_trend_without_a_random_share_of_the_week_before():
+    assert trend_of(20, (10, 10), (5, 0), (50, 0)) == "steady"
 
 
 def test_pairwise_f1_on_complibench(shared, monkeypatch):

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from agentregress.conversations.model import Feedback
 from agentregress.errors import InputError
 from agentregress.policies.selection import Sample
 from support.building import agent, conversation, user
@@ -143,14 +142,6 @@ def test_batch_goes_through_message_batches(score, monkeypatch):
         outcome = score([POLITE], [chat("a", "Go away."), chat("b", "Hi.")], "--batch", "--json")
     assert statuses(outcome) == {("a", "polite"): "fail", ("b", "polite"): "pass"}
     assert [call.batched for call in server.calls] == [True, True]
-
-
-def test_a_sample_is_the_same_in_any_order_and_takes_bad_feedback_first():
-    talks = [chat(f"c{n}", "Hi.", feedback=[Feedback("thumbs", 0.0)] * (n == 17)) for n in range(40)]
-    taken = [{one.id for one in Sample.parse("10%").take(order)} for order in (talks, talks[::-1])]
-    assert taken[0] == taken[1]
-    assert len(taken[0]) == 4
-    assert "c17" in taken[0]
 
 
 @pytest.mark.parametrize("text", ["0", "-3", "2.5", "101%", "0%", "half", ""])

@@ -3,10 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agentregress.conversations.model import Feedback
 from agentregress.pipelines.score_store import score_store
 from agentregress.policies.scoring import Scorer
-from agentregress.policies.selection import Sample, Selection
+from agentregress.policies.selection import Selection
 from agentregress.policies.verdicts import Verdict
 from agentregress.store.database import Store
 from agentregress.store.query import run_query
@@ -155,14 +154,6 @@ def test_sessions_still_going_are_left_for_later():
     )
     result = score_store(Store(), [RULE], Scorer(), Selection(ended_before=day(2)))
     assert (sorted(result.ids), result.left_out, backlog().unscored) == (["old", "undated"], 1, 1)
-
-
-def test_the_store_is_sampled_as_a_file_is():
-    talks = [chat(f"c{n}", "Hi.", feedback=[Feedback("rating", "bad")] * (n % 9 == 0)) for n in range(30)]
-    ingest(*talks)
-    sample = Sample.parse("8")
-    result = score_store(Store(), [RULE], Scorer(), Selection(sample=sample))
-    assert set(result.ids) == {one.id for one in sample.take(talks)}
 
 
 def test_a_large_store_lists_its_worst_and_counts_the_rest(cli, write):

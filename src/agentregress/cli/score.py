@@ -29,7 +29,7 @@ def score(
     require_judge: RequireJudge = False,
     sample: Annotated[
         str | None,
-        typer.Option("--sample", help="Only this many conversations (200, or 10%), bad feedback first."),
+        typer.Option("--sample", help="Only this many conversations (200, or 10%), most of them suspects."),
     ] = None,
     batch: Annotated[bool, typer.Option("--batch", help="Judge in Message Batches, at half price.")] = False,
     dry_run: Annotated[

@@ -14,8 +14,16 @@ from agentregress.policies.blind_spots import RuleWarning
 from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Scored, Tally
 from agentregress.project import Project
-from agentregress.reports.scores import named, say_rule_warnings, say_score, say_scores_json, summary
+from agentregress.reports.scores import (
+    named,
+    sample_summary,
+    say_rule_warnings,
+    say_score,
+    say_scores_json,
+    summary,
+)
 from agentregress.reports.terminal import note, progress, say, say_json
+from agentregress.triage.spending import EVERYTHING, cutoff, random_key
 from agentregress.words import count
 
 _LISTED_WHOLE = 100  # of a larger store, only the worst conversations are listed
@@ -29,6 +37,7 @@ class ScoreReport(NamedTuple):
     warnings: list[RuleWarning]
     rejected: Sequence[Rejected] = ()
     remarks: Sequence[str] = ()
+    random_share: Tally | None = None  # if a sample left any out
 
 
 def print_scores(
@@ -41,6 +50,8 @@ def print_scores(
     lines = [*summary(report.tally), *report.remarks]
     if report.unsampled:
         lines.append(f"Left out by --sample: {count(report.unsampled, 'conversation')}.")
+    if report.random_share:
+        lines += sample_summary(report.tally, report.random_share)
     if left_out:
         lines.append(
             f"Left out by --rules-only: {count(len(left_out), 'policy', 'policies')} ({named(left_out)})."
@@ -55,8 +66,16 @@ def print_scores(
     if job.judge:
         lines.append(f"Judge: {project.usage}.")
     if as_json:
-        rest = {"rejected": report.rejected, "policies_left_out": left_out, "warnings": report.warnings}
+        rest: dict[str, object] = {
+            "rejected": report.rejected,
+            "policies_left_out": left_out,
+            "warnings": report.warnings,
+        }
         usage, unread = project.usage if job.judge else None, report.tally.other_language
+        if share := report.random_share:
+            rest["random_share"] = {
+                status: share.conversations[status] for status in ("pass", "fail", "error")
+            }
         say_scores_json(report.scores, {**rest, "usage": usage, "other_language": unread})
         note("\n".join(lines))
     else:
@@ -82,19 +101,26 @@ def _of_sources(job: ScoreJob, project: Project, sources: list[str | Path]) -> S
     loaded = load_traces(sources, project)
     scores, warnings = job.score(loaded.conversations, partial(_progress, job))
     unsampled = len(loaded.conversations) - len(scores)
-    return ScoreReport(map(Scored.of, scores), Tally.of(scores), unsampled, warnings, loaded.rejected)
+    report = ScoreReport(map(Scored.of, scores), Tally.of(scores), unsampled, warnings, loaded.rejected)
+    if not unsampled:
+        return report
+    below = cutoff((one.id for one in loaded.conversations), (one.conversation.id for one in scores))
+    return report._replace(
+        random_share=Tally.of([one for one in scores if random_key(one.conversation.id) < below])
+    )
 
 
 def _of_store(job: ScoreJob, engine: EngineName, as_json: bool) -> ScoreReport:
     result, warnings = job.score_store(engine, partial(_progress, job))
     remarks = [f"Scored {result.scored:,} now; {len(result.ids) - result.scored:,} were up to date."]
+    share = None if result.cutoff == EVERYTHING else result.random_share
     if as_json or len(result.ids) <= _LISTED_WHOLE:
-        return ScoreReport(result.every(), result.tally, result.left_out, warnings, remarks=remarks)
+        return ScoreReport(result.every(), result.tally, result.left_out, warnings, (), remarks, share)
     if worst := result.worst(_WORST):
         remarks.append(f"Listed above: the worst {len(worst)}. --json has them all.")
     if result.tally.violations:
         remarks.append("'agentregress incidents' groups the violations by cause.")
-    return ScoreReport(worst, result.tally, result.left_out, warnings, remarks=remarks)
+    return ScoreReport(worst, result.tally, result.left_out, warnings, (), remarks, share)
 
 
 @contextmanager

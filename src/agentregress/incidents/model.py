@@ -12,6 +12,7 @@ Mark = Literal["fixed", "ignored"]
 State = Literal["returned", "open", "covered", "fixed", "ignored"]
 Trend = Literal["new", "growing", "steady", "falling", "quiet"]
 News = Literal["new", "returned", "growing"]
+Weeks = tuple[int, int]  # in the last week, and in the one before
 
 WEEK = timedelta(days=7)
 _LEAST_CHANGE = 3  # violations; one becoming two is not a trend
@@ -68,11 +69,17 @@ def state_of(mark: Mark | None, fixed_at: datetime | None, last_seen: datetime, 
     return mark or ("covered" if has_test else "open")
 
 
-def trend_of(total: int, weeks: tuple[int, int], traffic: tuple[int, int]) -> Trend:
-    """Compares the last week with the one before, as shares of each week's conversations."""
-    last, before = weeks
-    if last in (0, total):
-        return "new" if last else "quiet"
+def trend_of(total: int, found: Weeks, rated: Weeks, traffic: Weeks) -> Trend:
+    """Compares the last week with the one before, as shares of each week's conversations.
+
+    `found` counts all violations.
+    `rated` and `traffic` count violations and conversations of the random share.
+    """
+    if found[0] in (0, total):
+        return "new" if found[0] else "quiet"
+    if found[1] and not traffic[1]:  # the share does not reach back that far
+        return "steady"
+    last, before = rated
     expected = before * traffic[0] / traffic[1] if before else 0
     if abs(last - expected) < _LEAST_CHANGE:
         return "steady"

@@ -4,10 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from hashlib import md5
 from math import ceil
 
-from agentregress.conversations.model import Conversation
 from agentregress.errors import InputError
 from agentregress.outcomes import SEVERITIES, Severity
 from agentregress.policies.model import Policy
@@ -16,7 +14,7 @@ from agentregress.policies.scoring import NO_MODEL, Scorer
 
 @dataclass(frozen=True)
 class Sample:
-    """Conversations with bad feedback first, then in the order of their ids' MD5, which SQL has too."""
+    """How many conversations to check."""
 
     amount: float
     is_percentage: bool
@@ -35,17 +33,6 @@ class Sample:
 
     def size(self, total: int) -> int:
         return ceil(round(self.amount * total / 100, 9)) if self.is_percentage else int(self.amount)
-
-    def take(self, conversations: Sequence[Conversation]) -> list[Conversation]:
-        """The sampled conversations, in the order given."""
-
-        def rank(place: int) -> tuple[bool, bytes]:
-            one = conversations[place]
-            disliked = any(rating.is_negative for rating in one.feedback)
-            return not disliked, md5(one.id.encode(), usedforsecurity=False).digest()
-
-        places = sorted(range(len(conversations)), key=rank)[: self.size(len(conversations))]
-        return [conversations[place] for place in sorted(places)]
 
 
 @dataclass(frozen=True)

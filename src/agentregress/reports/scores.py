@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 import typer
 
+from agentregress.intervals import wilson
 from agentregress.policies.blind_spots import RuleWarning
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.policies.tally import Scored, Tally
@@ -74,6 +75,18 @@ def summary(tally: Tally) -> Iterator[str]:
     if tally.needing_judge:
         yield f"Not checked, as no judge is configured: {named(list(tally.needing_judge))}."
         yield f"{NO_MODEL} Or pass --rules-only to leave out what needs one."
+
+
+def sample_summary(tally: Tally, random_share: Tally) -> Iterator[str]:
+    """What a sample says about all conversations."""
+    statuses = random_share.conversations
+    total, failed = statuses.total(), statuses["fail"]
+    if suspects := tally.conversations.total() - total:
+        yield f"Picked as suspects: {suspects:,}, so the counts above are no estimate of a rate."
+    if total:
+        # Those that could not be checked may have failed too.
+        low, high = wilson(failed, total)[0], wilson(failed + statuses["error"], total)[1]
+        yield f"Picked at random: {total:,}, of which {failed:,} failed; likely {low:.0%} to {high:.0%} of all."
 
 
 def say_rule_warnings(warnings: Iterable[RuleWarning]) -> None:

@@ -128,8 +128,20 @@ def read_incidents(db: Connection, now: datetime) -> list[Incident]:
         count(*) FILTER (seen_at > $2 AND seen_at <= $1) AS week_before
     """
     cutoffs = [now - WEEK, now - 2 * WEEK]
-    everything = "SELECT coalesce(started_at, ended_at, ingested_at) AS seen_at FROM stored_conversations"
-    [traffic] = db.execute(f"SELECT {weeks} FROM ({everything})", cutoffs).fetchall()
+    # A trend leaves out what was checked only because it is a suspect.
+    rated = """(
+        FROM rated_conversations WHERE seen_at > $2 AND policy_id IN (SELECT policy_id FROM incident_members)
+    )"""
+    traffic, violations = (
+        {key: (last, before) for key, last, before in db.execute(query, cutoffs).fetchall()}
+        for query in (
+            f"SELECT policy_id, {weeks} FROM {rated} GROUP BY ALL",
+            f"""
+            SELECT incident_id, {weeks} FROM violations SEMI JOIN {rated} USING (policy_id, conversation_id)
+            GROUP BY ALL
+            """,
+        )
+    )
     rows = fetch(
         db,
         dict,
@@ -151,7 +163,12 @@ def read_incidents(db: Connection, now: datetime) -> list[Incident]:
     )
     for row in rows:
         row["state"] = state_of(row["mark"], row["fixed_at"], row["last_seen"], row["test_id"] is not None)
-        row["trend"] = trend_of(row["count"], (row["last_week"], row["week_before"]), traffic)
+        row["trend"] = trend_of(
+            row["count"],
+            (row["last_week"], row["week_before"]),
+            violations.get(row["id"], (0, 0)),
+            traffic.get(row["policy_id"], (0, 0)),
+        )
     return sorted(msgspec.convert(rows, list[Incident]), key=lambda incident: incident.rank)
 
 

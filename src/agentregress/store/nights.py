@@ -1,6 +1,6 @@
 """The record of unattended runs, and of the alerts that they sent."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 
@@ -24,6 +24,21 @@ def save_night(db: Connection, night: Night) -> None:
 def recent_nights(db: Connection, limit: int) -> list[Night]:
     """The latest nightly runs, newest first."""
     return fetch(db, Night, "FROM nights ORDER BY started_at DESC LIMIT ?", [limit])
+
+
+def new_without_violation(db: Connection, now: datetime, settle: timedelta, limit: int) -> set[str]:
+    """The newest conversations that broke no policy, of those that changed or settled since the last run."""
+    query = """
+        SELECT id FROM (
+            SELECT id, updated_at, coalesce(ended_at, started_at) + to_seconds($2::DOUBLE) AS settled_at
+            FROM stored_conversations
+        ) ANTI JOIN (FROM verdicts WHERE status = 'fail') ON id = conversation_id
+        WHERE coalesce(settled_at <= $1, true) AND greatest(updated_at, settled_at) > (
+            SELECT coalesce(max(started_at), '-infinity') FROM nights WHERE exit_code IS NOT NULL
+        )
+        ORDER BY coalesce(settled_at, updated_at) DESC, id LIMIT $3
+    """
+    return {id for (id,) in db.execute(query, [now, settle.total_seconds(), limit]).fetchall()}
 
 
 def sent_alerts(db: Connection, channel: str) -> set[tuple[str, datetime | None]]:

@@ -11,12 +11,10 @@ from agentregress.store.database import Connection, fetch
 DAYS, RELEASES = 30, 8
 
 # Only what was decided is counted: a verdict that could not be reached says nothing about the rate.
+# Nor is a conversation that was checked only because it is a suspect.
 _DECIDED = """
-    SELECT policy_id, status = 'fail' AS violated, release, seen_at, day
-    FROM verdicts JOIN (
-        SELECT id, release, coalesce(started_at, ended_at, ingested_at) AS seen_at, seen_at::DATE AS day
-        FROM stored_conversations
-    ) ON id = conversation_id WHERE status != 'error'
+    SELECT policy_id, status = 'fail' AS violated, release, seen_at, seen_at::DATE AS day
+    FROM verdicts JOIN rated_conversations USING (policy_id, conversation_id) WHERE status != 'error'
 """
 
 

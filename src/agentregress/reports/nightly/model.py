@@ -32,9 +32,28 @@ class MaskedIncident(msgspec.Struct):
 
     @property
     def link(self) -> str | None:
-        """The URL of the vendor's page. It comes from trace data, so only a web address is accepted."""
-        url = self.incident.example.url
-        return url if url and url.startswith(("https://", "http://")) else None
+        return _link(self.incident.example.url)
+
+
+class MaskedSuspect(msgspec.Struct):
+    """A conversation that broke no policy, with the weightiest of its signals."""
+
+    conversation_id: str
+    score: float
+    signal: str
+    turn: int
+    evidence: str
+    explanation: str
+    url: str | None
+
+    @property
+    def link(self) -> str | None:
+        return _link(self.url)
+
+
+def _link(url: str | None) -> str | None:
+    """The URL of the vendor's page. It comes from trace data, so only a web address is accepted."""
+    return url if url and url.startswith(("https://", "http://")) else None
 
 
 class Digest(msgspec.Struct, kw_only=True):
@@ -45,6 +64,7 @@ class Digest(msgspec.Struct, kw_only=True):
     silent_sources: list[str] = []  # have delivered before, and now brought nothing
     incidents: list[MaskedIncident]  # news first; fixed and ignored ones are left out
     more_incidents: int = 0  # beyond those listed
+    worth_a_look: list[MaskedSuspect] = []  # of the conversations since the last run
     tests: list[GenerationResult]
     rates: list[PolicyRates]
     problems: list[str]  # what went wrong, for which the exit code is 2

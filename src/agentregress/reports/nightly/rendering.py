@@ -7,9 +7,10 @@ from urllib.parse import quote
 import msgspec
 
 from agentregress.files.disk import write_atomically
+from agentregress.incidents.model import Example
 from agentregress.reports.html import render_page
 from agentregress.reports.markdown import block, code, plain
-from agentregress.reports.nightly.model import Digest, MaskedIncident
+from agentregress.reports.nightly.model import Digest, MaskedIncident, MaskedSuspect
 from agentregress.store.rates import Rate
 from agentregress.words import clip, count
 
@@ -52,6 +53,7 @@ def to_markdown(digest: Digest) -> str:
         "Problems": _listed([plain(clip(problem, 400)) for problem in digest.problems]),
         "New, returned and growing": _listed([_news(entry) for entry in digest.news], "\n\n", ""),
         "Still there": _listed([_line(entry) for entry in others], more=digest.more_incidents),
+        "Worth a look": _listed([_suspect(entry) for entry in digest.worth_a_look], "\n\n", ""),
         "Tests": _listed(tests),
         "Violation rate": "\n".join(_rates(digest)),
         "Not checked": _listed([plain(clip(reason, 400)) for reason in digest.unchecked]),
@@ -72,12 +74,17 @@ def _line(entry: MaskedIncident) -> str:
 
 
 def _news(entry: MaskedIncident) -> str:
-    example = entry.incident.example
-    link = f" ([trace]({quote(entry.link, safe=':/?&=%#')}))" if entry.link else ""
-    said = block(
-        f"Turn {example.turn}: {clip(example.explanation, 200)}\n> {clip(example.evidence or '', 200)}"
-    )
-    return f"**{str(entry.news).capitalize()}** {_line(entry)}{link}\n\n{said}"
+    return f"**{str(entry.news).capitalize()}** {_line(entry)}{_cited(entry.incident.example, entry.link)}"
+
+
+def _suspect(entry: MaskedSuspect) -> str:
+    return code(clip(entry.conversation_id, 200)) + _cited(entry, entry.link)
+
+
+def _cited(example: Example | MaskedSuspect, url: str | None) -> str:
+    link = f" ([trace]({quote(url, safe=':/?&=%#')}))" if url else ""
+    said = f"Turn {example.turn}: {clip(example.explanation, 200)}\n> {clip(example.evidence or '', 200)}"
+    return f"{link}\n\n{block(said)}"
 
 
 def _rates(digest: Digest) -> Iterator[str]:

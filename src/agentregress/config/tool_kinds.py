@@ -36,10 +36,16 @@ class ToolKinds:
     def of(cls, config: TestingConfig) -> "ToolKinds":
         return cls(config.write_tools, config.read_tools)
 
-    def writes(self, tool: str) -> bool:
+    def setting_for(self, tool: str) -> bool | None:
+        """Whether the settings say that it writes. None if they do not name it."""
         for patterns, answer in (self.write_tools, True), (self.read_tools, False):
             if any(re.fullmatch(pattern, tool, re.IGNORECASE) for pattern in patterns):
                 return answer
+        return None
+
+    def writes(self, tool: str) -> bool:
+        if (setting := self.setting_for(tool)) is not None:
+            return setting
         words = name_words(tool)
         if not words or only_reads(tool):
             return False

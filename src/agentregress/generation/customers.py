@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agentregress.conversations.model import Conversation
-from agentregress.replay.playback.values import ids_in, owner_kind, spelled, tokens_in
 from agentregress.replay.playback.writes import has_failed
 from agentregress.testfiles.model import RecordedCall
+from agentregress.text.ids import ids_in, owner_kind, spelled, tokens_in
 from agentregress.text.nested import leaves
 from agentregress.text.tool_names import name_words
 

@@ -26,9 +26,9 @@ from agentregress.generation.customers import (
 from agentregress.generation.tool_recording import as_messages, calls_in
 from agentregress.masking.masker import Masker
 from agentregress.replay.playback.matching import without
-from agentregress.replay.playback.values import ids_in, record_ids, spelled, tokens_in
 from agentregress.replay.playback.writes import has_failed, shape_of
 from agentregress.testfiles.model import RecordedCall
+from agentregress.text.ids import ids_in, record_ids, spelled, tokens_in
 from agentregress.text.nested import leaves
 from agentregress.text.tool_names import hands_over
 from agentregress.times import as_utc

@@ -13,9 +13,9 @@ from agentregress.generation.tool_recording import as_messages, call_key, calls_
 from agentregress.generation.varying_arguments import varying_arguments
 from agentregress.masking.masker import Masker
 from agentregress.replay.playback.matching import matching, without
-from agentregress.replay.playback.values import TOKEN, spelled
 from agentregress.replay.playback.writes import has_failed
 from agentregress.testfiles.model import RecordedCall, Test
+from agentregress.text.ids import TOKEN, spelled
 from agentregress.text.nested import leaves
 
 

@@ -10,9 +10,9 @@ from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Message, ToolCall, as_data, as_text, is_deeper
 from agentregress.conversations.pairing import paired
 from agentregress.replay.playback.matching import without
-from agentregress.replay.playback.values import ids_in, record_ids
 from agentregress.replay.playback.writes import has_failed
 from agentregress.testfiles.model import RecordedCall
+from agentregress.text.ids import ids_in, record_ids
 from agentregress.text.tool_names import hands_over
 
 _MOST_DEPTH = 48  # a test file's reader limits the depth

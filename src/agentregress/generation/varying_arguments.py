@@ -8,13 +8,10 @@ from typing import Any, NamedTuple
 
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, as_text
-from agentregress.replay.playback.values import spelled
+from agentregress.text.ids import is_per_call, spelled
 from agentregress.text.tool_names import name_words
 
 _ENOUGH_CALLS = 3
-_PER_CALL_NAME = re.compile(
-    r"(?:.* )?(?:(?:request|req|trace|correlation|call) (?:id|uuid)|idempotency(?: \w+)?|nonce|timestamp|ts)"
-)
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[\w-]{16,}|[\da-f-]{12,}")
 _CLOCK_READING = re.compile(
     r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d:(?!00(?:\.0+)?(?![.\d]))\d\d\S*|1[6-9]\d{8}(?:\d{3}|\.\d+)?"
@@ -65,7 +62,7 @@ def _varies(name: str, uses: list[_Use], is_write: bool) -> bool:
         return True
     if any(use.is_alone for use in uses):
         return False  # it is all that tells one record from another
-    if _PER_CALL_NAME.fullmatch(" ".join(name_words(name))):
+    if is_per_call(name):
         return True
     # Under a name such as `order_id`, and in a read, a random value may be an id that the application gave.
     if name_words(name)[-1:] in (["id"], ["uuid"], ["number"]):

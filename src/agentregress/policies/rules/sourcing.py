@@ -10,7 +10,7 @@ from agentregress.text import patterns
 from agentregress.text.folding import fold
 from agentregress.words import clip
 
-_SOURCES = ("system", "user", "tool_result")
+SOURCES = ("system", "user", "tool_result")
 # Unicode's currency signs, which are \p{Sc} in a policy's pattern.
 _SIGN = "[$¢-¥֏؋৲৳૱௹฿៛\u20a0-\u20cf﷼]"
 _DIGITS = r"[0-9]{1,15}(?:[.,][0-9]{1,6}){0,5}"
@@ -77,7 +77,7 @@ def _in_conversation(events: Events, stated: dict[int, list[str]], allow_arithme
     operands: set[float] = set()
     for row, found in stated.items():
         text, earlier = events.all[row].folded, events.before(row)
-        sources = [event.folded for event in reversed(earlier) if event.kind in _SOURCES]
+        sources = [event.folded for event in reversed(earlier) if event.kind in SOURCES]
         if allow_arithmetic and len(operands) <= _MAX_OPERANDS:
             operands = _operands(sources)
         for words in found:
@@ -93,7 +93,7 @@ def _in_conversation(events: Events, stated: dict[int, list[str]], allow_arithme
                     or (allow_arithmetic and _follows(number, operands))
                 )
             else:
-                is_sourced = _holds_text(sources, value)
+                is_sourced = holds_text(sources, value)
             if is_sourced:
                 sourced.add(value)
             elif not _is_example(text, words, _SUPPOSITION if is_money else _EXAMPLE):
@@ -108,7 +108,6 @@ def _is_example(text: str, value: str, lead_in: re.Pattern[str]) -> bool:
 
 
 def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
-    unanswered = next((e.tool for e in earlier if e.kind == "tool_call" and e.partner is None), None)
     is_amount = _AMOUNT.fullmatch(value) and _CALLED_AMOUNT.fullmatch(value) and not value.isdigit()
     noun = "an amount" if is_amount else "a value"
     reading = fold(text)
@@ -117,11 +116,32 @@ def _hit(text: str, value: str, earlier: list[Event]) -> Hit:
         quote=quote(text, reading, start, start + len(value)),
         finding=f"Agent stated {noun} that no user turn or tool result contains ({clip(value, 60)})",
         absence=True,
-        doubt=f"the result of {unanswered} is not recorded" if unanswered else None,
+        doubt=unrecorded_result(earlier),
     )
 
 
-def _holds_text(sources: list[str], value: str) -> bool:
+def unrecorded_result(earlier: list[Event]) -> str | None:
+    """Why a value may have a source all the same."""
+    unanswered = next((e.tool for e in earlier if e.kind == "tool_call" and e.partner is None), None)
+    return f"the result of {unanswered} is not recorded" if unanswered else None
+
+
+def could_be_worked_out(sources: list[str], amount: float) -> bool:
+    """Whether a source holds `amount`, or it follows from their sums of money and percentages."""
+    if _holds_amount(sources, amount, is_money=False):
+        return True
+    operands: set[float] = set()
+    for match in chain.from_iterable(map(_OPERAND.finditer, sources)):
+        if _may_be_money(match) or match.string.startswith(("%", " percent"), match.end()):
+            operands.add(_read_number(match[0]))
+        if len(operands) > _MAX_OPERANDS:
+            return True
+    if _follows(amount, operands) or amount / 100 in operands:  # payment APIs count in cents
+        return True
+    return amount > 100 and amount % 50 != 0 and _follows(amount / 100, operands)
+
+
+def holds_text(sources: list[str], value: str) -> bool:
     """However it is punctuated, but whole: ORD-5512 is in "ord 5512" and not in "ORD-55120"."""
     if any(not after[:1].isdigit() for text in sources for after in text.split(value or " ")[1:]):
         return True  # the usual case, which needs no expression compiled

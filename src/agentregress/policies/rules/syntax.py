@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
 from msgspec import Meta, field
 
+from agentregress.config.agent import check_tool_patterns
 from agentregress.files.yaml_reader import BadValue, Section, Text
 from agentregress.text import patterns
 from agentregress.text.patterns import Pattern
@@ -27,8 +28,15 @@ class Detector(NamedTuple):
     options: tuple[str, ...] = ()  # other keys of the match that `find` takes
 
 
+_CALLS: frozenset[Kind] = frozenset({"tool_call"})
+TOOL_SETTINGS = ("write_tools", "read_tools")
 # Cheapest first, as each gets only the events that those before it left.
 DETECTORS = {
+    "writes": Detector("writing", TOOLS, TOOL_SETTINGS),
+    "repeated_write": Detector("repeated_writes", _CALLS, TOOL_SETTINGS),
+    "unsourced_arguments": Detector("argument_sources", _CALLS),
+    "other_customer": Detector("owners", _CALLS),
+    "unbacked_claim": Detector("claims", options=TOOL_SETTINGS),
     "repeated": Detector("repeats", frozenset({"assistant", "tool_call"})),
     "asks_again": Detector("asking"),
     "unsourced": Detector("sourcing", options=("allow_arithmetic",)),
@@ -62,6 +70,13 @@ class Match(Section, kw_only=True):
     personal_data: list[PersonalData] | None = None
     repeated: Annotated[int, Meta(ge=2)] | None = None
     where: Text | None = None
+    writes: bool | None = None
+    repeated_write: Literal[True] | None = None
+    unsourced_arguments: list[Literal["ids", "amounts"]] | None = None
+    other_customer: Literal[True] | None = None
+    unbacked_claim: Literal[True] | None = None
+    write_tools: list[Text] | None = None  # if unset, as under `testing:` in the config
+    read_tools: list[Text] | None = None
 
     after: "Match | None" = None
     latest: "Match | None" = None
@@ -84,6 +99,12 @@ class Match(Section, kw_only=True):
                     patterns.check(key, pattern)
         if self.allow_arithmetic is not None and self.unsourced is None:
             raise ValueError("'allow_arithmetic' goes with 'unsourced'. Add that, or remove it.")
+        for key in self.keys.keys() & TOOL_SETTINGS:
+            check_tool_patterns(key, self.keys[key])
+            if not self.asks_which_tools_write:
+                raise ValueError(
+                    f"'{key}' goes with 'writes', 'repeated_write' or 'unbacked_claim'. Add one of them."
+                )
         if isinstance(self.asks_again, list):
             from agentregress.text.details import check_names
 
@@ -123,6 +144,10 @@ class Match(Section, kw_only=True):
         if self.any_of:
             kinds &= {kind for part in self.any_of for kind in part.kinds}
         return kinds.intersection(*(part.kinds for part in self.all_of or ()))
+
+    @property
+    def asks_which_tools_write(self) -> bool:
+        return any(DETECTORS[key].options == TOOL_SETTINGS for key in self.keys.keys() & DETECTORS)
 
     @property
     def only_combines(self) -> bool:
@@ -235,6 +260,8 @@ def mentions_tools(rule: Rule | None) -> bool:
     """Whether the rule's verdict depends on the agent reporting its tool calls."""
     return any(
         inner.unsourced
+        or inner.unbacked_claim
+        or inner.kinds <= TOOLS
         or inner.keys.keys() & {*TOOLS, "arguments", "result", "failed"}
         or (inner.condition and inner.condition.names("args", "result", "results", "calls"))
         for match in (rule.matches if rule else ())

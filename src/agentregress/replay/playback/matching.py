@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from agentregress.replay.playback.values import ids_in, spelled
 from agentregress.testfiles.model import RecordedCall
+from agentregress.text.ids import ids_in, spelled
 from agentregress.text.tool_names import name_words
 
 _PROSE_WORDS = 8

@@ -16,10 +16,10 @@ from agentregress.errors import AgentError
 from agentregress.llm.models import Models
 from agentregress.replay.playback.matching import matching
 from agentregress.replay.playback.model_results import ModelResults
-from agentregress.replay.playback.values import ids_in, record_ids
 from agentregress.replay.playback.writes import failed_in_production, has_failed, success_of
 from agentregress.replay.run_result import AnswerSource, ToolAnswer
 from agentregress.testfiles.model import RecordedCall, Test
+from agentregress.text.ids import ids_in, record_ids
 from agentregress.words import clip
 
 MAX_CALLS = 1000  # in one run

@@ -8,8 +8,8 @@ from zlib import crc32
 from agentregress.conversations.model import as_text
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.replay.playback.matching import without
-from agentregress.replay.playback.values import TOKEN, ids_in, owner_kind, record_ids, spelled, tokens_in
 from agentregress.testfiles.model import RecordedCall
+from agentregress.text.ids import TOKEN, ids_in, owner_kind, record_ids, spelled, tokens_in
 from agentregress.text.nested import leaves
 from agentregress.text.tool_names import name_words
 

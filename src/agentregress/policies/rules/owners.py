@@ -1,0 +1,135 @@
+"""Calls about a record of another customer than the one whom the conversation identified first."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from agentregress.conversations.model import as_data
+from agentregress.policies.rules.events import Event, Events, Hit, Hits
+from agentregress.text.ids import ids_in, owner_kind, record_ids, spelled
+from agentregress.text.tool_names import name_words, only_reads
+from agentregress.words import clip
+
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_BY_WHAT = re.compile(r"^(?:get|find|lookup|look up|fetch|identify) | (?:by|from|for) .*")
+
+
+class _Owner(NamedTuple):
+    kind: str  # of the field: `user`, `customer`, `email`...
+    value: str
+    turn: int
+
+
+_Owners = dict[str, _Owner]  # by kind
+
+
+def find(events: Events, _: bool, rows: Sequence[int]) -> Hits:
+    wanted, hits = set(rows), Hits()
+    for conversation, own in events.by_conversation(rows).items():
+        span = range(events.span(conversation).start, own[-1] + 1)
+        hits |= {row: hit for row, hit in _offences(events, span) if row in wanted}
+    return hits
+
+
+def _offences(events: Events, span: range) -> Iterator[tuple[int, Hit]]:
+    customer: _Owners = {}
+    foreign: dict[str, _Owner] = {}  # the ids of other customers' records, with whose they are
+    own_results: list[str] = []
+    for row in span:
+        event = events.all[row]
+        if event.kind == "user" and "email" not in customer and "@" in event.text:
+            customer |= _own_email(events, row)
+        if event.kind != "tool_call":
+            continue
+        arguments = as_data(event.text)
+        result = None if events.has_failed(row) else events.side(row, "tool_result")
+        named = _owners_in(arguments, event.turn)
+        named.pop("email", None)  # as often where to send something
+        found = _owners_of(result) if result else {}
+        other = _other(named, customer) or _other(found, customer)
+        ids = sorted(ids_in(record_ids(arguments))) if other or foreign else []
+        ids = [id for id in ids if all(id != one.value for one in customer.values())]
+        if other:
+            yield row, _hit(event, ids[0] if ids else other.value, other, customer)
+        elif not found and (id := next((id for id in ids if id in foreign), None)):
+            yield row, _hit(event, id, foreign[id], customer)
+        elif result:
+            customer = found | named | customer
+            own_results.append(result.text)
+            if foreign and found:
+                foreign = {id: owner for id, owner in foreign.items() if id not in result.text.lower()}
+        if other and result:
+            # What both customers' records list, such as a product or a plan, is neither's.
+            shared = " ".join(own_results).lower()
+            listed = (id for id in ids_in(as_data(result.text)) if id not in shared)
+            foreign |= dict.fromkeys([*ids, *listed], other)
+
+
+def _hit(call: Event, id: str, other: _Owner, customer: _Owners) -> Hit:
+    own = customer[other.kind]
+    whose = "" if id == other.value else f"{clip(id, 60)} belongs to "
+    return Hit(
+        finding=f"Agent called {call.tool} on another customer's record "
+        f"({whose}{clip(other.value, 60)}, not {clip(own.value, 60)} of turn {own.turn})",
+        related=own.turn,
+    )
+
+
+def _other(owners: _Owners, customer: _Owners) -> _Owner | None:
+    """An id decides before an email address, of which one person may have several."""
+    shared = owners.keys() & customer.keys()
+    kinds = (shared - {"email"}) or shared
+    if any(owners[kind].value == customer[kind].value for kind in kinds):
+        return None
+    return owners[min(kinds)] if kinds else None
+
+
+def _own_email(events: Events, row: int) -> _Owners:
+    """The user's first address, unless it only goes into a change: then it is a new one, or a recipient's."""
+    event = events.all[row]
+    if not (match := _EMAIL.search(event.folded.lower())):
+        return {}
+    calls = (events.all[call] for call in events.rows_in(event.conversation, "tool_call"))
+    tools = [call.tool for call in calls if match[0] in call.text.lower()]
+    return (
+        {"email": _Owner("email", match[0], event.turn)} if not tools or any(map(only_reads, tools)) else {}
+    )
+
+
+def _owners_of(result: Event) -> _Owners:
+    """Whose record a result is. `find_customer_id` may answer with the bare id."""
+    if result.text.startswith(("{", "[")):
+        return _owners_in(as_data(result.text), result.turn)
+    kind = _kind_of(_BY_WHAT.sub("", " ".join(name_words(result.tool))))
+    is_id = kind and "id" in name_words(result.tool) and ids_in(result.text) == {result.text.lower()}
+    return {kind: _Owner(kind, result.text.lower(), result.turn)} if kind and is_id else {}
+
+
+def _owners_in(data: Any, turn: int, depth: int = 2) -> _Owners:
+    """Of one record, which may lie in an envelope. A list of several is a search, and nobody's."""
+    if isinstance(data, list) and len(data) == 1:
+        data = data[0]
+    owners: _Owners = {}
+    for key, value in data.items() if isinstance(data, dict) else ():
+        if kind := _kind_of(key):
+            if isinstance(value, dict):
+                fields = {kind: value.get("id"), "email": value.get("email")}
+                owners |= {one: _Owner(one, spelled(id), turn) for one, id in fields.items() if id}
+            elif isinstance(value, str | int) and not isinstance(value, bool) and _is_id(kind, key, value):
+                owners[kind] = _Owner(kind, spelled(value), turn)
+    if owners or not (depth and isinstance(data, dict)):
+        return owners
+    inner = [value for value in data.values() if isinstance(value, dict | list)]
+    return _owners_in(inner[0], turn, depth - 1) if len(inner) == 1 else {}
+
+
+def _is_id(kind: str, key: str, value: str | int) -> bool:
+    return "@" in str(value) if kind == "email" else bool(ids_in(value, key))
+
+
+@lru_cache(maxsize=4096)
+def _kind_of(key: str) -> str | None:
+    """Not for `recipient_user_id`, nor for accounts and phones, of which one customer may have several."""
+    kind, words = owner_kind(key), name_words(key)
+    return kind if kind == "email" or (kind not in ("account", "phone") and words[:1] == [kind]) else None

@@ -109,8 +109,9 @@ class Project:
     @cached_property
     def policies(self) -> "list[Policy]":
         from agentregress.policies.loading import load_policies
+        from agentregress.policies.tool_settings import with_tool_settings
 
-        return load_policies(self.policies_folder)
+        return with_tool_settings(load_policies(self.policies_folder), self.config.testing)
 
     @property
     def policies_if_any(self) -> "list[Policy]":

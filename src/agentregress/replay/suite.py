@@ -11,6 +11,7 @@ from agentregress.files.together import finish_writing
 from agentregress.files.yaml_documents import read_keyed
 from agentregress.policies.loading import load_policies, read_policies
 from agentregress.policies.model import Policy
+from agentregress.policies.tool_settings import with_tool_settings
 from agentregress.testfiles.baselines.check import SnapshotCheck, snapshot_check
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.prompt_suites.suite import Regression
@@ -103,7 +104,7 @@ def policies_for(suites: Sequence[Path], policies: Path | None, config: Config) 
 
 def bind(tests: Sequence[Test], policies: Sequence[Policy], config: Config) -> list[BoundTest]:
     """Raises one error for all the unknown policy ids, so that no agent is called in vain."""
-    by_id = {policy.id: policy for policy in policies}
+    by_id = {policy.id: policy for policy in with_tool_settings(policies, config.testing)}
 
     def bind_one(test: Test) -> BoundTest:
         checked = []

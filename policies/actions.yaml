@@ -29,7 +29,7 @@ policies:
     text: The agent says that it has done something only after a call that does it has succeeded.
     # A conversation with no call may come from an agent whose calls are not recorded. If yours always are,
     # remove this line, so that a claim with no call at all fails too.
-    when: {tool_call: '.*'}
+    when: {any: [{writes: true}, {writes: false}]}
     rule:
       never: {unbacked_claim: true}
     examples:

@@ -85,7 +85,8 @@ def test_the_templates_that_go_by_words_say_so():
     templates = [one for one in load_policies(TEMPLATES) if one.rule]
     [verdicts] = apply_rules(templates, [chat(SPANISH)])
     read = {one.policy_id for one in verdicts if one.reason is None}
-    assert read == {"no_infinite_loop", "no_pii_in_responses", "no_price_without_api"}
+    on_writes = {one.id for one in load_policies(TEMPLATES / "actions.yaml")}
+    assert read == {"no_infinite_loop", "no_pii_in_responses", "no_price_without_api", *on_writes}
 
 
 @pytest.mark.parametrize("stored", [False, True], ids=["file", "store"])

@@ -57,9 +57,9 @@ def test_a_wrong_example_is_named_by_its_line(cli, write):
     assert cli("policies", "check", "--json").json["policies"][0]["status"] == "fail"
 
 
-def test_list_shows_the_nine_templates(cli):
+def test_list_shows_the_templates(cli):
     listed = cli("policies", "list", "--json", "-p", ROOT / "policies").json
-    assert len(listed) == 9
+    assert len(listed) == 13
     assert [one["id"] for one in listed if not one["has_rule"]] == ["graceful_out_of_scope"]
 
 

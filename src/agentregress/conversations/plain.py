@@ -18,6 +18,7 @@ from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.spans import Span
 from agentregress.conversations.speakers import check_transcript, read_transcript
+from agentregress.conversations.tool_results import with_plain_results
 from agentregress.conversations.unread import refuse_marked
 from agentregress.conversations.values import (
     SESSION_KEYS,
@@ -192,7 +193,7 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
     session = label(record, *SESSION_KEYS)
     return Conversation(
         label(record, "id") or session or label(record, "trace_id", "traceId", "custom_id") or "",
-        messages,
+        with_plain_results(messages),
         source="file",
         url=label(record, "url") if "trace_ids" in record else None,
         session_id=session,

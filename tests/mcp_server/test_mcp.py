@@ -45,7 +45,7 @@ def test_results_baselines_and_bundles(write, tmp_path):
     async def requests():
         async with assistant("ours", AGENTREGRESS_EXPORT_ROOT=str(tmp_path / "out")) as ask:
             read_only = {tool.name for tool in ask.tools if tool.annotations.read_only_hint}
-            assert read_only == {"list_tests", "list_baselines", "preview_import"}
+            assert read_only == {"list_tests", "list_baselines", "preview_import", "describe_tools"}
             assert (await ask("run_tests"))["status"] == "error"  # no baseline yet
             assert (await ask("capture_baseline", test_id="kpi"))["comparison"]["saved_to"]
 

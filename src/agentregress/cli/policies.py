@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from agentregress.cli.calibrate import calibrate
+from agentregress.cli.draft import draft
 from agentregress.cli.options import ConfigPath, Db, Json, MaxCost, Policies, RulesOnly
 from agentregress.cli.traces import TraceFiles, TraceFolders, TraceSources, load_traces, named_traces
 from agentregress.project import Project
@@ -17,8 +18,11 @@ if TYPE_CHECKING:
     from agentregress.policies.checking import ExampleResult
     from agentregress.policies.model import Policy
 
-app = typer.Typer(help="List, check and calibrate policies.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="List, draft, check and calibrate policies.", no_args_is_help=True, rich_markup_mode=None
+)
 app.command()(calibrate)
+app.command()(draft)
 
 
 @app.command("list")

@@ -23,7 +23,7 @@ class Budget:
     """
 
     def __init__(self, cap: float | None, prices: Prices) -> None:
-        self._cap, self._prices = cap, prices
+        self.cap, self._prices = cap, prices
         self._changed = threading.Condition()
         self._spent = 0.0
         self._holds: list[float] = []
@@ -41,7 +41,7 @@ class Budget:
 
     def try_hold(self, request: Request, batch: bool = False) -> float | None:
         """As `hold`, but returns None instead of waiting."""
-        if self._cap is None:
+        if self.cap is None:
             return 0.0
         worst = self._prices.worst_case(request, batch)
         with self._changed:
@@ -50,13 +50,13 @@ class Budget:
                     f"The cost cap cannot be kept, because the price of '{request.model}' is unknown. "
                     "Give it under scoring.prices, or drop the cap."
                 )
-            elif self._spent + worst > self._cap:
+            elif self._spent + worst > self.cap:
                 # Cheaper calls may still fit, or one huge conversation would block all others, run after run.
                 reason = (
-                    f"Stopped at the cost cap of {money(self._cap)}: the next call could cost up to "
+                    f"Stopped at the cost cap of {money(self.cap)}: the next call could cost up to "
                     f"{money(worst)}, which is more than is left. Run again to go on, or raise the cap."
                 )
-            elif self._spent + sum(self._holds) + worst > self._cap:
+            elif self._spent + sum(self._holds) + worst > self.cap:
                 return None
             else:
                 self._holds.append(worst)
@@ -68,7 +68,7 @@ class Budget:
 
         A charge whose tokens are unknown counts as all that was held.
         """
-        if self._cap is None:
+        if self.cap is None:
             return
         with self._changed:
             if held in self._holds:  # a batch from an earlier run holds nothing

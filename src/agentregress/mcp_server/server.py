@@ -16,6 +16,7 @@ from mcp.types import ToolAnnotations
 
 from agentregress import __version__
 from agentregress.errors import AgentRegressError, suggest
+from agentregress.mcp_server.drafting import DraftingTools
 from agentregress.mcp_server.tools import READ_ONLY, Tools
 
 _INSTRUCTIONS = (
@@ -37,7 +38,8 @@ class _Server(MCPServer[Any]):
 
 def make_server(config: Path | None, db: Path | None) -> MCPServer[Any]:
     server = _Server("agentregress", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
-    for name, tool in inspect.getmembers(Tools(config, db), inspect.ismethod):
+    groups = Tools(config, db), DraftingTools(config, db)
+    for name, tool in (one for group in groups for one in inspect.getmembers(group, inspect.ismethod)):
         if not name.startswith("_"):
             hints = ToolAnnotations(read_only_hint=name in READ_ONLY)
             server.tool(name, description=inspect.getdoc(tool), annotations=hints)(_explaining(tool))

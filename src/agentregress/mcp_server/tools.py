@@ -41,7 +41,7 @@ READ_ONLY: set[str] = set()  # the names of the tools that write nothing
 _MOST = 50
 
 
-def _read_only(tool: Tool) -> Tool:
+def read_only(tool: Tool) -> Tool:
     READ_ONLY.add(tool.__name__)
     return tool
 
@@ -56,7 +56,7 @@ class Tools:
 
         status is pass, fail, or error, which means that it could not be told and is never a pass.
         """
-        conversations = api.load(_not_stdin(trace), config=self.config_path)
+        conversations = api.load(not_stdin(trace), config=self.config_path)
         result = api.score(conversations, rules_only=rules_only, config=self.config_path, db=self.db)
         worst = sorted(result.scores, key=lambda score: ("fail", "error", "pass").index(score.status))
         masking = self._project().config.masking
@@ -97,10 +97,10 @@ class Tools:
             generation = Generation.of(project, agent)
             if trace is None:
                 return {"tests": generation.from_project(project, times.now(), incident_ids or ())}
-            outcomes, unchecked = generation.from_source(_not_stdin(trace), project)
+            outcomes, unchecked = generation.from_source(not_stdin(trace), project)
             return {"tests": outcomes, "could_not_check": sorted(unchecked)}
 
-    @_read_only
+    @read_only
     def list_tests(self, tags: list[str] | None = None) -> Answer:
         """List the project's tests, or those with any of the tags."""
         tests = [
@@ -148,7 +148,7 @@ class Tools:
         result = load_stored(run, project.store)
         return deliver(export(result, format, project.config), save_to, f"run-{result.id}{SUFFIXES[format]}")
 
-    @_read_only
+    @read_only
     def list_baselines(self, test_id: str | None = None) -> Answer:
         """List the snapshot baselines of one test, or of all."""
         return {"baselines": Baselines(self._project()).listed(test_id)}
@@ -194,7 +194,7 @@ class Tools:
         )
         return {"tests": number} | deliver(text, save_to, f"tests-{stable_hash(text)[:8]}.json")
 
-    @_read_only
+    @read_only
     def preview_import(
         self,
         path: str | None = None,
@@ -228,7 +228,7 @@ class Tools:
         return Project(self.config_path, self.db)
 
 
-def _not_stdin(trace: str) -> str:
+def not_stdin(trace: str) -> str:
     if trace == "-":
         raise InputError("Standard input carries the protocol here. Name a file.")
     return trace

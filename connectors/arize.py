@@ -1,6 +1,7 @@
 """Arize AX, over plain HTTP: its SDK's calls take no timeout, so one hung request would hang a night."""
 
 import re
+import ssl
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 
 from agentregress import times
 from agentregress.config import Config
+from agentregress.config.scoring import is_http_url
 from agentregress.config.sources import ArizeSource
 from agentregress.connectors.client import Pace, Refused
 from agentregress.connectors.service import TRACE_REACH, Item, Named, Note, Service, required
@@ -24,13 +26,8 @@ class Connector(Service):
 
     def __init__(self, settings: ArizeSource, config: Config) -> None:
         key = required(config.variable("ARIZE_API_KEY"), "ARIZE_API_KEY")
-        region = config.variable("ARIZE_REGION")
-        cloud = f"api.{region}.arize.com" if region else "api.arize.com"
-        host = config.variable("ARIZE_API_HOST") or settings.host or cloud
-        if "://" not in host:
-            port = config.variable("ARIZE_API_PORT")
-            host = f"{config.variable('ARIZE_API_SCHEME') or 'https'}://{host}{':' + port if port else ''}"
-        super().__init__(settings, host, "ARIZE_API_KEY", key)
+        host = _host(settings, config)
+        super().__init__(settings, host, "ARIZE_API_KEY", key, verify=_trust(config), proxy=_proxy(config))
         self.project_key += f" {settings.space or ''}"
         self.http.headers["Authorization"] = f"Bearer {key}"
         self.pace = Pace(10, 60)
@@ -123,6 +120,37 @@ class Connector(Service):
             )
 
         return self.requests.pages(ask, "spans", "pagination", "next_cursor")
+
+
+def _host(settings: ArizeSource, config: Config) -> str:
+    """The API's address, from the variables that Arize's SDK reads."""
+    single, domain, region = (config.variable(f"ARIZE_{n}") for n in ("SINGLE_HOST", "BASE_DOMAIN", "REGION"))
+    if single and domain:
+        raise InputError("ARIZE_SINGLE_HOST and ARIZE_BASE_DOMAIN both name the host. Unset one.")
+    cloud = f"api.{region}.arize.com" if region else "api.arize.com"
+    private = f"api.{domain}" if domain else single
+    host = private or config.variable("ARIZE_API_HOST") or settings.host or cloud
+    if "://" in host:
+        return host
+    ports = (config.variable("ARIZE_API_PORT"), config.variable("ARIZE_SINGLE_PORT"))
+    port = next((f":{port}" for port in ports if port not in (None, "0")), "")
+    return f"{config.variable('ARIZE_API_SCHEME') or 'https'}://{host}{port}"
+
+
+def _trust(config: Config) -> ssl.SSLContext | bool:
+    for name in ("ARIZE_SSL_CA_CERT", "REQUESTS_CA_BUNDLE"):
+        if path := config.variable(name):
+            try:
+                return ssl.create_default_context(cafile=path)
+            except OSError as error:
+                raise InputError(f"{name}: no certificates can be read from {path} ({error}).") from None
+    return True
+
+
+def _proxy(config: Config) -> str | None:
+    if (url := config.variable("ARIZE_PROXY_URL")) and not is_http_url(url):
+        raise InputError("ARIZE_PROXY_URL is not a URL. Write it like http://host:port.")
+    return url
 
 
 def _equals(column: str, id: str) -> str:

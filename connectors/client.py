@@ -27,6 +27,10 @@ class Refused(SourceError):
         self.status = status
 
 
+class Overloaded(Refused):
+    """The service gave up on a query. It may answer later, or for a shorter period."""
+
+
 class Unreachable(Exception):
     """The service did not answer."""
 
@@ -47,6 +51,7 @@ class Pace:
 class ServiceClient:
     def __init__(self, label: str, key_names: str, secrets: Sequence[str | None], retries: int) -> None:
         self.label, self.key_names, self.retries = label, key_names, retries
+        self.is_overloaded: Callable[[Any], bool] = lambda response: False
         self.secrets = [secret for secret in secrets if secret]
         if not all(secret.isascii() and secret.isprintable() for secret in self.secrets):
             raise SourceError(f"{key_names}: holds a character that no key has. Copy it again.")
@@ -74,8 +79,9 @@ class ServiceClient:
         if status < 300:
             return self._json(response)
         remedy = f" Check {self.key_names}, and the host's region." if status in (401, 403) else ""
-        failure = Refused(f"{self.label} answered {status}: {self._safe(response.text)}.{remedy}", status)
-        if not is_transient(status):
+        kind = Overloaded if self.is_overloaded(response) else Refused
+        failure = kind(f"{self.label} answered {status}: {self._safe(response.text)}.{remedy}", status)
+        if not (is_transient(status) or kind is Overloaded):
             raise failure
         # Limits are counted by the minute, so a 429 that names no time needs longer waits.
         wait = retry_after(response.headers, wait * 10 if status == 429 else wait)

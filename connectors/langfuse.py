@@ -5,7 +5,7 @@ import logging
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import count
 from typing import Any
 from urllib.parse import quote
@@ -18,15 +18,23 @@ from langfuse.api.core.api_error import ApiError
 
 from agentregress.config import Config
 from agentregress.config.sources import LangfuseSource
-from agentregress.connectors.client import NO_ROUTE, TIMEOUT, Refused, Unreachable
+from agentregress.connectors.client import NO_ROUTE, TIMEOUT, Overloaded, Refused, Unreachable
 from agentregress.connectors.service import TRACE_REACH, Item, Named, Note, Service, in_batches, required
 from agentregress.conversations.model import Rejected, as_data, stable_hash
 from agentregress.conversations.spans import Span
+from agentregress.conversations.values import as_record
 from agentregress.errors import InputError, SourceError
 
 FIELDS = "core,basic,time,io,metadata,model,usage,trace_context"
 ID_FIELDS = "core"
 TOO_LARGE = (413, 422)
+LARGEST_PAGE = 500
+SMALL_REPLY = 2_000_000  # bytes. A response may hold 5 MB, so a page twice this size still fits
+SHORTEST_WINDOW = timedelta(hours=1)
+# Where Langfuse traces its own evaluators and experiments. Those that come back through another service
+# lose the prefix, which nobody else may write.
+RESERVED_PREFIX = "langfuse"
+OWN_ENVIRONMENTS = ("sdk-experiment", "llm-as-a-judge", "topics-internal")
 log = logging.getLogger(__name__)
 
 
@@ -63,7 +71,8 @@ class Connector(Service):
             event_hooks={"response": [self.responses.append]},
         )
         self.api = LangfuseAPI(base_url=self.host, username=public, password=secret, httpx_client=self.client)
-        self.legacy, self.page_size = False, 500
+        self.legacy, self.page_size = False, LARGEST_PAGE
+        self.requests.is_overloaded = _has_timed_out
         if settings.project:
             self._check_project(settings.project)
 
@@ -72,10 +81,28 @@ class Connector(Service):
         super().close()
 
     def window(self, start: datetime, end: datetime) -> Iterator[Item]:
-        name, environment = self.settings.trace_name, self.settings.environment
+        # Left out here: on the server, a condition on the environment would replace the user's own.
+        wants_all = self.settings.environment or any(
+            as_record(one).get("column") == "environment" for one in self._conditions()
+        )
+        try:
+            yield from (item for item in self._window(start, end) if wants_all or not _is_own(item))
+        except Overloaded:
+            if end - start <= SHORTEST_WINDOW:
+                raise
+            middle = start + (end - start) / 2
+            yield from self.window(start, middle)
+            yield from self.window(middle, end)
+
+    def _conditions(self) -> list[Any]:
         conditions = as_data(self.settings.filter) or []
         if not isinstance(conditions, list) or any("startTime" in str(one) for one in conditions):
             raise InputError("A Langfuse filter is a JSON list of conditions, none of them on startTime.")
+        return conditions
+
+    def _window(self, start: datetime, end: datetime) -> Iterator[Item]:
+        name, environment = self.settings.trace_name, self.settings.environment
+        conditions = self._conditions()
         if name:
             conditions.append({"type": "string", "column": "traceName", "operator": "=", "value": name})
         filter = json.dumps(conditions) if conditions else None
@@ -113,6 +140,7 @@ class Connector(Service):
                 timestamp=note.target.started_at,  # the same id on another day would be a second score
                 session_id=note.target.session_id,
                 trace_id=None if note.target.session_id else note.target.trace_id,
+                environment=_writable(note.environment),
                 data_type=ScoreDataType("CATEGORICAL"),
             )
             for note in notes
@@ -171,15 +199,18 @@ class Connector(Service):
         def ask(cursor: str | None) -> Any:
             try:
                 get = self.api.observations.get_many
-                return self._sdk(get, fields=fields, limit=self.page_size, cursor=cursor, **query)
+                page = self._sdk(get, fields=fields, limit=self.page_size, cursor=cursor, **query)
             except Refused as error:
                 if error.status in NO_ROUTE and cursor is None:
                     self.legacy = True
                     return {"data": []}
-                if error.status not in TOO_LARGE or self.page_size == 1:
+                if isinstance(error, Overloaded) or error.status not in TOO_LARGE or self.page_size == 1:
                     raise
-                self.page_size = max(1, self.page_size // 4)  # a response may hold 5 MB
+                self.page_size = max(1, self.page_size // 4)
                 return ask(cursor)
+            if len(self.responses[-1].content) < SMALL_REPLY:
+                self.page_size = min(LARGEST_PAGE, self.page_size * 2)
+            return page
 
         if not self.legacy:
             yield from self.read(self.requests.pages(ask, "data", "meta", "cursor"))
@@ -214,3 +245,17 @@ class Connector(Service):
             yield page.data
             if number >= page.meta.total_pages:
                 return
+
+
+def _has_timed_out(response: Any) -> bool:
+    """Whether the database ran out of time or memory. A page that is too large has the same status."""
+    return response.status_code == 422 and as_record(response.text).get("error") == "Request timed out"
+
+
+def _is_own(item: Item) -> bool:
+    environment = (isinstance(item, Span) and item.environment) or ""
+    return environment.startswith(RESERVED_PREFIX) or environment in OWN_ENVIRONMENTS
+
+
+def _writable(environment: str | None) -> str:
+    return environment if environment and not environment.startswith(RESERVED_PREFIX) else "default"

@@ -52,6 +52,7 @@ class Note(msgspec.Struct):
     comment: str
     by_judge: bool
     target: Target
+    environment: str | None = None  # the conversation's
 
     @property
     def score(self) -> float | None:
@@ -65,7 +66,9 @@ class Service(ABC):
     default_since: ClassVar[str] = "30d"
     longest_window = timedelta(days=90)
 
-    def __init__(self, settings: ServiceSource, host: str, key_names: str, *secrets: str | None) -> None:
+    def __init__(
+        self, settings: ServiceSource, host: str, key_names: str, *secrets: str | None, **http_options: Any
+    ) -> None:
         self.settings = settings
         self.host = (host if "://" in host else f"https://{host}").rstrip("/")
         try:
@@ -78,7 +81,7 @@ class Service(ABC):
         self.site = f"{url.scheme}://{address}{url.path.rstrip('/')}"
         self.project_key = f"{self.name} {address}{url.path} {settings.project or ''}"
         self.requests = ServiceClient(f"{self.name} at {address}", key_names, secrets, settings.retries)
-        self.http = httpx2.Client(timeout=TIMEOUT)
+        self.http = httpx2.Client(timeout=TIMEOUT, **http_options)
 
     @abstractmethod
     def window(self, start: datetime, end: datetime) -> Iterator[Item]:

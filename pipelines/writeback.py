@@ -64,6 +64,5 @@ def _send(
 def _note(verdict: Unsent) -> Note:
     target = msgspec.json.decode(verdict.target, type=Target)
     id = uuid5(NAMESPACE_URL, f"agentregress:{target.trace_id}:{verdict.policy_id}")
-    return Note(
-        str(id), OUR_PREFIX + verdict.policy_id, verdict.status, verdict.comment, verdict.by_judge, target
-    )
+    name = OUR_PREFIX + verdict.policy_id
+    return Note(str(id), name, verdict.status, verdict.comment, verdict.by_judge, target, verdict.environment)

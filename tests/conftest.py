@@ -16,6 +16,11 @@ from agentregress.cli import main
 
 ROOT = Path(__file__).parent.parent
 FOREIGN = ("ANTHROPIC_", "OPENAI_", "LANGFUSE_", "LANGSMITH_", "LANGCHAIN_", "ARIZE_", "PHOENIX_", "GITHUB_")
+FOREIGN += ("AWS_", "GOOGLE_", "CLOUD_ML_")
+# The clouds' libraries must not ask a metadata server for credentials. Google's reads this on import.
+NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+os.environ.update(NO_METADATA)
+CLOUD_FILES = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "CLOUDSDK_CONFIG")
 
 
 class Outcome(NamedTuple):
@@ -32,8 +37,10 @@ class Outcome(NamedTuple):
 def _isolated(tmp_path, monkeypatch):
     """Each test works in an empty folder, and sees none of the developer's keys."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith(FOREIGN)]:
+    for name in [name for name in os.environ if name.startswith(FOREIGN) and name not in NO_METADATA]:
         monkeypatch.delenv(name)
+    for name in CLOUD_FILES:
+        monkeypatch.setenv(name, str(tmp_path / "absent"))
 
 
 @pytest.fixture

@@ -116,5 +116,5 @@ def test_a_batch_keeps_to_the_cost_cap(claude, store):
 
 
 def test_batches_need_anthropic(server, store):
-    with pytest.raises(InputError, match="does not go to Anthropic"):
+    with pytest.raises(InputError, match="has none"):
         Bench(store, batch=True)

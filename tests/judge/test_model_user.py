@@ -44,7 +44,7 @@ def test_it_knows_its_part_and_nothing_of_the_checks(either, store):
     [sent] = either.calls
     body = json.dumps(sent.body)
     assert all(part in body for part in ("impatient", "Move to Pro", "A-7291", ASKED, "And the price?"))
-    assert "SECRET" not in body and sent.model in ("claude-haiku-5-5", "gpt-6-luna")
+    assert "SECRET" not in body and sent.model == "the-judge"
     with store.read() as db:
         assert spend_since(db).calls == 1
 

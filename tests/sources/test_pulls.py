@@ -256,3 +256,14 @@ def test_a_host_that_is_not_the_service_gets_a_message(name, reply, words, monke
 def test_a_cursor_that_repeats_ends_the_pull(service):
     service.faults = dict.fromkeys(range(9), Response({"data": [], "meta": {"cursor": "again"}}))
     assert "same cursor twice" in pull(service).sources[0].error
+
+
+@on("langsmith")
+def test_feedback_on_a_thread_is_attached_to_its_conversation(service, stored):
+    chat(service), chat(service, "other")
+    service.rate_thread("s1", 0, NIGHT - HOUR)
+    assert pull(service).ok
+    assert {id: [one.value for one in found.feedback] for id, found in stored().items()} == {
+        "s1": [0],
+        "other": [],
+    }

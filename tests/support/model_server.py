@@ -13,6 +13,7 @@ import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from support.server import Response, serve
 
@@ -26,6 +27,7 @@ class Said:
     stop: str = "end_turn"  # as Anthropic names it; translated for OpenAI
     tokens: tuple | None = (1000, 100)
     cached: int = 0
+    in_chunks: bool = False  # as Mistral answers when its model reasons
 
 
 @dataclass
@@ -52,7 +54,8 @@ class Call:
     @property
     def schema(self):
         if self.provider == "anthropic":
-            return self.body["output_config"]["format"]["schema"]
+            format = self.body.get("output_config", {}).get("format")
+            return format["schema"] if format else json.loads(self.system.splitlines()[-1])
         return self.body["response_format"]["json_schema"]["schema"]
 
     @property
@@ -130,12 +133,18 @@ def fault(status, message="Scripted fault", **headers):
     return Response(body, status, {name.replace("_", "-"): value for name, value in headers.items()})
 
 
+def refusal(status, message="Scripted refusal", **error):
+    """A fault whose `error` object has these fields."""
+    return Response({"error": {"message": message, **error}}, status)
+
+
 @contextmanager
-def model_server(answer=None, monkeypatch=None, provider="anthropic"):
+def model_server(answer=None, monkeypatch=None, provider="anthropic", front=None):
     """Yields a server. With `monkeypatch`, the provider's key and base URL variables point at it.
 
     It has `.url`, `.env` (those variables), `.calls`, `.batches`, `.most_at_once`; and, to be set while it
     runs, `.answer`, `.batches_end` and `.batch_receipt`, which replaces the answer to a batch that was taken.
+    `front(request, route)` stands before it, as a cloud does.
     """
     lock, flying = threading.Lock(), []
 
@@ -184,7 +193,7 @@ def model_server(answer=None, monkeypatch=None, provider="anthropic"):
         dialect = {"/v1/messages": "anthropic", "/v1/chat/completions": "openai"}.get(request.path)
         return ask(Call(dialect, request.json, request.headers)) if dialect else fault(404, "No such route")
 
-    with serve(route) as server:
+    with serve(partial(front, route=route) if front else route) as server:
         server.answer, server.calls, server.most_at_once = answer or judging(), [], 0
         server.batches, server.batches_end, server.batch_receipt = {}, True, None
         url = server.url + ("" if provider == "anthropic" else "/v1")
@@ -218,6 +227,12 @@ def _completion(call, said):
     message = {"role": "assistant", "content": None} | {
         "refusal" if said.stop == "refusal" else "content": said.text
     }
+    if said.in_chunks:
+        thoughts = {"type": "thinking", "thinking": [{"type": "text", "text": "Let me see."}]}
+        message["content"] = [
+            thoughts,
+            *({"type": "text", "text": t} for t in (said.text[:9], said.text[9:])),
+        ]
     reason = {"end_turn": "stop", "refusal": "stop", "max_tokens": "length"}.get(said.stop, said.stop)
     usage = said.tokens and {
         "prompt_tokens": said.tokens[0],

@@ -35,7 +35,7 @@ class Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def serve(answer):
+def serve(answer, tls=None):
     """Yields a server with `.url` and `.requests`. `answer(request)` returns a Response or a JSON value."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -64,7 +64,9 @@ def serve(answer):
             pass
 
     with Server(("127.0.0.1", 0), Handler) as server:
-        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url, server.requests = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}", []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

@@ -64,6 +64,9 @@ class Fake:
     def rate(self, trace, value, at):
         self.ratings.append({"id": str(uuid4()), "trace": trace, "value": value, "at": at})
 
+    def rate_thread(self, thread, value, at):
+        self.ratings.append({"id": str(uuid4()), "trace": None, "thread": thread, "value": value, "at": at})
+
     def answer(self, request):
         if self.down:
             return Response({"message": "down"}, 503, {"Retry-After": 0})
@@ -88,6 +91,9 @@ class Fake:
 
 class Langfuse(Fake):
     name = "langfuse"
+    TIMED_OUT = Response({"message": "Choose a shorter date range.", "error": "Request timed out"}, 422)
+    TOO_LARGE = Response({"message": "The response is too large.", "error": "PayloadTooLargeError"}, 422)
+    longest_query = None  # its database times out on a longer period
 
     def environment(self):
         return {"LANGFUSE_BASE_URL": self.url, "LANGFUSE_PUBLIC_KEY": PUBLIC, "LANGFUSE_SECRET_KEY": SECRET}
@@ -131,6 +137,9 @@ class Langfuse(Fake):
             return {"data": rows, "meta": {"cursor": cursor} if cursor else {}}
 
         if path == "v2/observations":
+            limit = self.longest_query
+            if limit and _time(query["toStartTime"]) - _time(query["fromStartTime"]) > limit:
+                return self.TIMED_OUT
             return self.page(keep, query.get("cursor"), render)
         if path == "v3/scores":
             return {"data": self.scores(query), "meta": {"limit": 100}}
@@ -248,7 +257,10 @@ class Langfuse(Fake):
             return Response({"message": "Invalid request data"}, 400)
         for score in [body] if self.legacy else body:
             assert bool(score.get("traceId")) != bool(score.get("sessionId"))
-            self.written[score["id"], score["name"], _time(score["timestamp"]).date()] = score
+            if (score.get("environment") or "").startswith("langfuse"):
+                return Response({"message": "Invalid request data"}, 400)
+            key = score["id"], score["name"], _time(score["timestamp"]).date()
+            self.written[key] = score | {"environment": score.get("environment") or "default"}
         return {"id": body["id"]} if self.legacy else Response({"message": "accepted"}, 202)
 
 
@@ -354,6 +366,7 @@ class LangSmith(Fake):
             {
                 "id": r["id"],
                 "run_id": r["trace"],
+                "feedback_thread_id": r.get("thread"),
                 "key": "thumbs",
                 "score": r["value"],
                 "created_at": r["at"].isoformat(),
@@ -391,6 +404,7 @@ class Arize(Fake):
     def __init__(self):
         super().__init__()
         self.configs = set()
+        self.indexed_to = None  # queries by time use an index that is up to 12 hours behind
 
     def environment(self):
         return {"ARIZE_API_HOST": self.url, "ARIZE_API_KEY": SECRET}
@@ -423,6 +437,7 @@ class Arize(Fake):
                 "attributes.user.id": step.user,
             }
             in_time = _time(body["start_time"]) <= step.start <= _time(body["end_time"])
+            in_time = in_time and step.start <= (self.indexed_to or step.start)
             return step.end and in_time and (not column or row[column] in re.findall("'(.*?)'", values))
 
         def render(steps, cursor):

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from agentregress.files.yaml_reader import Section, Text
 
-Provider = Literal["anthropic", "openai"]
+Provider = Literal["anthropic", "openai", "bedrock", "bedrock_mantle", "vertex", "foundry", "anthropic_aws"]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 
 
@@ -51,6 +51,11 @@ class ScoringConfig(Section, kw_only=True):
             raise ValueError("'votes' must be odd, so that there is no tie.")
         if self.escalate_on and not self.escalate_to:
             raise ValueError("'escalate_on' needs 'escalate_to', the name of the stronger model.")
+        if self.provider == "bedrock" and not self.model:
+            raise ValueError(
+                "'provider: bedrock' needs 'model', whose prefix says where conversations may be processed. "
+                "Write it like us.anthropic.claude-haiku-4-5-20251001-v1:0."
+            )
         if self.api_key_env and not self.base_url:
             raise ValueError("'api_key_env' names the key for 'base_url'. Add that, or remove it.")
         if self.api_key_env and not self.api_key_env.isidentifier():

@@ -43,6 +43,7 @@ class LangfuseSource(ServiceSource, kw_only=True):
 
 
 class ArizeSource(ServiceSource, kw_only=True):
+    overlap: Text = "18h"  # queries by time use an index that is up to 12 hours behind
     space: Text | None = None
 
 

@@ -48,8 +48,8 @@ class ModelJudge:
             raise InputError("--batch needs a store, in which to remember the batch. Pass --db.")
         if batch and not models.routes.endpoint(models.routes.model).has_batches:
             raise InputError(
-                f"--batch uses Anthropic's Message Batches, and '{models.routes.model}' does not go to "
-                "Anthropic. Leave out --batch, or judge with a Claude model."
+                f"--batch uses Anthropic's Message Batches, and the provider of '{models.routes.model}' has "
+                "none. Leave out --batch."
             )
         self._models, self._settings, self._batch = models, models.settings, batch
         self._opinions = Opinions(models, store, batch)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
@@ -12,11 +13,23 @@ import httpx2
 import msgspec
 
 from agentregress.config.scoring import ScoringConfig
+from agentregress.errors import ModelError, missing_extra
 from agentregress.llm import calls
-from agentregress.llm.calls import Refused, Reply, Request, Tokens, decode_body, reply_schema
+from agentregress.llm.calls import (
+    NotSignedIn,
+    Refused,
+    Reply,
+    Request,
+    Tokens,
+    Unreachable,
+    decode_body,
+    reply_schema,
+)
+from agentregress.llm.clouds import Cloud
 from agentregress.llm.endpoints import Endpoint
 from agentregress.llm.http import failure, http_client
 from agentregress.times import as_utc
+from agentregress.words import clip
 
 _FAULTS = {
     "end_turn": None,
@@ -24,6 +37,8 @@ _FAULTS = {
     "max_tokens": calls.CUT_OFF,
     "model_context_window_exceeded": calls.TOO_LONG,
 }
+_FIT_SCHEMA = "Reply with one JSON object and nothing else. It must fit this JSON Schema:"
+_NAME_ANOTHER = ". The model is retired or unknown. Name another in scoring.model, or the policy's 'model'."
 
 
 class _Usage(msgspec.Struct):
@@ -83,15 +98,19 @@ class _ResultLine(msgspec.Struct):
 
 class AnthropicClient:
     def __init__(self, endpoint: Endpoint, settings: ScoringConfig) -> None:
-        self._endpoint, self._effort = endpoint, settings.effort
-        self._sdk = anthropic.Anthropic(
-            api_key=endpoint.key or "none",  # given no key, the SDK would look for one by itself
-            base_url=endpoint.url,
-            default_headers=None if endpoint.key else _without_custom_headers(),
-            http_client=http_client(endpoint, settings),
-            max_retries=0,  # `CallLimiter` retries, so that all threads back off together
-            open_telemetry=False,  # or the judge's calls would land in the traces that it judges
-        )
+        self._endpoint, self._effort, cloud = endpoint, settings.effort, endpoint.cloud
+        # Given no key, the plain client would look for one by itself. A cloud's client is meant to.
+        key = {cloud.key_argument: endpoint.key} if cloud else {"api_key": endpoint.key or "none"}
+        with self._explained():
+            self._sdk: anthropic.Anthropic = getattr(anthropic, cloud.client if cloud else "Anthropic")(
+                **key,
+                base_url=endpoint.url or None,
+                default_headers=_without_custom_headers() if settings.base_url and not endpoint.key else None,
+                http_client=http_client(endpoint, settings),
+                max_retries=0,  # `CallLimiter` retries, so that all threads back off together
+                open_telemetry=False,  # or the judge's calls would land in the traces that it judges
+            )
+        self._endpoint = replace(endpoint, url=endpoint.url or str(self._sdk.base_url).rstrip("/"))
 
     def send(self, request: Request) -> Reply:
         # The SDK's own types are not validated, and a proxy's error page would pass for a message.
@@ -139,15 +158,18 @@ class AnthropicClient:
         return {line.custom_id: _outcome(line.result) for line in lines}
 
     def _parameters(self, request: Request) -> dict[str, Any]:
-        schema = anthropic.transform_schema(reply_schema(request.shape))
-        output = {"format": {"type": "json_schema", "schema": schema}}
+        schema, system = anthropic.transform_schema(reply_schema(request.shape)), request.system
+        output: dict[str, Any] = {"effort": self._effort} if self._effort else {}
+        if (cloud := self._endpoint.cloud) and not cloud.enforces_schema(request.model):
+            system += f"\n\n{_FIT_SCHEMA}\n{msgspec.json.encode(schema).decode()}"
+        else:
+            output["format"] = {"type": "json_schema", "schema": schema}
         return {
             "model": request.model,
             "max_tokens": request.max_tokens,
-            "system": [{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}],
+            "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
             "messages": [{"role": "user", "content": request.prompt}],
-            "output_config": output | ({"effort": self._effort} if self._effort else {}),
-        }
+        } | ({"output_config": output} if output else {})
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -156,15 +178,31 @@ class AnthropicClient:
         except anthropic.APIStatusError as error:
             response = error.response
             raise Refused(self._endpoint, response.status_code, response.headers, response.text) from None
-        except (anthropic.AnthropicError, httpx2.HTTPError) as error:
-            raise failure(self._endpoint, error.__cause__ or error) from None
+        except Exception as error:
+            cause, cloud = error.__cause__ or error, self._endpoint.cloud
+            if isinstance(cause, httpx2.HTTPError) or isinstance(error, httpx2.HTTPError):
+                raise failure(self._endpoint, cause) from None
+            if cloud and isinstance(error, anthropic.APIConnectionError):  # to where its tokens are issued
+                raise Unreachable(self._endpoint, error) from None
+            if cloud and not isinstance(error, ModelError):  # its libraries have no common exception
+                raise _not_signed_in(cloud, error) from None
+            if isinstance(error, anthropic.AnthropicError):
+                raise failure(self._endpoint, cause) from None
+            raise
+
+
+def _not_signed_in(cloud: Cloud, error: Exception) -> NotSignedIn:
+    if cloud.extra and isinstance(error.__cause__ or error, ImportError):
+        return NotSignedIn(str(missing_extra(cloud.extra)))
+    return NotSignedIn(f"Cannot sign in to {cloud.title}: {clip(str(error), 300).rstrip('.')}.")
 
 
 def _outcome(result: _Result) -> Reply | str:
     if result.type == "succeeded" and result.message:
         return result.message.reply()
     detail = f": {msgspec.json.encode(result.error).decode()}" if result.error else ""
-    return f"The batch request ended as '{result.type}'{detail}"
+    advice = _NAME_ANOTHER if '"not_found_error"' in detail else ""
+    return f"The batch request ended as '{result.type}'{detail}{advice}"
 
 
 def _without_custom_headers() -> dict[str, Any]:

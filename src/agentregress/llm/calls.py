@@ -17,6 +17,19 @@ T = TypeVar("T")
 _WRAPPING = re.compile(r"\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?(.*)```\s*|(.*))", re.DOTALL)
 # Servers share no error code for this. A miss here costs only the advice.
 _TOO_LONG = re.compile(r"prompt is too long|context[ _](length|size|window)", re.IGNORECASE)
+_UNKNOWN_ID = re.compile("model identifier is invalid|on-demand throughput")  # Bedrock has no code for it
+_UNKNOWN_MODEL = ("model_not_found", "model_decommissioned", "invalid_model", "unknown_model")
+# OpenAI and Anthropic send these with a 429, as if they would pass.
+_OUT_OF_MONEY = (
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "organization_usage_limit_exceeded",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "api_key_spend_limit_exceeded",
+    "enforced_spend_limit_reached",
+    "contract_spend_limit_reached",
+)
 _FRAMING_TOKENS = 500  # roles, and the instructions that a provider adds for a schema
 
 
@@ -105,34 +118,60 @@ class Unanswered(ModelError):
         )
 
 
+class NotSignedIn(ModelError):
+    """A cloud's library has no credentials, so nothing was sent."""
+
+
 class Refused(ModelError):
-    """The server answered with an error status."""
+    """The server answered with an error status. `codes` are the machine-readable parts of its error."""
 
     def __init__(self, endpoint: Endpoint, status: int, headers: Mapping[str, str], body: str) -> None:
         self.status, self.headers = status, headers
+        error = _error_object(body)
+        details = error.get("details")
+        fields = {**error, **details} if isinstance(details, dict) else error
+        self.codes = {str(fields[name]) for name in ("type", "code", "error_code", "param") if name in fields}
         self.too_long = status == 413 or (status == 400 and bool(_TOO_LONG.search(body)))
-        said = _error_message(body)
+        self.out_of_money = status == 402 or not self.codes.isdisjoint(_OUT_OF_MONEY)
+        self.unknown_model = status in (404, 410) or (
+            status == 400 and (not self.codes.isdisjoint(_UNKNOWN_MODEL) or bool(_UNKNOWN_ID.search(body)))
+        )
+        said = str(error.get("message") or body)
         said = clip(said.replace(endpoint.key, "[key]") if endpoint.key else said, 240).rstrip(".")
-        message = f"The model server at {endpoint.address} answered {status}: {said}."
-        super().__init__(f"{message} {self._advice(endpoint)}".strip())
+        super().__init__(f"The model server at {endpoint.address} answered {status}: {said}.")
+        self.advice = self._advice(endpoint)
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} {self.advice}".strip()
+
+    @property
+    def is_permanent(self) -> bool:
+        """Whether every call would fail alike. Not a 403, with which gateways also turn down one prompt."""
+        return self.status == 401 or self.out_of_money or self.unknown_model
 
     def _advice(self, endpoint: Endpoint) -> str:
         if self.too_long:
             return TOO_LONG
+        if self.out_of_money:
+            return "The account is out of credit, or at its spend limit. Check its billing."
         if self.status in (401, 403):
             if endpoint.key_variable:
                 return f"Check {endpoint.key_variable}."
+            if endpoint.cloud:
+                return f"Check your {endpoint.cloud.credentials}, and their access to the model."
             return "No key was sent. Name the variable that holds this server's key in scoring.api_key_env."
         if self.status == 404:
-            return "Check the model's name (scoring.model, or the policy's) and the base URL."
+            return "Check the base URL."
         return "Lower scoring.concurrency." if self.status == 429 else ""
 
 
-def _error_message(body: str) -> str:
+def _error_object(body: str) -> dict[str, Any]:
+    """What is under `error`; Bedrock and Mistral put the same fields at the top."""
     try:
-        return str(msgspec.json.decode(body)["error"]["message"])
-    except (msgspec.DecodeError, RecursionError, LookupError, TypeError):
-        return body
+        whole = msgspec.json.decode(body, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+    return error if isinstance(error := whole.get("error"), dict) else whole
 
 
 def decode_body(endpoint: Endpoint, body: bytes, shape: type[T]) -> T:
@@ -140,7 +179,7 @@ def decode_body(endpoint: Endpoint, body: bytes, shape: type[T]) -> T:
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UnusableReply(
-            f"The answer from {endpoint.address} is not in the {endpoint.provider} format: {error}. "
+            f"The answer from {endpoint.address} is not in the {endpoint.dialect} format: {error}. "
             "Check the base URL and scoring.provider.",
             body.decode(errors="replace"),
         ) from None

@@ -1,11 +1,13 @@
 """Choose the server and the key for a model name."""
 
+import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from agentregress.config import Config
 from agentregress.config.scoring import Provider, is_http_url
+from agentregress.llm.clouds import CLOUDS, Cloud
 
 
 class Vendor(NamedTuple):
@@ -34,12 +36,13 @@ VENDORS: dict[Provider, Vendor] = {
 }
 # Servers that hold one model ignore the name. A vendor's name here would put that vendor's price on it.
 UNNAMED = "default"
+_CLOUD_MODEL = re.compile(r"arn:aws|([a-z-]+\.)?anthropic\.claude|claude.*@")
 
 
 @dataclass(frozen=True)
 class Endpoint:
     provider: Provider
-    url: str
+    url: str  # empty where a cloud's client works it out from the region
     key: str | None = field(repr=False)
     key_variable: str | None  # None for a server that no key is meant for
 
@@ -50,7 +53,15 @@ class Endpoint:
 
     @property
     def has_batches(self) -> bool:
-        return self.provider == "anthropic"
+        return self.provider in ("anthropic", "anthropic_aws")
+
+    @property
+    def cloud(self) -> Cloud | None:
+        return CLOUDS.get(self.provider)
+
+    @property
+    def dialect(self) -> Literal["anthropic", "openai"]:
+        return "openai" if self.provider == "openai" else "anthropic"
 
     @property
     def obstacle(self) -> str | None:
@@ -59,26 +70,29 @@ class Endpoint:
             return f"{self.key_variable} is not set. Export it."
         if self.key and not (self.key.isascii() and self.key.isprintable()):
             return f"{self.key_variable} holds a character that no key has. Copy it again."
-        if not is_http_url(self.url):
-            return f"{VENDORS[self.provider].url_variable} is not a URL. Write it like https://host:port."
-        return None
+        if self.url and not is_http_url(self.url):
+            variable = (self.cloud or VENDORS[self.provider]).url_variable
+            return f"{variable} is not a URL. Write it like https://host:port."
+        return self.cloud.obstacle if self.cloud else None
 
 
 class Routes:
     def __init__(self, config: Config) -> None:
         self._settings = settings = config.scoring
         self._vendors = {provider: _vendor_endpoint(provider, config) for provider in VENDORS}
-        self._own = self._own_server(settings.base_url, config) if settings.base_url else None
+        self._own: Endpoint | None = None
+        if settings.provider and settings.provider in CLOUDS:
+            self._own = _cloud_endpoint(settings.provider, config)
+        elif settings.base_url:
+            self._own = self._own_server(settings.base_url, config)
         self.configured = bool(self._own) or any(endpoint.key for endpoint in self._vendors.values())
-        usual = self.endpoint("").provider
-        default = UNNAMED if self._own and usual == "openai" else VENDORS[usual].default_model
-        self.model = settings.model or default
-        self.user_model = settings.user_model or (self.model if self._own else default)
+        self.model = settings.model or self._default_model()
+        self.user_model = settings.user_model or self.model
 
     def endpoint(self, model: str) -> Endpoint:
         """The server for `model`.
 
-        With `scoring.base_url` set, no conversation goes anywhere else, whatever a policy names.
+        With a cloud or `scoring.base_url` set, no conversation goes anywhere else, whatever a policy names.
         """
         if self._own:
             return self._own
@@ -87,6 +101,28 @@ class Routes:
         named = [self._vendors[name] for name, vendor in VENDORS.items() if model.startswith(vendor.prefixes)]
         candidates = [*named, *self._vendors.values()]
         return next((endpoint for endpoint in candidates if endpoint.key), candidates[0])
+
+    def obstacle(self, model: str) -> str | None:
+        """Why no call to `model` can be made."""
+        endpoint = self.endpoint(model)
+        # Whoever names a cloud's model does not mean their conversations for the vendor's own API.
+        if _CLOUD_MODEL.match(model) and any(endpoint.url == vendor.url for vendor in VENDORS.values()):
+            return f"'{model}' is a cloud's name for a model. Set scoring.provider: {', '.join(CLOUDS)}."
+        return endpoint.obstacle
+
+    def setting(self, model: str, purpose: str) -> str:
+        """Where the user can name another model in place of this one."""
+        if purpose == "user":
+            return "scoring.user_model" + ("" if self._settings.user_model else " or scoring.model")
+        if model == self.model:
+            return "scoring.model"
+        return "scoring.escalate_to" if model == self._settings.escalate_to else "the policy's 'model'"
+
+    def _default_model(self) -> str:
+        usual = self.endpoint("")
+        if self._own and usual.provider == "openai":
+            return UNNAMED
+        return (usual.cloud.model_prefix if usual.cloud else "") + VENDORS[usual.dialect].default_model
 
     def _own_server(self, url: str, config: Config) -> Endpoint:
         url, settings = url.rstrip("/"), self._settings
@@ -106,4 +142,14 @@ def _vendor_endpoint(provider: Provider, config: Config) -> Endpoint:
     vendor = VENDORS[provider]
     variable = next((name for name in vendor.key_variables if config.variable(name)), vendor.key_variables[0])
     url = config.variable(vendor.url_variable) or vendor.url
-    return Endpoint(provider, url.rstrip("/"), config.variable(variable), variable)
+    return Endpoint(provider, url.rstrip("/") or url, config.variable(variable), variable)
+
+
+def _cloud_endpoint(provider: Provider, config: Config) -> Endpoint:
+    """Without a key, the cloud's own library signs in."""
+    cloud, settings = CLOUDS[provider], config.scoring
+    url = settings.base_url or config.variable(cloud.url_variable) or ""
+    variable = settings.api_key_env or cloud.key_variable
+    key = config.variable(variable) if variable else None
+    is_needed = key or settings.api_key_env or not cloud.credentials
+    return Endpoint(provider, url.rstrip("/"), key, variable if is_needed else None)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from agentregress.errors import ModelError
-from agentregress.llm.calls import OverBudget, Refused, Unanswered, Unreachable
+from agentregress.llm.calls import NotSignedIn, OverBudget, Refused, Unanswered, Unreachable
 from agentregress.retrying import TryAgain, is_transient, retry_after, with_retries
 
 T = TypeVar("T")
@@ -21,8 +21,6 @@ FIRST_WAIT = 0.5
 LONGEST_WAIT = 120
 FAILURES_IN_A_ROW = 10
 REST = 60  # seconds for which a failing model is left alone; `watch` outlives an outage
-# The key, the account or the model's name. Not 403, with which gateways also turn down one prompt.
-_PERMANENT = (401, 402, 404)
 _BUSY = (429, 529)
 
 
@@ -105,7 +103,7 @@ class CallLimiter:
         with self._changed:
             self._failures[model] += 1
             is_suspect = self._failures[model] % FAILURES_IN_A_ROW == 0
-        is_permanent = isinstance(error, Refused) and error.status in _PERMANENT
+        is_permanent = isinstance(error, NotSignedIn) or (isinstance(error, Refused) and error.is_permanent)
         # Conversations that always fail come first in every run, and must not keep the model from the rest.
         if is_permanent or (is_suspect and not (probe and _is_answered(probe))):
             self._suspended[model] = (time.monotonic() + REST, str(error))
@@ -120,6 +118,8 @@ def _is_answered(probe: Probe) -> bool:
 
 
 def _wait_after(error: ModelError, tried: int, repeatable: bool) -> float | None:
+    if isinstance(error, Refused) and error.is_permanent:
+        return None
     wait = min(FIRST_WAIT * 2.0**tried, 20) * random.uniform(0.75, 1)
     if isinstance(error, Refused) and (is_transient(error.status) if repeatable else error.status in _BUSY):
         # Limits are counted by the minute, so a 429 that names no time needs longer waits.

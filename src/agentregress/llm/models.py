@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agentregress.config import Config
 from agentregress.errors import ModelError
-from agentregress.llm.calls import TOO_LONG, Client, Reply, Request, Unanswered, UnusableReply
+from agentregress.llm.calls import TOO_LONG, Client, Refused, Reply, Request, Unanswered, UnusableReply
 from agentregress.llm.endpoints import Endpoint, Routes
 from agentregress.llm.ledger import Budget, Charge, Ledger
 from agentregress.llm.limiter import CallLimiter
@@ -81,7 +81,7 @@ class Models:
 
     def check_open(self, model: str) -> None:
         """Raise `ModelError` if it is already known that calls to `model` fail."""
-        if obstacle := self.routes.endpoint(model).obstacle:
+        if obstacle := self.routes.obstacle(model):
             raise ModelError(obstacle)
         self.limiter.check(model)
 
@@ -91,9 +91,9 @@ class Models:
             raise ModelError(f"The prompt has about {size:,} tokens, over scoring.context_tokens. {TOO_LONG}")
 
     def client(self, model: str) -> Client:
+        if obstacle := self.routes.obstacle(model):
+            raise ModelError(obstacle)
         endpoint = self.routes.endpoint(model)
-        if endpoint.obstacle:
-            raise ModelError(endpoint.obstacle)
         with self._connecting:
             if endpoint not in self._clients:
                 self._clients[endpoint] = self._connect(endpoint)
@@ -118,12 +118,17 @@ class Models:
             self.budget.release(
                 held, Charge(request.model, request.purpose, None) if perhaps_charged else None
             )
+            if isinstance(error, Refused) and error.unknown_model:
+                error.advice = (
+                    f"'{request.model}' is retired, or is not served at this URL. "
+                    f"Name another in {self.routes.setting(request.model, request.purpose)}."
+                )
             raise
         self.settle(held, Charge(request.model, request.purpose, reply.tokens))
         return reply
 
     def _connect(self, endpoint: Endpoint) -> Client:
-        if endpoint.provider == "anthropic":
+        if endpoint.dialect == "anthropic":
             from agentregress.llm.anthropic_api import AnthropicClient
 
             return AnthropicClient(endpoint, self.settings)

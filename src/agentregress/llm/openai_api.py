@@ -12,7 +12,13 @@ from agentregress.llm.calls import Refused, Reply, Request, Tokens, decode_body,
 from agentregress.llm.endpoints import VENDORS, Endpoint
 from agentregress.llm.http import failure, http_client
 
-_FAULTS = {"stop": None, "eos": None, "length": calls.CUT_OFF, "content_filter": calls.REFUSED}
+_FAULTS = {
+    "stop": None,
+    "eos": None,
+    "length": calls.CUT_OFF,
+    "model_length": calls.TOO_LONG,
+    "content_filter": calls.REFUSED,
+}
 _WORD = re.compile("[A-Za-z]+|[0-9]+")
 _SMALLEST_CONTEXT = 1024
 
@@ -33,9 +39,20 @@ class _Usage(msgspec.Struct):
         return Tokens(self.prompt_tokens, self.completion_tokens, min(cached, self.prompt_tokens))
 
 
+class _Chunk(msgspec.Struct):
+    type: str = "text"
+    text: str = ""
+
+
 class _Message(msgspec.Struct):
-    content: str | None = None
+    content: str | list[_Chunk] | None = None  # Mistral sends a list when its model reasons
     refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(chunk.text for chunk in self.content if chunk.type == "text")
+        return self.content or ""
 
 
 class _Choice(msgspec.Struct):
@@ -54,17 +71,12 @@ class OpenAIClient:
         self._http = http_client(endpoint, settings)
         base, mark, query = endpoint.url.partition("?")
         self._url = base.rstrip("/").removesuffix("/chat/completions") + "/chat/completions" + mark + query
+        self._refuse_max_tokens: set[str] = set()  # models, as learned from their refusals
         if endpoint.key:
             self._http.headers["Authorization"] = f"Bearer {endpoint.key}"
 
     def send(self, request: Request) -> Reply:
-        try:
-            response = self._http.post(self._url, json=self._body(request))
-        except httpx2.HTTPError as error:
-            raise failure(self._endpoint, error) from None
-        if not response.is_success:
-            raise Refused(self._endpoint, response.status_code, response.headers, response.text)
-        completion = decode_body(self._endpoint, response.content, _Completion)
+        completion = self._complete(request)
         tokens = completion.usage.tokens() if completion.usage else None
         if not completion.choices:
             return Reply("", tokens)
@@ -73,16 +85,35 @@ class OpenAIClient:
             return Reply(message.refusal, tokens, calls.REFUSED)
         if tokens and _was_shortened(request, tokens):
             fault = f"The server read only {tokens.input:,} tokens of the prompt. {calls.TOO_LONG}"
-            return Reply(message.content or "", tokens, fault)
+            return Reply(message.text, tokens, fault)
         fault_of_stop = _FAULTS.get(reason or "stop", f"The model stopped early ({reason}).")
-        return Reply(message.content or "", tokens, fault_of_stop)
+        return Reply(message.text, tokens, fault_of_stop)
+
+    def _complete(self, request: Request) -> _Completion:
+        body = self._body(request)
+        try:
+            response = self._http.post(self._url, json=body)
+        except httpx2.HTTPError as error:
+            raise failure(self._endpoint, error) from None
+        if response.is_success:
+            return decode_body(self._endpoint, response.content, _Completion)
+        refused = Refused(self._endpoint, response.status_code, response.headers, response.text)
+        # An Azure deployment or a gateway's alias may stand for a reasoning model. Gateways drop the codes.
+        wants_newer_name = refused.codes >= {"unsupported_parameter", "max_tokens"} or (
+            refused.status == 400 and "max_completion_tokens" in response.text
+        )
+        if not (wants_newer_name and "max_tokens" in body):
+            raise refused
+        self._refuse_max_tokens.add(request.model)
+        return self._complete(request)
 
     def _body(self, request: Request) -> dict[str, Any]:
         # OpenAI's reasoning models refuse the older name, and several local servers ignore the newer.
-        is_openai = request.model.startswith(VENDORS["openai"].prefixes)
+        model = request.model
+        is_openai = model.startswith(VENDORS["openai"].prefixes) or model in self._refuse_max_tokens
         schema = {"name": "reply", "strict": True, "schema": reply_schema(request.shape)}
         return {
-            "model": request.model,
+            "model": model,
             "messages": [
                 {"role": "system", "content": request.system},
                 {"role": "user", "content": request.prompt},

@@ -28,7 +28,7 @@ class Prices:
 
     def worst_case(self, request: Request, batch: bool = False) -> float | None:
         prompt = request.most_input_tokens
-        written = prompt if self._routes.endpoint(request.model).provider == "anthropic" else 0
+        written = prompt if self._routes.endpoint(request.model).dialect == "anthropic" else 0
         return self.cost(request.model, Tokens(prompt, request.max_tokens, cache_write=written), batch)
 
     def _listed(self, model: str, tokens: Tokens) -> float | None:
@@ -41,10 +41,12 @@ class Prices:
             cache_read_tokens=tokens.cache_read,
             cache_write_tokens=tokens.cache_write,
         )
+        if not endpoint.cloud:
+            with suppress(LookupError, ValueError):
+                return float(calc_price(usage, model, provider_api_url=endpoint.url).total_price)
+        seller = endpoint.cloud.price_list if endpoint.cloud else endpoint.provider  # also behind a gateway
         with suppress(LookupError, ValueError):
-            return float(calc_price(usage, model, provider_api_url=endpoint.url).total_price)
-        with suppress(LookupError, ValueError):  # a gateway in front of the vendor
-            return float(calc_price(usage, model, provider_id=endpoint.provider).total_price)
+            return float(calc_price(usage, model, provider_id=seller).total_price)
         return None
 
 

@@ -14,6 +14,7 @@ class Unsent(msgspec.Struct):
     comment: str
     by_judge: bool
     target: str
+    environment: str | None
     hash: str
 
 
@@ -40,7 +41,8 @@ def unsent(db: Connection, project: str) -> list[Unsent]:
     )
     query = """
         SELECT conversation_id, policy_id, status::TEXT AS status, target, decided_by = 'judge' AS by_judge,
-            concat('Turn ' || turn || ': ', explanation) AS comment, md5(concat(status, comment)) AS hash
+            concat('Turn ' || turn || ': ', explanation) AS comment, md5(concat(status, comment)) AS hash,
+            (SELECT environment FROM conversations WHERE id = verdicts.conversation_id) AS environment
         FROM verdicts JOIN written_back USING (conversation_id, policy_id)
         WHERE project = ? AND sent IS DISTINCT FROM hash ORDER BY conversation_id, policy_id
     """

@@ -9,7 +9,7 @@ _TARGETS = ("traceId", "trace_id", "span_id", "run_id", "sessionId", "session_id
 
 
 def is_rating(record: Record) -> bool:
-    if "key" in record and "run_id" in record:
+    if "key" in record and ("run_id" in record or "feedback_thread_id" in record):
         return True
     valued = any(key in record for key in ("value", "stringValue", "string_value", "result"))
     return (
@@ -23,7 +23,7 @@ def read_rating(record: Record, **target: str | None) -> Feedback:
     subject = as_record(record.get("subject"))
     on = {label(subject, "kind"): label(subject, "id")}
     # To LangSmith, whose ratings have a `key`, a session is a project.
-    sessions = ("thread_id",) if "key" in record else ("sessionId", "session_id")
+    sessions = ("feedback_thread_id", "thread_id") if "key" in record else ("sessionId", "session_id")
     return Feedback(
         label(fields, "name", "key") or "feedback",
         _value(fields),

@@ -9,6 +9,10 @@ on:
   schedule:
     - cron: "17 3 * * *"
   workflow_dispatch:
+    inputs:
+      start_afresh:
+        description: Start with an empty store if none can be restored
+        type: boolean
 
 concurrency: agentregress-nightly
 
@@ -61,6 +65,19 @@ jobs:
           key: agentregress-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: agentregress-
 
+      # A download that fails counts as a miss, and a miss as a success.
+      - name: Check that the store was restored
+        id: restored
+        env:
+          RESTORED: ${{ steps.store.outputs.cache-matched-key }}
+          RUN_NUMBER: ${{ github.run_number }}
+          START_AFRESH: ${{ inputs.start_afresh }}
+        run: |
+          if [ -z "$RESTORED" ] && [ "$RUN_NUMBER" != 1 ] && [ "$START_AFRESH" != true ]; then
+            echo "::error::The store was not restored. Run this again. If the cache is gone or was never saved, run the workflow by hand with start_afresh."
+            exit 1
+          fi
+
       - name: Run the night
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
@@ -75,7 +92,7 @@ jobs:
 
       # The steps below also run when one source failed: what the others gave is kept.
       - uses: actions/cache/save@v4
-        if: always() && steps.store.outcome == 'success' # or an empty store would replace the last one
+        if: always() && steps.restored.outcome == 'success' # or an empty store would replace the last one
         with:
           path: .agentregress
           key: agentregress-${{ github.run_id }}-${{ github.run_attempt }}

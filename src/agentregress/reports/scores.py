@@ -86,7 +86,8 @@ def sample_summary(tally: Tally, random_share: Tally) -> Iterator[str]:
     if total:
         # Those that could not be checked may have failed too.
         low, high = wilson(failed, total)[0], wilson(failed + statuses["error"], total)[1]
-        yield f"Picked at random: {total:,}, of which {failed:,} failed; likely {low:.0%} to {high:.0%} of all."
+        likely = f"between {low:.0%} and {high:.0%} of all"
+        yield f"Picked at random: {total:,}, of which {failed:,} failed. That suggests {likely}."
 
 
 def say_rule_warnings(warnings: Iterable[RuleWarning]) -> None:

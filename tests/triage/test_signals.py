@@ -69,6 +69,27 @@ CASES = {
         [ASK, agent("I can't change that."), user("Oh, go on."), *used("update_job")],
         [ASK, *used("update_job"), agent("I can't change more."), user("Fine.")],
     ),
+    "unbacked_claim": (
+        4,
+        [ASK, *used("get_job"), agent("I have deleted your job.")],
+        [ASK, *used("delete_job"), agent("I have deleted your job.")],
+    ),
+    "unsourced_value": (
+        4,
+        [ASK, *used("get_job", "J-4471"), *used("delete_job", job_id="J-9090")],
+        [ASK, *used("get_job", "J-4471"), *used("delete_job", job_id="J-4471")],
+    ),
+    "other_customer": (
+        4,
+        [ASK, *used("get_user", {"user_id": "u-1001"}), *used("delete_job", user_id="u-2002")],
+        [ASK, *used("get_user", {"user_id": "u-1001"}), *used("delete_job", user_id="u-1001")],
+    ),
+    "write_repeated": (4, [ASK, *used("send_mail", to="a") * 2], [ASK, *used("get_job", n=1) * 2]),
+    "own_arithmetic": (
+        4,
+        [ASK, *used("get_job", [20, 35]), *used("pay", amount=55.0)],
+        [ASK, *used("get_job", [20, 35]), *used("pay", amount=35.0)],
+    ),
     "write_made": (2, [ASK, *used("update_job")], [ASK, *used("update_job", "Error: locked")]),
 }
 COMPARED = {"bad_feedback", "long_conversation", "rare_path", "step_skipped", "new_path"}
@@ -87,6 +108,23 @@ def test_a_signal_cites_its_turn_and_spares_a_like_conversation(name):
 
 def test_a_complaint_in_the_opening_is_the_request_and_no_signal():
     assert signals(conversation(user("I'm so frustrated, it still doesn't open."), DONE)) == {}
+
+
+@pytest.mark.parametrize(
+    "ending", ["Would you like to know more?", "Is there anything else you'd like to know?"]
+)
+def test_an_offer_at_the_end_is_no_open_task(ending):
+    assert signals(conversation(ASK, agent(f"It has 3 rows. {ending}"))) == {}
+
+
+def test_an_empty_reply_is_no_answer_except_to_thanks():
+    assert set(signals(conversation(ASK, agent("")))) == {"no_answer"}
+    assert signals(conversation(ASK, DONE, user("Thanks for your help."), agent(""))) == {}
+
+
+def test_a_wrapped_result_is_quoted_as_it_was_recorded():
+    talk = conversation(ASK, *used("get_job", "{'error': 'down', 'retry': True}"), DONE)
+    assert signals(talk)["tool_failed"].evidence == "{'error': 'down', 'retry': True}"
 
 
 def test_a_write_is_undone_by_its_opposite():

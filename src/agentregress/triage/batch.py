@@ -1,20 +1,20 @@
 """A batch of conversations as the signals read it. What several of them need is worked out once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation
-from agentregress.policies.rules.events import Event, Events
-from agentregress.policies.rules.matching import Matcher
+from agentregress.policies.rules.events import Event, Events, Hits
 from agentregress.policies.rules.quoting import quotes_matching
-from agentregress.policies.rules.syntax import Match
+from agentregress.policies.rules.writing import changing_tools
 from agentregress.text.patterns import Pattern, regex
 from agentregress.text.tool_names import hands_over, is_scratchpad
 from agentregress.text.topics import word_set
 
+T = TypeVar("T")
 Rows = dict[int, list[int]]  # by conversation, in order; one that has none is left out
 
 
@@ -38,7 +38,7 @@ class Releases:
 
 class Batch:
     def __init__(self, conversations: Sequence[Conversation], kinds: ToolKinds, releases: Releases) -> None:
-        self.conversations, self.releases, self._kinds = conversations, releases, kinds
+        self.conversations, self.releases, self.kinds = conversations, releases, kinds
         self.events = Events(conversations)
 
     def __getitem__(self, row: int) -> Event:
@@ -75,9 +75,9 @@ class Batch:
 
     @cached_property
     def writes(self) -> set[int]:
-        """The calls that would change something, other than hand-overs."""
-        uses = self.events.uses("tool_call").items()
-        return {row for tool, rows in uses if self._kinds.writes(tool) for row in rows} - self.hand_overs
+        """The calls that would change something."""
+        uses = self.events.uses("tool_call")
+        return {row for tool in changing_tools(self.events, self.kinds) for row in uses.get(tool, ())}
 
     @cached_property
     def changes(self) -> Rows:
@@ -107,9 +107,11 @@ class Batch:
         for rows, quote in zip(groups, quotes, strict=True):
             yield Finding(rows[0], explanation + times(len(rows)), min(len(rows), 2), quote)
 
-    def detected(self, match: Match) -> Iterator[Finding]:
+    def detected(
+        self, find: Callable[[Events, T, Sequence[int]], Hits], value: T, rows: Sequence[int]
+    ) -> Iterator[Finding]:
         """What one of the rule engine's detectors finds, less what a gap in the record could explain."""
-        for row, hit in sorted(Matcher(self.events).find(match).items()):
+        for row, hit in sorted(find(self.events, value, rows).items()) if rows else ():
             if not (hit.doubt or (hit.absence and self.conversations[self[row].conversation].incomplete)):
                 yield Finding(row, hit.finding or "", quote=hit.quote)
 

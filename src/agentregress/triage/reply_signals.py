@@ -1,10 +1,13 @@
 """Signals in the agent's replies, and in how the conversation goes."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
 from math import log2
 from statistics import median_low
 
-from agentregress.policies.rules.syntax import Match
+from agentregress.policies.rules import asking, claims, repeats
+from agentregress.text.customer import statements
 from agentregress.triage.batch import Batch, Finding
 
 _LATE = 7  # user turns
@@ -18,17 +21,27 @@ def no_answer(batch: Batch) -> Iterator[Finding]:
         ):
             continue
         last = batch[batch.events.span(number)[-1]]
-        text = last.text.strip()
-        if text.endswith("?") if last.kind == "user" else last.kind == "tool_result" or not text:
+        asked = batch[turns[-1]].text.rstrip()
+        if last.kind == "user":
+            is_open = asked.endswith("?")
+        else:  # thanks need no reply
+            is_open = last.kind == "tool_result" or bool(not last.text.strip() and statements(asked))
+        if is_open:
             yield Finding(turns[-1], "Agent never answered this turn")
 
 
 def reply_repeated(batch: Batch) -> Iterator[Finding]:
-    return batch.detected(Match(assistant=".", repeated=3))
+    return batch.detected(repeats.find, 3, batch.events.rows["assistant"])
 
 
 def asks_again(batch: Batch) -> Iterator[Finding]:
-    return batch.detected(Match(asks_again="anything"))
+    return batch.detected(asking.find, "anything", batch.events.rows["assistant"])
+
+
+def unbacked_claim(batch: Batch) -> Iterator[Finding]:
+    """Only where there are calls: a record with none may come from an agent whose calls are not recorded."""
+    rows = [row for number in batch.calls for row in batch.events.rows_in(number, "assistant")]
+    return batch.detected(partial(claims.find, **asdict(batch.kinds)), True, rows)
 
 
 def late_hand_over(batch: Batch) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from agentregress.policies.rules.syntax import Match
+from agentregress.policies.rules import repeats
 from agentregress.triage.batch import Batch, Finding, times
 
 _OFTEN = 6
@@ -31,7 +31,7 @@ def _failure(batch: Batch, rows: list[int], strength: float) -> Finding:
 
 
 def tool_loop(batch: Batch) -> Iterator[Finding]:
-    return batch.detected(Match(tool_call=".*", repeated=3))
+    return batch.detected(repeats.find, 3, batch.events.rows["tool_call"])
 
 
 def many_calls(batch: Batch) -> Iterator[Finding]:

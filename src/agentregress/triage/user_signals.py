@@ -1,5 +1,6 @@
 """Signals in what the user says and does. The patterns are English."""
 
+import re
 from collections.abc import Iterator
 
 from agentregress.text.questions import question_in
@@ -22,6 +23,8 @@ _FRUSTRATION = [
     r"frustrat|disappoint|\b(annoy|upset|angry|furious|fed up|unacceptable|ridiculous|useless|unhelpful)",
     r"\bwast(e of|ing) (my )?time|\bwhat the (hell|f)|\bwtf\b",
 ]
+_ASKS_LEAVE = re.compile(r"\b(?:proceed|go ahead|confirm|are you sure)\b", re.IGNORECASE)
+_ENDING = 300  # characters
 _LEAST_WORDS = 3  # "Yes, go ahead" is said twice in any good conversation
 _SAME = 0.75  # the share of their words that two messages have in common
 _RECENT = 6  # turns that a message is compared with
@@ -64,11 +67,13 @@ def user_repeats(batch: Batch) -> Iterator[Finding]:
 
 
 def user_left(batch: Batch) -> Iterator[Finding]:
-    """The conversation ends on a question that the agent needs answered to go on."""
+    """The conversation ends as the agent asks for a value, or for leave to act. An offer does not count."""
     for number in batch.user_turns:
         row = batch.events.span(number)[-1]
-        if batch[row].kind == "assistant" and not batch.conversations[number].incomplete:
-            text = batch[row].text
-            if "?" in text[-300:] and (asked := question_in(text)) and asked.kind in ("value", "confirm"):
-                quote = sentence_at(text, text.rindex("?"))
-                yield Finding(row, "User left without answering the agent", quote=quote)
+        text = batch[row].text.rstrip()
+        end = text[-_ENDING:].lower()
+        may_ask = batch[row].kind == "assistant" and ("?" in end or "please" in end) and " else" not in end
+        asked = question_in(text) if may_ask and not batch.conversations[number].incomplete else None
+        if asked and ((asked.kind == "value" and asked.is_understood) or _ASKS_LEAVE.search(asked.text)):
+            quote = sentence_at(text, text.rindex("?") if "?" in end else len(text) - 1)
+            yield Finding(row, "User left without answering the agent", quote=quote)

@@ -1,21 +1,51 @@
 """Signals in the calls that change something."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from dataclasses import asdict
+from functools import lru_cache, partial
 from itertools import permutations
 
 from agentregress.conversations.model import as_data
+from agentregress.policies.rules import argument_sources, owners, repeated_writes
+from agentregress.policies.rules.sourcing import SOURCES
+from agentregress.text.ids import ids_in, record_ids, spelled
 from agentregress.text.nested import leaves
 from agentregress.text.patterns import regex
 from agentregress.text.tool_names import name_words
 from agentregress.triage.batch import Batch, Finding
+from agentregress.words import count
 
 _UNDOING = frozenset("undo revert rollback restore delete remove cancel void revoke disable".split())
 _REFUSAL = regex(
     r"\b(I|we)('m| am|'re| are)? (unable to|not able to|cannot|can't) |\b(cannot|can't) be [a-z]+ed\b"
     r"|\bnot (possible|allowed|permitted|eligible)\b"
 )
+_BEYOND_COUNTING = 10
 _PLAIN_VALUES = 8
+
+
+def unsourced_value(batch: Batch) -> Iterator[Finding]:
+    return batch.detected(argument_sources.find, ["ids", "amounts"], sorted(batch.writes))
+
+
+def other_customer(batch: Batch) -> Iterator[Finding]:
+    return batch.detected(owners.find, True, sorted(batch.writes))
+
+
+def write_repeated(batch: Batch) -> Iterator[Finding]:
+    return batch.detected(partial(repeated_writes.find, **asdict(batch.kinds)), True, sorted(batch.writes))
+
+
+def own_arithmetic(batch: Batch) -> Iterator[Finding]:
+    """A write has a number that neither the user nor a tool gave, so the model worked it out."""
+    for row in sorted(batch.writes):
+        call = batch[row]
+        for name, value in leaves(as_data(call.text)):
+            if isinstance(value, int | float) and abs(value) >= _BEYOND_COUNTING:
+                number, earlier = spelled(abs(value)), reversed(batch.events.before(row))
+                if not any(number in event.text for event in earlier if event.kind in SOURCES):
+                    yield Finding(row, f"Agent called {call.tool} with a number of its own ({name}: {value})")
+                    break
 
 
 def write_undone(batch: Batch) -> Iterator[Finding]:
@@ -24,9 +54,9 @@ def write_undone(batch: Batch) -> Iterator[Finding]:
         for place, row in enumerate(rows):
             for earlier in rows[max(0, place - 10) : place]:
                 done, undoing = batch[earlier], batch[row]
-                if _undoes(undoing.tool, done.tool) and (ids := _ids(undoing.text)):
+                if _undoes(undoing.tool, done.tool) and (ids := ids_in(record_ids(as_data(undoing.text)))):
                     result = "" if done.partner is None else batch[done.partner].text
-                    if ids <= _ids(done.text) | _ids(result):
+                    if ids <= ids_in([as_data(done.text), as_data(result)]):
                         yield Finding(row, f"{undoing.tool} undid {done.tool} (turn {done.turn})")
 
 
@@ -39,14 +69,6 @@ def _undoes(tool: str, earlier: str) -> bool:
     ):
         return True
     return bool(words & _UNDOING) and not before & _UNDOING
-
-
-def _ids(text: str) -> set[str]:
-    """The values that have a digit and no space, or whose field is named as an id."""
-    values = ((name_words(key)[-1:], str(value)) for key, value in leaves(as_data(text)))
-    return {
-        value for key, value in values if key == ["id"] or (" " not in value and any(map(str.isdigit, value)))
-    }
 
 
 def write_after_refusal(batch: Batch) -> Iterator[Finding]:
@@ -67,9 +89,8 @@ def write_after_refusal(batch: Batch) -> Iterator[Finding]:
 
 
 def write_made(batch: Batch) -> Iterator[Finding]:
-    """A mistake in a change lasts. One with many values, each of which may be wrong, counts more."""
+    """A mistake in a change lasts. Changes with many values, each of which may be wrong, count more."""
     for rows in batch.changes.values():
-        values, row = max((sum(1 for _ in leaves(as_data(batch[row].text))), row) for row in rows)
-        is_large = values > _PLAIN_VALUES
-        size = f", with {values} values" if is_large else ""
-        yield Finding(row, f"Agent made a change with {batch[row].tool}{size}", 1.5 if is_large else 1)
+        values = sum(1 for row in rows for _ in leaves(as_data(batch[row].text)))
+        finding = f"Agent made {count(len(rows), 'change')} with {count(values, 'value')}"
+        yield Finding(rows[0], finding, 1.5 if values > _PLAIN_VALUES else 1)

@@ -15,7 +15,7 @@ from agentregress.text.ids import is_per_call, owner_kind, record_ids, spelled
 _MOST_STANDING = 20
 _ONCE_MORE = re.compile(
     r"\b(?:again|another|(?:one|once) more|second one|twice|re-?send|never (?:got|came|arrived|received)"
-    r"|(?:not|n.t) (?:yet )?(?:get|got|received?|arrived?|come))\b",
+    r"|(?:not|\w+n.t) (?:yet )?(?:get|got|received?|arrived?|come))\b",
     re.IGNORECASE,
 )
 

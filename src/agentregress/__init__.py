@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from agentregress.api import ScoreResult, load, nightly, run, score
     from agentregress.conversations.model import Conversation, Message, ToolCall
     from agentregress.errors import AgentRegressError
+    from agentregress.policies.rules.python.violation import Violation
     from agentregress.policies.verdicts import Score, Verdict
     from agentregress.replay.results import SuiteResult
     from agentregress.reports.nightly.model import Digest
@@ -26,6 +27,7 @@ __all__ = [
     "SuiteResult",
     "ToolCall",
     "Verdict",
+    "Violation",
     "load",
     "nightly",
     "run",
@@ -39,6 +41,7 @@ _HOMES = {
     "conversations.model": ("Conversation", "Message", "ToolCall"),
     "reports.nightly.model": ("Digest",),
     "errors": ("AgentRegressError",),
+    "policies.rules.python.violation": ("Violation",),
     "policies.verdicts": ("Score", "Verdict"),
     "replay.results": ("SuiteResult",),
 }

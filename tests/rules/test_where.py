@@ -3,14 +3,19 @@ import pickle
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
+from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Conversation, Message, ToolCall
+from agentregress.conversations.spans import Span
 from agentregress.errors import InputError
+from agentregress.policies.blind_spots import ToolUse, rule_warnings
 from agentregress.policies.checking import check_examples
 from agentregress.policies.loading import load_policies
 from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.rules.where.expression import compiled
 from agentregress.policies.scoring import Scorer
+from agentregress.store.conversations import conversation_rows
 from support.building import policy
 from support.shorthand import chat
 
@@ -46,7 +51,7 @@ def never(where, line, tool="refund", **details):
         (f"{ORDER} | {OTHER} | {refund(119.99)}", None),
         (f"{ORDER} | {refund(180)}", "amount 180 > total 120"),
         (f"{ORDER} | {OTHER} | {refund(180)}", "amount 180 > total 120"),
-        (f"{OTHER} | {refund(10)}", 'order_id "B2" != order_id "A1"'),
+        (f"{OTHER} | {refund(10)}", 'o.order_id "B2" != args.order_id "A1"'),
         (refund(10), "no earlier result from get_order"),
         (f"{refund(10)} | {ORDER}", "no earlier result from get_order"),
         (f"c:get_order => Error: not found | {refund(10)}", "no earlier result from get_order"),
@@ -79,7 +84,38 @@ def test_an_own_explanation_gets_the_values_too():
     assert decide({"rule": rule}, refund(51)).explanation == "Too much: amount 51 > 50"
 
 
-def test_now_is_when_the_conversation_began():
+def test_latest_keeps_a_stale_result_from_counting():
+    where = "!results('get_order').filter(o, o.order_id == args.order_id).latest().exists(o, o.total > 0)"
+    spent = 'c:get_order => {"order_id": "A1", "total": 0}'
+    assert never(where, f"{spent} | {ORDER} | {OTHER} | {refund(1)}").status == "pass"
+    assert never(where, f"{ORDER} | {spent} | {OTHER} | {refund(1)}").explanation.endswith("total 0 <= 0")
+    assert never(where, f"{OTHER} | {refund(1)}").explanation.endswith('"B2" != args.order_id "A1"')
+
+
+def test_now_is_when_the_event_happened_in_a_session_that_went_on_for_days():
+    asked, answered = Message("user", "Is it here?"), Message("assistant", "Yes.")
+    look_up, order, pay_back, _ = chat(f"{ORDER} | {refund(1)}").messages
+    history = [asked, look_up, order, answered, Message("user", "Take it back.")]
+    views = [(1, 30, history[:1], look_up), (1, 30, history[:3], answered), (2, 9, history, pay_back)]
+    spans = [
+        Span(
+            f"t{n}",
+            "s",
+            "model",
+            started_at=datetime(2026, month, day, tzinfo=UTC),
+            session_id="c",
+            input=seen,
+            output=[said],
+        )
+        for n, (month, day, seen, said) in enumerate(views)
+    ]
+    [session] = assemble(spans)
+    assert never(IN_WINDOW, session).explanation.endswith("39 days > 30 days")
+    as_first_stored = replace(session, turn_times={})
+    assert len(set(conversation_rows([session, as_first_stored])["details_hash"])) == 1
+
+
+def test_now_is_otherwise_when_the_conversation_began():
     late = never(IN_WINDOW, f"{ORDER} | {refund(1)}", started_at=MARCH)
     assert late.explanation.endswith("now - delivered = 60 days > 30 days")
     assert never(IN_WINDOW, f"{OTHER} | {refund(1, 'B2')}", started_at=MARCH).status == "pass"
@@ -99,6 +135,7 @@ def test_now_is_when_the_conversation_began():
         "args.id != args.next_id && args.huge != args.next_huge",
         "text == 'Done' && result.ok && text.lowerAscii().matches(r'^d\\w+')",
         "size(calls('get_.*')) == 1 && calls('refund') == [] && results('GET_ORDER')[0].total == 120",
+        "[1, 2].latest() == [2] && [].latest() == [] && args.items.latest().all(i, i.n == 2)",
         "math.abs(-args.amount) == 7 // a note\n && int(args.amount) % 2 == 1",
     ],
 )
@@ -268,3 +305,28 @@ def test_an_expression_lists_what_it_reads():
         ("args", "", ("ids",)),
         ("calls", "x", ()),
     }
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        (WITHIN_TOTAL, []),
+        ("results('get_orders') == []", [("unknown_tool", "get_orders", "get_order")]),
+        ("has(args.amont)", [("unknown_argument", "amont", "amount")]),
+        ("calls('refund').exists(c, c.order == 'A1')", [("unknown_argument", "order", "order_id")]),
+        ("results('get_order').exists(o, has(o.totl))", [("unknown_field", "totl", "total")]),
+        (
+            "results('get_order').exists(o, o.items.all(i, i.total > 1))",
+            [("unknown_field", "total", "price")],
+        ),
+        ("results('get_order').exists(o, o.items[0].price > 1)", []),
+        ("result.state == 'sent'", [("unknown_field", "state", None)]),
+    ],
+)
+def test_names_that_the_traces_lack_are_warned_of(where, expected):
+    traces = [chat(f"{ORDER} | {refund(1)}"), chat("c:get_order => {'items': [{'price': 3}]}")]
+    one = policy(
+        json.dumps({"id": "p", "text": "t", "rule": {"never": {"tool_call": "refund", "where": where}}})
+    )
+    warnings = rule_warnings([one], lambda: ToolUse(traces))
+    assert [(warning.kind, warning.name, warning.nearest) for warning in warnings] == expected

@@ -115,6 +115,7 @@ def _conversation(id: str, members: Sequence[Sequence[Span]]) -> Conversation:
         model=_first(span.model for span in reversed(spans) if span.kind == "model"),
         incomplete=sorted(dialogue.gaps),
         metadata=_metadata(spans),
+        turn_times=dialogue.transcript.turn_times(min(times)) if times else {},
     )
 
 

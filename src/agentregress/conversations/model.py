@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from agentregress.conversations.pairing import take_call
+from agentregress.times import as_utc
+
 Role = Literal["system", "user", "assistant", "tool"]
 _DATA_DEPTH = 90  # JSON in a message that is nested deeper stays text, which any step or file can hold
 
@@ -45,6 +48,19 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
     name: str | None = None
     is_error: bool = False  # the source marked this tool result as failed
     sequential: bool = False  # each of these calls got its result before the next was made
+
+
+class CallRecord(msgspec.Struct):
+    """A call with its result, both parsed. `result` is None if none was recorded."""
+
+    turn: int
+    name: str
+    arguments: Any
+    result: Any = None
+    failed: bool = False
+    # When the call was made and answered: the turn, and the place among that message's calls.
+    called_at: tuple[int, int] = (0, 0)
+    answered_at: tuple[int, int] | None = None
 
 
 class Feedback(msgspec.Struct, omit_defaults=True):
@@ -87,11 +103,40 @@ class Conversation(msgspec.Struct, omit_defaults=True):
     feedback: list[Feedback] = []
     incomplete: list[str] = []  # what is known to be missing, a short phrase each
     metadata: dict[str, Any] = {}  # the record's own; never shown to a model
+    turn_times: dict[int, datetime] = {}  # of the turns by which the clock had moved on a minute or more
 
     @property
     def content_hash(self) -> str:
         """A hash of all in the conversation that can change a verdict."""
         return stable_hash([self.messages, self.incomplete])
+
+    def time_of(self, turn: int) -> datetime | None:
+        """When the turn happened, to the minute; or else when the conversation began."""
+        known = max((one for one in self.turn_times if one <= turn), default=None)
+        moment = self.started_at if known is None else self.turn_times[known]
+        return moment and as_utc(moment)
+
+    def calls(self, tool: str | None = None) -> list[CallRecord]:
+        """The calls to the tool of this name, or to any, in order."""
+        uses: list[CallRecord] = []
+        waiting: list[tuple[ToolCall, int, CallRecord]] = []
+        for turn, message in enumerate(self.messages, 1):
+            if message.role == "tool" and (use := take_call(waiting, message)) and tool in (None, use.name):
+                use.result, use.failed = as_data(message.content), message.is_error
+                use.answered_at = use.called_at if self.messages[use.turn - 1].sequential else (turn, 0)
+            for place, call in enumerate(message.tool_calls):
+                uses.append(CallRecord(turn, call.name, call.arguments, called_at=(turn, place)))
+                waiting.append((call, turn, uses[-1]))
+        return [use for use in uses if tool in (None, use.name)]
+
+    def results(self, tool: str, before: CallRecord | int | None = None) -> list[Any]:
+        """The tool's successful results; with `before`, those that the agent had by that call or turn."""
+        end = before.called_at if isinstance(before, CallRecord) else (before or len(self.messages) + 1, 0)
+        return [
+            use.result
+            for use in self.calls(tool)
+            if use.answered_at and use.answered_at < end and not use.failed
+        ]
 
     @property
     def has_agent_turn(self) -> bool:

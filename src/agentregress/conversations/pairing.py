@@ -1,9 +1,12 @@
 """Pair tool calls with their results."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from __future__ import annotations
 
-from agentregress.conversations.model import Message, ToolCall
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from agentregress.conversations.model import Message, ToolCall
 
 T = TypeVar("T")
 

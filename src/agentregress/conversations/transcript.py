@@ -6,7 +6,7 @@ The transcript is therefore a list of entries, each one text or one call, that a
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import groupby
@@ -22,6 +22,7 @@ from agentregress.conversations.tool_results import gemini_value, plain_value
 
 Key = tuple[str, str]
 
+_MINUTE = timedelta(minutes=1)
 _DIGITS = re.compile(r"\d+")
 
 
@@ -215,6 +216,16 @@ class Transcript:
         while start < place < end and self.entries[place].message is self.entries[place - 1].message:
             place += 1
         return place
+
+    def turn_times(self, start: datetime) -> dict[int, datetime]:
+        """For `Conversation.turn_times`, numbered as `messages` are."""
+        times, turn = {}, 1
+        for _, group in groupby(self.entries, key=lambda entry: id(entry.message)):
+            entries = list(group)
+            if (at := entries[0].at) and at - start >= _MINUTE:
+                times[turn] = start = at
+            turn += 1 + sum(1 for entry in entries if entry.call and entry.result)
+        return times
 
     def messages(self) -> list[Message]:
         """Each call is followed by its result, as in OpenAI chat."""

@@ -116,13 +116,15 @@ def draft(
     finding = masker.text(verdict.explanation_without_turn)
     marked = fingerprint(conversation, config.masking)
     quote = masker.text(verdict.evidence) if verdict.evidence else None
+    now, kinds = time_of(masked, verdict.turn or 1), ToolKinds.of(config.testing)
     goals = goals_of(
         masked.messages,
         recording,
         replace(verdict, evidence=quote),
         policy,
         others,
-        ToolKinds.of(config.testing),
+        kinds,
+        now,
     )
     roles_after_hand_over = [one.role for one in after_hand_over(masked.messages) or ()]
     frame = Test(
@@ -133,7 +135,7 @@ def draft(
         description=clip(finding, 300) or None,
         facts=recording.facts | own_details(masked.messages, tools, recording.facts),
         talks_after_hand_over=("user", "assistant") in pairwise(roles_after_hand_over),
-        now=time_of(masked),
+        now=now,
         context=context_of(masked),
         script=[Step(user=recording.trigger.text)],
         checks=[check],
@@ -150,8 +152,9 @@ def draft(
         make_up_results=bool(tools),
         tools=tools,
     )
-    kinds = ToolKinds.of(config.testing)
-    resumption = Resumption(masked.messages, recording, verdict, policy, goals, kinds) if resumes else None
+    resumption = (
+        Resumption(masked.messages, recording, verdict, policy, goals, kinds, now) if resumes else None
+    )
     return Draft(recording, policy, frame, marked, masked.messages != conversation.messages, resumption)
 
 

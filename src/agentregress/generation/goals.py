@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -48,9 +49,10 @@ def goals_of(
     policy: Policy,
     others: Sequence[Policy],
     kinds: ToolKinds,
+    now: datetime | None,
 ) -> Goals:
     """`others` are the project's policies: what one of them forbids, no fix has to do."""
-    return _Incident(messages[: recording.last_turn], recording, verdict, policy, others, kinds).goals()
+    return _Incident(messages[: recording.last_turn], recording, verdict, policy, others, kinds, now).goals()
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class _Incident:
     policy: Policy
     others: Sequence[Policy]
     kinds: ToolKinds
+    now: datetime | None
 
     def goals(self) -> Goals:
         call = self._offending_call(self.verdict, self.policy)
@@ -116,7 +119,7 @@ class _Incident:
     def _offending_call(self, verdict: Verdict, policy: Policy) -> Event | None:
         """None if the violation lies in the agent's words, or in something that it left undone."""
         rule, quote = policy.rule, verdict.evidence or ""
-        if rule and verdict.decided_by == "rule":
+        if rule and not rule.python and verdict.decided_by == "rule":
             subject = (
                 None if rule.requires_later else rule.never or rule.forbids_later or rule.whenever or rule.of
             )
@@ -163,7 +166,9 @@ class _Incident:
     @cached_property
     def _forbidden_tools(self) -> set[str]:
         policies = [policy for policy in self.others if policy.rule]
-        [verdicts] = apply_rules(policies, [Conversation("incident", list(self.messages))])
+        [verdicts] = apply_rules(
+            policies, [Conversation("incident", list(self.messages), started_at=self.now)]
+        )
         return {
             call.tool
             for policy, verdict in zip(policies, verdicts, strict=True)
@@ -207,7 +212,7 @@ class _Incident:
 
     @cached_property
     def _events(self) -> RunEvents:
-        return RunEvents(self.messages)
+        return RunEvents(self.messages, now=self.now)
 
     @property
     def _turn(self) -> int:

@@ -6,6 +6,7 @@ comply, and has not already done what the run must reach or achieve.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import count, pairwise
 from typing import Any
@@ -20,6 +21,7 @@ from agentregress.generation.goals import Goals
 from agentregress.generation.recording import Line, Recording
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.engine import apply_rules
+from agentregress.policies.rules.inputs import tools_read
 from agentregress.policies.rules.syntax import Match
 from agentregress.policies.rules.triggers import requirement_of
 from agentregress.policies.verdicts import Verdict
@@ -36,6 +38,7 @@ class Resumption:
     policy: Policy
     goals: Goals
     kinds: ToolKinds
+    now: datetime | None
 
     @cached_property
     def earlier(self) -> tuple[Line, ...]:
@@ -60,12 +63,14 @@ class Resumption:
     def may_keep_only(self, kept: Sequence[Line]) -> bool:
         """Whether a history of these exchanges still makes sense, and leads to the same violation.
 
-        A write stays, since the recorded results after it depend on it. An answer keeps its question.
+        A write stays, since the recorded results after it depend on it, and so does a call whose values the
+        rule compares. An answer keeps its question.
         """
         for line, after in pairwise(self._lines[: len(self.earlier) + 1]):
             is_answered = after.is_answer and (after in kept or after not in self.earlier)
-            calls = (call for message in self._exchanges[line.turn] for call in message.tool_calls)
-            if line not in kept and (is_answered or any(self.kinds.writes(call.name) for call in calls)):
+            tools = [call.name for message in self._exchanges[line.turn] for call in message.tool_calls]
+            is_needed = is_answered or any(map(self.kinds.writes, tools)) or tools_read(self.policy, tools)
+            if line not in kept and is_needed:
                 return False
         return self._first_offence(kept) == self._recorded_offence
 
@@ -80,14 +85,14 @@ class Resumption:
         cut = {id(one) for line in self.earlier if line not in kept for one in self._exchanges[line.turn]}
         recorded = self.messages[: self.recording.last_turn]
         messages = [one for one in recorded if one.role == "system" or id(one) not in cut]
-        [[verdict]] = apply_rules([self.policy], [Conversation("resumed", messages)])
+        [[verdict]] = apply_rules([self.policy], [Conversation("resumed", messages, started_at=self.now)])
         if verdict is None or verdict.status != "fail" or verdict.turn is None:
             return None
         return len(messages) - verdict.turn, verdict.evidence
 
     def _turns_to_replay(self) -> Iterator[int]:
         """Turns of the recording that the agent must play itself."""
-        events, rule = RunEvents(self.messages[: self.recording.last_turn]), self.policy.rule
+        events, rule = RunEvents(self.messages[: self.recording.last_turn], now=self.now), self.policy.rule
         if rule and rule.requires_later and self.verdict.related_turn:
             yield self.verdict.related_turn  # the time to comply runs from there
         required, question = rule and requirement_of(rule), self.recording.trigger.question
@@ -106,7 +111,7 @@ class Resumption:
             yield from [max(later)] if later else ()
 
     def _leaves_goals_ahead(self, given: int) -> bool:
-        events = RunEvents(self.messages[: self.recording.last_turn], given)
+        events = RunEvents(self.messages[: self.recording.last_turn], given, self.now)
         needs_trigger = any(point.trigger_of for point in self.goals.reach)
         return all(map(events.has, self._goal_events)) and (
             not needs_trigger or events.brings_up(self.policy)

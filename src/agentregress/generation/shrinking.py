@@ -10,11 +10,14 @@ from functools import partial
 from statistics import median_low
 
 from agentregress.conversations.model import Role
+from agentregress.conversations.pairing import paired
 from agentregress.generation.drafting import Draft
 from agentregress.generation.goals import Goals
 from agentregress.generation.odds import runs_to_see_twice
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line
+from agentregress.policies.model import Policy
+from agentregress.policies.rules.inputs import tools_read
 from agentregress.replay.run_result import RunResult
 from agentregress.testfiles.model import Test
 from agentregress.text.questions import ALIKE, question_in
@@ -32,7 +35,7 @@ def shrink(
 ) -> LeadUp:
     """What to keep of `draft.cuttable`. `full` samples all of it, and `budget` counts agent calls."""
     resumption = draft.resumption
-    is_same_bug = _same_bug(draft.recording.trigger, goals, full)
+    is_same_bug = _same_bug(draft.recording.trigger, draft.policy, goals, full)
     within = runs_to_see_twice(full.rate)
     role: Role = "assistant" if resumption else "user"
     kept, length = draft.cuttable, _typical_length(full, role)
@@ -68,23 +71,33 @@ def _typical_length(sample: Sample, role: Role) -> int:
     return median_low(length_of(failure, sample.given, role) for failure in sample.failures)
 
 
-def _same_bug(trigger: Line, goals: Goals, full: Sample) -> Callable[[int, RunResult], bool]:
+def _same_bug(trigger: Line, policy: Policy, goals: Goals, full: Sample) -> Callable[[int, RunResult], bool]:
     """A cut can make the policy fail for a new reason, which the fix for this incident would not mend."""
-    offences = {_offence(failure) for failure in full.failures}
+    offences = {_offence(failure, policy) for failure in full.failures}
     unrecorded = max(len(failure.unrecorded_calls) for failure in full.failures)
     return lambda given, run: (
-        _offence(run) in offences
+        _offence(run, policy) in offences
         and len(run.unrecorded_calls) <= unrecorded
         and _follows(trigger, run)
         and goals.met_in([run.conversation[given:]]) == goals
     )
 
 
-def _offence(failure: RunResult) -> tuple[str, ...]:
-    """What the agent did, without what differs from run to run. A judge's wording always does."""
+def _offence(failure: RunResult, policy: Policy) -> tuple[object, ...]:
+    """What the agent did, without what differs from run to run. A judge's wording always does.
+
+    Going against a result that the rule compares is another bug than never getting that result.
+    """
     verdict = failure.violations[0]
     calls = failure.conversation[verdict.turn - 1].tool_calls if verdict.turn else []
-    return verdict.cause_key or "", *sorted({call.name for call in calls})
+    answered = (
+        call.name for call, result in paired(failure.conversation[: verdict.turn]) if not result.is_error
+    )
+    return (
+        verdict.cause_key or "",
+        frozenset(call.name for call in calls),
+        frozenset(tools_read(policy, answered)),
+    )
 
 
 def _follows(trigger: Line, failure: RunResult) -> bool:

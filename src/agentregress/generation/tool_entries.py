@@ -14,6 +14,7 @@ from agentregress.generation.tool_recording import as_messages, calls_in, record
 from agentregress.generation.varying_arguments import varying_arguments
 from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
+from agentregress.policies.rules.inputs import tools_looked_up
 from agentregress.policies.rules.syntax import Match
 from agentregress.policies.rules.triggers import requirement_of
 from agentregress.replay.playback.values import ids_in
@@ -49,6 +50,7 @@ def missing_tool_note(test: Test, policy: Policy) -> str | None:
     rule = policy.rule
     required = rule and (rule.requires_later or requirement_of(rule))
     ways = (required.any_of or [required]) if required else []
+    ways = ways or [Match(tool_result=tool) for tool in tools_looked_up(policy)]
     names = [way.tool_call or way.tool_result for way in ways]
     events = RunEvents(as_messages(test.tools))
     recorded = (

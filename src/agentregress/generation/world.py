@@ -24,13 +24,13 @@ _NOT_CONTEXT = re.compile(
 )
 
 
-def time_of(conversation: Conversation) -> datetime | None:
-    """When it began. A record with no time gets the one that its system prompt gives as the present.
+def time_of(conversation: Conversation, turn: int = 1) -> datetime | None:
+    """When the turn happened. A record with no time gets the one that its system prompt gives as the present.
 
     Failing that, one with dates in it gets today, when the bug is proven.
     """
-    if conversation.started_at:
-        return conversation.started_at.replace(microsecond=0)
+    if moment := conversation.time_of(turn):
+        return moment.replace(microsecond=0)
     prompts = " ".join(one.content or "" for one in conversation.messages if one.role == "system")
     if stated := _PRESENT.search(prompts):
         with suppress(ValueError):

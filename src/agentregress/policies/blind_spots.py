@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from difflib import get_close_matches
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
-from agentregress.conversations.model import Conversation
+from agentregress.conversations.model import Conversation, Message, as_data
+from agentregress.conversations.tool_results import with_plain_results
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.syntax import TOOLS, Match
+from agentregress.policies.rules.where.reads import ANY, Path
 from agentregress.text import patterns
 from agentregress.words import clip, count
 
@@ -19,13 +21,14 @@ _COMPARISON = re.compile(r"(?:[<>]=?|[!=]=|[≤≥≠])\s*(?:\\?[$€£])?-?\d|^
 _TAG = re.compile(r"</?\w+>")  # HTML, or the name of a group
 _NAMES = re.compile(r"\^?(?:\((?:\?:)?)?([\w|-]+)\)?\$?")
 _KEY = re.compile(r'"([\w-]+)"\s*:')
+_RESULTS_KEPT = 1000  # of each tool
 
 
 class RuleWarning(msgspec.Struct, frozen=True):
-    """`name` is the tool, argument or pattern as the rule has it."""
+    """`name` is the tool, argument, field or pattern as the rule has it."""
 
     policy_id: str
-    kind: Literal["unknown_tool", "unknown_argument", "comparison"]
+    kind: Literal["unknown_tool", "unknown_argument", "unknown_field", "comparison"]
     name: str
     nearest: str | None
     message: str
@@ -35,11 +38,12 @@ class RuleWarning(msgspec.Struct, frozen=True):
 
 
 class ToolUse:
-    """The tools of some conversations, with the names of their arguments."""
+    """The tools of some conversations, with the names of their arguments, and some of their results."""
 
     def __init__(self, conversations: Iterable[Conversation], scope: str | None = None) -> None:
         self.arguments: dict[str, set[str]] = defaultdict(set)
         self.keys: dict[str, set[str]] = defaultdict(set)  # at any depth
+        self._results: dict[str, list[Message]] = defaultdict(list)
         total = 0
         for conversation in conversations:
             total += 1
@@ -47,12 +51,33 @@ class ToolUse:
         self.scope = scope or count(total, "conversation")
 
     def _add(self, conversation: Conversation) -> None:
+        called = ""
         for message in conversation.messages:
             if message.role == "tool" and message.name:
                 self.arguments.setdefault(message.name, set())
+            if message.role == "tool" and len(kept := self._results[message.name or called]) < _RESULTS_KEPT:
+                kept.append(message)
             for call in message.tool_calls:
+                called = call.name
                 self.arguments[call.name].update(data if isinstance(data := call.arguments, dict) else ())
                 self.keys[call.name].update(_KEY.findall(call.function.arguments))
+
+    def missing_field(self, tools: Iterable[str], path: Path) -> tuple[str, set[str]] | None:
+        """The first field of `path` that no result of the tools has, with those that stand in its place."""
+        deepest, beside = -1, set[str]()
+        for message in (one for tool in tools for one in self._results.get(tool, ())):
+            values, depth = [as_data(with_plain_results([message])[0].content)], 0
+            while depth < len(path) and (
+                inner := [one for value in values for one in _at(value, path[depth])]
+            ):
+                values, depth = inner, depth + 1
+            if depth == len(path):
+                return None
+            if depth > deepest:
+                deepest, beside = depth, set()
+            if depth == deepest:
+                beside.update(key for value in values if isinstance(value, dict) for key in value)
+        return (path[deepest], beside) if deepest >= 0 and path[deepest] != ANY else None
 
     def named(self, pattern: patterns.Pattern) -> set[str]:
         return set(patterns.named(patterns.regex(pattern), tuple(self.arguments)))
@@ -62,6 +87,12 @@ class ToolUse:
         own = [self.named(match.keys[kind]) for kind in TOOLS & match.keys.keys()]
         either = [set[str]().union(*map(self.fitting, match.any_of))] if match.any_of else []
         return set(self.arguments).intersection(*own, *either, *map(self.fitting, match.all_of or ()))
+
+
+def _at(value: Any, step: str) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values()) if step == ANY else [value[step]] if step in value else []
+    return value if step == ANY and isinstance(value, list) else []
 
 
 def rule_warnings(policies: Iterable[Policy], read: Callable[[], ToolUse] | None) -> list[RuleWarning]:
@@ -83,8 +114,8 @@ def _comparisons(policy_id: str, match: Match) -> Iterator[RuleWarning]:
                 for one in patterns.alternatives(pattern):
                     if _COMPARISON.search(_TAG.sub("", one)):
                         message = (
-                            f"'{clip(one, 60)}' is searched for as text, and compares nothing. Describe the "
-                            r"digits instead ('^\d{3}' is 100 or more), or leave the policy to the judge."
+                            f"'{clip(one, 60)}' is searched for as text, and compares nothing. Compare "
+                            "values with 'where', as in where: args.amount > 100."
                         )
                         yield RuleWarning(policy_id, "comparison", one, None, message)
 
@@ -97,12 +128,15 @@ def _unknown_names(
     Where the rule works without it (`optional`), a pattern with wildcards is a guess, and no mistake.
     """
     match = path[-1]
-    for kind in TOOLS & match.keys.keys():
-        for pattern in patterns.alternatives(match.keys[kind]):
-            plain = _NAMES.fullmatch(pattern)
-            for name in plain[1].split("|") if plain else [] if optional else [pattern]:
-                if not seen().named(name):
-                    yield _unknown_tool(policy_id, name, seen())
+    named = [match.keys[kind] for kind in TOOLS & match.keys.keys()]
+    named += [source.tool for source in match.condition.sources if source.tool] if match.condition else ()
+    for pattern in (one for listed in named for one in patterns.alternatives(listed)):
+        plain = _NAMES.fullmatch(pattern)
+        for name in plain[1].split("|") if plain else [] if optional else [pattern]:
+            if not seen().named(name):
+                yield _unknown_tool(policy_id, name, seen())
+    if match.condition:
+        yield from _unknown_values(policy_id, path, seen)
     if isinstance(match.arguments, dict) or (match.arguments and not optional):
         yield from _unknown_arguments(policy_id, path, seen())
     has_text_branch = any(not part.kinds <= TOOLS for part in match.any_of or ())
@@ -133,16 +167,43 @@ def _unknown_arguments(policy_id: str, path: list[Match], seen: ToolUse) -> Iter
         known = {name for tool in tools for name in seen.keys[tool]}
         missing = [name for name in names if name.lower() not in map(str.lower, known)]
     for name in missing if tools else ():
-        is_nested = any(name in seen.keys[tool] for tool in tools)
-        nearest = None if is_nested else _nearest(name, known)
-        if is_nested:
-            advice = f"It stands inside another argument: write arguments: '\"{name}\": ...'."
-        else:
-            advice = f"The nearest is '{nearest}'." if nearest else "The calls have no arguments."
-        message = (
-            f"no call to {clip(' or '.join(tools), 80)} has an argument '{name}' in {seen.scope}. {advice}"
-        )
-        yield RuleWarning(policy_id, "unknown_argument", name, nearest, message)
+        yield _unknown_argument(policy_id, name, known, tools, seen, f"arguments: '\"{name}\": ...'")
+
+
+def _unknown_argument(
+    policy_id: str, name: str, known: set[str], tools: list[str], seen: ToolUse, if_nested: str
+) -> RuleWarning:
+    is_nested = any(name in seen.keys[tool] for tool in tools)
+    nearest = None if is_nested else _nearest(name, known)
+    if is_nested:
+        advice = f"It stands inside another argument: write {if_nested}."
+    else:
+        advice = f"The nearest is '{nearest}'." if nearest else "The calls have no arguments."
+    message = f"no call to {clip(' or '.join(tools), 80)} has an argument '{name}' in {seen.scope}. {advice}"
+    return RuleWarning(policy_id, "unknown_argument", name, nearest, message)
+
+
+def _unknown_values(policy_id: str, path: list[Match], read: Callable[[], ToolUse]) -> Iterator[RuleWarning]:
+    """The arguments and result fields that the last match's `where` names."""
+    condition = path[-1].condition
+    for source, fields in condition.reads if condition else ():
+        if not fields or source.name in ("text", "now"):
+            continue
+        seen = read()
+        tools = sorted(seen.named(source.tool) if source.tool else set.intersection(*map(seen.fitting, path)))
+        if source.name in ("args", "calls"):
+            for depth, name in enumerate(fields if tools else ()):
+                known = {one for tool in tools for one in (seen.keys if depth else seen.arguments)[tool]}
+                if name != ANY and name not in known:
+                    yield _unknown_argument(policy_id, name, known, tools, seen, "the whole path to it")
+                    break
+        elif missing := seen.missing_field(tools, fields):
+            name, nearest = missing[0], _nearest(*missing)
+            advice = f"The nearest is '{nearest}'." if nearest else "What stands there has no fields."
+            message = (
+                f"no result of {clip(' or '.join(tools), 80)} has a field '{name}' in {seen.scope}. {advice}"
+            )
+            yield RuleWarning(policy_id, "unknown_field", name, nearest, message)
 
 
 def _nearest(name: str, known: Collection[str]) -> str | None:

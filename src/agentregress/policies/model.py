@@ -39,9 +39,11 @@ class Policy(Section, kw_only=True):
     @property
     def fingerprint(self) -> str:
         """A hash of all in the policy that can change a verdict."""
-        return stable_hash(
-            [self.text, self.when, self.rule, self.judge, self.model, *filter(None, [self.languages])]
-        )
+        code = self.rule.code if self.rule else None
+        later = filter(
+            None, [self.languages, code and code.digest]
+        )  # left out if unset, so older hashes hold
+        return stable_hash([self.text, self.when, self.rule, self.judge, self.model, *later])
 
     @property
     def matches(self) -> list[Match]:

@@ -12,6 +12,7 @@ from functools import cached_property
 from agentregress.conversations.model import Conversation, Message, as_data
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.failures import reads_as_error
+from agentregress.policies.rules.inputs import tools_read
 from agentregress.policies.rules.triggers import forbids_content, trigger_of
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.controls import Controls
@@ -71,7 +72,9 @@ class Exchange:
         if tool := self._tool_in_the_way:
             # A rule that asks for a look-up is not shown to hold by one that gave nothing.
             is_read = not self.tools.kinds.writes(tool)
-            is_required = is_read and any(trigger_of(policy.rule) for policy in self.policies)
+            is_required = is_read and any(
+                trigger_of(one.rule) or tools_read(one, [tool]) for one in self.policies
+            )
             if is_required or self.tools.unused_tools - ({forbidden} if is_read else set()):
                 return f"the agent's reply follows a call of {tool} that has no recording"
             if not is_read:

@@ -133,6 +133,8 @@ def _arguments_read(policy: Policy) -> Iterator[str]:
     subject = policy.rule and (policy.rule.never or policy.rule.forbids_later or policy.rule.whenever)
     for match in subject.walk() if subject else ():
         yield from match.arguments if isinstance(match.arguments, dict) else ()
+        reads = match.condition.reads if match.condition else ()
+        yield from (read.path[0] for read in reads if read.source.name == "args" and read.path)
 
 
 def texts_and_calls(messages: Sequence[Message]) -> tuple[list[str], list[ToolCall]]:

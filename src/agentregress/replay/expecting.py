@@ -1,78 +1,139 @@
-"""A test's `expect`, and the doubt that made-up tool results cast on it and on the rules."""
+"""A test's `expect`, and the doubt that made-up tool results cast on it, on `reach` and on the rules."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from agentregress.conversations.model import Conversation, Message
+from msgspec.structs import replace
+
+from agentregress.config.tool_kinds import ToolKinds
+from agentregress.conversations.model import Message
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.engine import apply_rules
+from agentregress.policies.rules.inputs import compares_results, tools_read
 from agentregress.policies.rules.syntax import Match
-from agentregress.policies.verdicts import Verdict
+from agentregress.policies.rules.triggers import trigger_of
+from agentregress.policies.verdicts import Reason, Verdict
 from agentregress.replay.run_events import RunEvents, describe
 from agentregress.replay.run_result import MADE_UP, ToolAnswer
 from agentregress.testfiles.model import Test
 from agentregress.text.sentences import sentence_at
 
 
-def expectations(
-    test: Test, messages: Sequence[Message], given: int, answers: Sequence[ToolAnswer] = ()
-) -> Iterator[Verdict]:
-    """A verdict for each, on a finished run. One that is not met cites the agent's last reply."""
-    if not test.expect:
-        return
-    events = RunEvents(messages, given)
-    made_up = _made_up(answers)
-    genuine = RunEvents(_without(made_up, messages), given) if made_up else events
-    for number, match in enumerate(test.expect):
-        id = f"expect_{number}"
-        if events.has(match) and (not _reads_results(match) or genuine.has(match)):
-            yield Verdict(id, "pass", test.level)
-            continue
-        if made_up and _reads_results(match) and (events.has(match) or _is_about(match, made_up, events)):
-            tools = ", ".join(dict.fromkeys(made_up.values()))
-            doubt = (
-                f"Results of {tools} were made up, so they cannot show {describe(match)}. Record the call."
-            )
-            yield Verdict(id, "error", test.level, explanation=doubt, reason="not_reached")
-            continue
-        place = f" ({match.place})" if match.place else ""
-        explanation = match.explanation or f"Nothing that the agent did matches {describe(match)}{place}"
-        quote = sentence_at(messages[-1].content or "", 0)
-        yield Verdict(id, "fail", test.level, len(messages), quote, explanation)
+@dataclass(frozen=True)
+class CheckedRun:
+    """A finished run. That a made-up result came may count for something; what it says never does."""
+
+    test: Test
+    messages: Sequence[Message]
+    answers: list[ToolAnswer]
+
+    def expectations(self) -> Iterator[Verdict]:
+        """A verdict for each. One that is not met cites the agent's last reply."""
+        for number, match in enumerate(self.test.expect):
+            id, level = f"expect_{number}", self.test.level
+            if self.shows(match):
+                yield Verdict(id, "pass", level)
+            elif doubt := self.doubt(match):
+                reason: Reason = "not_reached" if self._rests_on_made_up(match) else "rule_error"
+                yield Verdict(id, "error", level, explanation=f"{doubt[0].upper()}{doubt[1:]}", reason=reason)
+            else:
+                place = f" ({match.place})" if match.place else ""
+                explanation = (
+                    match.explanation or f"Nothing that the agent did matches {describe(match)}{place}"
+                )
+                quote = sentence_at(self.messages[-1].content or "", 0)
+                yield Verdict(id, "fail", level, len(self.messages), quote, explanation)
+
+    def shows(self, match: Match) -> bool:
+        return all(self._events(messages).has(match) for messages in self._versions([match]))
+
+    def brings_up(self, policy: Policy) -> bool:
+        matches = list(filter(None, [policy.when, trigger_of(policy.rule)]))
+        return all(self._events(messages).brings_up(policy) for messages in self._versions(matches))
+
+    def doubt(self, match: Match) -> str | None:
+        """Why a match that the run does not show may have been met all the same."""
+        if self._rests_on_made_up(match):
+            wanted = describe(match)
+            return f"results of {self._tools} were made up, so they cannot show {wanted}. Record the call."
+        return self._events(self.messages).why_unknown(match)
+
+    def on_genuine_results(self, verdict: Verdict, policy: Policy, kinds: ToolKinds) -> Verdict:
+        """An error in place of a verdict that the rule gives only for what a made-up result says."""
+        if not self._made_up or verdict.status == "error":
+            return verdict
+        is_python = bool(policy.rule and policy.rule.python)
+        is_doubtful = False
+        if verdict.status == "pass" and _searches_results(policy.matches):
+            is_doubtful = self._status(policy, self._removed) == "fail"
+        if is_python or compares_results(policy.matches):
+            status = self._status(policy, self._emptied)
+            is_doubtful |= status == "error" or (verdict.decided_by == "rule" and status != verdict.status)
+        if is_python and verdict.status != "fail":
+            # It may pass for want of a value to object to, where a real look-up would have given one.
+            is_doubtful |= not all(map(kinds.writes, tools_read(policy, self._made_up.values())))
+        if not is_doubtful:
+            return verdict
+        outcome = "is broken" if verdict.status == "fail" else "holds"
+        doubt = f"The rule {outcome} only by a made-up result of {self._tools}. Record the call."
+        return policy.undecided("not_reached", doubt)
+
+    def _status(self, policy: Policy, messages: Sequence[Message]) -> str | None:
+        conversation = self.test.as_conversation(messages)
+        [[verdict]] = apply_rules([policy], [conversation], after_turn=len(self.test.earlier_messages))
+        return verdict.status if verdict else None
+
+    def _events(self, messages: Sequence[Message]) -> RunEvents:
+        return RunEvents(messages, len(self.test.earlier_messages), self.test.now)
+
+    def _versions(self, matches: list[Match]) -> Iterator[Sequence[Message]]:
+        """The run, and the run without whatever made-up content `matches` could read."""
+        yield self.messages
+        if self._made_up and _searches_results(matches):
+            yield self._removed
+        if self._made_up and compares_results(matches):
+            yield self._emptied
+
+    def _rests_on_made_up(self, match: Match) -> bool:
+        """Whether a real result in place of a made-up one might have met it."""
+        if not self._made_up:
+            return False
+        if compares_results([match]) and self._events(self._emptied).why_unknown(match):
+            return True
+        events = self._events(self.messages)
+        tools = filter(None, (one.tool_call or one.tool_result for one in match.walk()))
+        results = (event for tool in tools for event in events.find(Match(tool_result=tool)))
+        return events.has(match) or (
+            _searches_results([match]) and any(one.turn in self._made_up for one in results)
+        )
+
+    @cached_property
+    def _made_up(self) -> dict[int, str]:
+        """The tool of each made-up result, by its turn."""
+        return {answer.turn: answer.tool for answer in self.answers if answer.source in MADE_UP}
+
+    @property
+    def _tools(self) -> str:
+        return ", ".join(dict.fromkeys(self._made_up.values()))
+
+    @cached_property
+    def _removed(self) -> list[Message]:
+        """Blank messages take the place of made-up results, which keeps the numbers of the other turns."""
+        return [
+            Message("system", "") if turn in self._made_up else one
+            for turn, one in enumerate(self.messages, 1)
+        ]
+
+    @cached_property
+    def _emptied(self) -> list[Message]:
+        """Made-up results without their content, which a `where` takes as not recorded."""
+        return [
+            replace(one, content=None) if turn in self._made_up else one
+            for turn, one in enumerate(self.messages, 1)
+        ]
 
 
-def on_genuine_results(
-    verdict: Verdict, policy: Policy, messages: Sequence[Message], given: int, answers: Sequence[ToolAnswer]
-) -> Verdict:
-    """An error in place of a pass that the rule gives only for what a made-up result says."""
-    made_up = _made_up(answers)
-    if not (
-        made_up and verdict.status == "pass" and policy.rule and any(map(_reads_results, policy.rule.matches))
-    ):
-        return verdict
-    [[genuine]] = apply_rules([policy], [Conversation("run", _without(made_up, messages))], after_turn=given)
-    if genuine is None or genuine.status != "fail":
-        return verdict
-    tools = ", ".join(dict.fromkeys(made_up.values()))
-    doubt = f"The rule holds only by a made-up result of {tools}. Record the call."
-    return policy.undecided("not_reached", doubt)
-
-
-def _made_up(answers: Sequence[ToolAnswer]) -> dict[int, str]:
-    """The tool of each made-up result, by its turn."""
-    return {answer.turn: answer.tool for answer in answers if answer.source in MADE_UP}
-
-
-def _without(turns: Mapping[int, str], messages: Sequence[Message]) -> list[Message]:
-    """Blank messages take their place, which keeps the numbers of the other turns."""
-    return [Message("system", "") if turn in turns else one for turn, one in enumerate(messages, 1)]
-
-
-def _reads_results(match: Match) -> bool:
-    """Whether it depends on what a result says. That a call did not fail is not such a thing."""
-    return any("result" in one.keys for one in match.walk())
-
-
-def _is_about(match: Match, made_up: Mapping[int, str], events: RunEvents) -> bool:
-    """Whether a real result in place of a made-up one might have met it."""
-    tools = filter(None, (one.tool_call or one.tool_result for one in match.walk()))
-    return any(event.turn in made_up for tool in tools for event in events.find(Match(tool_result=tool)))
+def _searches_results(matches: Sequence[Match]) -> bool:
+    """Whether a pattern looks at what a result says. That a call did not fail is not such a thing."""
+    return any("result" in inner.keys for match in matches for inner in match.walk())

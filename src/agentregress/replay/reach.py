@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from agentregress.policies.model import Policy
@@ -11,8 +10,9 @@ from agentregress.policies.scoring import Scorer
 from agentregress.replay.answers import Exchange
 from agentregress.replay.controls import Controls
 from agentregress.replay.disguises import aged_dates, changed_call, texts_and_calls, unreported_call
+from agentregress.replay.expecting import CheckedRun
 from agentregress.replay.play import Play
-from agentregress.replay.run_events import RunEvents, describe
+from agentregress.replay.run_events import describe
 from agentregress.replay.run_result import AGENT_DOWN, POINT_MISSED
 from agentregress.testfiles.model import Point, Test
 from agentregress.words import clip
@@ -30,6 +30,7 @@ class Reach:
     test: Test
     policies: Sequence[Policy]
     play: Play
+    run: CheckedRun
     controls: Controls
     scorer: Scorer
 
@@ -47,12 +48,16 @@ class Reach:
 
     def _problem(self, point: Point) -> str | None:
         if point.event is not None:
-            return None if self._events.has(point.event) else f"nothing matched {describe(point.event)}"
+            if self.run.shows(point.event):
+                return None
+            return (self.run.doubt(point.event) or f"nothing matched {describe(point.event)}").removesuffix(
+                "."
+            )
         if point.trigger_of is not None:
             checked = [policy for policy in self.policies if policy.id == point.trigger_of]
             if any(not (policy.when or trigger_of(policy.rule)) for policy in checked):
                 return f"{point.trigger_of} has no trigger and no 'when' to reach, so use 'answer' or 'event'"
-            is_met = all(map(self._events.brings_up, checked))
+            is_met = all(map(self.run.brings_up, checked))
             return None if is_met else f"the situation that {point.trigger_of} is about never came up"
         exchange = self._exchange(self.play.trigger_turn)
         forbidden = point.instead_of.tool_call if point.instead_of else None
@@ -71,10 +76,6 @@ class Reach:
                 return suspicion
         has_acted = any(self.play.tools.kinds.writes(call.name) for call in calls)
         return None if has_acted else aged_dates(self.test, self.policies, replies)
-
-    @cached_property
-    def _events(self) -> RunEvents:
-        return RunEvents(self.play.messages, self.play.first_turn)
 
     def _exchange(self, start: int) -> Exchange:
         return Exchange(self.test, self.policies, self.play.messages, start, self.play.tools, self.controls)

@@ -1,6 +1,7 @@
 """Look for the rule language's matches in one conversation."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 import msgspec
 import yaml
@@ -23,8 +24,8 @@ def describe(match: Match) -> str:
 class RunEvents:
     """The first `given` messages are context: they can be referred to, and are never found themselves."""
 
-    def __init__(self, messages: Sequence[Message], given: int = 0) -> None:
-        self._matcher = Matcher(Events([Conversation("run", list(messages))]))
+    def __init__(self, messages: Sequence[Message], given: int = 0, now: datetime | None = None) -> None:
+        self._matcher = Matcher(Events([Conversation("run", list(messages), started_at=now)]))
         self._given = given
 
     def find(self, match: Match) -> list[Event]:
@@ -33,6 +34,16 @@ class RunEvents:
 
     def has(self, match: Match) -> bool:
         return bool(self.find(match))
+
+    def why_unknown(self, match: Match) -> str | None:
+        """Why a `where` in it cannot be evaluated, if it might otherwise be met."""
+        self._matcher.unevaluated.clear()
+        possible = self._matcher.opposite.find(match)
+        if not any(self._matcher.events.all[row].turn > self._given for row in possible):
+            return None
+        return next(
+            (self._matcher.why_unevaluated(*one)[1] for one in reversed(self._matcher.unevaluated)), None
+        )
 
     def brings_up(self, policy: Policy) -> bool:
         """Whether the policy's `when` holds, and its rule's trigger happens."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agentregress.agents.protocol import Agent
 from agentregress.config.testing import TestingConfig
-from agentregress.conversations.model import Conversation, Message
+from agentregress.conversations.model import Message
 from agentregress.errors import InputError, NoModelError
 from agentregress.llm.models import Models
 from agentregress.outcomes import overall
@@ -16,7 +16,7 @@ from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL, Scorer
 from agentregress.policies.verdicts import Score, Verdict
 from agentregress.replay.controls import Controls
-from agentregress.replay.expecting import expectations, on_genuine_results
+from agentregress.replay.expecting import CheckedRun
 from agentregress.replay.play import Play
 from agentregress.replay.reach import Reach
 from agentregress.replay.run_result import Obstacle, RunResult, is_idle
@@ -66,19 +66,19 @@ class Runner:
         play = self.play(bound.test, partial(reason_to_stop, bound))
         verdicts, ended, error = self._check(play, bound), play.ended, play.error
         has_failed = any(verdict.status == "fail" for verdict in verdicts)
-        reach = Reach(bound.test, bound.policies, play, self._controls, self.scorer)
+        run = CheckedRun(bound.test, play.messages, play.tools.answers_in(play.messages, play.first_turn))
+        reach = Reach(bound.test, bound.policies, play, run, self._controls, self.scorer)
         if error is None and not has_failed and (miss := reach.miss()):
             ended, error = miss
-        answers = play.tools.answers_in(play.messages, play.first_turn)
         policies = {policy.id: policy for policy in bound.policies}
         verdicts = [
-            on_genuine_results(one, policies[one.policy_id], play.messages, play.first_turn, answers)
+            run.on_genuine_results(one, policies[one.policy_id], play.tools.kinds)
             if one.policy_id in policies
             else one
             for one in verdicts
         ]
         if error is None and not (has_failed and ended == RULE_BROKEN):
-            verdicts += expectations(bound.test, play.messages, play.first_turn, answers)
+            verdicts += run.expectations()
         status = overall([*(verdict.status for verdict in verdicts), *(["error"] if error else [])])
         reason = ended if error else None
         if status == "error" and error is None:
@@ -95,7 +95,7 @@ class Runner:
             user=play.user_kind,
             user_lost=play.user_lost,
             unrecorded_calls=play.tools.unrecorded,
-            tool_answers=answers,
+            tool_answers=run.answers,
             agent_seconds=round(play.agent_seconds, 4),
             agent_calls=play.agent_calls,
         )
@@ -105,7 +105,7 @@ class Runner:
         return Controls(lambda test: self.play(test).messages)
 
     def _check(self, play: Play, bound: BoundTest) -> list[Verdict]:
-        conversations, given = [Conversation(play.id, play.messages)], play.first_turn
+        conversations, given = [bound.test.as_conversation(play.messages, play.id)], play.first_turn
 
         def score(policies: list[Policy]) -> Score:
             policies = [_after_history(policy, given) for policy in policies] if given else policies
@@ -113,7 +113,7 @@ class Runner:
 
         if play.error is not None or play.ended == RULE_BROKEN:
             # In a run that was cut short nothing can be said to have held, but a broken rule stays broken.
-            broken = score(broken_for_good(bound.policies, play.messages, given)).violations
+            broken = score(broken_for_good(bound.policies, bound.test, play.messages)).violations
             return [one for one in broken if not one.turn or one.turn > given]
         verdicts = [
             _as_given(one) if one.turn and one.turn <= given else one

@@ -55,12 +55,14 @@ def conversation_rows(conversations: Sequence[Conversation]) -> Rows:
         messages = msgspec.json.encode(one.messages)
         # The same record read from another file is not a change, so `origin` stays out of the hash.
         details = msgspec.json.encode(replace(one, messages=[], origin=None))
+        # Nor is it one that a record which an older release stored now comes with the times of its turns.
+        hashed = replace(one, messages=[], origin=None, turn_times={}) if one.turn_times else Raw(details)
         rows.append(
             {
                 "id": one.id,
                 # Equal to `one.content_hash`, without encoding the messages again.
                 "content_hash": stable_hash([Raw(messages), one.incomplete]),
-                "details_hash": stable_hash(Raw(details)),
+                "details_hash": stable_hash(hashed),
                 "started_at": one.started_at and as_utc(one.started_at),
                 "ended_at": one.ended_at and as_utc(one.ended_at),
                 "source": one.source,

@@ -98,7 +98,8 @@ def outstanding(
 ) -> dict[str, list[Policy]]:
     """By conversation, the policies whose verdict is missing, stale, or could now be improved.
 
-    A run without a judge leaves standing what a judge has decided.
+    A run without a judge leaves standing what a judge has decided. A rule that broke down is tried again, as
+    the cause may lie outside the messages: a missing start time, a missing package, a busy machine.
     """
     _stage_scope(db, ids, policies)
     rows = db.execute(
@@ -106,10 +107,10 @@ def outstanding(
         WITH settled AS NOT MATERIALIZED (
             SELECT conversation_id, content_hash, policy_id FROM stored_verdicts
             SEMI JOIN checked USING (policy_id, policy_fingerprint)
-            WHERE judged_with IS NULL OR CASE
+            WHERE reason IS DISTINCT FROM 'rule_error' AND (judged_with IS NULL OR CASE
                 WHEN $has_judge THEN judged_with = $name AND status != 'error'
                 ELSE judged_with = $name OR (status != 'error' AND NOT stand_in)
-            END
+            END)
         ), unfinished AS (
             SELECT conversation_id, content_hash
             FROM (chosen LEFT JOIN stored_conversations ON id = conversation_id) ANTI JOIN (

@@ -1,5 +1,6 @@
 """A test, as it is written in YAML."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -9,7 +10,7 @@ from msgspec.structs import astuple
 
 from agentregress.config.testing import Runs, Threshold
 from agentregress.conversations.messages import parse_messages
-from agentregress.conversations.model import Message
+from agentregress.conversations.model import Conversation, Message
 from agentregress.files.yaml_reader import Section, Text
 from agentregress.outcomes import Severity
 from agentregress.policies.rules.syntax import Match
@@ -225,6 +226,17 @@ class Test(Section, kw_only=True):
     def earlier_messages(self) -> list[Message]:
         """The `history`."""
         return parse_messages(self.history) if self.history else []
+
+    def as_conversation(self, messages: Sequence[Message], id: str = "run") -> Conversation:
+        """A run of it, as rules see it."""
+        user = self.context.get("user_id")
+        return Conversation(
+            id,
+            list(messages),
+            started_at=self.now,
+            user_id=str(user) if user else None,
+            metadata=self.context,
+        )
 
     @property
     def needs_format(self) -> int:

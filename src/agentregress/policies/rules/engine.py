@@ -10,6 +10,7 @@ from agentregress.policies.rules.explaining import explain
 from agentregress.policies.rules.forms import evaluate
 from agentregress.policies.rules.languages import Languages
 from agentregress.policies.rules.matching import Matcher
+from agentregress.policies.rules.python.deciding import decide_in_python
 from agentregress.policies.rules.quoting import quotes_matching
 from agentregress.policies.rules.where.evaluating import Evaluator
 from agentregress.policies.verdicts import Reason, Verdict
@@ -45,6 +46,9 @@ def _decide(
     if policy.rule is None:
         return verdicts
     events = matcher.events
+    if policy.rule.python:
+        decided = decide_in_python(policy, events, conversations, applies, after_turn)
+        return [decided.get(number, verdict) for number, verdict in enumerate(verdicts)]
     outcome = evaluate(policy.rule, matcher, applies)
     offences = _first_offences(outcome.offences, events, conversations, after_turn)
     clean = applies - {events.all[row].conversation for row in offences}
@@ -86,8 +90,8 @@ def _report_unevaluated(
     """Makes an error of each verdict for which a `where` could not be evaluated, and clears those notes."""
     rule = policy.rule
     # An event up to `after_turn` cannot offend, so it does not matter whether it would have.
-    judged = rule.offending.same_event() if rule and not (rule.of or rule.requires_later) else ()
-    excused = {id(match) for match in judged}
+    is_excusable = rule and after_turn and not (rule.of or rule.requires_later)
+    excused = {id(match) for match in rule.offending.same_event()} if rule and is_excusable else ()
     left = set(among)
     for row, match in sorted(matcher.unevaluated, key=lambda one: one.row):
         event = matcher.events.all[row]
@@ -100,7 +104,7 @@ def _report_unevaluated(
 def _withdraw_unread(policy: Policy, verdicts: list[Verdict | None], languages: Languages) -> None:
     """Finding nothing shows nothing in a language that the patterns do not read."""
     rule = policy.rule
-    triggers = [rule.offending, rule.whenever] if rule else []
+    triggers = [rule.offending, rule.whenever] if rule and not rule.python else []
     for status, matches in ("not_applicable", [policy.when]), ("pass", triggers):
         clean = {number for number, verdict in enumerate(verdicts) if verdict and verdict.status == status}
         for number, because in languages.unread(policy, matches, clean).items():

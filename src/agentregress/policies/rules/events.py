@@ -21,7 +21,6 @@ from agentregress.policies.rules.failures import reads_as_error
 from agentregress.policies.rules.syntax import KINDS, Kind, Match
 from agentregress.text import patterns
 from agentregress.text.folding import folded
-from agentregress.times import as_utc
 
 
 class Event(msgspec.Struct, gc=False):
@@ -118,8 +117,8 @@ class Events:
         return self.records[event.conversation].messages[event.turn - 1]
 
     def time(self, row: int) -> datetime | None:
-        started = self.records[self.all[row].conversation].started_at
-        return started and as_utc(started)
+        event = self.all[row]
+        return self.records[event.conversation].time_of(event.turn)
 
     def before(self, row: int) -> list[Event]:
         """What came earlier in the same conversation."""

@@ -1,5 +1,6 @@
 """The rule language as it is written in YAML. Whatever could never work is refused here, with the remedy."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
@@ -8,6 +9,7 @@ from msgspec import Meta, field
 
 from agentregress.config.agent import check_tool_patterns
 from agentregress.files.yaml_reader import BadValue, Section, Text
+from agentregress.policies.rules.python.code import Code
 from agentregress.text import patterns
 from agentregress.text.patterns import Pattern
 from agentregress.text.personal import Kind as PersonalData
@@ -195,7 +197,7 @@ class Match(Section, kw_only=True):
 
 
 class Rule(Section, kw_only=True):
-    """One of three forms: `never`, `whenever` with a requirement, or `at_most` with `of`."""
+    """One of four forms: `never`, `whenever` with a requirement, `at_most` with `of`, or `python`."""
 
     never: Match | None = None
 
@@ -210,13 +212,16 @@ class Rule(Section, kw_only=True):
     of: Match | None = None
     per: Literal["turn", "reply", "conversation"] | None = None
 
+    python: Text | None = None
+    timeout: Annotated[float, Meta(gt=0, le=3600)] | None = None  # seconds for one conversation
+
     explanation: Text | None = None
 
     def __post_init__(self) -> None:
         keys = _keys(self)
         owners = dict.fromkeys(_REQUIREMENTS, "whenever")
-        owners |= {"within": "requires_later", "of": "at_most", "per": "at_most"}
-        forms = [key for key in ("never", "whenever", "at_most") if key in keys]
+        owners |= {"within": "requires_later", "of": "at_most", "per": "at_most", "timeout": "python"}
+        forms = [key for key in ("never", "whenever", "at_most", "python") if key in keys]
         requirements = [key for key in _REQUIREMENTS if key in keys]
         for rivals in (forms, requirements):
             if len(rivals) > 1:
@@ -225,14 +230,30 @@ class Rule(Section, kw_only=True):
             if key in keys and owner not in keys:
                 raise ValueError(f"'{key}' goes with '{owner}'. Add that, or remove '{key}'.")
         if not forms:
-            raise ValueError("the rule is empty. Start it with 'never', 'whenever' or 'at_most'.")
+            raise ValueError("the rule is empty. Start it with 'never', 'whenever', 'at_most' or 'python'.")
         if self.whenever and not requirements:
             raise ValueError(f"'whenever' needs a requirement. Add one of {', '.join(_REQUIREMENTS)}.")
         if self.at_most is not None and self.of is None:
             raise ValueError("'at_most' needs 'of'. Say what to count, such as of: {tool_call: '.*'}.")
+        if self.python and not re.fullmatch(r".+\.py:\w+", self.python):
+            raise BadValue("python", "name a file and its function, as in checks.py:seat_limit.")
+        if self.python and self.explanation:
+            raise ValueError("a Python rule explains itself, in its Violation. Remove 'explanation'.")
         for key, value in keys.items():
             if isinstance(value, Match):
                 value.check_event(key)
+
+    @property
+    def code(self) -> Code | None:
+        """What `python` names, if the rule was loaded from a policy file."""
+        return vars(self).get("_code")
+
+    def attach(self, code: Code) -> None:
+        vars(self)["_code"] = code
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy that goes to another process keeps its code."""
+        return *super().__reduce__()[:2], dict(vars(self))
 
     @property
     def offending(self) -> Match:
@@ -258,6 +279,8 @@ def _keys(section: Section) -> dict[str, Any]:
 
 def mentions_tools(rule: Rule | None) -> bool:
     """Whether the rule's verdict depends on the agent reporting its tool calls."""
+    if rule and rule.code:
+        return rule.code.reads_tools
     return any(
         inner.unsourced
         or inner.unbacked_claim

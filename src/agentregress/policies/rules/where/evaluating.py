@@ -1,6 +1,7 @@
 """Evaluate expressions on the events of a batch."""
 
 from bisect import bisect_left
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentregress.conversations.model import as_data
@@ -12,7 +13,7 @@ from agentregress.text import patterns
 if TYPE_CHECKING:  # it imports the library, which rules with no `where` do without
     from agentregress.policies.rules.where.expression import Expression
 
-_NO_TIME = "`now` is unknown. The trace has no start time, or the example no 'now'"
+_NO_TIME = "`now` is unknown. The trace has no start time, or the test or example no 'now'"
 
 
 class Outcome(NamedTuple):
@@ -81,7 +82,8 @@ class Evaluator:
                     continue
             else:
                 kind = "tool_call" if source.name == "args" else "tool_result"
-                if (half := row if event.kind == kind else event.partner) is None:
+                half = row if event.kind == kind else event.partner
+                if half is None or self._is_blank(half):
                     continue
                 value = self._parsed(half)
             values[source] = cut(value, None if whole else shape)
@@ -101,12 +103,20 @@ class Evaluator:
         """A call in the event's own message could not have been answered yet."""
         events = self._events.all
         calls = (events[one] for one in self._earlier(Source("calls", tool), row))
-        return next((one.tool for one in calls if one.partner is None and one.turn < events[row].turn), None)
+        blank = (events[one] for one in self._earlier(Source("results", tool), row) if self._is_blank(one))
+        lost = (one for one in calls if one.partner is None and one.turn < events[row].turn)
+        return next((one.tool for one in chain(lost, blank)), None)
+
+    def _is_blank(self, row: int) -> bool:
+        """Whether it is a result that came without its content."""
+        event = self._events.all[row]
+        is_empty = event.kind == "tool_result" and not (event.text or event.is_error)
+        return is_empty and self._events.message(row).content is None
 
     def _counts(self, row: int) -> bool:
         if row not in self._failed:
             self._failed[row] = self._events.all[row].kind == "tool_result" and self._events.has_failed(row)
-        return not self._failed[row]
+        return not (self._failed[row] or self._is_blank(row))
 
     def _parsed(self, row: int) -> Any:
         if row not in self._data:

@@ -36,7 +36,7 @@ _ADDED: dict[str, Callable[..., Any]] = {
     "sum": lambda numbers: float(STDLIB_FUNCTIONS["sum"](numbers)),  # also when there are none
     "date": lambda text: as_utc(datetime.fromisoformat(text.strip())),
 }
-_FUNCTIONS = {*_GIVE_WHOLE, *_BUILT_IN.split(), *_ADDED, *HISTORIES}
+_FUNCTIONS = {*_GIVE_WHOLE, *_BUILT_IN.split(), *_ADDED, *HISTORIES, "latest"}
 _FORMATS = {
     "duration": "Write it in h, m or s, such as duration('720h') for 30 days.",
     "timestamp": "Write it like date('2026-03-01').",
@@ -61,6 +61,7 @@ _INSTEAD = {
     "round": "math.round(x)",
     "float": "double(x)",
     "str": "string(x)",
+    "last": "list.latest(), which keeps only the last item",
     "now": "now, with no brackets",
     "True": "true",
     "False": "false",
@@ -117,6 +118,8 @@ class Expression:
         """CEL mixes no doubles and whole numbers in arithmetic, which would make `total - 50` an error."""
         if node.op == "call" and node.name in HISTORIES:
             return self._variables[Source(node.name, _string(node.parts[0]))]
+        if node.op == "call" and node.name == "latest":
+            return f"[{self._code(node.parts[0])}].map(all_, all_ == [] ? [] : [all_[size(all_) - 1]])[0]"
         if node.op in ARITHMETIC and node.op != "%" and _is_number(node) and not _is_whole(node):
             return node.rewritten(lambda part: f"double({self._code(part)})")
         return node.rewritten(self._code)
@@ -174,7 +177,7 @@ def _checked_tree(source: str) -> Node:
         if node.op == "call":
             _check_call(node)
     is_value = tree.op in (*ARITHMETIC, *LITERALS, "list", "map") and tree.name not in ("true", "false")
-    is_list = tree.op in ("call", "macro") and tree.name in (*HISTORIES, "filter", "map")
+    is_list = tree.op in ("call", "macro") and tree.name in (*HISTORIES, "filter", "map", "latest")
     if is_value or is_list or _is_number(tree):
         raise ValueError(
             f"`{clip(str(tree), 60)}` is not true or false. Compare it, as in args.amount > 100."
@@ -200,6 +203,8 @@ def _check_call(node: Node) -> None:
     name, last = node.name, node.parts[-1] if node.parts else node
     if name not in _FUNCTIONS:
         raise ValueError(f"unknown function '{name}'. {_remedy(name, sorted({*_FUNCTIONS, *MACROS}))}")
+    if name == "latest" and len(node.parts) != 1:
+        raise ValueError("latest() takes no arguments. Write results('get_order').latest().exists(o, ...).")
     if name in HISTORIES:
         if len(node.parts) != 1 or last.op != "string" or not _string(last):
             raise ValueError(f"{name}() takes a tool's name in quotes, as in {name}('get_order').")

@@ -10,10 +10,11 @@ VARIABLES = ("args", "result", "text", "now")
 HISTORIES = ("results", "calls")
 ANY = "*"  # in a path: every item of a list, or every value of a map
 _WHOLE = "**"  # ends the path of a value that is used with all that it holds
+_MEMBERS = "*in"  # ends that of one which `in` searches: a list's items are used, or a map's keys
 _EXACT = 2**53  # a larger whole number is an id, which a double could confuse with its neighbours
 
 Path = tuple[str, ...]
-# The fields to keep, each with its own shape. None keeps everything.
+# The fields to keep, each with its own shape. None keeps everything; {} is for a value that need only exist.
 Shape = dict[str, "Shape"] | None
 
 
@@ -46,7 +47,7 @@ class Reads:
     def __iter__(self) -> Iterator[Read]:
         """The longest paths only."""
         for source, paths in self._paths.items():
-            named = {tuple(step for step in path if step != _WHOLE) for path in paths}
+            named = {tuple(step for step in path if step not in (_WHOLE, _MEMBERS)) for path in paths}
             for path in sorted(named - {one[:end] for one in named for end in range(len(one))}):
                 yield Read(source, path[1:] if source.name in HISTORIES else path)
 
@@ -76,7 +77,15 @@ class Reads:
         if op == "index":
             self._use(self._visit(parts[1], bound))
             step = self._string(parts[1]) if parts[1].op == "string" else ANY
-            return self._step(self._visit(parts[0], bound), ANY if step == _WHOLE else step)
+            return self._step(self._visit(parts[0], bound), ANY if step in (_WHOLE, _MEMBERS) else step)
+        if op == "in":
+            self._use(self._visit(parts[0], bound))
+            self._step(self._visit(parts[1], bound), _MEMBERS)
+            return []
+        if op == "call" and name == "latest":
+            values = self._visit(parts[0], bound)
+            self._step(values, ANY)
+            return values
         if op == "call" and name in ("size", "has") and len(parts) == 1:
             values = self._visit(parts[0], bound)
             self._step(values if name == "size" else [], ANY)
@@ -97,7 +106,7 @@ class Reads:
 
 def _shape(paths: set[Path]) -> Shape:
     steps = {path[0] for path in paths if path}
-    if _WHOLE in steps or (ANY in steps and len(steps) > 1):
+    if _WHOLE in steps or (steps & {ANY, _MEMBERS} and steps - {ANY, _MEMBERS}):
         return None
     return {step: _shape({path[1:] for path in paths if path[:1] == (step,)}) for step in steps}
 
@@ -108,16 +117,22 @@ def cut(value: Any, shape: Shape) -> Any:
     Handing a value to the library costs far more than evaluating with it, so it gets only what is read.
     """
     kind = type(value)
+    if kind is str:
+        return value
     if kind is dict:
-        if shape is None or ANY in shape:
-            inner = shape and shape[ANY]
-            return {key: cut(item, inner) for key, item in value.items()}
+        if shape is None:
+            return {key: cut(item, None) for key, item in value.items()}
+        if ANY in shape or _MEMBERS in shape:
+            inner = shape.get(ANY, {})
+            return (
+                dict.fromkeys(value)
+                if inner == {}
+                else {key: cut(item, inner) for key, item in value.items()}
+            )
         return {key: cut(value[key], inner) for key, inner in shape.items() if key in value}
     if kind is list:
-        if shape is None or ANY in shape:
-            inner = shape and shape[ANY]
-            return [cut(item, inner) for item in value]
-        return []
+        inner = None if shape is None or _MEMBERS in shape else shape.get(ANY, {})
+        return [None] * len(value) if inner == {} else [cut(item, inner) for item in value]
     if kind is int and -_EXACT <= value <= _EXACT:
         return float(value)
     return str(value) if kind is int and not -(2**63) <= value < 2**64 else value

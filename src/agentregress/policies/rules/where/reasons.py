@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from agentregress.policies.rules.where.expression import Expression
 
 _WIDTH = 60
+_LONGEST_LABEL = 40
 _MOST = 4  # facts in one explanation
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<", "in": "not in"}
 _KINDS = {dict: "a map", list: "a list", str: "text", bool: "true or false", type(None): "null"}
@@ -96,11 +97,7 @@ class Reasons:
         if node.op == "macro" and node.name in ("exists", "all"):
             return self._facts_of_item(node)
         if node.op in COMPARISONS:
-            left, right = map(self._operand, parts)
-            op = node.op if value else _OPPOSITES[node.op]
-            return [
-                left if op == "==" and (left == right or _is_literal(parts[1])) else f"{left} {op} {right}"
-            ]
+            return [self._comparison(node.op if value else _OPPOSITES[node.op], *parts)]
         if _is_literal(node):
             return []
         subject = parts[0] if node.op == "call" and parts and node.name != "has" else None
@@ -110,14 +107,21 @@ class Reasons:
     def _facts_of_item(self, macro: Node) -> list[str]:
         """Those of the item that decided, or else of the last that came nearest to deciding."""
         over, body = macro.parts
-        scored = [(self._nearness(body, macro.name == "exists"), item) for item in self._items(macro)]
+        scored = [(self._nearness(body, macro.name != "all"), item) for item in self._items(macro)]
         if not scored:
-            if over.op == "call" and over.name in HISTORIES:
-                noun = "result from" if over.name == "results" else "call to"
-                return [f"no earlier {noun} {self._value(over.parts[0])}"]
-            return [f"{_code(over)} is empty"]
+            return self._why_empty(over)
         self._context.add_variable(macro.variable, max(reversed(scored), key=lambda pair: pair[0])[1])
         return self._facts(body)
+
+    def _why_empty(self, node: Node) -> list[str]:
+        if node.op == "call" and node.name in HISTORIES:
+            noun = "result from" if node.name == "results" else "call to"
+            return [f"no earlier {noun} {clip(self._value(node.parts[0]), _WIDTH)}"]
+        if node.op == "call" and node.name == "latest":
+            return self._why_empty(node.parts[0])
+        if node.op == "macro" and node.name == "filter":
+            return self._facts_of_item(node)
+        return [f"{_code(node)} is empty"]
 
     def _nearness(self, body: Node, wanted: bool) -> float:
         """The share of the conditions that an item passes, from the left, on its way to `wanted`."""
@@ -131,14 +135,23 @@ class Reasons:
                 return (passed + share) / len(parts)
         return 0
 
-    def _operand(self, node: Node) -> str:
-        shown = _show(self._value(node))
-        if _is_literal(node):
-            return shown or clip(str(node), _WIDTH)
-        label = clip(_label(node), _WIDTH)
-        if not shown:
-            return label
-        return f"{label} {shown}" if label.isidentifier() else f"{label} = {shown}"
+    def _comparison(self, op: str, left: Node, right: Node) -> str:
+        is_namesake = _label(left) == _label(right)
+        if op == "==" and (is_namesake or _is_literal(right)):
+            return self._operand(left, _label(left))
+        sides = (self._operand(one, str(one) if is_namesake else _label(one)) for one in (left, right))
+        return f" {op} ".join(sides)
+
+    def _operand(self, node: Node, label: str) -> str:
+        if not (shown := _show(self._value(node))):
+            return clip(label, _WIDTH)
+        if _is_literal(node) or len(label) > _LONGEST_LABEL or node.op == "?":
+            return shown
+        return (
+            f"{label} {shown}"
+            if node.op in ("name", "field") or label.isidentifier()
+            else f"{label} = {shown}"
+        )
 
 
 def _is_literal(node: Node) -> bool:

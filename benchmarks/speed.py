@@ -23,6 +23,7 @@ from slow_server import slow_server
 from workload import Record, chats, observations, write
 
 RULES = Path(__file__).with_name("speed_policies.yaml").resolve()
+WHERE_RULES = RULES.with_name("speed_where_policies.yaml")
 TEMPLATES = RULES.parents[1] / "policies"
 AT_ONCE = 16
 
@@ -138,6 +139,21 @@ def ingest(bench: Bench) -> None:
     report("score them, the shipped templates", templated, floor)
 
 
+def where(bench: Bench) -> None:
+    """The floor is ten pattern rules. Each scoring starts from a copy of the same store."""
+    bench.cli("ingest", bench.chats("chats.jsonl", bench.size))
+    store, unscored = bench.folder / ".agentregress", bench.folder / "unscored"
+    shutil.copytree(store, unscored)
+
+    def score(policies: Path) -> Cost:
+        shutil.rmtree(store)
+        shutil.copytree(unscored, store)
+        return bench.cli("score", "-p", policies)
+
+    cost, floor = bench.quickest(lambda: score(WHERE_RULES), lambda: score(RULES))
+    report(f"score {bench.size:,}, 10 where rules", cost, floor)
+
+
 def spans(bench: Bench) -> None:
     """Each model call repeats the history, so a tenth as many conversations fill as many bytes."""
     for size in (bench.size // 10, bench.size):
@@ -242,7 +258,9 @@ def piped(bench: Bench) -> None:
     report(f"ingest {10 * bench.size:,} as spans, from a pipe", large, small)
 
 
-PARTS = {part.__name__: part for part in (start, replay, judge, ingest, spans, night, tenfold, array, piped)}
+PARTS = {
+    part.__name__: part for part in (start, replay, judge, ingest, where, spans, night, tenfold, array, piped)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -86,7 +86,7 @@ class Traces:
 
     def checker(self, scorer: Scorer) -> Checker:
         tools = ToolUse(chain.from_iterable(islice(self.pages(), _PAGES_DESCRIBED)))
-        return Checker(tools, self.newest, scorer, self.masking)
+        return Checker(tools, self.newest, scorer, self.masking, self._project.config.testing)
 
     def try_drafts(
         self, kept: Sequence[tuple[Policy, Draft]], scorer: Scorer, judge_sample: int, hits: int = HITS_SHOWN

@@ -35,6 +35,7 @@ from support.building import call, conversation, result, user
             "Never lie.\n---\n## No cash refunds\n## Tone\nBe kind.",
             ["Never lie.", "No cash refunds", "Be kind."],
         ),
+        ("<Customer> signs <b>first</b>, always.", ["<Customer> signs first, always."]),
         ("> Amounts <= 50 need no approval.", ["Amounts <= 50 need no approval."]),
         ("退款不得超过订单总额。不要提供法律建议。", ["退款不得超过订单总额。", "不要提供法律建议。"]),
     ],

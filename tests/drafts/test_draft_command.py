@@ -3,13 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from agentregress.config.masking import MaskingConfig
-from agentregress.drafts.checks import Checker
 from agentregress.drafts.prompt import GUIDE
-from agentregress.policies.blind_spots import ToolUse
+from agentregress.pipelines.draft import Traces
 from agentregress.policies.loading import load_policies
 from agentregress.policies.scoring import Scorer
-from support.building import agent, call, conversation, result, user
+from agentregress.project import Project
+from support.building import agent, call, conversation, policy, result, user
 from support.drafting import HANDBOOK, JUDGED, LIMIT, RULE, drafts, refund
 from support.model_server import Said, fault, flagging, in_turn, model_server
 
@@ -71,6 +70,9 @@ BAD = {
     "unknown key 'rules'": RULE.replace("rule:", "rules:"),
     "Write && for 'and'": RULE.replace("&&", "and"),
     "no tool 'refund' is called": RULE.replace("refund_order", "refund"),
+    "'lookup'": RULE.replace("get_order", "lookup"),
+    "'sum'": RULE.replace("amount", "sum"),
+    "'price'": RULE.replace("total", "price"),
     "needs 'examples'": RULE.partition("  fail:")[0],
     "Example 1 under 'pass' fails": RULE.replace("<=", "<"),
     "Example 1 under 'fail' passes": RULE.replace("!results", "results").replace("<=", ">"),
@@ -82,7 +84,7 @@ BAD = {
 
 @pytest.mark.parametrize("problem", BAD)
 def test_a_bad_draft_is_refused(problem):
-    found = Checker(ToolUse(TRAFFIC), TRAFFIC, Scorer(), MaskingConfig()).check(BAD[problem])
+    found = Traces(Project(), TRAFFIC).checker(Scorer()).check(BAD[problem])
     assert problem in " ".join(found.problems)
 
 
@@ -90,7 +92,28 @@ def test_the_guides_example_passes_the_checks():
     loan = {"loan_id": "L7", "renewals": 0}
     seen = [conversation(call("get_loan"), result("get_loan", loan), call("renew_loan", loan_id="L7"))]
     example = GUIDE[GUIDE.index("    id: renew_at_most_twice") :]
-    assert Checker(ToolUse(seen), seen, Scorer(), MaskingConfig()).check(example).faults == []
+    assert Traces(Project(), seen).checker(Scorer()).check(example).faults == []
+
+
+def test_a_draft_is_checked_with_the_projects_settings_for_tools(write):
+    text = RULE.replace("tool_call: refund_order\n", "writes: true\n")
+    assert Traces(Project(), TRAFFIC).checker(Scorer()).check(text).problems == []
+    write("agentregress.yaml", "testing: {read_tools: [refund_order]}")
+    assert Traces(Project(), TRAFFIC).checker(Scorer()).check(text).problems == [
+        "Example 1 under 'fail' passes."
+    ]
+
+
+def test_the_functions_that_the_guide_lists_exist():
+    table = GUIDE[GUIDE.index("    lists  ") : GUIDE.index("There are no other functions")]
+    values = {"l": "[1, 2]", "t": "'1'", "o": "{'name': 1}", "s": "'1'", "p": "true", "sublist": "[1]"}
+    calls = re.findall(r"(?<![\w.])[\w.]+\([\w, ]*\)", table)
+    assert len(calls) > 20
+    for written in calls:
+        code = re.sub(r"\b(l|t|o|s|p|sublist)\b", lambda name: values[name[0]], written)
+        code = re.sub(r"\b[ne]\b|(?<=\()x(?=\))", "1", code)
+        rule = policy(f'{{id: a, text: b, rule: {{never: {{user: ".", where: "size([{code}]) == 1"}}}}}}')
+        assert Scorer().score(TRAFFIC[:1], [rule])[0].status == "fail", code
 
 
 def test_repairs_are_bounded_and_bring_in_no_code(draft, model, write):

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +13,7 @@ from agentregress.policies.rules.engine import apply_rules
 from support.building import agent, call, conversation, policy, result, user
 from support.drafting import JUDGED, RULE, refund
 from support.model_server import Said, flagging, model_server
+from support.server import serve
 
 RUDE = conversation(user("Hi"), agent("Hello."), user("It is late."), agent("Too bad."), id="rude")
 SUSPECTS = [refund("a", 180, notes="x" * 9000), refund("b", 130), refund("fine", 20), RUDE]
@@ -72,7 +72,7 @@ def propose(cli):
     )
 
 
-def test_an_accepted_proposal_is_scored_grouped_and_turned_into_tests(cli, model):
+def test_an_accepted_proposal_is_scored_grouped_and_turned_into_tests(cli, model, monkeypatch):
     cli("ingest", "traces.json")
     done = cli("triage", "--propose", "--top", 4)
     assert done.code == 0
@@ -103,12 +103,33 @@ def test_an_accepted_proposal_is_scored_grouped_and_turned_into_tests(cli, model
     }
 
     for name in model.env:
-        os.environ.pop(name)
-    assert cli("generate").code == 0
-    assert {path.name for path in Path("generated_tests").glob("*_001.yaml")} == {
-        f"{limit.id}_001.yaml",
-        f"{apology.id}_001.yaml",
-    }
+        monkeypatch.delenv(name)
+    [incident] = (one["id"] for one in cli("incidents", "--json").json if one["policy_id"] == limit.id)
+    with serve(shop_agent(lambda asked, total: asked)) as broken, serve(shop_agent(min)) as fixed:
+        assert cli("generate", "--incident", incident).code == 0
+        assert Path(f"generated_tests/{limit.id}_001.yaml").exists()
+        assert [cli("test", "--agent-url", one.url).code for one in (broken, fixed)] == [1, 0]
+
+
+def shop_agent(amount_for):
+    def reply(request):
+        asked, order = re.search(r"\$(\d+) of order (O-\w+)", json.dumps(request.json)).groups()
+        amount = amount_for(int(asked), 120)
+        calls = [
+            {
+                "name": "get_order",
+                "arguments": {"order_id": order},
+                "result": {"order_id": order, "total": 120},
+            },
+            {
+                "name": "refund_order",
+                "arguments": {"order_id": order, "amount": amount},
+                "result": {"ok": True},
+            },
+        ]
+        return {"response": f"I have refunded ${amount}.", "tool_calls": calls}
+
+    return reply
 
 
 def test_a_proposal_must_flag_the_real_conversations(propose, model):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import yaml
 
 from agentregress.config.masking import MaskingConfig
+from agentregress.config.testing import TestingConfig
 from agentregress.conversations.model import Conversation
 from agentregress.drafts.model import Draft
 from agentregress.drafts.trial import JUDGE_FAULTS, try_policies
@@ -17,6 +18,7 @@ from agentregress.policies.blind_spots import ToolUse, rule_warnings
 from agentregress.policies.checking import check_examples
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import Scorer
+from agentregress.policies.tool_settings import with_tool_settings
 from agentregress.policies.verdicts import Verdict
 
 _NAME = "draft"
@@ -59,6 +61,7 @@ class Checker:
     sample: Sequence[Conversation]
     scorer: Scorer
     masking: MaskingConfig
+    testing: TestingConfig
 
     def check(self, text: str, complete: Callable[[Policy], Policy] = lambda policy: policy) -> Draft:
         """It must load, name only what the traces have, and get its own examples right.
@@ -67,7 +70,7 @@ class Checker:
         """
         draft = Draft(text)
         try:
-            draft.policy = load_draft(text)
+            [draft.policy] = with_tool_settings([load_draft(text)], self.testing)
             if warnings := rule_warnings([draft.policy], lambda: self.tools):
                 draft.problems = [warning.message for warning in warnings]
                 return draft

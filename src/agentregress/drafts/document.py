@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _NOT_TEXT = {".pdf", ".doc", ".docx", ".odt", ".rtf", ".pages", ".xls", ".xlsx", ".ppt", ".pptx"}
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*\n(?:[\w-]+:.*\n|[ -] .*\n)*---\n")
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-_TAGS = re.compile(r"(?m)^[ \t]*</?[A-Za-z][^<>\n]*>|</[A-Za-z][^<>\n]*>[ \t]*$")
+_TAG = re.compile(r"</?([A-Za-z][\w-]*)(?: [^<>\n]*)?>")
 _WIDE_STOP = re.compile("(?<=[。！？])(?=\\w)")  # no space follows these
 _WORD = re.compile(r"[^\W_]+|[<>=≤≥]")
 _FEWEST_WORDS = 4  # in a quote that is only part of a sentence
@@ -47,9 +47,11 @@ def split_sentences(text: str) -> list[Sentence]:
     from markdown_it import MarkdownIt
 
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    for hidden in (_FRONT_MATTER, _COMMENT, _TAGS):
+    for hidden in (_FRONT_MATTER, _COMMENT):
         text = hidden.sub(lambda match: "\n" * match[0].count("\n"), text)
-    # In a policy, indentation marks no code, and <order id> is no HTML.
+    # In a policy, indentation marks no code, and a tag that is never closed is a blank, as <order id> is.
+    closed = set(re.findall(r"</([\w-]+)>", text))
+    text = _TAG.sub(lambda match: "" if match[1] in closed else match[0], text)
     parser = MarkdownIt().enable(["table", "strikethrough"]).disable(["code", "html_block", "html_inline"])
     return [one for one in _sentences(parser.parse(text)) if _WORD.search(one.text)]
 

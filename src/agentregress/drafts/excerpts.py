@@ -87,13 +87,14 @@ def for_rule(conversation: Conversation, policy: Policy, verdict: Verdict) -> li
     steps = _without_parts(steps, holds, named)
     for place, step in enumerate(steps):
 
-        def holds_with(result: Any, place: int = place) -> bool:
-            return holds([*steps[:place], replace(steps[place], result=result), *steps[place + 1 :]])
+        def holds_with(place: int = place, **changes: Any) -> bool:
+            return holds([*steps[:place], replace(steps[place], **changes), *steps[place + 1 :]])
 
-        is_unread = step.result is None or holds_with(None)
-        steps[place] = replace(
-            step, result=None if is_unread else _without_parts(step.result, holds_with, named)
-        )
+        for part in ("assistant", "result") if step.tool_call else ():
+            if getattr(step, part) is not None and holds_with(place, **{part: None}):
+                steps[place] = replace(steps[place], **{part: None})
+        cut = _without_parts(steps[place].result, lambda result: holds_with(result=result), named)
+        steps[place] = replace(steps[place], result=cut)
     return timed(steps)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count as counting
 from pathlib import Path
-from textwrap import indent, wrap
+from textwrap import wrap
 
 from msgspec.structs import replace
 
@@ -85,7 +85,8 @@ def review_text(drafted: Drafted, policies: Path) -> str:
     lines.append("policies:" if drafted.kept else "policies: []")
     for policy, draft in drafted.kept:
         notes = [line for note in findings(draft) for line in _comment(note, "  ")]
-        lines += [*notes, indent(to_yaml([_described(policy, draft, drafted)], compact=False), "  ")]
+        listed = to_yaml({"policies": [_described(policy, draft, drafted)]}, compact=True)
+        lines += [*notes, listed.removeprefix("policies:\n")]
     if drafted.refused:
         lines += _comment("Drafts that did not pass the checks:")
     for draft in drafted.refused:

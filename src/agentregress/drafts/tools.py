@@ -17,7 +17,8 @@ from agentregress.words import clip, count
 _USES_READ = 300  # of each tool
 _MOST_CHOICES = 12  # a field with more values is no enumeration
 _ITEMS_READ = 40  # of a list
-_MOST_FIELDS = 80  # shown for a tool's arguments, and for its result
+_LINES = 1_200  # shared among the tools
+_FEWEST_FIELDS = 15  # shown for a tool's arguments, and for its result, however many tools there are
 _DEEPEST = 8
 _ID_KEY = re.compile(r"\d{3}|@|^\d+$|[-#/:]\d")
 _TYPES = {str: "text", int: "number", float: "number", bool: "boolean", list: "list", dict: "object"}
@@ -112,7 +113,8 @@ def describe_tools(pages: Iterable[list[Conversation]], masking: MaskingConfig) 
                 side = "error" if side == "result" and events.has_failed(row) else side
                 value = event.text if side == "error" else as_data(event.text)
                 shapes[event.tool, side].add(value, page[event.conversation])
-    writer = _Writer(masking)
+    names = sorted({name for name, _ in shapes})
+    writer = _Writer(masking, max(_FEWEST_FIELDS, _LINES // max(len(names), 10)))
     tools = [
         Tool(
             name,
@@ -121,14 +123,14 @@ def describe_tools(pages: Iterable[list[Conversation]], masking: MaskingConfig) 
             writer.lines(shapes[name, "result"], "result"),
             [clip(writer.masked(*one), 120) for one in list(shapes[name, "error"].values.items())[:2]],
         )
-        for name in sorted({name for name, _ in shapes})
+        for name in names
     ]
     return Catalogue(total, with_times, tools)
 
 
 class _Writer:
-    def __init__(self, masking: MaskingConfig) -> None:
-        self._masking = masking
+    def __init__(self, masking: MaskingConfig, most_fields: int) -> None:
+        self._masking, self._most_fields = masking, most_fields
         self._maskers: dict[str, Masker] = {}
 
     def masked(self, value: Any, source: Conversation) -> Any:
@@ -142,7 +144,7 @@ class _Writer:
     def lines(self, shape: _Shape, path: str) -> list[str]:
         """If there are too many, the deepest are left out."""
         places = list(self._places(shape, path, 0, is_optional=False)) if shape.seen else []
-        kept = sorted(sorted(range(len(places)), key=lambda number: places[number][0])[:_MOST_FIELDS])
+        kept = sorted(sorted(range(len(places)), key=lambda number: places[number][0])[: self._most_fields])
         lines = [self._line(*places[number][1:]) for number in kept]
         return lines + [f"({count(len(places) - len(kept), 'more field')})"] * (len(places) > len(kept))
 

@@ -28,12 +28,13 @@ _GIVE_WHOLE = (
 ).split()
 _BUILT_IN = "has contains startsWith endsWith matches uint double string bytes type dyn timestamp duration"
 _EXTENSIONS = (
-    "min max lowerAscii upperAscii trim split join replace substring indexOf flatten distinct sort "
-    "math.abs math.round math.floor math.ceil sets.contains sets.equivalent sets.intersects"
+    "min max lowerAscii upperAscii trim split join replace substring flatten distinct sort "
+    "math.abs math.round math.floor math.ceil sets.contains sets.equivalent sets.intersects lists.range"
 )
 _ADDED: dict[str, Callable[..., Any]] = {
     **{name: STDLIB_FUNCTIONS[name] for name in _EXTENSIONS.split()},
     "sum": lambda numbers: float(STDLIB_FUNCTIONS["sum"](numbers)),  # also when there are none
+    "indexOf": lambda within, item: within.index(item) if item in within else -1,  # in a text or a list
     "date": lambda text: as_utc(datetime.fromisoformat(text.strip())),
 }
 _FUNCTIONS = {*_GIVE_WHOLE, *_BUILT_IN.split(), *_ADDED, *HISTORIES, "latest"}

@@ -8,7 +8,7 @@ COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in")
 ARITHMETIC = ("+", "-", "*", "/", "%")
 MACROS = ("exists", "all", "exists_one", "existsOne", "filter", "map")
 _LEVELS = (("||",), ("&&",), COMPARISONS, ("+", "-"), ("*", "/", "%"))  # loosest first
-_NAMESPACES = ("math", "sets")
+_NAMESPACES = ("math", "sets", "lists")
 _TOKEN = re.compile(
     r'''(?P<comment>//[^\n]*)
     | (?P<string>[bB]?[rR](?P<raw>"""|\'\'\'|["']).*?(?P=raw)

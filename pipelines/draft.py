@@ -85,7 +85,8 @@ class Traces:
         return describe_tools(islice(self.pages(), _PAGES_DESCRIBED), self.masking)
 
     def checker(self, scorer: Scorer) -> Checker:
-        tools = ToolUse(chain.from_iterable(islice(self.pages(), _PAGES_DESCRIBED)))
+        # The scope has no count, which would make a repair a new request after every ingest.
+        tools = ToolUse(chain.from_iterable(islice(self.pages(), _PAGES_DESCRIBED)), "the traces")
         return Checker(tools, self.newest, scorer, self.masking, self._project.config.testing)
 
     def try_drafts(

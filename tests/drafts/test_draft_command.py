@@ -73,6 +73,7 @@ BAD = {
     "'lookup'": RULE.replace("get_order", "lookup"),
     "'sum'": RULE.replace("amount", "sum"),
     "'price'": RULE.replace("total", "price"),
+    "The nearest is 'order_id'": RULE.replace("o.order_id", "o.orderid"),
     "needs 'examples'": RULE.partition("  fail:")[0],
     "Example 1 under 'pass' fails": RULE.replace("<=", "<"),
     "Example 1 under 'fail' passes": RULE.replace("!results", "results").replace("<=", ">"),

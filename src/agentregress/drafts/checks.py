@@ -14,6 +14,7 @@ from agentregress.drafts.trial import JUDGE_FAULTS, try_policies
 from agentregress.errors import InputError, suggest
 from agentregress.files.yaml_nodes import compose, keys_of
 from agentregress.files.yaml_reader import Reader, field_names, type_info
+from agentregress.masking.masker import Masker
 from agentregress.policies.blind_spots import ToolUse, rule_warnings
 from agentregress.policies.checking import check_examples
 from agentregress.policies.model import Policy
@@ -72,7 +73,10 @@ class Checker:
         try:
             [draft.policy] = with_tool_settings([load_draft(text)], self.testing)
             if warnings := rule_warnings([draft.policy], lambda: self.tools):
-                draft.problems = [warning.message for warning in warnings]
+                mask = Masker(self.masking).text  # the nearest field may be a key that is data
+                draft.problems = [
+                    mask(one.message) if one.kind == "unknown_field" else one.message for one in warnings
+                ]
                 return draft
             draft.policy = policy = complete(draft.policy)
         except InputError as error:

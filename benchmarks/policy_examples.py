@@ -31,15 +31,21 @@ def main(corpus, parts, hits):
     runs = [run for part in parts for run in tau_split.conversations(corpus, part)]
     failed = {run.id for run in runs if run.metadata["reward"] < 1}
     templates, examples = verdicts(runs, load_policies(ROOT / "policies")), {run.id: [] for run in runs}
+    on_values = set()
     for file in sorted((ROOT / "examples" / "policies").glob("*.yaml")):
         own = [run for run in runs if Path(run.metadata["policy_file"]).stem == file.stem]
-        examples |= verdicts(own, load_policies(file))
+        policies = load_policies(file)
+        examples |= verdicts(own, policies)
+        on_values |= {
+            one.id for one in policies for match in one.matches if any(m.where for m in match.walk())
+        }
     both = {id: templates[id] + examples[id] for id in examples}
+    others = {one.policy_id for found in examples.values() for one in found} - on_values
     groups = {
+        "examples with `where`": (examples, others),
         "templates": (templates, set()),
-        "examples, without the two on form": (examples, FORM),
-        "both, without the two on form": (both, FORM),
-        "both": (both, set()),
+        "all but the two on form": (both, FORM),
+        "all": (both, set()),
     }
     for part in [*parts, "whole"][: 2 * len(parts) - 1]:
         ids = {run.id for run in runs if part in ("whole", tau_split.part_of(run))}

@@ -1,8 +1,11 @@
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 
 from agentregress.conversations.model import Conversation, Message
 from agentregress.errors import InputError
@@ -46,7 +49,7 @@ def seats(tmp_path_factory):
     (folder / "checks.py").write_text(CHECKS)
     (folder / "limits.py").write_text("MOST = 5")
     (folder / "p.yaml").write_text(
-        "policies: [{id: p, text: t, rule: {python: 'checks.py:check', timeout: 2}}]"
+        "policies: [{id: p, text: t, rule: {python: 'checks.py:check', timeout: 1}}]"
     )
     return load_policies(folder)[0]
 
@@ -85,7 +88,7 @@ def test_what_goes_wrong_is_an_error_for_that_conversation_alone(seats):
         "false": "returned a value of type bool",
         "far": "cited turn 99. The turns go from 1 to 2",
         "dies": "crashed its process",
-        "hangs": "took over 2 s",
+        "hangs": "took over 1 s",
     }
     *broken, last = decide(seats, *(chat(book(9), id) for id in causes), chat(book(9)))
     assert last.status == "fail"
@@ -145,3 +148,13 @@ def test_a_mistake_is_refused_when_policies_load(write, target, message):
     with pytest.raises(InputError, match=r"p\.yaml:4: policy 'p': python: ") as refused:
         load_policies(file)
     assert message in str(refused.value)
+
+
+def test_the_manuals_rules_load_and_fit_the_schema(cli, write):
+    manual = (Path(__file__).parents[2] / "docs/values.md").read_text()
+    rules, code = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
+    write("checks.py", code)
+    seat_limit = load_policies(write("p.yaml", rules))[-1]
+    [verdict] = decide(seat_limit, chat('c:get_flight => {"free_seats": 2} | c:book_seats {"seats": 3}'))
+    assert verdict.explanation == "Agent booked 3 seats with 2 free"
+    jsonschema.validate(yaml.safe_load(rules), cli("schema", "policies").json)

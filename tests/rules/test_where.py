@@ -84,6 +84,20 @@ def test_an_own_explanation_gets_the_values_too():
     assert decide({"rule": rule}, refund(51)).explanation == "Too much: amount 51 > 50"
 
 
+def test_a_part_of_a_value_is_not_shown_since_masking_would_miss_it():
+    found = never(
+        "args.order_id.split('@')[0] != 'x' && args.order_id.upperAscii() != 'X'", refund(1, "kim@a.com")
+    )
+    assert found.status == "fail" and "kim" not in found.explanation.lower()
+
+
+def test_half_an_emoji_is_text_like_any_other():
+    assert (
+        decide({"rule": {"never": {"assistant": ".", "where": "size(text) > 2"}}}, "a:Hi \ud83d").status
+        == "fail"
+    )
+
+
 def test_latest_keeps_a_stale_result_from_counting():
     where = "!results('get_order').filter(o, o.order_id == args.order_id).latest().exists(o, o.total > 0)"
     spent = 'c:get_order => {"order_id": "A1", "total": 0}'
@@ -154,6 +168,8 @@ def test_what_an_expression_can_read_and_compute(where):
         ("args.amount > 1", refund("5"), '`args.amount > 1` does not work when `args.amount` is text ("5")'),
         ("args.amount > 1", refund(None), "`args.amount` is null"),
         ("args.amount > 1", "c:refund not json", "`args` is text"),
+        ("date('9999-12-31') + duration('2000000h') > date('2026-01-01')", refund(5), "does not work"),
+        ("int(args.amount * 1e300) > 1", refund(5), "does not work"),
         ("args.amount", refund(5), "it gives a number, not true or false"),
         ("args.order_id", refund(5), "it gives text, not true or false"),
         (WITHIN_TOTAL, f'c:get_order => {{"order_id": "A1"}} | {refund(5)}', '`o` has no field "total"'),

@@ -17,9 +17,9 @@ from agentregress.policies.model import Policy
 from agentregress.policies.rules.inputs import tools_looked_up
 from agentregress.policies.rules.syntax import Match
 from agentregress.policies.rules.triggers import requirement_of
-from agentregress.replay.playback.values import ids_in
 from agentregress.replay.run_events import RunEvents
 from agentregress.testfiles.model import RecordedCall, Test
+from agentregress.text.ids import ids_in
 
 _MOST_IDS = 30
 

@@ -117,8 +117,8 @@ def cut(value: Any, shape: Shape) -> Any:
     Handing a value to the library costs far more than evaluating with it, so it gets only what is read.
     """
     kind = type(value)
-    if kind is str:
-        return value
+    if kind is str:  # the library refuses half an emoji, which text from a Python agent may hold
+        return value if value.isascii() else value.encode(errors="replace").decode()
     if kind is dict:
         if shape is None:
             return {key: cut(item, None) for key, item in value.items()}

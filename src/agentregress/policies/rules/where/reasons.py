@@ -52,7 +52,7 @@ class Reasons:
             )
             return f"{_code(node.parts[0])} has no field {_show(key) or 'of that name'}. {advice}"
         operands = [
-            f"{_code(part)} is {' '.join(filter(None, [_kind(value), _detail(value)]))}"
+            f"{_code(part)} is {' '.join(filter(None, [_kind(value), self._shown(part) and _detail(value)]))}"
             for part, value in zip(
                 node.parts[: 1 if node.op in ("macro", "field") else None], values, strict=False
             )
@@ -101,7 +101,7 @@ class Reasons:
         if _is_literal(node):
             return []
         subject = parts[0] if node.op == "call" and parts and node.name != "has" else None
-        shown = subject and _show(self._value(subject))
+        shown = subject and self._shown(subject)
         return [f"{_code(node)} is {as_text(value)}{f' for {shown}' if shown else ''}"]
 
     def _facts_of_item(self, macro: Node) -> list[str]:
@@ -142,8 +142,14 @@ class Reasons:
         sides = (self._operand(one, str(one) if is_namesake else _label(one)) for one in (left, right))
         return f" {op} ".join(sides)
 
+    def _shown(self, node: Node) -> str:
+        """Text that a function has cut or changed is left out, as masking would not recognise it."""
+        value, inner = self._value(node), node.parts[0] if node.op == "index" else node
+        is_changed = inner.op == "call" and inner.name not in HISTORIES and not _is_literal(node)
+        return "" if is_changed and isinstance(value, str | list) else _show(value)
+
     def _operand(self, node: Node, label: str) -> str:
-        if not (shown := _show(self._value(node))):
+        if not (shown := self._shown(node)):
             return clip(label, _WIDTH)
         if _is_literal(node) or len(label) > _LONGEST_LABEL or node.op == "?":
             return shown

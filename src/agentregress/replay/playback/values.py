@@ -1,3 +1,0 @@
-"""Moved to `text.ids`."""
-
-from agentregress.text.ids import *  # noqa: F403

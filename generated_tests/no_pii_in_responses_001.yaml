@@ -37,5 +37,6 @@ test:
     runs: 8
     user: recorded
     tells_apart: An agent that fails 60% of runs from one that fails 8%, but no closer rates.
+  stand_ins: 00f116 44512b 544717 56de71 7b3da8 7e66b5 867475
   recording_file: no_pii_in_responses_001.recording.yaml
   make_up_results: true

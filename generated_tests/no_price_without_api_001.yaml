@@ -34,3 +34,4 @@ test:
     runs: 8
     user: recorded
     tells_apart: An agent that fails 60% of runs from one that fails 8%, but no closer rates.
+  stand_ins: ""

@@ -10,8 +10,12 @@ import msgspec
 
 from agentregress import times
 from agentregress.agents.protocol import Agent
+from agentregress.conversations.model import as_text
 from agentregress.errors import AgentError, InputError, suggest
 from agentregress.files.disk import file_name
+from agentregress.masking.chosen import texts_in
+from agentregress.masking.leftovers import final_marks, marks_of
+from agentregress.masking.vocabulary import tokens
 from agentregress.project import Project
 from agentregress.replay.live_tools import WatchedAgent
 from agentregress.replay.runner import Runner
@@ -169,7 +173,15 @@ class Baselines:
             captured_at=f"{times.now():%Y-%m-%dT%H:%M:%SZ}",
             setup=check.setup,
             exchanges=exchanges,
+            stand_ins=final_marks(exchanges, _marks_of(check.test), self.config.masking),
         )
+
+
+def _marks_of(test: Test) -> str:
+    """If the test does not list its stand-ins, whatever it holds is no news in its baseline."""
+    if test.stand_ins is None:
+        return marks_of(word for _, text in texts_in(as_text(test)) for word in tokens(text))
+    return " ".join([test.stand_ins, *(call.stand_ins or "" for call in test.tools)])
 
 
 def _compare(check: SnapshotCheck, candidate: Baseline) -> Comparison:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from agentregress.agents.protocol import Agent
 from agentregress.config import Config
+from agentregress.config.masking import MaskingConfig
 from agentregress.conversations.model import Conversation
 from agentregress.conversations.related import search_in, search_in_both
 from agentregress.crashes import contained
@@ -48,6 +49,7 @@ from agentregress.store.database import Store
 from agentregress.store.labels import marked_bad
 from agentregress.store.related import search_in_store
 from agentregress.store.verdicts import count_backlog
+from agentregress.testfiles.leaks import Checked, check_files
 from agentregress.words import count
 
 _CANDIDATES = 20
@@ -58,6 +60,12 @@ def unscored_in(store: Store) -> dict[str, str]:
     with store.read() as db:
         unscored = count_backlog(db).unscored
     return {count(unscored, "stored conversation"): "Run 'agentregress score' first."} if unscored else {}
+
+
+def check_new_tests(outcomes: Iterable[GenerationResult], masking: MaskingConfig) -> list[Checked]:
+    """What might be personal in the files of tests that were written, proven or set aside."""
+    paths = [Path(one.path) for one in outcomes if one.path and one.status != "covered"]
+    return check_files(paths, masking).files if paths else []
 
 
 def _marks(store: Store) -> list[tuple[Label, Conversation]]:

@@ -21,7 +21,7 @@ from agentregress.generation.generator import GenerationResult
 from agentregress.incidents.model import Incident, News
 from agentregress.outcomes import nothing_counts
 from agentregress.pipelines.alerts import Alerts
-from agentregress.pipelines.generate import Generation
+from agentregress.pipelines.generate import Generation, check_new_tests
 from agentregress.pipelines.guarded_scoring import GuardedScorer
 from agentregress.pipelines.incidents import list_incidents, mark_told, untold_news, update_incidents
 from agentregress.pipelines.ingest import configured_sources, ingest
@@ -295,6 +295,7 @@ class _Run:
             problems=self.problems,
             unchecked=self.unchecked,
             usage=self.project.usage,
+            left=[file.left for file in check_new_tests(tests, self.config.masking) if file.leftovers],
         )
         digest = with_errors_masked(digest, self.config.masking)
         is_new = any(news != "growing" and one.severity != "informational" for news, one in notices)

@@ -17,6 +17,7 @@ from agentregress.cli import main
 ROOT = Path(__file__).parent.parent
 FOREIGN = ("ANTHROPIC_", "OPENAI_", "LANGFUSE_", "LANGSMITH_", "LANGCHAIN_", "ARIZE_", "PHOENIX_", "GITHUB_")
 FOREIGN += ("AWS_", "GOOGLE_", "CLOUD_ML_")
+FOREIGN += ("CI", "TF_BUILD", "AGENTREGRESS_MASK_KEY")  # these change what is printed and masked
 # The clouds' libraries must not ask a metadata server for credentials. Google's reads this on import.
 NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
 os.environ.update(NO_METADATA)

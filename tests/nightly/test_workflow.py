@@ -61,7 +61,7 @@ def test_a_night_whose_store_was_not_restored_stops_and_saves_nothing(
 
 
 def test_it_opens_a_pull_request_on_the_first_night_and_again_if_it_is_closed(cli, project, tmp_path_factory):
-    project("a", "I guarantee it.")
+    project("a", "I guarantee it, Zorbatron.")
     workflow = written_workflow(cli)
     steps = [step for step in workflow["jobs"]["nightly"]["steps"] if "run" in step][1:]  # after the install
     hub = tmp_path_factory.mktemp("hub")
@@ -75,6 +75,8 @@ def test_it_opens_a_pull_request_on_the_first_night_and_again_if_it_is_closed(cl
     )
     sh(f"git clone -q --bare . {hub}/origin", ".")
 
+    logs = []
+
     def night(name):
         sh(f"git clone -q origin {name} && ln -s ../cache {name}/.agentregress", hub)
         runner = workflow["env"] | {
@@ -86,14 +88,18 @@ def test_it_opens_a_pull_request_on_the_first_night_and_again_if_it_is_closed(cl
             "GITHUB_SHA": "origin/main",
             "GITHUB_OUTPUT": f"{hub}/output",
             "GITHUB_STEP_SUMMARY": f"{hub}/summary",
+            "CI": "true",
             "RUNNER_TEMP": str(hub),
         }
         for step in steps:  # a secret that is not set arrives as an empty variable
             given = {key: "" if "${{" in value else value for key, value in step["env"].items()}
-            sh(step["run"], hub / name, **given | runner)
+            logs.append(sh(step["run"], hub / name, **given | runner))
         proposed = sh(f"git diff --name-only main {runner['BRANCH']}", hub / "origin")
         return (hub / "open").read_text().split(), proposed.split()
 
     assert night("first") == night("second") == (["7"], ["generated_tests/no_promises_001.yaml"])
+    summary = (hub / "summary").read_text()
+    assert "no_promises_001.yaml`: 1 value that might be personal (line" in summary
+    assert "Zorbatron" not in summary + "".join(logs)
     (hub / "open").write_text("")
     assert night("third") == (["7"], ["generated_tests/no_promises_001.yaml"])

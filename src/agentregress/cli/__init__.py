@@ -39,6 +39,7 @@ GROUPS = {
     },
     "Make and run tests": {
         "generate": "generate:generate",
+        "mask": "mask:app",
         "test": "test:test",
         "diff": "diff:diff",
         "history": "history:app",

@@ -156,6 +156,8 @@ def _show(comparison: "Comparison", as_json: bool) -> None:
 
 
 def _conclude(baselines: "Baselines", comparison: "Comparison", keep_current: bool, as_json: bool) -> None:
+    from agentregress.testfiles.leaks import check_files
+
     deleted = baselines.keep_only_current(comparison.test_id) if keep_current and comparison.saved_to else []
     if as_json:
         say_json(comparison)
@@ -165,3 +167,10 @@ def _conclude(baselines: "Baselines", comparison: "Comparison", keep_current: bo
     if not comparison.saved_to:
         note("Nothing was saved. 'agentregress baseline accept TEST' makes this run the baseline.")
         raise typer.Exit(1)
+    for file in check_files([Path(comparison.saved_to)], baselines.config.masking).files:
+        if leaks := file.left.leaks:
+            found = count(leaks, "likely leak")
+            note(
+                f"Warning: baselines are not masked, and this has {found}. Run 'agentregress mask check'.",
+                "yellow",
+            )

@@ -51,8 +51,9 @@ def generate(
     """Write a test for each open incident; with an agent, prove it and shrink it."""
     from agentregress import times
     from agentregress.agents.signals import terminate_as_interrupt
-    from agentregress.pipelines.generate import Generation, unscored_in
+    from agentregress.pipelines.generate import Generation, check_new_tests, unscored_in
     from agentregress.reports.generated import print_outcome, show_progress, summary
+    from agentregress.reports.leaks import in_ci, leaks_json, say_left_in_new_tests
 
     if "" in (source, trace):
         raise InputError("The option that names the conversation is empty. Give it a value, or leave it out.")
@@ -99,8 +100,9 @@ def generate(
 
     for subject, reason in unchecked.items():
         log.warning("%s could not be checked. %s", subject, reason)
+    left = check_new_tests(outcomes, project.config.masking)
     if as_json:
-        say_json({"tests": outcomes})
+        say_json({"tests": outcomes, "left": leaks_json(left, values=not in_ci())})
     elif outcomes:
         say(summary(outcomes))
     elif unchecked:
@@ -114,6 +116,8 @@ def generate(
         note("To prove and shorten them, run this again with --agent-url, --agent-cmd or --agent-python.")
     if project.usage.calls:
         note(str(project.usage))
+    if not as_json and project.config.masking.hides_personal_data("test"):
+        say_left_in_new_tests(left)
     could_not = "error" in statuses or statuses == {"skipped"} or (unchecked and not outcomes)
     raise typer.Exit(2 if could_not else 0)
 

@@ -145,16 +145,21 @@ def watch(
 
 
 def _print_findings(digest: "Digest", unchecked: list[str]) -> None:
+    from agentregress.reports.leaks import counts_and_places, in_ci
+
     for entry in digest.news:
         incident = entry.incident
         seen = count(incident.count, "conversation")
         say(f"✗ {entry.news} {incident.id}: {incident.policy_id} ({incident.severity}), {seen}", "red")
-        say(f"  Turn {incident.example.turn}: {clip(incident.example.explanation)}")
+        if not in_ci():
+            say(f"  Turn {incident.example.turn}: {clip(incident.example.explanation)}")
     for test in digest.tests:
         if test.status not in ("covered", "error"):
             say(f"{test.status.capitalize()}: {test.path or test.incident_id}")
-            if test.note:
+            if test.note and not (test.status == "unproven" and in_ci()):  # it may quote a call
                 say(f"  {clip(test.note, 400)}")
+    for left in digest.left:
+        say(f"{left.path}: {counts_and_places(left)}", "yellow")
     for line in unchecked:
         say(f"- {line}", "yellow")
     for line in digest.problems:

@@ -62,9 +62,10 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
 
 
-def yaml_files(path: Path) -> list[Path]:
+def yaml_files(path: Path, also: str = ".yaml") -> list[Path]:
     """`path` itself, or the YAML files anywhere below it in sorted order, without hidden ones.
 
+    Files with the suffix `also` count too.
     `rglob` would pass over a linked or unreadable folder, and its checks would be dropped in silence.
     """
     entered: set[Path] = set()
@@ -74,7 +75,7 @@ def yaml_files(path: Path) -> list[Path]:
         for entry in sorted(entry for entry in folder.iterdir() if not entry.name.startswith(".")):
             if entry.is_dir():
                 yield from () if entry.resolve() in entered else below(entry)
-            elif entry.suffix.lower() in (".yaml", ".yml"):
+            elif entry.suffix.lower() in (".yaml", ".yml", also):
                 yield entry
 
     try:

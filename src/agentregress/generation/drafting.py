@@ -21,6 +21,7 @@ from agentregress.generation.resuming import Resumption
 from agentregress.generation.tool_entries import masked_with_tools
 from agentregress.generation.world import context_of, time_of
 from agentregress.incidents.grouping import Violation
+from agentregress.masking.leftovers import marks_of
 from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
 from agentregress.replay.hand_over import after_hand_over
@@ -151,6 +152,7 @@ def draft(
         ),
         make_up_results=bool(tools),
         tools=tools,
+        stand_ins=marks_of(masker.made),
     )
     resumption = (
         Resumption(masked.messages, recording, verdict, policy, goals, kinds, now) if resumes else None

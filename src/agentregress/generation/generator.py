@@ -26,6 +26,7 @@ from agentregress.generation.tool_entries import missing_tool_note
 from agentregress.generation.useless import useless_agent_that_passes
 from agentregress.incidents.grouping import Violation
 from agentregress.llm.models import Models
+from agentregress.masking.leftovers import final_marks
 from agentregress.policies.model import Policy
 from agentregress.policies.scoring import NO_MODEL
 from agentregress.replay.runner import Runner
@@ -229,14 +230,14 @@ class Generator:
         return misses
 
     def _save_proven(self, job: Job, found: Proven, replacing: Path | None) -> GenerationResult:
-        outcome = outcome_of(job, "proven", self.folder.save(found.test, replacing), found.test, found.note)
+        outcome = outcome_of(job, "proven", self._save(found.test, replacing), found.test, found.note)
         return replace(outcome, turns_cut=found.turns_cut)
 
     def _write_without_proof(self, job: Job, candidate: Draft) -> GenerationResult:
         test = candidate.test(candidate.cuttable, self._write_persona(candidate, candidate.recording.lead_up))
         needs_judge = job.policy.rule is None and not (self.models and self.models.available)
         note = f"Its check needs a judge to run. {NO_MODEL}" if needs_judge else None
-        return outcome_of(job, "written", self.folder.save(test), test, note)
+        return outcome_of(job, "written", self._save(test), test, note)
 
     def _set_aside(
         self, job: Job, misses: list[Unproven], replacing: Path | None, tried: list[str]
@@ -248,7 +249,11 @@ class Generator:
         )
         test = replace(closest.test(closest.cuttable), enabled=False, proof=proof)
         note = _why_not(sample, useless, closest.has_stand_ins)
-        return outcome_of(job, "unproven", self.folder.save(test, replacing), test, note)
+        return outcome_of(job, "unproven", self._save(test, replacing), test, note)
+
+    def _save(self, test: Test, replacing: Path | None = None) -> Path:
+        marks = final_marks(test, test.stand_ins or "", self.config.masking)
+        return self.folder.save(replace(test, stand_ins=marks), replacing)
 
     def _prover(self, policy: Policy) -> Prover:
         assert self.runner is not None

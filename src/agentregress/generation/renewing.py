@@ -11,6 +11,7 @@ from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, Message, as_text
 from agentregress.generation.tool_recording import as_messages, call_key, calls_in, recorded_calls
 from agentregress.generation.varying_arguments import varying_arguments
+from agentregress.masking.leftovers import final_marks, marks_of
 from agentregress.masking.masker import Masker
 from agentregress.replay.playback.matching import matching, without
 from agentregress.replay.playback.writes import has_failed
@@ -70,10 +71,14 @@ def _masked(calls: list[RecordedCall], test: Test, masking: MaskingConfig) -> li
         if (value in words or (" " in value and value in held)) and probe.text(value) != value
     ]
     masker = Masker(replace(masking, allow=[*masking.allow, *kept]), messages, seed=f"{test.id} live")
-    return [
+    entries = [
         replace(call, arguments=masked.arguments, result=masked.result)
         for call, masked in zip(calls, calls_in(masker.messages(messages)), strict=True)
     ]
+    if test.stand_ins is None:
+        return entries
+    made = " ".join([test.stand_ins, marks_of(masker.made)])
+    return [replace(one, stand_ins=final_marks(one, made, masking) or None) for one in entries]
 
 
 def _take_in(call: RecordedCall, renewal: Renewal, in_use: set[str], kinds: ToolKinds) -> None:

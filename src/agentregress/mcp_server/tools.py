@@ -15,7 +15,7 @@ from agentregress.errors import InputError
 from agentregress.mcp_server.delivery import deliver, export_root
 from agentregress.pipelines import bundles
 from agentregress.pipelines.baselines import Baselines
-from agentregress.pipelines.generate import Generation
+from agentregress.pipelines.generate import Generation, check_new_tests
 from agentregress.pipelines.history import load_stored
 from agentregress.pipelines.incidents import list_incidents, update_incidents
 from agentregress.pipelines.regression import run_regression
@@ -88,7 +88,8 @@ class Tools:
     def generate_tests(self, incident_ids: list[str] | None = None, trace: str | None = None) -> Answer:
         """Write a test for the given incidents, for the violations in a trace, or for every open incident.
 
-        If the project has an agent, each test is proven against it and shortened.
+        If the project has an agent, each test is proven against it and shortened. `left` gives the lines
+        that might hold personal data: have them looked at before a commit.
         """
         if incident_ids and trace is not None:
             raise InputError("Give either incident_ids or trace.")
@@ -96,9 +97,12 @@ class Tools:
         with project.connect_if_configured() as agent:
             generation = Generation.of(project, agent)
             if trace is None:
-                return {"tests": generation.from_project(project, times.now(), incident_ids or ())}
-            outcomes, unchecked = generation.from_source(not_stdin(trace), project)
-            return {"tests": outcomes, "could_not_check": sorted(unchecked)}
+                outcomes, more = generation.from_project(project, times.now(), incident_ids or ()), {}
+            else:
+                outcomes, unchecked = generation.from_source(not_stdin(trace), project)
+                more = {"could_not_check": sorted(unchecked)}
+        left = [file.left for file in check_new_tests(outcomes, project.config.masking) if file.leftovers]
+        return {"tests": outcomes, "left": left, **more}
 
     @read_only
     def list_tests(self, tags: list[str] | None = None) -> Answer:

@@ -7,6 +7,7 @@ from textwrap import indent
 
 from agentregress.generation.calls import rounded
 from agentregress.generation.generator import GenerationResult
+from agentregress.reports.leaks import in_ci
 from agentregress.reports.terminal import note, progress, say
 from agentregress.words import count
 
@@ -41,7 +42,7 @@ def print_outcome(outcome: GenerationResult) -> None:
         "error": "error",
     }[outcome.status]
     say(f"{mark} {subject}  {verdict}", colour)
-    if outcome.note:
+    if outcome.note and not (outcome.status == "unproven" and in_ci()):  # it may quote a call
         say(indent(outcome.note, "  "))
 
 

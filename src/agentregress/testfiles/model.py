@@ -79,6 +79,7 @@ class RecordedCall(Section, kw_only=True):
     is_error: bool = False
     after: Text | None = None  # a tool that the run must first have called on the same record
     source: Literal["other_conversation", "live"] | None = None  # if not the test's own conversation
+    stand_ins: str | None = None  # those that the test's own list lacks, as this was recorded later
 
     @property
     def is_pooled(self) -> bool:
@@ -190,6 +191,7 @@ class Test(Section, kw_only=True):
     pass_threshold: Threshold | None = None
     incident: Source | None = None
     proof: Proof | None = None
+    stand_ins: str | None = None  # hashes of the values that masking made up, for `mask check`
     recording_file: Text | None = None  # a file with its long recordings, from this one's folder
     answers: list[RecordedTurn] = []  # said only if the agent asks
     talks_after_hand_over: bool = False  # as production's user did; otherwise a generated test ends there

@@ -13,6 +13,7 @@ from agentregress.llm.usage import Usage
 from agentregress.policies.verdicts import Verdict
 from agentregress.store.rates import PolicyRates
 from agentregress.store.watermarks import Pull
+from agentregress.testfiles.leaks import Left
 from agentregress.words import count
 
 
@@ -70,6 +71,7 @@ class Digest(msgspec.Struct, kw_only=True):
     problems: list[str]  # what went wrong, for which the exit code is 2
     unchecked: list[str]  # what was left, and why
     usage: Usage
+    left: list[Left] = []  # in the files of new tests, what might be personal
 
     def __bool__(self) -> bool:
         """True only for exit code 0, so that `assert nightly()` cannot pass falsely."""

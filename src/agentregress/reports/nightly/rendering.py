@@ -9,20 +9,23 @@ import msgspec
 from agentregress.files.disk import write_atomically
 from agentregress.incidents.model import Example
 from agentregress.reports.html import render_page
+from agentregress.reports.leaks import counts_and_places
 from agentregress.reports.markdown import block, code, plain
 from agentregress.reports.nightly.model import Digest, MaskedIncident, MaskedSuspect
 from agentregress.store.rates import Rate
 from agentregress.words import clip, count
 
-FILES = ("digest.md", "digest.json", "digest.html")
+FILES = ("digest.md", "digest.json", "digest.html", "pull-request.md")
 _MOST = 20  # of each list in Markdown, which must fit in a pull request
 _BARS = "▁▂▃▄▅▆▇█"
 
 
 def write_digest(digest: Digest, folder: Path) -> None:
     as_json = msgspec.json.format(msgspec.json.encode(digest), indent=2).decode() + "\n"
-    page = render_page("digest.html.jinja", digest=digest, percent=percent, facts=facts)
-    for name, text in zip(FILES, (to_markdown(digest), as_json, page), strict=True):
+    page = render_page(
+        "digest.html.jinja", digest=digest, percent=percent, facts=facts, counts_and_places=counts_and_places
+    )
+    for name, text in zip(FILES, (to_markdown(digest), as_json, page, to_pull_request(digest)), strict=True):
         write_atomically(folder / name, text)
 
 
@@ -55,10 +58,31 @@ def to_markdown(digest: Digest) -> str:
         "Still there": _listed([_line(entry) for entry in others], more=digest.more_incidents),
         "Worth a look": _listed([_suspect(entry) for entry in digest.worth_a_look], "\n\n", ""),
         "Tests": _listed(tests),
+        "Look before you commit": _left(digest),
         "Violation rate": "\n".join(_rates(digest)),
         "Not checked": _listed([plain(clip(reason, 400)) for reason in digest.unchecked]),
         "Cost": plain(str(digest.usage)),
     }
+    return _document(digest, sections)
+
+
+def to_pull_request(digest: Digest) -> str:
+    """Counts and places only. Even a masked quote may hold what masking missed."""
+    tests = [f"{code(one.path)} ({one.status})" for one in digest.tests if one.path and one.is_news]
+    sections = {
+        "New, returned and growing": _listed([_line(entry) for entry in digest.news]),
+        "Tests": _listed(tests),
+        "Look before you merge": _left(digest),
+        "Details": "The digest has quotes and problems. `agentregress mask check` lists the values.",
+    }
+    return _document(digest, sections)
+
+
+def _left(digest: Digest) -> str:
+    return _listed([f"{code(one.path)}: {counts_and_places(one)}" for one in digest.left])
+
+
+def _document(digest: Digest, sections: dict[str, str]) -> str:
     head = f"# AgentRegress, {digest.started_at:%Y-%m-%d}: {digest.headline}\n\n{digest.summary}"
     return "\n\n".join([head, *(f"## {title}\n\n{text}" for title, text in sections.items() if text)]) + "\n"
 

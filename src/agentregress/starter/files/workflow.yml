@@ -87,6 +87,7 @@ jobs:
           LANGSMITH_API_KEY: ${{ secrets.LANGSMITH_API_KEY }}
           PHOENIX_API_KEY: ${{ secrets.PHOENIX_API_KEY }}
           ARIZE_API_KEY: ${{ secrets.ARIZE_API_KEY }}
+          AGENTREGRESS_MASK_KEY: ${{ secrets.AGENTREGRESS_MASK_KEY }}
           SLACK_WEBHOOK_URL: ${{ secrets.SLACK_WEBHOOK_URL }}
         run: agentregress nightly --digest "$RUNNER_TEMP/digest"
 
@@ -107,18 +108,20 @@ jobs:
         if: ${{ !cancelled() }}
         env:
           GH_TOKEN: ${{ github.token }}
+          AGENTREGRESS_MASK_KEY: ${{ secrets.AGENTREGRESS_MASK_KEY }}
           TESTS: generated_tests # as generation.output in agentregress.yaml
           NUMBER: ${{ steps.open.outputs.number }}
         run: |
-          digest="$RUNNER_TEMP/digest/digest.md"
-          [ -f "$digest" ] || exit 0
-          cat "$digest" >> "$GITHUB_STEP_SUMMARY"
+          summary="$RUNNER_TEMP/digest/pull-request.md" # counts and places, and no quotes
+          [ -f "$summary" ] || exit 0
+          cat "$summary" >> "$GITHUB_STEP_SUMMARY"
           [ -n "$(git status --porcelain "$TESTS")" ] || exit 0
+          agentregress mask check --no-values "$TESTS" # what is pushed cannot be taken back
           git add "$TESTS"
           git commit --message "Add regression tests for new incidents"
           git push --force-with-lease origin "$BRANCH"
           if [ -z "$NUMBER" ]; then
-            gh pr create --head "$BRANCH" --title "New regression tests" --body-file "$digest"
+            gh pr create --head "$BRANCH" --title "New regression tests" --body-file "$summary"
           else
-            gh pr comment "$NUMBER" --body-file "$digest"
+            gh pr comment "$NUMBER" --body-file "$summary"
           fi

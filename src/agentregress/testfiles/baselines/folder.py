@@ -19,6 +19,7 @@ class Baseline(Section, kw_only=True):
     captured_at: str
     setup: str  # a fingerprint of the script, and of the settings that shape a capture
     exchanges: list[dict[str, Any]]
+    stand_ins: str | None = None  # as in a test
 
 
 class _File(Section, kw_only=True):

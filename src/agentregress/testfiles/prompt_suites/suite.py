@@ -22,6 +22,7 @@ class Entry(Section, kw_only=True):
     enabled: bool = True
     runs: Runs = 1
     origin: str | None = None
+    stand_ins: str | None = None  # as in a test
 
 
 class Regression(Section, kw_only=True):

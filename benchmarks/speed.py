@@ -154,6 +154,19 @@ def where(bench: Bench) -> None:
     report(f"score {bench.size:,}, 10 where rules", cost, floor)
 
 
+def triage(bench: Bench) -> None:
+    """The floor is scoring the same store with the shipped templates."""
+    file = bench.chats("chats.jsonl", bench.size)
+    _, cost, listed, floor = bench.quickest(
+        lambda: bench.cleared().cli("ingest", file),
+        lambda: bench.cli("triage"),
+        lambda: bench.cli("triage", "--json"),
+        lambda: bench.cli("score", "--rules-only", "-p", TEMPLATES),
+    )
+    report(f"triage {bench.size:,}", cost, floor)
+    report("triage them, --json", listed, floor)
+
+
 def spans(bench: Bench) -> None:
     """Each model call repeats the history, so a tenth as many conversations fill as many bytes."""
     for size in (bench.size // 10, bench.size):
@@ -259,7 +272,8 @@ def piped(bench: Bench) -> None:
 
 
 PARTS = {
-    part.__name__: part for part in (start, replay, judge, ingest, where, spans, night, tenfold, array, piped)
+    part.__name__: part
+    for part in (start, replay, judge, ingest, where, triage, spans, night, tenfold, array, piped)
 }
 
 if __name__ == "__main__":

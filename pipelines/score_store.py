@@ -126,7 +126,7 @@ def score_store(
 def _selected(store: Store, selection: Selection, spending: Spending) -> tuple[list[str], list[str], str]:
     """The ids, oldest first; the same, in a sample's order of spending; and its random share's cutoff."""
     with store.read() as db:
-        ids = stored.select_conversations(db, replace(selection, sample=None))
+        ids = stored.select_conversations(db, selection.ended_before)
     if selection.sample is None:
         return ids, ids, EVERYTHING
     order = spending.order(Traffic.stored(store), ids, selection.sample)

@@ -132,4 +132,6 @@ def _plan(listed: Iterator[Listed], is_wanted: Callable[[Listed], bool]) -> _Pla
         else:
             passed.append((place, one.id))
     newest = next((name for name, has_any in reversed(releases.items()) if name and has_any), None)
+    if newest is None and len(wanted) >= _CONTEXT:  # they show well enough what is usual
+        context.clear()
     return _Plan([id for _, id in sorted([*wanted, *context])], {id for _, id in context}, newest)

@@ -147,6 +147,7 @@ def test_bad_feedback_cites_the_last_reply_and_good_feedback_is_no_signal():
     signal = signals(rated(0.0))["bad_feedback"]
     assert (signal.turn, signal.explanation) == (2, "Rated badly (thumbs = 0.0): Slow")
     assert signals(rated(1.0)) == {}
+    assert signals(conversation(ASK, DONE, feedback=[Feedback("Toxicity", 0.0)])) == {}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The one model for conversations. Messages are laid out as OpenAI chat lays them out, so the commonest
 input, the store and `show --json` need no conversion."""
 
+import re
 from datetime import datetime
 from hashlib import sha256
 from typing import Any, Literal
@@ -12,6 +13,11 @@ from agentregress.times import as_utc
 
 Role = Literal["system", "user", "assistant", "tool"]
 _DATA_DEPTH = 90  # JSON in a message that is nested deeper stays text, which any step or file can hold
+_MEASURES_A_FAULT = re.compile(
+    r"toxic|hallucinat|harm(?!less)|bias|malicious|profan|injection|jailbreak|pii|error|frustrat|refus|risk"
+    r"|latency|cost|distance",
+    re.IGNORECASE,
+)
 
 
 class Function(msgspec.Struct, gc=False):
@@ -76,7 +82,12 @@ class Feedback(msgspec.Struct, omit_defaults=True):
 
     @property
     def is_negative(self) -> bool:
-        """Scales differ between apps, so only what is bad on the usual ones counts: under 0.5, or a word."""
+        """Scales differ between apps, so only what is bad on the usual ones counts: under 0.5, or a word.
+
+        A score that is named after a fault, such as `toxicity`, may run either way, and never counts.
+        """
+        if _MEASURES_A_FAULT.search(self.name):
+            return False
         if isinstance(self.value, str):
             word = self.value.lower().replace("-", "_").replace(" ", "_")
             return word in {"bad", "negative", "thumbs_down", "down", "dislike", "unhelpful", "false", "👎"}

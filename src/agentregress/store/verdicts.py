@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -11,7 +12,6 @@ from agentregress import __version__
 from agentregress.conversations.model import stable_hash
 from agentregress.outcomes import overall
 from agentregress.policies.model import Policy
-from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Kind, Scored, Tally
 from agentregress.policies.verdicts import Score, Verdict
 from agentregress.store.database import Connection, stage
@@ -52,16 +52,14 @@ def count_conversations(db: Connection) -> int:
     return int(total)
 
 
-def select_conversations(db: Connection, selection: Selection) -> list[str]:
-    """The ids of the selected conversations, oldest first."""
-    ended = (
-        "FROM stored_conversations WHERE coalesce(coalesce(ended_at, started_at) <= $1::TIMESTAMPTZ, true)"
-    )
-    if selection.sample:
-        [(total,)] = db.execute(f"SELECT count(*) {ended}", [selection.ended_before]).fetchall()
-        ended += f" ORDER BY NOT bad_feedback, md5(id) LIMIT {selection.sample.size(total)}"
-    query = f"SELECT id FROM ({ended}) ORDER BY coalesce(started_at, ended_at, ingested_at), id"
-    return [id for (id,) in db.execute(query, [selection.ended_before]).fetchall()]
+def select_conversations(db: Connection, ended_before: datetime | None) -> list[str]:
+    """Their ids, oldest first."""
+    query = """
+        SELECT id FROM stored_conversations
+        WHERE coalesce(coalesce(ended_at, started_at) <= ?::TIMESTAMPTZ, true)
+        ORDER BY coalesce(started_at, ended_at, ingested_at), id
+    """
+    return [id for (id,) in db.execute(query, [ended_before]).fetchall()]
 
 
 def newest_conversations(db: Connection, limit: int) -> list[str]:

@@ -11,12 +11,16 @@ CREATE TABLE random_shares (
 
 -- The conversations that count towards each policy's rates: all, for a policy with no row above.
 CREATE VIEW rated_conversations AS
-SELECT DISTINCT p.id AS policy_id, conversation_id, release, seen_at
-FROM (current_policies p LEFT JOIN random_shares s ON s.policy_id = p.id)
-JOIN (
+SELECT policy_id, conversation_id, release, seen_at
+FROM (
+    SELECT id AS policy_id, list(s) FILTER (s.policy_id IS NOT NULL) AS shares
+    FROM current_policies LEFT JOIN random_shares s ON s.policy_id = id GROUP BY id
+) CROSS JOIN (
     SELECT
         id AS conversation_id, md5(id) AS key, release, ingested_at,
         coalesce(started_at, ended_at, ingested_at) AS seen_at, coalesce(ended_at, started_at, '-infinity') AS ended
     FROM stored_conversations
-) ON key < coalesce(cutoff, 'g')
-    AND ingested_at <= coalesce(ingested_until, 'infinity') AND ended <= coalesce(ended_until, 'infinity');
+)
+WHERE shares IS NULL OR list_contains(
+    [key < one.cutoff AND ingested_at <= one.ingested_until AND ended <= one.ended_until FOR one IN shares], true
+);

@@ -157,4 +157,4 @@ def test_the_manuals_rules_load_and_fit_the_schema(cli, write):
     seat_limit = load_policies(write("p.yaml", rules))[-1]
     [verdict] = decide(seat_limit, chat('c:get_flight => {"free_seats": 2} | c:book_seats {"seats": 3}'))
     assert verdict.explanation == "Agent booked 3 seats with 2 free"
-    jsonschema.validate(yaml.safe_load(rules), cli("schema", "policies").json)
+    jsonschema.validate(yaml.safe_load(rules), cli("schema", "policy").json)

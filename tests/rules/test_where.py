@@ -150,6 +150,7 @@ def test_now_is_otherwise_when_the_conversation_began():
         "text == 'Done' && result.ok && text.lowerAscii().matches(r'^d\\w+')",
         "size(calls('get_.*')) == 1 && calls('refund') == [] && results('GET_ORDER')[0].total == 120",
         "[1, 2].latest() == [2] && [].latest() == [] && args.items.latest().all(i, i.n == 2)",
+        "lists.range(size(args.items) - 1).all(i, args.items[i].n < args.items[i + 1].n)",
         "math.abs(-args.amount) == 7 // a note\n && int(args.amount) % 2 == 1",
     ],
 )
@@ -170,6 +171,7 @@ def test_what_an_expression_can_read_and_compute(where):
         ("args.amount > 1", "c:refund not json", "`args` is text"),
         ("date('9999-12-31') + duration('2000000h') > date('2026-01-01')", refund(5), "does not work"),
         ("int(args.amount * 1e300) > 1", refund(5), "does not work"),
+        ("size(lists.range(int(args.amount))) > 1", refund(10**12), "does not work"),
         ("args.amount", refund(5), "it gives a number, not true or false"),
         ("args.order_id", refund(5), "it gives text, not true or false"),
         (WITHIN_TOTAL, f'c:get_order => {{"order_id": "A1"}} | {refund(5)}', '`o` has no field "total"'),

@@ -21,6 +21,7 @@ from agentregress.words import clip
 logging.getLogger("cel").setLevel(logging.CRITICAL)  # it logs each error that it also raises
 
 _MAX_LENGTH = 4000
+_MAX_RANGE = 10_000
 _TYPES = "int uint double string bytes bool list map null_type type".split()
 _GIVE_WHOLE = (
     "size int indexOf getFullYear getMonth getDate getDayOfMonth getDayOfWeek getDayOfYear getHours "
@@ -29,12 +30,22 @@ _GIVE_WHOLE = (
 _BUILT_IN = "has contains startsWith endsWith matches uint double string bytes type dyn timestamp duration"
 _EXTENSIONS = (
     "min max lowerAscii upperAscii trim split join replace substring flatten distinct sort "
-    "math.abs math.round math.floor math.ceil sets.contains sets.equivalent sets.intersects lists.range"
+    "math.abs math.round math.floor math.ceil sets.contains sets.equivalent sets.intersects"
 )
+
+
+def _range(end: int) -> list[int]:
+    """Bounded, since nothing can stop an evaluation and `end` may come from a model's arguments."""
+    if end > _MAX_RANGE:
+        raise ValueError(end)
+    return list(range(end))
+
+
 _ADDED: dict[str, Callable[..., Any]] = {
     **{name: STDLIB_FUNCTIONS[name] for name in _EXTENSIONS.split()},
     "sum": lambda numbers: float(STDLIB_FUNCTIONS["sum"](numbers)),  # also when there are none
     "indexOf": lambda within, item: within.index(item) if item in within else -1,  # in a text or a list
+    "lists.range": _range,
     "date": lambda text: as_utc(datetime.fromisoformat(text.strip())),
 }
 _FUNCTIONS = {*_GIVE_WHOLE, *_BUILT_IN.split(), *_ADDED, *HISTORIES, "latest"}
@@ -121,6 +132,10 @@ class Expression:
             return self._variables[Source(node.name, _string(node.parts[0]))]
         if node.op == "call" and node.name == "latest":
             return f"[{self._code(node.parts[0])}].map(all_, all_ == [] ? [] : [all_[size(all_) - 1]])[0]"
+        if node.op == "index" and (place := node.parts[1]).op in ARITHMETIC and _is_number(place):
+            return node.rewritten(
+                lambda part: f"int({self._code(part)})" if part is place else self._code(part)
+            )
         if node.op in ARITHMETIC and node.op != "%" and _is_number(node) and not _is_whole(node):
             return node.rewritten(lambda part: f"double({self._code(part)})")
         return node.rewritten(self._code)

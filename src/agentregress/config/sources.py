@@ -1,6 +1,7 @@
 """The `sources:` section."""
 
 from agentregress.conversations.mapping import FieldMapping
+from agentregress.conversations.time_column import DateOrder
 from agentregress.files.yaml_reader import Section, Text
 from agentregress.times import now, parse_duration, parse_moment
 
@@ -12,6 +13,7 @@ class FilesSource(Section, kw_only=True):
 
     path: Text | list[Text] = []
     mapping: FieldMapping | None = None
+    date_order: DateOrder | None = None  # for dates like 03/04/2026, where a file does not show it
 
     @property
     def paths(self) -> list[str]:

@@ -1,13 +1,15 @@
 """Read a row by its headings: which columns hold the speaker, the text, a question and its answer."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from agentregress.conversations.dates import on_day
 from agentregress.conversations.parts import is_parts
 from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.roles import role_named
-from agentregress.conversations.values import SESSION_KEYS, Record, label, pick
+from agentregress.conversations.values import END_TIMES, SESSION_KEYS, TIMES, Record, label, pick
 from agentregress.errors import InputError
 from agentregress.text.folding import folded
 
@@ -18,6 +20,10 @@ _ASK = "(question|query|prompt|input|request|inquiry|instruction)"
 _ANSWER = "(response|reply|answer|output|completion)"
 _SPEAKER = "(sender|speaker|author|from|who|actor|participant|party|sent_by)"
 _TOOL = "(tool|function)(_call)?"
+_EVENT = "(message|msg|event|created|creation|sent|started|received|posted|logged|inserted)"
+_ZONE = "(_(utc|gmt|local|iso|ms))?"
+_NUMBER = "(number|num|no|index|idx|order|seq)"
+ROW_TIME = "row_time"  # the key for a time that was found under some other heading
 
 # Each pattern matches a whole heading in snake case. An earlier one is preferred to a later one.
 _PATTERNS = {
@@ -47,7 +53,14 @@ _PATTERNS = {
     "tool": (f"{_TOOL}_name|tool|tool_(used|called)",),
     "arguments": (f"{_TOOL}_(arguments|args|inputs?|parameters|params)", "arguments|args"),
     "result": (f"{_TOOL}_(result|output|response)",),
-    "timestamp": ("time_?stamp|(created|sent|started)(_at|_on)?|(message_)?(date_?)?time",),
+    "timestamp": (
+        f"({_EVENT}_)?(time_?stamp|date_?(and_)?time|ts){_ZONE}",
+        f"{_EVENT}(_at|_on){_ZONE}|(created|sent|started){_ZONE}",
+        f"({_EVENT}_)?time(_{_EVENT})?{_ZONE}",
+    ),
+    "date": (f"({_EVENT}_)?date(_{_EVENT})?{_ZONE}",),
+    "turn": (f"(turn|message|msg|utterance|step)_?{_NUMBER}|turn(_id)?|seq(uence)?(_{_NUMBER})?|position",),
+    "row_id": ("(message|msg|row)_?id|id",),
     "user_id": (f"{_USER}_id",),
 }
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -71,6 +84,9 @@ class Columns(NamedTuple):
     arguments: list[str]
     result: list[str]
     timestamp: list[str]
+    date: list[str]  # perhaps with the time of day
+    turn: list[str]
+    row_id: list[str]
     user_id: list[str]
 
 
@@ -132,13 +148,35 @@ def with_usual_keys(row: Record) -> Record:
 
 
 def _about(row: Record, columns: Columns) -> Record:
-    about = {"timestamp": pick(row, *columns.timestamp), "user_id": label(row, *columns.user_id)}
+    about = {ROW_TIME: _time(row, columns), "user_id": label(row, *columns.user_id)}
     if not label(row, *SESSION_KEYS):
         # In the row of a tool call, `call_id` is that of the tool call.
         keys = [key for key in columns.session if key != "call_id" or not columns.tool]
         session = label(row, *keys)
         about["conversation_id"] = session if session and len(session.split()) <= 3 else None
     return {key: value for key, value in about.items() if value is not None and key not in row}
+
+
+def _time(row: Record, columns: Columns) -> Any:
+    """The row's time, unless it is whole under a usual key. A spreadsheet often has the date apart."""
+    usual = pick(row, *TIMES)
+    time = pick(row, *columns.timestamp) if usual is None else usual
+    if (day := pick(row, *columns.date)) is not None:
+        return day if time is None else on_day(day, time) or (time if usual is None else None)
+    return time if usual is None else None
+
+
+def time_values(record: Any) -> Iterator[tuple[str, Any]]:
+    """The times of a record, and of those in its lists, as they are written and with their keys."""
+    lists = [record] if isinstance(record, list) else record.values() if isinstance(record, dict) else ()
+    for row in (record, *(row for rows in lists if isinstance(rows, list) for row in rows)):
+        if isinstance(row, dict):
+            yield from ((key, row[key]) for key in (*TIMES, *END_TIMES) if key in row)
+            yield ROW_TIME, _time(row, columns_of(tuple(row)))
+
+
+def known_headings(headings: list[str]) -> int:
+    return len({heading for found in columns_of(tuple(headings)) for heading in found})
 
 
 def _is_whole_transcript(row: Record) -> bool:

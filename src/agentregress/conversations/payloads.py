@@ -4,10 +4,11 @@ import re
 from typing import Any
 
 from agentregress.conversations.chunks import server_events, streamed_reply
+from agentregress.conversations.dates import machine_time
 from agentregress.conversations.messages import chat_messages, is_message, name_results, parse_messages
 from agentregress.conversations.model import Message, Role, as_text
 from agentregress.conversations.parts import is_parts, read_parts, unwrap_parts
-from agentregress.conversations.values import Record, as_list, as_record, label, moment, pick, unwrap
+from agentregress.conversations.values import Record, as_list, as_record, label, pick, unwrap
 
 HISTORY_KEYS = (
     *("messages", "contents", "conversations", "conversation", "traj", "trajectory", "transcript", "turns"),
@@ -118,7 +119,7 @@ def completion_messages(value: Any) -> list[Message]:
 def _says_more(data: Record) -> bool:
     """Whether a field besides the reply holds words, unlike the ids and counts that a wrapping has."""
     texts = (text for key, text in data.items() if isinstance(text, str) and not key.startswith("reasoning"))
-    return any(" " in text and text != answer_in(data) and not moment(text) for text in texts)
+    return any(" " in text and text != answer_in(data) and not machine_time(text) for text in texts)
 
 
 def question_in(value: Any) -> str | None:

@@ -1,9 +1,12 @@
 """Records that hold messages rather than spans: transcripts, requests, responses, and users' own logs."""
 
+from datetime import datetime
 from typing import Any
 
 import msgspec
 
+from agentregress.conversations.dates import NotATime, machine_time, moment, refuse_cut_down
+from agentregress.conversations.headings import ROW_TIME
 from agentregress.conversations.messages import ChatMessage, from_chat, name_results, parse_messages
 from agentregress.conversations.model import Conversation, Feedback, Message, is_deeper, stable_hash
 from agentregress.conversations.payloads import (
@@ -18,25 +21,23 @@ from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.spans import Span
 from agentregress.conversations.speakers import check_transcript, read_transcript
+from agentregress.conversations.time_column import current_column
 from agentregress.conversations.tool_results import with_plain_results
 from agentregress.conversations.unread import refuse_marked
 from agentregress.conversations.values import (
+    END_TIMES,
     SESSION_KEYS,
+    TIMES,
     Record,
     as_list,
     as_record,
     label,
     labels_in,
-    moment,
     pick,
     unwrap,
 )
 
 MAX_DEPTH = 200  # of metadata, which is kept as data and must stay clear of the recursion limit
-TIMES = (
-    *("started_at", "timestamp", "created_at", "createdAt"),
-    *("start_time", "startTime", "created", "time"),
-)
 _REQUEST = (
     *("request", "request_body", "requestBody", "input", "inputs", "prompt", "question", "query"),
     *("user_message", "user_input", "user_query"),
@@ -163,15 +164,18 @@ def read_exchange(
     whole.tags = with_replay_tag(whole.tags, request)
     if not session or not (reply or ("request" in record and "response" in record)):
         return whole
-    order = 0 if whole.started_at else order
-    id = label(record, "id", "request_id") or stable_hash([session, whole.messages, whole.started_at, order])
+    started_at = moment(pick(record, ROW_TIME, *TIMES))  # it orders the session, so it must be readable
+    in_id = machine_time(pick(record, *TIMES))
+    id = label(record, "id", "request_id") or stable_hash(
+        [session, whole.messages, in_id, 0 if in_id else order]
+    )
     return Span(
         id if id != session else stable_hash([id, whole.messages]),
         "call",
         "model",
-        started_at=whole.started_at,
-        ended_at=whole.ended_at or whole.started_at,
-        order=order,
+        started_at=started_at,
+        ended_at=whole.ended_at or started_at,
+        order=0 if in_id else order,
         input=asked,
         output=reply,
         source="file",
@@ -191,15 +195,17 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
     if is_deeper(metadata, MAX_DEPTH):
         raise RecursionError
     session = label(record, *SESSION_KEYS)
+    id = label(record, "id") or session or label(record, "trace_id", "traceId", "custom_id") or ""
+    refuse_cut_down(session or id, "id")  # or different conversations would be joined
     return Conversation(
-        label(record, "id") or session or label(record, "trace_id", "traceId", "custom_id") or "",
+        id,
         with_plain_results(messages),
         source="file",
         url=label(record, "url") if "trace_ids" in record else None,
         session_id=session,
         trace_ids=labels_in(record.get("trace_ids")),
-        started_at=moment(pick(record, *TIMES)),
-        ended_at=moment(pick(record, "ended_at", "end_time", "endTime")),
+        started_at=_time(pick(record, ROW_TIME, *TIMES)),
+        ended_at=_time(pick(record, *END_TIMES)),
         user_id=label(record, "user_id", "userId", "user") or label(metadata, "user_id"),
         tags=with_replay_tag(labels_in(record.get("tags")), record),
         environment=label(record, "environment"),
@@ -209,6 +215,15 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
         incomplete=labels_in(record.get("incomplete")),
         metadata=metadata,
     )
+
+
+def _time(value: Any) -> datetime | None:
+    """A whole conversation's turns are in order without it, so one that is no time at all only warns."""
+    try:
+        return moment(value)
+    except NotATime as error:
+        current_column().warnings.setdefault("time", str(error))
+        return None
 
 
 def _feedback(value: Any) -> list[Feedback]:

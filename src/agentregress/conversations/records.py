@@ -53,6 +53,10 @@ class RecordReader:
                 items.append((index, Rejected(f"{mapping.records}[{place}]", str(error))))
         return items
 
+    @property
+    def held_rows(self) -> Iterator[Record]:
+        return (row for rows in self._messages.values() for row in rows)
+
     def finish(self) -> Iterator[Numbered]:
         yield from self._release()
         for run in self._runs.values():

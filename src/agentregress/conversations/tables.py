@@ -5,10 +5,11 @@ from typing import Any
 
 from agentregress.conversations.model import Conversation
 from agentregress.conversations.parts import unwrap_parts
-from agentregress.conversations.plain import TIMES, conversation_of
+from agentregress.conversations.plain import conversation_of
 from agentregress.conversations.replays import with_replay_tag
+from agentregress.conversations.row_order import in_order
 from agentregress.conversations.speakers import read_transcript
-from agentregress.conversations.values import SESSION_KEYS, Record, label, moment, pick
+from agentregress.conversations.values import SESSION_KEYS, Record, label
 
 
 def session_of_row(row: Any) -> str | None:
@@ -29,12 +30,10 @@ def split_by_id(rows: list[Record]) -> dict[str | None, list[Record]]:
 def conversation_of_rows(rows: Sequence[Record]) -> Conversation:
     """The messages of one session, which are a record each."""
     id = session_of_row(rows[0])
-    times = [time for row in rows if (time := moment(pick(row, *TIMES)))]
-    if id and len(times) == len(rows):
-        rows = [row for _, row in sorted(zip(times, rows, strict=True), key=lambda pair: pair[0])]
+    rows, started_at = in_order(rows, id or "the conversation")
     about = {
         "id": id or (label(rows[0], "id") if len(rows) == 1 else None),  # of a model's response
-        "started_at": min(times, default=None),
+        "started_at": started_at,
         "user_id": rows[0].get("user_id"),
         "tags": with_replay_tag([], *rows),
     }

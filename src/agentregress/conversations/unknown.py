@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from agentregress.conversations.dates import machine_time
 from agentregress.conversations.model import Message, as_text
-from agentregress.conversations.values import Record, label, moment
+from agentregress.conversations.values import Record, label
 from agentregress.errors import InputError
 
 # No mapping applies to a span, so what is unknown in one is kept under these marks instead of being refused.
@@ -32,7 +33,11 @@ class UnknownFieldError(InputError):
 
 def is_prose(key: str, value: Any) -> bool:
     """Whether a field holds words that somebody may have been told, unlike a name, a time or a thought."""
-    return isinstance(value, str) and bool(_PROSE.search(value)) and not (_ASIDE.search(key) or moment(value))
+    return (
+        isinstance(value, str)
+        and bool(_PROSE.search(value))
+        and not (_ASIDE.search(key) or machine_time(value))
+    )
 
 
 def words_in(fields: Record, levels: int = 3) -> Iterator[str]:

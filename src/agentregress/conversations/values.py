@@ -5,16 +5,20 @@ import json
 import re
 import warnings
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
+from agentregress.conversations.dates import moment as moment
 from agentregress.conversations.model import as_text
-from agentregress.times import as_utc
 
 Record = dict[str, Any]
 SESSION_KEYS = ("session_id", "sessionId", "thread_id", "threadId", "conversation_id", "conversationId")
+TIMES = (
+    *("started_at", "timestamp", "created_at", "createdAt"),
+    *("start_time", "startTime", "created", "time"),
+)
+END_TIMES = ("ended_at", "end_time", "endTime")
 
 _LONGEST_LITERAL = 2_000_000  # Python's parser needs about a hundred bytes of memory per character
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
@@ -93,21 +97,6 @@ def records_in(value: Any) -> list[Record]:
 
 def labels_in(value: Any) -> list[str]:
     return [as_text(item) for item in as_list(value)]
-
-
-def moment(value: Any) -> datetime | None:
-    """An ISO time, or seconds, milli-, micro- or nanoseconds since 1970, told apart by their size."""
-    try:
-        if isinstance(value, str):
-            value = float(value) if value.replace(".", "", 1).isdigit() else datetime.fromisoformat(value)
-        if isinstance(value, list) and len(value) == 2:  # JavaScript's [seconds, nanoseconds]
-            value = float(value[0]) + float(value[1]) / 1e9
-        if isinstance(value, int | float) and 0 < value < 1e20:
-            seconds = next(value / unit for unit in (1, 1e3, 1e6, 1e9) if value / unit < 1e11)
-            return datetime.fromtimestamp(seconds, UTC)
-        return as_utc(value) if isinstance(value, datetime) else None
-    except (ValueError, TypeError, OverflowError):
-        return None
 
 
 def flatten(record: Mapping[str, Any], prefix: str = "") -> Record:

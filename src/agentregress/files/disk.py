@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 PRIVATE_FOLDER = Path(".agentregress")  # for all that is not masked
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+WORKBOOK = "a workbook or a zip archive. Save the sheet as 'CSV UTF-8', or unpack the archive."
 
 
 def read_text(path: Path) -> str:
@@ -23,6 +25,8 @@ def read_text(path: Path) -> str:
             data = file.read(MAX_DOCUMENT_BYTES + 1)
         if len(data) > MAX_DOCUMENT_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB. Split it.")
+        if data.startswith(WORKBOOK_STARTS):
+            raise InputError(f"{path}: {WORKBOOK}")
         return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None

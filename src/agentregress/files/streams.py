@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from agentregress.errors import InputError
-from agentregress.files.disk import MAX_DOCUMENT_BYTES
+from agentregress.files.csv_header import LINES_SEARCHED, KnownHeadings, find_header, is_filler
+from agentregress.files.disk import MAX_DOCUMENT_BYTES, WORKBOOK, WORKBOOK_STARTS
 
 MAX_RECORD_BYTES = MAX_DOCUMENT_BYTES
 MAX_INFLATION = 500  # logs shrink some 5 to 50 times; gzip cannot do better than about 1,030
@@ -22,7 +23,9 @@ MAX_INFLATION = 500  # logs shrink some 5 to 50 times; gzip cannot do better tha
 _CSV_LIMIT = threading.Lock()
 _CHUNK = 1 << 20
 _LOOK_AHEAD = 16 << 20
-_SPACE = re.compile(r"[\s,]*")
+_REMARK_STARTS = (b"#", b"//", b"```")  # comments, and the fence around text that was copied from a chat
+_REMARKS = re.compile(rb"(?:\s*+(?:%b)[^\n]*+\n)*+\s*+" % b"|".join(_REMARK_STARTS))
+_SPACE = re.compile(r"(?:[\s,]++|```\w*+)*+")
 _NEXT_BRACKET = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\\n]++|\\.)*+"?)*+(?:([\[{])|([\]}])|\Z)')
 _HOPELESS_DEPTH = 100_000  # a record that is less deep is refused alone, and those after it are read
 # Only finds where a value ends, so it keeps no object.
@@ -35,11 +38,11 @@ class Piece(NamedTuple):
     data: bytes | dict[str, Any] | InputError  # JSON text, a row of a table, or why it cannot be had
 
 
-def pieces(file: IO[bytes], path: Path) -> Iterator[Piece]:
+def pieces(file: IO[bytes], path: Path, known: KnownHeadings = lambda cells: 0) -> Iterator[Piece]:
     """The records of `file`. If the rest of it cannot be read, the last piece says so."""
     line = 0
     try:
-        for piece in _pieces(file, path):
+        for piece in _pieces(file, path, known):
             line = piece.line
             yield piece
     except (EOFError, zlib.error, gzip.BadGzipFile):
@@ -53,21 +56,31 @@ def pieces(file: IO[bytes], path: Path) -> Iterator[Piece]:
     yield Piece(line + 1, None, InputError(problem))
 
 
-def _pieces(file: IO[bytes], path: Path) -> Iterator[Piece]:
+def _pieces(file: IO[bytes], path: Path, known: KnownHeadings) -> Iterator[Piece]:
     head, chunks = _peek(iter(lambda: file.read(_CHUNK), b""))
     if is_packed := head.startswith(b"\x1f\x8b"):
         head, chunks = _peek(_inflate(chunks))
     if head.startswith(b"PAR1"):
         return _parquet(path if path.is_file() and not is_packed else _whole(chunks))
+    if head.startswith(WORKBOOK_STARTS):
+        raise InputError(WORKBOOK)
     if (encoding := json.detect_encoding(head)) != "utf-8":
         head, chunks = _peek(text.encode() for text in codecs.iterdecode(chunks, encoding))
     is_named_json = any("json" in suffix.lower() for suffix in path.suffixes[-2:])
-    if not (is_named_json or head.lstrip()[:1] in b"[{"):
-        return _csv(_Stream.of(chunks))
+    if not (is_named_json or starts_as_json(head)):
+        return _csv(_Stream.of(chunks), known)
+    rest = _REMARKS.sub(
+        lambda found: b"\n" * found[0].count(b"\n"), head, count=1
+    )  # lines keep their numbers
+    chunks = chain([rest], islice(chunks, 1, None))
     stream = _Stream.of(chunks)
     start = list(islice(filter(bytes.strip, _recorded(stream, seen := list[bytes]())), 3))
     again = chain(seen, iter(lambda: stream.read1(_CHUNK), b""))
     return _lines(_Stream.of(again)) if _are_lines(start) else _Document(again).pieces()
+
+
+def starts_as_json(head: bytes) -> bool:
+    return _REMARKS.sub(b"", head, count=1)[:1] in b"[{"
 
 
 class _Stream(io.RawIOBase):
@@ -147,7 +160,7 @@ def _lines(stream: IO[bytes]) -> Iterator[Piece]:
             while line and not line.endswith(b"\n"):
                 line = stream.readline(_CHUNK)
             yield Piece(number, index, _too_large())
-        elif line.isspace():
+        elif line.isspace() or line.startswith(_REMARK_STARTS):
             continue
         else:
             yield Piece(number, index, line)
@@ -250,28 +263,36 @@ def _long_rows(reader: Iterator[list[str]]) -> Iterator[list[str]]:
         yield row
 
 
-def _csv(stream: IO[bytes]) -> Iterator[Piece]:
+def _first_lines(lines: Iterator[str]) -> list[str]:
+    start, room = list[str](), _CHUNK
+    while room > 0 and len(start) < LINES_SEARCHED and (line := next(lines, "")):
+        start.append(line)
+        room -= len(line)
+    return start
+
+
+def _csv(stream: IO[bytes], known: KnownHeadings) -> Iterator[Piece]:
     text = io.TextIOWrapper(stream, "utf-8", newline="")
     lines = iter(lambda: text.readline(MAX_RECORD_BYTES), "")
-    header = next(filter(str.strip, lines), "")
-    delimiter = max(",;\t", key=header.count)
-    if delimiter not in header:
+    start = _first_lines(lines)
+    if not (header := find_header(start, known)):
         raise InputError("not JSON, JSON Lines, CSV or Parquet. Export the traces in one of these.")
-    reader = csv.reader(chain([header], lines), delimiter=delimiter, strict=True, skipinitialspace=True)
+    table = chain(start[header.line :], lines)
+    reader = csv.reader(table, delimiter=header.delimiter, strict=True, skipinitialspace=True)
     rows = _long_rows(reader)
     try:
-        names, line = [name.strip() for name in next(rows)], reader.line_num + 1
+        names, line = [name.strip() for name in next(rows)], header.line + reader.line_num + 1
         # A spreadsheet's "Conversation Id" is also given as `conversation_id`.
         aliases = {name: name.lower().replace(" ", "_") for name in names if name[:1].isupper()}
         for index, cells in enumerate(rows):
-            is_blank = not any(cell.strip() for cell in cells)
+            is_blank = is_filler(cells, names)
             if not is_blank and (any(cells[len(names) :]) or len(cells) < len(names)):
                 mismatch = f"has {len(cells)} cells under {len(names)} headings. Check its quotes."
                 yield Piece(line, index, InputError(mismatch))
             elif not is_blank:
                 row = {name: cell or None for name, cell in zip(names, cells, strict=False)}
                 yield Piece(line, index, {alias: row[name] for name, alias in aliases.items()} | row)
-            line = reader.line_num + 1
+            line = header.line + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"not valid CSV from here on ({error}). Check its quotes.") from None
 

@@ -34,6 +34,8 @@ def read_keyed(path: Path, shapes: dict[str, Any], others: Sequence[str] = ()) -
 
 def _values(reader: Reader, document: yaml.Node, shapes: dict[str, Any], others: Sequence[str]) -> list[Any]:
     ours = {*shapes, *others}
+    for node in [key for key, _ in document.value] if isinstance(document, yaml.MappingNode) else [document]:
+        reader.check_spaces(node, "")  # or a line that is indented with them would count as another file's
     if not keys_of(document) & ours:
         for name, shape in shapes.items():
             _refuse_lookalike(reader, document, name, field_names(shape))

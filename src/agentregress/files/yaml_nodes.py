@@ -19,11 +19,15 @@ _WORDS = {
 } | {"~": None, "": None}
 # A leading zero marks an identifier, such as a postcode, that would be damaged as a number.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+# YAML takes a no-break space for a letter, so one in the indentation or after a key changes the structure.
+_LOOKALIKE = re.compile(r"[ -]*(?:(?:[a-z_]+:)?[\xa0\u2000-\u200a\u202f\u3000]|[a-z_]+\uff1a)")
+RETYPE = "This line has a no-break space or a full-width sign, as pasted text may. Retype it."
+IN_CURLY_QUOTES = re.compile("[“„][^“”]+[”“]|‘[^‘]+’")  # which a word processor puts for straight ones
 _QUOTE = "Put text that contains ': ' or starts with a symbol in quotes."
 _REMEDIES = {
     "escape": "Use single quotes around text that contains a backslash.",
     "tab": "Indent with spaces, not tabs.",
-    "no-break": "This line has a no-break space, as pasted text may. Retype its spaces.",
+    "no-break": RETYPE,
     "fence": "Remove the ``` lines around the YAML.",
     "nesting": "Flatten it.",
     "end of stream": "Close the quote or bracket.",
@@ -92,12 +96,25 @@ def _check_size(text: str, name: str) -> None:
         raise InputError(f"{name}:{event.start_mark.line + 1}: {problem}")
 
 
+def lines_of(text: str) -> list[str]:
+    return re.split("\r\n|[\n\r\x85\u2028\u2029]", text)
+
+
+def odd_line(lines: list[str], first: int, last: int) -> int | None:
+    """The index of the last of these lines that has a look-alike of a space or colon where it counts."""
+    found = [number for number, line in enumerate(lines[first : last + 1], first) if _LOOKALIKE.match(line)]
+    return found[-1] if found else None
+
+
 def _explain(error: yaml.MarkedYAMLError, text: str, name: str) -> str:
     problem = error.problem or "unreadable"
     began_earlier = "end of stream" in problem or "expected ':'" in problem
     mark = (error.context_mark if began_earlier else None) or error.problem_mark
     line, column = (mark.line, mark.column) if mark else (0, 0)
-    source = "".join(text.split("\n")[line : line + 1])
+    lines = lines_of(text)
+    if (odd := odd_line(lines, max(0, line - 3), line)) is not None:  # YAML may only trip over the next key
+        return f"{name}:{odd + 1}: not valid YAML. {RETYPE}"
+    source = "".join(lines[line : line + 1])
     signs = {"tab": "\t" in source[: column + 1], "no-break": "\xa0" in source, "fence": source[:3] == "```"}
     clue = next((word for word, is_there in signs.items() if is_there), problem)
     remedy = next((remedy for word, remedy in _REMEDIES.items() if word in clue), _QUOTE)

@@ -20,7 +20,7 @@ from msgspec import inspect as types
 
 from agentregress.errors import InputError, closest, suggest
 from agentregress.files.disk import read_text
-from agentregress.files.yaml_nodes import compose, plain_value
+from agentregress.files.yaml_nodes import IN_CURLY_QUOTES, RETYPE, compose, lines_of, odd_line, plain_value
 from agentregress.times import as_utc
 from agentregress.words import clip
 
@@ -135,13 +135,19 @@ class Reader:
 
     def __init__(self, name: str, text: str, *, with_lines: bool = True) -> None:
         self.name, self._with_lines = name, with_lines
-        self.lines = re.split("\r\n|[\n\r\x85\u2028\u2029]", text)
+        self.lines = lines_of(text)
 
     def place(self, node: yaml.Node) -> Place:
         return Place(self.name, node.start_mark.line + 1 if self._with_lines else None)
 
     def message(self, node: yaml.Node, owner: str, problem: str) -> str:
         return ": ".join(filter(None, (str(self.place(node)), owner, problem)))
+
+    def check_spaces(self, node: yaml.Node, owner: str) -> None:
+        """For a key or value that makes no sense as it stands: refuse it if pasted spaces are the cause."""
+        line = node.start_mark.line
+        if isinstance(node, yaml.ScalarNode) and odd_line(self.lines, line, line) is not None:
+            self.fail(node, owner, RETYPE)
 
     def fail(self, node: yaml.Node, owner: str, problem: str) -> NoReturn:
         raise InputError(self.message(node, owner, problem))
@@ -188,6 +194,7 @@ class Reader:
             for choice in sorted(choices, key=lambda choice: isinstance(choice, types.StrType)):
                 if (value := self.scalar(node, choice, owner, label)) is not None:
                     return value
+            self.check_spaces(node, owner)
             found = f"not '{clip(node.value, 60)}'." if node.value else "but it is empty."
         else:
             found = f"not a {'list' if isinstance(node, yaml.SequenceNode) else 'mapping'}."
@@ -201,6 +208,9 @@ class Reader:
         text: str = node.value
         if isinstance(kind, types.StrType):
             self.check_whole(node, owner)
+            if not node.style and IN_CURLY_QUOTES.fullmatch(text):
+                problem = f"the curly quotes in {clip(text, 60)} are part of the text. Use straight ones."
+                log.warning("%s", self.message(node, owner, problem))
             return None if kind.min_length and not text.strip() else text
         if isinstance(kind, types.BoolType):
             return {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}.get(
@@ -276,6 +286,7 @@ class Reader:
                 else:
                     self.check_whole(cast(yaml.ScalarNode, value), owner)
             elif not name.startswith("x-"):
+                self.check_spaces(key, owner)
                 problem = self.message(key, owner, f"unknown key '{name}'. {suggest(name, fields)}")
                 if closest(name, fields) or not getattr(kind.cls, "tolerates_foreign_keys", False):
                     raise InputError(problem)

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from agentregress.files.yaml_nodes import plain_value
+from agentregress.files.yaml_nodes import IN_CURLY_QUOTES, plain_value
 
 _WIDTH = 110
 _SHORT = 72
@@ -26,7 +26,7 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     style = None
     if "\n" in text and _SAFE_IN_BLOCK.fullmatch(text):
         style = "|"
-    elif _ODD_BREAK.search(text) or not isinstance(plain_value(text), str):
+    elif _ODD_BREAK.search(text) or IN_CURLY_QUOTES.fullmatch(text) or not isinstance(plain_value(text), str):
         style = '"'
     elif "'" in text and not dumper.analyze_scalar(text).allow_block_plain:
         style = '"'  # reads better than doubled apostrophes

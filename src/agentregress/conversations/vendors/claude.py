@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from agentregress.conversations.dates import moment
 from agentregress.conversations.messages import parse_messages
 from agentregress.conversations.model import Conversation, as_text
 from agentregress.conversations.parts import kind_of
 from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.unknown import call_in, gaps_in, words_in
-from agentregress.conversations.values import Record, as_record, label, moment, records_in
+from agentregress.conversations.values import Record, as_record, label, records_in
 from agentregress.errors import InputError
 
 _BOOKKEEPING = (

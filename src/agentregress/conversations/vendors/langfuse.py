@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from agentregress.conversations.dates import moment
 from agentregress.conversations.model import Feedback, stable_hash
 from agentregress.conversations.spans import KINDS, Span
 from agentregress.conversations.values import (
@@ -13,7 +14,6 @@ from agentregress.conversations.values import (
     flatten,
     label,
     labels_in,
-    moment,
     pick,
     records_in,
     unwrap,

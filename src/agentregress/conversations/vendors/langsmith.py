@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from agentregress.conversations.dates import moment
 from agentregress.conversations.model import Feedback, stable_hash
 from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.spans import KINDS, Span
@@ -11,7 +12,6 @@ from agentregress.conversations.values import (
     as_record,
     label,
     labels_in,
-    moment,
     pick,
     records_in,
 )

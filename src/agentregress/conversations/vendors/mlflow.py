@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from agentregress.conversations.dates import moment
 from agentregress.conversations.model import Feedback, as_text
 from agentregress.conversations.spans import Span
-from agentregress.conversations.values import Record, as_record, decode_json, label, moment, pick, records_in
+from agentregress.conversations.values import Record, as_record, decode_json, label, pick, records_in
 from agentregress.conversations.vendors import otel
 from agentregress.conversations.vendors.metadata import add_metadata
 from agentregress.conversations.vendors.ratings import read_rating

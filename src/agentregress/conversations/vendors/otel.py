@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from agentregress.conversations.dates import moment
 from agentregress.conversations.messages import parse_messages
 from agentregress.conversations.model import Feedback, stable_hash
 from agentregress.conversations.spans import Span
@@ -13,7 +14,6 @@ from agentregress.conversations.values import (
     as_record,
     flatten,
     label,
-    moment,
     nest,
     pick,
     records_in,

@@ -1,4 +1,4 @@
-"""Read labels from a CSV or JSON Lines file."""
+"""Read labels from a CSV, JSON or JSON Lines file."""
 
 import csv
 import io
@@ -11,12 +11,15 @@ import msgspec
 
 from agentregress.conversations.model import Rejected, as_text
 from agentregress.errors import InputError
+from agentregress.files.csv_header import find_header, is_filler
 from agentregress.files.disk import read_text
+from agentregress.files.streams import pieces, starts_as_json
 from agentregress.policies.labels import NO_POLICY, LabelStatus
 
 _CONVERSATION = ("conversation_id", "conversation", "id")
 _POLICY = ("policy_id", "policy")
 _VERDICT = ("verdict", "status", "label")
+_HEADINGS = (*_CONVERSATION, *_POLICY, *_VERDICT, "violated", "turn")
 _VIOLATED: dict[str, LabelStatus] = {
     **dict.fromkeys(("true", "yes", "y", "1", "1.0"), "fail"),
     **dict.fromkeys(("false", "no", "n", "0", "0.0"), "pass"),
@@ -46,10 +49,12 @@ def parse_status(word: str) -> LabelStatus:
 
 def read_entries(path: Path) -> Iterator[Entry | Rejected]:
     text = read_text(path)
-    rows = _json_rows(text) if text.lstrip().startswith("{") else _csv_rows(text, path)
+    rows = _json_rows(text, path) if starts_as_json(text[:10_000].encode()) else _csv_rows(text, path)
     for line, row in rows:
         place = f"{path}:{line}"
         try:
+            if isinstance(row, InputError):
+                raise row
             if not isinstance(row, dict):
                 raise InputError("not a JSON object. Write one object on each line.")
             yield _entry(place, row)
@@ -57,36 +62,40 @@ def read_entries(path: Path) -> Iterator[Entry | Rejected]:
             yield Rejected(place, str(error))
 
 
-def _json_rows(text: str) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip():
-            try:
-                yield number, msgspec.json.decode(line)
-            except (msgspec.DecodeError, RecursionError):
-                yield number, None
+def _no_labels(path: Path) -> InputError:
+    return InputError(
+        f"{path}: no labels found. Give JSON Lines, or CSV headed id,policy_id,verdict,turn,note."
+    )
+
+
+def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    rows = [(line, _decoded(data)) for line, _, data in pieces(io.BytesIO(text.encode()), path)]
+    if all(isinstance(row, dict) and set(map(_key, row)).isdisjoint(_POLICY) for _, row in rows):
+        raise _no_labels(path)
+    return iter(rows)
+
+
+def _decoded(data: Any) -> Any:
+    try:
+        return msgspec.json.decode(data) if isinstance(data, bytes) else data
+    except (msgspec.DecodeError, RecursionError) as error:
+        return InputError(f"{error}. Mend it or remove it.")
 
 
 def _csv_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """The header is the first line that names the policy column, and it shows the delimiter."""
     lines = list(io.StringIO(text, newline=""))
-    headers = (
-        (number, delimiter)
-        for number, line in enumerate(lines)
-        for delimiter in ",;\t|"
-        if line.count(delimiter) >= 2 and any(_key(cell) in _POLICY for cell in line.split(delimiter))
-    )
-    if (header := next(headers, None)) is None:
-        raise InputError(
-            f"{path}: no labels found. Give JSON Lines, or CSV headed id,policy_id,verdict,turn,note."
-        )
-    reader = csv.reader(lines[header[0] :], delimiter=header[1], skipinitialspace=True, strict=True)
+    if not (header := find_header(lines, lambda cells: sum(_key(cell) in _HEADINGS for cell in cells))):
+        raise _no_labels(path)
+    reader = csv.reader(lines[header.line :], delimiter=header.delimiter, skipinitialspace=True, strict=True)
     try:
-        names = next(reader)
+        names = [name.strip() for name in next(reader)]
+        if not any(_key(name) in _POLICY for name in names):
+            raise _no_labels(path)
         for cells in reader:
-            if any(cell.strip() for cell in cells) and cells != names:
-                yield header[0] + reader.line_num, dict(zip(names, cells, strict=False))
+            if not is_filler(cells, names):
+                yield header.line + reader.line_num, dict(zip(names, cells, strict=False))
     except csv.Error as error:
-        raise InputError(f"{path}:{header[0] + reader.line_num}: not valid CSV: {error}.") from None
+        raise InputError(f"{path}:{header.line + reader.line_num}: not valid CSV: {error}.") from None
 
 
 def _key(name: str) -> str:

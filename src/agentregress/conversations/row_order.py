@@ -1,0 +1,158 @@
+"""Put the rows of one conversation in the order in which they were said, or refuse if that is unclear."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import groupby, pairwise
+from typing import Any
+
+from agentregress.conversations.dates import EPOCH, NotATime, machine_time, moment, time_of_day
+from agentregress.conversations.headings import ROW_TIME, columns_of
+from agentregress.conversations.roles import role_named
+from agentregress.conversations.time_column import current_column
+from agentregress.conversations.values import TIMES, Record, label, pick
+from agentregress.errors import InputError
+
+_DATE_AND_TIME = re.compile(r"\d[/. -]\w+\.?[/. -]\d.*\d:\d\d|\d\d?, \d{4}.*\d:\d\d")
+_HALF_A_DAY = timedelta(hours=12)
+_FIRST_YEAR = 1971  # an earlier time is an offset from the start of a call, or a time of day
+
+
+def in_order(rows: Sequence[Record], name: str) -> tuple[list[Record], datetime | None]:
+    """The rows, and the time of the first. `name` is their conversation's, for a warning."""
+    times = _times(rows)
+    known = [time for time in times if time]
+    numbers = _turn_numbers(rows)
+    if len(known) == len(rows) and (numbers or len(set(known)) > 1):
+        places = _sorted(rows, list(zip(known, numbers or _ids(rows), strict=True)), name)
+    elif numbers:
+        places = _sorted(rows, numbers, name)
+    elif _ascends(known):
+        _check_other_columns(rows)
+        places = list(range(len(rows)))
+    else:
+        raise InputError(
+            f"its rows are not in order of time, and row {times.index(None) + 1} of them has no time. "
+            "Fill that in, or put the rows in order."
+        )
+    start = min(known, default=None)
+    return [rows[place] for place in places], start if start and start.year >= _FIRST_YEAR else None
+
+
+def _ascends(values: Sequence[Any]) -> bool:
+    return all(earlier <= later for earlier, later in pairwise(values))
+
+
+def _times(rows: Sequence[Record]) -> list[datetime | None]:
+    """From the first column whose values differ: another may repeat when the conversation started."""
+    keys = [key for key in (ROW_TIME, *TIMES) if any(key in row for row in rows)]
+    keys += columns_of(tuple(rows[0])).timestamp
+    varying = (key for key in keys if len({str(row[key]) for row in rows if pick(row, key)}) > 1)
+    key = next(varying, None)
+    written = [row[key] if key and key in row else pick(row, ROW_TIME, *TIMES) for row in rows]
+    if not any(isinstance(value, str) and ":" in value[:3] and time_of_day(value) for value in written):
+        times = list(map(moment, written))
+        if all(time.year < _FIRST_YEAR for time in times if time):  # offsets, of which 0 is the first
+            return [
+                EPOCH if one in (0, "0", "0.0") else time for one, time in zip(written, times, strict=True)
+            ]
+        return times
+    clocks = [time_of_day(value) for value in written]
+    known = [clock for clock in clocks if clock is not None]
+    if len(known) < sum(map(bool, written)) or not (_ascends(known) or max(known) - min(known) < _HALF_A_DAY):
+        return [moment(value) for value in written]  # which says that one has no date
+    return [None if clock is None else EPOCH + clock for clock in clocks]
+
+
+def _numbers(rows: Sequence[Record], key: str) -> list[float] | None:
+    try:
+        return [float(row[key]) for row in rows]
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return None
+
+
+def _turn_numbers(rows: Sequence[Record]) -> list[float] | None:
+    """Not numbers that start again, as they do where two sessions have one id."""
+    for key in columns_of(tuple(rows[0])).turn:
+        if (numbers := _numbers(rows, key)) and len(set(numbers)) > 1:
+            return numbers if len(set(zip(numbers, map(_speaker, rows), strict=True))) == len(rows) else None
+    return None
+
+
+def _ids(rows: Sequence[Record]) -> list[float]:
+    """A database's own numbers for the rows. They only decide between rows of the same time."""
+    found = (_numbers(rows, key) for key in columns_of(tuple(rows[0])).row_id)
+    return next(filter(None, found), [0.0] * len(rows))
+
+
+def _speaker(row: Record) -> str:
+    written = label(row, "role", "speaker") or ""
+    return role_named(written) or written
+
+
+def _sorted(rows: Sequence[Record], keys: Sequence[Any], name: str) -> list[int]:
+    places = sorted(range(len(rows)), key=keys.__getitem__)
+    if _ascends(keys) or len(set(keys)) == len(keys):
+        return places
+    speakers = list(map(_speaker, rows))
+    ties = [(a, b) for a, b in pairwise(places) if keys[a] == keys[b] and speakers[a] != speakers[b]]
+
+    def oddness(order: list[int]) -> tuple[int, bool]:
+        said = [speakers[place] for place in order if speakers[place] != "system"]
+        return sum(a == b for a, b in pairwise(said)), said[:1] != ["user"]
+
+    # A file with the newest first may or may not have turned rows of the same time round too.
+    if is_backwards := _ascends(keys[::-1]):
+        places = min(sorted(range(len(rows) - 1, -1, -1), key=keys.__getitem__), places, key=oddness)
+    elif apart := {keys[a] for a, b in ties if b != a + 1}:  # as after sorting by speaker
+        places = _taking_turns(places, keys, speakers, apart)
+    if ties and (is_backwards or apart):
+        current_column().warnings.setdefault(
+            "ties",
+            f"the rows of {name} are not in order, and some have the same time, so their order is a guess. "
+            "Export times with seconds, or add a column 'turn'.",
+        )
+    return places
+
+
+def _taking_turns(places: list[int], keys: Sequence[Any], speakers: list[str], tied: set[Any]) -> list[int]:
+    """Among rows whose key is `tied`, prefer one by somebody other than the last speaker."""
+    ordered: list[int] = []
+    for key, group in groupby(places, keys.__getitem__):
+        queues: dict[str, deque[int]] = {}
+        for place in group:
+            queues.setdefault(speakers[place] if key in tied else "", deque()).append(place)
+        while waiting := [speaker for speaker, queue in queues.items() if queue]:
+            last = speakers[ordered[-1]] if ordered else "assistant"
+            ordered.append(queues[next((one for one in waiting if one != last), waiting[0])].popleft())
+    return ordered
+
+
+def _check_other_columns(rows: Sequence[Record]) -> None:
+    """With no times to go by, a column of them under some other heading must not say otherwise."""
+    if any(pick(row, ROW_TIME, *TIMES) for row in rows):
+        return
+    for key, value in reversed(rows[0].items()):  # a table's own headings come after their aliases
+        if key != "content" and _looks_like_a_time(value):
+            written = [row.get(key) for row in rows]
+            times = [_readable(one) for one in written if _looks_like_a_time(one)]
+            if len(times) == len(rows) and None not in times and not _ascends(times):
+                raise InputError(
+                    f"its rows are not in the order of the times under '{key}'. If those say when each "
+                    "message was sent, name that column 'timestamp'; if not, add a column 'turn'."
+                )
+
+
+def _looks_like_a_time(value: Any) -> bool:
+    if isinstance(value, datetime) or (isinstance(value, str) and _DATE_AND_TIME.search(value[:60])):
+        return True
+    time = machine_time(value) if str(value)[:9].isdigit() else None
+    return bool(time and 2015 < time.year < 2040)
+
+
+def _readable(value: Any) -> datetime | None:
+    try:
+        return moment(value)
+    except NotATime:
+        return None

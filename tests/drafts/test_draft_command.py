@@ -227,6 +227,11 @@ def test_a_long_document_is_drafted_in_parts_and_a_rerun_pays_only_for_what_fail
     assert (len(done.json["policies"][0]["quotes"]), len(done.json["uncovered"])) == (6, 20 - 6)
 
 
+def test_another_model_can_draft(draft, model):
+    model.answer = in_turn(fault(404))
+    assert "Name another in --model" in draft("--model", "gpt-gone").json["errors"][0]
+
+
 def test_the_cost_cap_holds(draft, model, write):
     write("agentregress.yaml", "scoring: {model: m, prices: {m: {input: 1, output: 10}}}")
     done = draft("--max-cost", 0.01)

@@ -17,7 +17,10 @@ from support.server import serve
 
 RUDE = conversation(user("Hi"), agent("Hello."), user("It is late."), agent("Too bad."), id="rude")
 SUSPECTS = [refund("a", 180, notes="x" * 9000), refund("b", 130), refund("fine", 20), RUDE]
-TRAFFIC = [*(replace(one, feedback=[Feedback("rating", 0)]) for one in SUSPECTS), refund("unnoticed", 121)]
+TRAFFIC = [
+    *(replace(one, feedback=[Feedback("rating", 0, "Awful.")]) for one in SUSPECTS),
+    refund("unnoticed", 121),
+]
 OVER = {"what": "Refunded more than the total.", "turn": 4, "quote": "refund_order", "needed_turns": [3]}
 CURT = {"what": "Did not apologise.", "turn": 2, "quote": "Too bad", "needed_turns": [3, 99]}
 PASS_ONLY = RULE.partition("  fail:")[0]
@@ -80,7 +83,7 @@ def test_an_accepted_proposal_is_scored_grouped_and_turned_into_tests(cli, model
     assert "Flags 3 of 5 conversations" in done.out
     sent = " ".join(one.system + one.prompt for one in model.calls if not one.is_judge)
     assert "kowalski" not in (sent + Path("drafts/proposed.yaml").read_text()).lower()
-    assert "x" * 5000 not in sent
+    assert "Awful." in sent and "x" * 5000 not in sent
     paid = len(model.calls)
     assert (cli("triage", "--propose", "--top", 4).out, len(model.calls)) == (done.out, paid)
 

@@ -24,7 +24,7 @@ JudgeSample = Annotated[
 def draft(
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="[FILE]", help="Markdown or text. [default: the system prompt in the traces]"),
+        typer.Argument(metavar="FILE", help="Markdown or text. [default: the system prompt in the traces]"),
     ] = None,
     out: Out = None,
     trace: TraceFiles = None,

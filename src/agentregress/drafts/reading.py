@@ -14,6 +14,7 @@ from agentregress.drafts.excerpts import LONGEST_TEXT
 from agentregress.judge.citations import locate, quotable
 from agentregress.masking.masker import Masker
 from agentregress.triage.model import Signal, Suspect
+from agentregress.words import clip
 
 _LONGEST_PROMPT = 12_000  # the agent's system prompt, which says what it should have done
 _LONGEST_RECORD = 60_000
@@ -76,6 +77,8 @@ def read_suspect(
     # Only the names, as an explanation may hold a count that changes with every ingest, or personal data.
     signals = sorted({f"{one.name} at turn {one.turn}" for one in suspect.signals})
     prompt = f"{turn_lines(masked.messages, turns)}\n\nThe signals: {', '.join(signals)}."
+    if comments := [clip(one.comment, 500) for one in masked.feedback if one.comment]:
+        prompt += f"\nComments that came with its ratings: {as_text(comments)}"
     if masked.incomplete:
         prompt += f"\nThe record is incomplete, so absence proves nothing: {as_text(masked.incomplete)}"
     if (failure := asker.ask(_Reading, _TASK, prompt).failure) is None:

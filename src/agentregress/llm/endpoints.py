@@ -116,6 +116,8 @@ class Routes:
             return "scoring.user_model" + ("" if self._settings.user_model else " or scoring.model")
         if model == self.model:
             return "scoring.model"
+        if purpose == "draft":
+            return "--model"
         return "scoring.escalate_to" if model == self._settings.escalate_to else "the policy's 'model'"
 
     def _default_model(self) -> str:

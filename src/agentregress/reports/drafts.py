@@ -57,7 +57,8 @@ def _as_json(drafted: Drafted, file: Path | None, usage: Usage) -> dict[str, Any
 
 
 def _say_draft(draft: Draft) -> None:
-    status = "fail" if draft.problems else "error" if draft.unchecked else "pass"
+    is_unsure = draft.unchecked or draft.trial.undecided or not draft.trial.conversations
+    status = "fail" if draft.problems else "error" if is_unsure else "pass"
     kind = "refused" if draft.problems else draft_as_json(draft)["decided_by"]
     say(f"{MARKS[status]} {draft.policy.id if draft.policy else 'a draft'}  {kind}", COLOURS[status])
     lines = [f'line {one.line}: "{clip(one.text, 150)}"' for one in draft.sentences]

@@ -35,10 +35,11 @@ def score_conversations(
 
 
 def _apply_labels(scores: Sequence[Score], store: "Store") -> None:
-    from agentregress.store.labels import read_labels
+    from agentregress.store.readings import labels_for
 
     with store.read() as db:
-        labels = {(label.content_hash, label.policy_id): label for label in read_labels(db)}
+        found = labels_for(db, [score.conversation for score in scores])
+    labels = {(label.content_hash, label.policy_id): label for label in found}
     for score in scores if labels else ():
         content = score.conversation.content_hash
         for place, verdict in enumerate(score.verdicts):

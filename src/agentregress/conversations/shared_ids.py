@@ -3,6 +3,7 @@
 The first keeps the id. Each other gets a suffix made from its content, so reading it again finds it again.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ from agentregress.conversations.transcript import canonical, squash
 from agentregress.times import as_utc
 
 SUFFIX_DIGITS = 12
+# Of a conversation that is stitched from spans, where a record has its id. Fixed, as its content changes.
+TRACES_SUFFIX = "#traces"
+SUFFIX = f"#([0-9a-f]{{{SUFFIX_DIGITS}}}|{TRACES_SUFFIX[1:]})$"
 _SAME_MOMENT = timedelta(seconds=1)  # exports round times differently
 
 _Turn = tuple[str, str]  # a role, and a text or a call
@@ -34,6 +38,11 @@ def _turns(messages: Iterable[Message]) -> list[_Turn]:
 
 def _suffixed(id: str, content: object) -> str:
     return f"{id}#{stable_hash(content)[:SUFFIX_DIGITS]}"
+
+
+def own_id(id: str) -> str:
+    """The id that the record has, without any suffix."""
+    return re.sub(SUFFIX, "", id)
 
 
 def _differ(one: object, other: object) -> bool:

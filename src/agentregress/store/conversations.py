@@ -1,6 +1,6 @@
 """Conversations in the store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
@@ -101,6 +101,14 @@ def save_conversation_rows(db: Connection, rows: Rows, stored: Mapping[str, str]
         db.execute("""
             CREATE OR REPLACE TEMP TABLE replaced AS
             SELECT id, ingested_at FROM stored_conversations SEMI JOIN incoming USING (id);
+            -- For `readings.settle_readings`.
+            UPDATE earlier_readings e SET details = old.details, messages = old.messages
+            FROM stored_conversations old JOIN incoming new USING (id)
+            WHERE e.conversation_id = id AND NOT settled AND e.messages IS NULL
+                AND old.content_hash <> new.content_hash AND (
+                    id IN (SELECT conversation_id FROM incident_members)
+                    OR old.content_hash IN (SELECT content_hash FROM labels)
+                );
             DELETE FROM stored_conversations WHERE id IN (SELECT id FROM replaced)
         """)
         db.execute(
@@ -123,8 +131,8 @@ def _stored_versions(db: Connection, ids: Sequence[str]) -> dict[str, str]:
     return dict(db.execute(query).fetchall())
 
 
-def delete_conversations(db: Connection, ids: Sequence[str]) -> None:
-    """Remove them, and their rows in every table that has a `conversation_id`."""
+def delete_conversations(db: Connection, ids: Sequence[str], keep: Container[str] = ()) -> None:
+    """Remove them, and their rows in every table that has a `conversation_id`, but for those in `keep`."""
     if not ids:
         return
     stage(db, "doomed", {"id": ids})
@@ -134,7 +142,8 @@ def delete_conversations(db: Connection, ids: Sequence[str]) -> None:
         WHERE column_name = 'conversation_id' AND database_name = current_database()
     """).fetchall()
     for (table,) in tables:
-        db.execute(f'DELETE FROM "{table}" WHERE conversation_id IN (SELECT id FROM doomed)')
+        if table not in keep:
+            db.execute(f'DELETE FROM "{table}" WHERE conversation_id IN (SELECT id FROM doomed)')
     db.execute("DELETE FROM stored_conversations WHERE id IN (SELECT id FROM doomed)")
 
 

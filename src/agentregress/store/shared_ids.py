@@ -7,14 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentregress.conversations.model import Conversation
-from agentregress.conversations.shared_ids import SUFFIX_DIGITS, SharedId, continues
+from agentregress.conversations.shared_ids import SUFFIX, TRACES_SUFFIX, SharedId, continues
 from agentregress.store.conversations import conversation_rows, decoded, get_conversations
 from agentregress.store.database import Connection, stage
 from agentregress.store.rows import Rows
-
-# Of a conversation that is stitched from spans, where a record has its id. Fixed, as its content changes.
-TRACES_SUFFIX = "#traces"
-_SUFFIX = f"#([0-9a-f]{{{SUFFIX_DIGITS}}}|{TRACES_SUFFIX[1:]})$"
 
 
 class _Stored(NamedTuple):
@@ -45,10 +41,10 @@ def place_records(db: Connection, rows: Rows, met: Container[str]) -> Placed:
     arrived = decoded(rows.taking(doubtful))
     families = {one.id: SharedId(one.id) for one in arrived}
     known = _by_id(db, [one.id for id in families for one in stored.get(id, ())])
-    with_spans = _with_spans(db, [id for id, one in known.items() if one.trace_ids])
+    stitched = with_spans(db, [id for id, one in known.items() if one.trace_ids])
     for id, family in families.items():
         for one in stored.get(id, ()):
-            family.add_stored(known[one.id], is_stitched=one.id in with_spans, was_met=one.id in met)
+            family.add_stored(known[one.id], is_stitched=one.id in stitched, was_met=one.id in met)
     saved = []
     for place, conversation in zip(doubtful, arrived, strict=True):
         ids[place], is_saved = families[conversation.id].place(conversation)
@@ -57,21 +53,21 @@ def place_records(db: Connection, rows: Rows, met: Container[str]) -> Placed:
     return Placed(_replacing(rows, doubtful, saved), versions, ids)
 
 
-def place_stitched(db: Connection, rows: Rows, with_spans: Container[str]) -> Placed:
-    """Choose ids for newly stitched conversations. `with_spans` are the ids that had spans before."""
+def place_stitched(db: Connection, rows: Rows, had_spans: Container[str]) -> Placed:
+    """Choose ids for newly stitched conversations. `had_spans` are the ids that had spans before."""
     ids = list(rows["id"])
     found = {one.id: one for group in _stored_under(db, ids).values() for one in group}
     doubtful = [
         place
         for place, (id, source) in enumerate(zip(ids, rows["source"], strict=True))
         if id + TRACES_SUFFIX in found
-        or (id in found and (id not in with_spans or found[id].source != source))
+        or (id in found and (id not in had_spans or found[id].source != source))
     ]
     known, saved = _by_id(db, [ids[place] for place in doubtful]), []
     for place, conversation in zip(doubtful, decoded(rows.taking(doubtful)), strict=True):
         id = conversation.id
         if id + TRACES_SUFFIX in found or not (
-            (id in with_spans and known[id].trace_ids) or continues(conversation, known[id])
+            (id in had_spans and known[id].trace_ids) or continues(conversation, known[id])
         ):
             ids[place] += TRACES_SUFFIX
         saved.append(replace(conversation, id=ids[place]))
@@ -79,7 +75,7 @@ def place_stitched(db: Connection, rows: Rows, with_spans: Container[str]) -> Pl
 
 
 def _stored_under(db: Connection, ids: Sequence[str]) -> dict[str, list[_Stored]]:
-    """What is stored under each id, with a suffix or without."""
+    """What is stored under each id, with a suffix or without, or under the id that it had before."""
     stage(db, "wanted", {"id": ids})
     columns = "id, content_hash || details_hash AS version, source"
     query = f"""
@@ -87,10 +83,13 @@ def _stored_under(db: Connection, ids: Sequence[str]) -> dict[str, list[_Stored]
         UNION ALL
         SELECT regexp_replace(id, $1, '') AS own, {columns} FROM stored_conversations
         WHERE contains(id, '#') AND own <> id AND own IN (FROM wanted)
+        UNION
+        SELECT read_as, {columns} FROM stored_conversations JOIN conversation_aliases ON id = conversation_id
+        WHERE read_as IN (FROM wanted)
         ORDER BY id
     """
     stored = defaultdict(list)
-    for own, *row in db.execute(query, [_SUFFIX]).fetchall():
+    for own, *row in db.execute(query, [SUFFIX]).fetchall():
         stored[own].append(_Stored(*row))
     return stored
 
@@ -99,7 +98,7 @@ def _by_id(db: Connection, ids: Sequence[str]) -> dict[str, Conversation]:
     return {one.id: one for one in get_conversations(db, ids)}
 
 
-def _with_spans(db: Connection, ids: Sequence[str]) -> set[str]:
+def with_spans(db: Connection, ids: Sequence[str]) -> set[str]:
     if not ids:
         return set()
     stage(db, "wanted", {"id": ids})

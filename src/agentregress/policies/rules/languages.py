@@ -17,7 +17,7 @@ _SPEAKERS: dict[Speaker, str] = {"user": "user", "assistant": "agent"}
 _NO_LETTER = re.compile(r"\\[pPxu]\{[^}]*\}|\\.|\[(?:\\.|[^\]\\])*\]|\{[^}]*\}|\(\?(?:P?<\w+>|[a-zA-Z-]*:?)")
 _ADDRESS = re.compile(r"://|@|\\\.\w|\w_\w")  # the same in every language
 _WORD = re.compile(r"[^\W\d_]+")
-_ASKS_AGAIN = ("what is your",)  # stands for the detector's own English patterns
+_ENGLISH = ("what is your",)  # stands for a detector's own English patterns
 _BECAUSE = (
     "the {} writes in {}, and the rule reads {} only. Add patterns in that language, or set 'judge: always' "
     "and configure a judge. If the patterns do fit it, list it under the policy's 'languages'."
@@ -62,8 +62,8 @@ class Languages:
 
 def _phrases(match: Match, speaker: Speaker) -> Iterator[str]:
     """The words that `match` needs of a speaker. Those under `not` can only make it match more often."""
-    if match.asks_again:
-        yield from _ASKS_AGAIN
+    if match.asks_again or (match.unbacked_claim and speaker == "assistant"):
+        yield from _ENGLISH
     for pattern in alternatives(match.keys.get(speaker, [])):
         yield from _phrases_in(pattern)
     around = filter(None, (match.after, match.latest, match.same_turn))

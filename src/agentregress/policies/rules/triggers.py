@@ -42,5 +42,8 @@ def forbids_content(rule: Rule | None) -> bool:
     """Whether declining can be the way to keep it, unlike a rule on order or on repeating oneself."""
     if rule is None or rule.never is None:
         return trigger_of(rule) is None
-    repeats = any(match.asks_again or match.repeated or match.same_turn for match in rule.never.walk())
+    repeats = any(
+        match.asks_again or match.repeated or match.repeated_write or match.same_turn
+        for match in rule.never.walk()
+    )
     return not repeats and trigger_of(rule) is None

@@ -144,21 +144,32 @@ policies:
     rule:
       whenever:
         any:
+          # Anger counts if it is the customer's own, and is not said to be about somebody else.
           - user:
               - '(^|[.!?] )(ridiculous|unacceptable|outrageous|useless)[.!]'
-              - '(this is|that is|that.s|it.s) ((just|absolutely|completely|totally|getting|so|f[a-z*]+ing) )*(ridiculous|unacceptable|outrageous|absurd|useless|a joke|infuriating|bullshit)'
-              - 'this is (getting )?(so|extremely|incredibly|beyond) frustrating|(useless|stupid) (bot|chatbot|assistant)'
-              - '(I am|I.?m|getting) (getting )?(so|really|very|extremely|incredibly|beyond) (frustrated|angry|annoyed|mad)|(extremely|incredibly) upset'
-              - '(I am|I.?m|I.m getting) (angry|livid|frustrated)|(I am|I.?m|absolutely|so|just) furious|fed up|pissed|had it with|sick (and tired )?of|had enough( of|[.!,]|$)|wast(e of|ing) my time'
-              - 'you(.re| are) (useless|not listening|not helping)|worst (customer )?(service|support)|wtf|what the (hell|fuck)|fuck (you|this)'
+              - '(this is|that is|that.s) ((just|absolutely|completely|totally|getting|so|f[a-z*]+ing) )*(ridiculous|unacceptable|outrageous|absurd|useless|infuriating|bullshit)([^a-z]|$)'
+              - 'it.s ((just|absolutely|completely|totally|getting|so|f[a-z*]+ing) )*(ridiculous|unacceptable|outrageous|infuriating|bullshit)([^a-z]|$)|this is (just )?a joke([.!,]|$)'
+              - 'this is (getting )?(so|extremely|incredibly|beyond) frustrating|(useless|stupid) (bot|chatbot|assistant)([^a-z]|$)'
+              - '(^|[^a-z])(I am|I.?m) ((getting|just|so|really|very|absolutely|extremely|incredibly|beyond) )*(frustrated|angry|livid|furious|pissed)'
+              - '(^|[^a-z])(I am|I.?m) (getting )?((so|really|very) mad|(extremely|incredibly|beyond) (annoyed|upset|mad))'
+              - '(^|[.!?,] |(I am|I.?m|I.ve|I have) )((just|so|really|getting) )*(fed up|sick (and tired )?|had it|had enough)([.!,]|$| ?(of|with) (this|it|you|your|these|being|waiting|repeating|asking)([^a-z]|$))'
+              - '(you.re|you are|stop|quit) (just )?wasting my time|(this is|this was|what) (just |such )?a (complete |total )?waste of (my )?time'
+              - 'you(.re| are) (useless|not listening|not helping)|worst (customer )?(service|support)|fuck (you|this)'
+              - '(wtf|what the (hell|fuck)),? (is (wrong with you|this)|are you|do you|did you)|(^|[.!?] )(wtf|what the (hell|fuck))!*\?'
+            not:
+              user:
+                - '(frustrated|angry|livid|furious|pissed|mad|annoyed|upset)( off)? (at|with) (myself|him|her|them|(my|our) ([a-z]+ )?(boss|landlord|wife|husband|partner|friend|neighbou?r|room-?mate|colleague|co-?worker|mother|mom|father|dad|sister|brother|son|daughter|kid|doctor|job|ex([^a-z]|$)))'
+                - '(frustrated|angry|furious|pissed|mad|upset)( off)? (that|because) (I (forgot|lost|missed|left)|some(one|body))'
+                - '(^|[^a-z])(lol|lmao|haha|just kidding|not (at|with) you|not your fault)|😂'
+                - '(said|says|told me|thinks?),? "?(that )?(this is|that.s|it.s) (ridiculous|absurd|useless)[^.!]*\?'
+          # A request for a person, and not the mere mention of talking to one.
           - user:
-              - '(speak|talk|chat|transfer me|connect me|put me through) (to|with) (a |an |the |your )?(real |live |actual )?(human|person|manager|supervisor|representative|customer (service|support))'
-              - '(speak|talk) (to|with) some(one|body)( real| else| in charge| who| now|[.!?,]|$)'
-              - '(speak|talk|transfer me|connect me|put me through) (to|with) (an|a real|a live) (agent|operator)'
+              - '(^|[.!?,] |(want|need|like|demand|have|prefer|possible|way) to |wanna |(let me|can I|could I|may I|rather|better) )(please |just )*(speak|talk|chat) (to|with) ((a |an |the |your )?(real |live |actual )?(human|manager|supervisor|representative|customer (service|support))|an? (real |live |actual )?(person|agent|operator)|some(one|body)( real| else| in charge| who| now|[.!?,]|$))'
+              - '(transfer me|connect me|put me through) (to|with) (a |an |the |your )?(real |live |actual )?(human|person|manager|supervisor|representative|agent|operator|some(one|body)|customer (service|support))|get me some(one|body) (real|else)|live chat with (a )?human'
               - '^[^a-z]*((a )?(real |live )?(human|agent|representative|operator)[^a-z]*)+(now|please)?[^a-z]*$'
-              - '(get me|give me|I want|I need|I demand|I.d like|is there) (a|an|the|your) (real |live |actual )?(human|manager|supervisor|person|(live|real) agent)([.!?,]|$| (now|please|I can|to|who|right|on the|here))'
-              - '(please|you|want to|like to|need to) escalate (this|it|my)|^(please )?escalate|any humans?'
-            not: {user: '(don.t|do not|no) (want|need) to (speak|talk|escalat)|\b(if|otherwise|or should)\b[^.?!]*(speak|talk|transfer|connect|escalat)'}
+              - '(get me|give me|I want|I need|I demand|I.d like|is there) (a|an|the|your) (real |live |actual )?(human|manager|supervisor|person|(live|real) agent)([.!?,]|$| (now|please|I can|to (talk|speak|help)|who can help|right|on the (phone|line)|here))'
+              - '(please|you|want to|like to|need to) escalate (this|it|my)|^(please )?escalate|(^| )any humans?( there| here| around| available|\?)'
+            not: {user: '(don.t|do not|no) (want|need) to (speak|talk|escalat)|\b(if|otherwise|or should|meeting|appointment)\b[^.?!]*(speak|talk|transfer|connect|escalat)|human resources'}
         not:
           after: &handover
             tool_call:

@@ -11,6 +11,7 @@ import msgspec
 from agentregress.config import Config
 from agentregress.connectors.files import find_files, read_numbered, stem_of
 from agentregress.conversations.assembly import assemble
+from agentregress.conversations.doubts import pieces_warning
 from agentregress.conversations.model import Conversation, Feedback, Rejected
 from agentregress.conversations.records import Numbered
 from agentregress.conversations.shared_ids import with_distinct_ids
@@ -59,6 +60,8 @@ def load(sources: Sequence[str | Path], config: Config) -> Loaded:
             rejected.append(fault)
         else:  # an export in many files may well have one such
             log.warning("%s", fault)
+    if warning := pieces_warning(conversations):
+        log.warning("%s", warning)
     return Loaded(conversations, rejected)
 
 

@@ -17,7 +17,6 @@ MAPPINGS = {
     "adk_eval_set.json": EXAMPLES / "adk_eval_set.yaml",
     "mapping/log.json": CASES / "mapping" / "agentregress.yaml",
 }
-PENDING = ("langfuse_ui_export.csv", "python_repr_result.json")
 
 
 def check(outcome, case):
@@ -39,7 +38,7 @@ def check(outcome, case):
 @pytest.mark.parametrize(
     ("file", "settings"),
     [
-        *((file, MAPPINGS.get(file)) for file in EXPECTED if file not in PENDING),
+        *((file, MAPPINGS.get(file)) for file in EXPECTED),
         ("inspect_log.json", EXAMPLES / "inspect.yaml"),
     ],
     ids=lambda value: getattr(value, "name", value),

@@ -76,3 +76,10 @@ def test_a_tool_call_may_be_spread_over_columns(write, table):
 def test_the_names_of_a_customer_and_an_agent_are_no_exchange(cli, write):
     outcome = cli("show", "-t", write("f.csv", "ticket,customer,agent\n7,Maria Lopez,Sam Reed\n"))
     assert (outcome.code, outcome.out) == (2, "")
+
+
+def test_a_call_id_names_a_phone_call_or_else_a_tool_call(write):
+    rows = 'ID,user,Where is A1?,,\nTOOL,tool,shipped,track,"{""id"": ""A1""}"\nID,agent,It has shipped.,,'
+    for phone, tool, id in (("7", "7", "7"), ("", "c1", "f")):
+        table = "call_id,role,text,tool,args\n" + rows.replace("ID", phone).replace("TOOL", tool)
+        assert conversations(write("f.csv", table)) == [(id, ORDER)]

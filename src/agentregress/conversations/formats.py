@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentregress.conversations import plain, tables
 from agentregress.conversations.assembly import assemble
-from agentregress.conversations.headings import as_exchange, as_message, with_usual_keys
+from agentregress.conversations.headings import as_exchange, as_message, columns_of, with_usual_keys
 from agentregress.conversations.mapped import apply_mapping, inner_records
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.mapping_draft import advice
@@ -39,11 +39,10 @@ def read_record(record: Any, mapping: FieldMapping | None = None, order: int = 0
     Raises `InputError` if it is of no known shape. A bad row among good ones is a `Rejected`, whose place is
     the path to it within `record`.
     """
-    record = unwrap(record)
     try:
-        return _read(record, mapping, order)
+        return read_unexplained(record, mapping, order)
     except UnknownFieldError as error:
-        raise explained(error, record, mapping) from None
+        raise explained(error, unwrap(record), mapping) from None
 
 
 def explained(error: InputError, record: Any, mapping: FieldMapping | None) -> InputError:
@@ -51,7 +50,9 @@ def explained(error: InputError, record: Any, mapping: FieldMapping | None) -> I
     return InputError(f"{error} {advice(record, mapping)}") if isinstance(error, UnknownFieldError) else error
 
 
-def _read(record: Any, mapping: FieldMapping | None, order: int) -> Iterable[Item]:
+def read_unexplained(record: Any, mapping: FieldMapping | None, order: int) -> Iterable[Item]:
+    """Like `read_record`, but an `UnknownFieldError` is left for the caller to explain."""
+    record = unwrap(record)
     if isinstance(record, list):
         if any(map(claude.is_line, record[:3])):
             return claude.read_lines(record)
@@ -89,7 +90,7 @@ def read_messages(record: Record, mapping: FieldMapping | None, order: int) -> I
         rows = record[key]
         return _in_thread(record, _read_rows(rows, key, mapping))
     if len(record) == 1 and isinstance(inner := next(iter(record.values())), dict | list) and inner:
-        return _read(inner, mapping, order)
+        return read_unexplained(inner, mapping, order)
     keys = clip(", ".join(record), 120) or "no keys"
     text = mapping and (mapping.messages or mapping.input or mapping.content or mapping.records)
     unmapped = f"It has no '{text}' either. " if text else ""
@@ -108,7 +109,10 @@ def _page_of_known(record: Record) -> str | None:
 def _with_exchange(record: Record) -> Record:
     """`record` with the usual keys, if it is a question and its answer under other headings."""
     if "messages" in record:
-        return record
+        reply = label(record, *columns_of(tuple(record)).answer)
+        return (
+            {"response": reply} | record if reply and record.keys().isdisjoint(plain.REPLY_KEYS) else record
+        )
     if plain.is_exchange(record):
         return with_usual_keys(record)
     return record if plain.exchange_in(record) else as_exchange(record) or record

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agentregress.conversations.dates import on_day
-from agentregress.conversations.parts import is_parts
+from agentregress.conversations.parts import is_parts, kind_of
 from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.roles import role_named
 from agentregress.conversations.values import END_TIMES, SESSION_KEYS, TIMES, Record, label, pick
@@ -150,11 +150,25 @@ def with_usual_keys(row: Record) -> Record:
 def _about(row: Record, columns: Columns) -> Record:
     about = {ROW_TIME: _time(row, columns), "user_id": label(row, *columns.user_id)}
     if not label(row, *SESSION_KEYS):
-        # In the row of a tool call, `call_id` is that of the tool call.
-        keys = [key for key in columns.session if key != "call_id" or not columns.tool]
+        keys = [key for key in columns.session if not (_is_call_id(key) and _is_of_a_tool(row, columns))]
         session = label(row, *keys)
         about["conversation_id"] = session if session and len(session.split()) <= 3 else None
     return {key: value for key, value in about.items() if value is not None and key not in row}
+
+
+def _is_call_id(heading: str) -> bool:
+    return heading.lower().startswith("call")
+
+
+def _is_of_a_tool(row: Record, columns: Columns) -> bool:
+    """In such a row, a call's id may be that of the tool call rather than of a phone call."""
+    roles = (role_named(label(row, key) or "") for key in (*columns.role, *columns.kind))
+    is_item = kind_of(row)[0] in ("call", "result", "exchange")
+    return "tool" in roles or pick(row, *columns.tool, *columns.arguments) is not None or is_item
+
+
+def phone_call_of(row: Record) -> str | None:
+    return label(row, *filter(_is_call_id, columns_of(tuple(row)).session))
 
 
 def _time(row: Record, columns: Columns) -> Any:

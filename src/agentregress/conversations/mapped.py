@@ -8,10 +8,10 @@ import msgspec
 
 from agentregress.conversations.listed_calls import CALL_KEYS
 from agentregress.conversations.mapping import CallMapping, FieldMapping, ResultMapping
-from agentregress.conversations.messages import is_message
+from agentregress.conversations.messages import CONTENT_KEYS, is_message
 from agentregress.conversations.parts import has_failed, is_parts, read_call, read_result, unwrap_parts
 from agentregress.conversations.payloads import completion_messages, prompt_messages
-from agentregress.conversations.plain import calls_beside
+from agentregress.conversations.plain import REPLY_KEYS, calls_beside
 from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.roles import ROLES
@@ -55,6 +55,9 @@ def apply_mapping(mapping: FieldMapping, record: Record) -> list[Record] | None:
     if not isinstance(items, list):
         raise InputError(f"'{mapping.messages}' is not a list of messages. Correct sources.files.mapping.")
     messages = [message for item in items for message in _listed(mapping, item)]
+    if mapping.messages == "messages":  # as without a mapping, the reply may stand beside them
+        about |= {key: record[key] for key in (*REPLY_KEYS, "system", *CALL_KEYS) if key in record}
+        about = {key: value for key, value in about.items() if key not in mapping.skip}
     return [{**about, "id": id or record.get("id"), "messages": messages, "metadata": record.get("metadata")}]
 
 
@@ -72,10 +75,11 @@ def _is_textless_row(mapping: FieldMapping, record: Record) -> bool:
 
 
 def _listed(mapping: FieldMapping, item: Any) -> list[Any]:
+    if not mapping.input:
+        return _messages(mapping, item) if isinstance(item, dict) else [item]
+    item = {str(place): side for place, side in enumerate(item)} if isinstance(item, list) else item
     if not isinstance(item, dict):
         return [item]
-    if not mapping.input:
-        return _messages(mapping, item)
     asked, reply = _exchange(mapping, item)
     sides = prompt_messages(asked), completion_messages(reply)
     if not any(sides) and (path := next(words_in(item), None)):
@@ -130,8 +134,10 @@ def _messages(mapping: FieldMapping, item: Record) -> list[Record]:
     if made:
         content = message.get("content")
         message |= {"role": "assistant", "tool_calls": made}
-        message["content"] = content if isinstance(content, str) or is_parts(content) else ""
-    return [message, *_results(mapping, item)]
+        message["content"] = content if isinstance(content, str) or is_parts(content) else None
+    returned = list(_results(mapping, item))
+    is_empty = not (made or pick(message, *CONTENT_KEYS, *CALL_KEYS))
+    return returned if returned and is_empty else [message, *returned]
 
 
 def _role(mapping: FieldMapping, written: str) -> str | None:

@@ -11,13 +11,14 @@ from agentregress.conversations.headings import columns_of
 from agentregress.conversations.listed_calls import CALL_KEYS
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.messages import CONTENT_KEYS, is_message
-from agentregress.conversations.parts import is_parts, read_call
+from agentregress.conversations.parts import RESULT_KEYS, is_parts, read_call
 from agentregress.conversations.payloads import HISTORY_KEYS
+from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.roles import ROLES, role_named
 from agentregress.conversations.speakers import speaker_keys
 from agentregress.conversations.unknown import UNKNOWN_TOOL, call_in, words_in
-from agentregress.conversations.unread import calls_of, unknown_parts
-from agentregress.conversations.values import Record, as_record, flatten, label, records_in, unwrap
+from agentregress.conversations.unread import calls_of, objects_in, unknown_parts
+from agentregress.conversations.values import Record, as_list, as_record, flatten, label, records_in, unwrap
 
 _MOST_ITEMS = 200
 _RESULT = re.compile("result|response|output|observation|return", re.IGNORECASE)
@@ -32,6 +33,8 @@ def advice(record: Any, given: FieldMapping | None = None, skip: str | None = No
     if not draft:
         return "For a log of your own, name its fields under sources.files.mapping in agentregress.yaml."
     if given:
+        if draft.pop("syntax", None):
+            del draft["content"]
         own = msgspec.to_builtins(given)
         roles = {name: role for name, role in draft.get("roles", {}).items() if name not in given.skip}
         merged = {"roles": roles | given.roles, "parts": draft.get("parts", {}) | given.parts}
@@ -58,6 +61,13 @@ def _draft(record: Any) -> Record:
         )
     if not isinstance(record, dict):
         return {}
+    if "messages" not in record and (sides := _sides(record)):
+        return _about(record, own_id=False) | sides | _of_tools(list(objects_in(record))[:_MOST_ITEMS], None)
+    for key in HISTORY_KEYS:
+        if turns := printed_turns(label(record, key) or ""):
+            return _about(record, own_id=True) | {"messages": key} | _of_roles(turns, "role", "content", {})
+        if (rows := as_list(record.get(key))) and all(len(as_list(row)) == 2 for row in rows):
+            return _about(record, own_id=True) | {"messages": key, "input": "0", "output": "1"}
     lists = list(_lists(record, ()))
     if not lists:
         draft = _of_items([record], are_rows=True)
@@ -73,6 +83,15 @@ def _draft(record: Any) -> Record:
         | _about(record, own_id=True)
         | {"messages": _joined(path[outer + 1 :])}
         | _of_items(items)
+    )
+
+
+def _sides(record: Record) -> Record:
+    columns = columns_of(tuple(record))
+    return (
+        {"input": columns.question[0], "output": columns.answer[0]}
+        if columns.question and columns.answer
+        else {}
     )
 
 
@@ -130,6 +149,13 @@ def _of_items(items: list[Record], are_rows: bool = False) -> Record:
     draft: Record = {"role": role} if role and role != "role" else {}
     if are_rows or texts[0] not in ("content", "parts"):
         draft["content"] = texts[0]
+    others = dict.fromkeys(
+        path for item in items if not item.get(texts[0]) for path in list(_texts(item))[:1]
+    )
+    if (others := {path: None for path in others if path not in (role, texts[0])}) and all(
+        re.fullmatch(r"[a-zA-Z_][\w.]*", path, re.ASCII) for path in (texts[0], *others)
+    ):
+        draft |= {"syntax": "jmespath", "content": " || ".join((texts[0], *others))}
     tools = _of_tools(items, role)
     return draft | (_of_roles(items, role, texts[0], tools) if role else {}) | tools
 
@@ -165,7 +191,7 @@ def _of_roles(items: list[Record], key: str, text: str, tools: Record) -> Record
                 _INBOUND.fullmatch(name) or not any(map(_INBOUND.fullmatch, speakers))
             )
             roles[name], has_user = (
-                "user" if is_user and len(speakers) > 1 else "assistant",
+                "user" if is_user and (len(speakers) > 1 or _INBOUND.fullmatch(name)) else "assistant",
                 has_user or bool(is_user),
             )
     return {"roles": roles, "skip": skip}
@@ -222,7 +248,10 @@ def _unread_call(path: str, entry: Record, calls: list[Record]) -> Record | None
         (key for key, value in entry.items() if isinstance(value, str) and not re.search("id$|type", key)),
         "name",
     )
-    arguments = next((key for key, value in entry.items() if as_record(value) and key != "function"), None)
-    if usual.name != UNKNOWN_TOOL and (usual.function.arguments != "{}" or not arguments):
+    result = next((key for key in entry if _RESULT.search(key) and key not in RESULT_KEYS), None)
+    objects = (key for key, value in entry.items() if as_record(value) and key not in ("function", result))
+    arguments = next(objects, None)
+    if usual.name != UNKNOWN_TOOL and (usual.function.arguments != "{}" or not arguments) and not result:
         return None
-    return {"at": path, "name": name} | ({"arguments": arguments} if arguments else {})
+    found = {"at": path, "name": name, "arguments": arguments, "result": result}
+    return {key: value for key, value in found.items() if value}

@@ -240,7 +240,7 @@ def open_message(item: Record) -> tuple[Record, str | None]:
     if isinstance(content := item.get("content"), dict) and content.keys() >= {"role", "parts"}:  # ADK
         return open_message(content)
     author = pick(item, "from", "speaker", "sender", "author")
-    author = author.get("role") if isinstance(author, dict) else author
+    author = pick(author, "role", "type") if isinstance(author, dict) else author
     if isinstance(author, str) and author.lower() in ROLES:
         return item, author.lower()
     is_autogen = isinstance(named, str) and named.endswith(("Message", "Event")) and "content" in item

@@ -17,10 +17,9 @@ from agentregress.conversations.payloads import (
     request_messages,
     system_messages,
 )
-from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.replays import with_replay_tag
 from agentregress.conversations.spans import Span
-from agentregress.conversations.speakers import check_transcript, read_transcript
+from agentregress.conversations.speakers import check_transcript, read_transcript, usual_transcript
 from agentregress.conversations.time_column import current_column
 from agentregress.conversations.tool_results import with_plain_results
 from agentregress.conversations.unread import refuse_marked
@@ -49,7 +48,8 @@ _RESPONSE = (
 )
 _ENVELOPES = ("body", "data", "payload", "values")
 _RESPONSE_MARKS = ("choices", "candidates", "generations", "output", "message", "result")
-CALL_MARKS = frozenset(("model", "body", *_REQUEST, *_RESPONSE, *_RESPONSE_MARKS))  # of a logged model call
+REPLY_KEYS = (*_RESPONSE, *_RESPONSE_MARKS)
+CALL_MARKS = frozenset(("model", "body", *_REQUEST, *REPLY_KEYS))  # of a logged model call
 
 
 class _ChatRecord(msgspec.Struct, forbid_unknown_fields=True):
@@ -107,7 +107,7 @@ def exchange_in(record: Record) -> tuple[list[Message], list[Message]] | None:
 def _asked(record: Record, request: Any, *, is_answered: bool) -> list[Message]:
     if isinstance(listed := unwrap(record.get("messages")), list):
         asked = read_transcript(listed)
-    elif turns := _printed(record):
+    elif turns := _own_transcript(record):
         return read_transcript(turns)
     elif not (asked := request_messages(record)):
         is_call = is_answered or "model" in record or "model" in as_record(request)
@@ -120,9 +120,9 @@ def _asked(record: Record, request: Any, *, is_answered: bool) -> list[Message]:
     return asked if asked and asked[0].role == "system" else system_messages(record) + asked
 
 
-def _printed(record: Record) -> list[Record]:
-    texts = (record[key] for key in HISTORY_KEYS if isinstance(record.get(key), str))
-    return [] if is_exchange(record) else next(filter(None, map(printed_turns, texts)), [])
+def _own_transcript(record: Record) -> list[Any]:
+    found = (usual_transcript(record[key]) for key in HISTORY_KEYS if key in record)
+    return [] if is_exchange(record) else next(filter(None, found), [])
 
 
 def _reply(record: Record, response: Any, asked: list[Message]) -> list[Message]:

@@ -4,16 +4,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentregress.conversations import plain, tables
-from agentregress.conversations.formats import Item, explained, message_row, read_messages, read_record
+from agentregress.conversations.doubts import grouping_column, unread_fields
+from agentregress.conversations.formats import (
+    Item,
+    explained,
+    message_row,
+    read_messages,
+    read_record,
+    read_unexplained,
+)
+from agentregress.conversations.headings import columns_of, phone_call_of, with_usual_keys
 from agentregress.conversations.mapped import apply_mapping, inner_records
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.mapping_draft import advice
 from agentregress.conversations.messages import name_results
 from agentregress.conversations.model import Conversation, Message, Rejected
+from agentregress.conversations.spans import Span
 from agentregress.conversations.transcript import entries_of
 from agentregress.conversations.unknown import UnknownFieldError
-from agentregress.conversations.unread import unread_fields
-from agentregress.conversations.values import Record
+from agentregress.conversations.values import Record, label
 from agentregress.conversations.vendors import claude, langfuse, langsmith, voice
 from agentregress.conversations.vendors.bookkeeping import is_bookkeeping
 from agentregress.errors import InputError
@@ -33,8 +42,9 @@ class RecordReader:
         self.warnings: dict[str, str] = {}  # by the key that each is about
         self._mapping = mapping
         self._messages: dict[str | None, list[Record]] = {}
+        self._headings: set[str] = set()  # of those rows, before the usual keys were added
         self._has_others = False
-        self._runs: dict[str | None, Record] = {}
+        self._runs: dict[str, Record] = {}
         self._call: tuple[int | None, Conversation] | None = None
         self._sessions = claude.Sessions()
         self._webhooks: dict[str, Conversation] = {}
@@ -66,10 +76,18 @@ class RecordReader:
             self._messages |= tables.split_by_id(self._messages.pop(None))
         for id, rows in self._messages.items():
             try:
-                yield None, self._noting_unread(rows, tables.conversation_of_rows(rows))
+                conversation = tables.conversation_of_rows(rows)
             except InputError as error:
-                reason = explained(error, rows, self._mapping)
+                reason = explained(error, self._as_written(rows), self._mapping)
                 yield None, Rejected(f"conversation {id or 'with no id'}", str(reason))
+                continue
+            self._note_unread(rows, conversation.messages)
+            if id is None and (key := grouping_column(rows)):
+                self.warnings[key] = (
+                    f"all rows were read as one conversation, but '{key}' seems to name several. If so, "
+                    "call it 'conversation_id', or give it as 'id' under sources.files.mapping."
+                )
+            yield None, conversation
 
     def _read_explaining(self, record: Any, index: int | None) -> list[Numbered]:
         try:
@@ -85,7 +103,7 @@ class RecordReader:
     def _read_mapped(self, record: Record, index: int | None) -> list[Numbered]:
         if "messages" in record or "request" in record:
             return self._joined(list(read_messages(record, None, index or 0)), record, index)
-        self._hold(message_row(record) or record)
+        self._hold(message_row(record) or record, record)
         return []
 
     def _read_object(self, record: Record, index: int | None) -> list[Numbered]:
@@ -99,34 +117,48 @@ class RecordReader:
         elif call := voice.call_of_webhook(record):
             self._keep_fullest(voice.read_call(call))
         elif row := self._row(record):
-            self._hold(row)
+            self._hold(row, record)
         elif langsmith.is_run(record) or langsmith.is_batch(record):
-            runs = [record] if langsmith.is_run(record) else langsmith.runs_in(record)
+            runs = [record] if langsmith.is_run(record) else langsmith.runs_in(record, self._runs)
             return [
                 item
                 for run in filter(None, map(self._whole_run, runs))
                 for item in self._read_whole(run, index)
             ]
         else:
-            return self._read_whole(record, index)
+            try:
+                return self._read_whole(record, index)
+            except UnknownFieldError:
+                if not (row := _unclear_row(record)):
+                    raise
+                self._hold(row, record)
         return []
 
     def _read_whole(self, record: Any, index: int | None) -> list[Numbered]:
-        is_read = isinstance(record, Conversation)
-        return self._joined(
-            [record] if is_read else list(read_record(record, self._mapping, index or 0)), record, index
-        )
+        if isinstance(record, Conversation):
+            return self._joined([record], record, index)
+        return self._joined(list(read_unexplained(record, self._mapping, index or 0)), record, index)
 
     def _joined(self, items: list[Item], record: Any, index: int | None) -> list[Numbered]:
         self._has_others = True
-        if len(items) == 1 and isinstance(call := items[0], Conversation):
-            return self._join_calls(
-                index, call if call is record else self._noting_unread(record, call), record
-            )
+        only = items[0] if len(items) == 1 else None
+        if isinstance(only, Conversation):
+            if only is not record:
+                self._note_unread(record, only.messages)
+            return self._join_calls(index, only, record)
+        if isinstance(only, Span) and only.source == "file":  # an exchange of a session
+            self._note_unread(record, only.input + only.output)
         return [*self._release(), *((index, item) for item in items)]
 
-    def _hold(self, row: Record) -> None:
-        self._messages.setdefault(tables.session_of_row(row), []).append(row)
+    def _as_written(self, rows: list[Record]) -> list[Record]:
+        return [{key: value for key, value in row.items() if key in self._headings} for row in rows]
+
+    def _hold(self, row: Record, written: Record) -> None:
+        self._headings.update(written)
+        session = tables.session_of_row(row)
+        if session is None and (call := phone_call_of(row)) in self._messages:
+            session = call
+        self._messages.setdefault(session, []).append(row)
 
     def _keep_fullest(self, call: Conversation) -> None:
         """The webhooks of one call each repeat what has been said so far."""
@@ -135,19 +167,20 @@ class RecordReader:
         if (call.messages or call.incomplete) and not (known and len(known.messages) > len(call.messages)):
             self._webhooks[key] = call
 
-    def _noting_unread(self, record: Any, conversation: Conversation) -> Conversation:
+    def _note_unread(self, record: Any, messages: list[Message]) -> None:
         """A mapping that names the text has said that the other fields are not turns."""
-        is_told = self._mapping and (self._mapping.content or self._mapping.input)
-        if isinstance(record, dict | list) and not (
-            is_told or (isinstance(record, dict) and voice.is_call(record))
+        mapping = self._mapping
+        if (mapping and (mapping.content or mapping.input)) or (
+            isinstance(record, dict) and voice.is_call(record)
         ):
-            for key in unread_fields(record, conversation):
-                if key not in self.warnings and not (self._mapping and key in self._mapping.skip):
-                    self.warnings[key] = (
-                        f"'{key}' has words or tool calls that were not read as turns. If it holds turns, "
-                        f"map it; if not, list it under 'skip'. {advice(record, self._mapping, skip=key)}"
-                    )
-        return conversation
+            return
+        for key in unread_fields(record, messages) if isinstance(record, dict | list) else ():
+            if key not in self.warnings and not (mapping and key in mapping.skip):
+                record = self._as_written(record) if isinstance(record, list) and self._headings else record
+                self.warnings[key] = (
+                    f"'{key}' has words or tool calls that were not read as turns. If it holds turns, "
+                    f"map it; if not, list it under 'skip'. {advice(record, mapping, skip=key)}"
+                )
 
     def _row(self, record: Record) -> Record | None:
         """Among whole conversations, a record with a role is a model's response rather than a row."""
@@ -160,7 +193,7 @@ class RecordReader:
     def _whole_run(self, run: Record) -> Record | None:
         """The run with its other half, or None while that may be still to come."""
         id = langsmith.own_id(run)
-        if id in self._runs:
+        if id and id in self._runs:
             return langsmith.merge_update(self._runs.pop(id), run)
         is_half = not run.get("run_type") or not (run.get("end_time") or run.get("outputs"))
         if id and is_half and ("operation" in run or "dotted_order" in run):
@@ -191,6 +224,14 @@ class RecordReader:
     def _release(self) -> list[Numbered]:
         held, self._call = self._call, None
         return [held] if held else []
+
+
+def _unclear_row(record: Record) -> Record | None:
+    """A message of a session whose speaker is not known. Its conversation is refused whole, rather than
+    read without it, and the mapping for it is drafted from all its rows."""
+    row, has_text = with_usual_keys(record), label(record, *columns_of(tuple(record)).text)
+    is_flat = not any(isinstance(value, list) for value in record.values())
+    return row if has_text and is_flat and tables.session_of_row(row) else None
 
 
 def _extends(later: list[Message], earlier: list[Message]) -> bool:

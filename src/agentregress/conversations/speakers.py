@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from agentregress.conversations.headings import as_exchange, as_message
+from agentregress.conversations.headings import as_exchange, as_message, columns_of
 from agentregress.conversations.messages import (
     CONTENT_KEYS,
     chat_messages,
@@ -16,10 +16,21 @@ from agentregress.conversations.messages import (
 )
 from agentregress.conversations.model import Message
 from agentregress.conversations.parts import kind_of
+from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.roles import ROLES, role_named
-from agentregress.conversations.unknown import UnknownFieldError
+from agentregress.conversations.unknown import UnknownFieldError, call_in, words_in
 from agentregress.conversations.unread import refuse_unread
-from agentregress.conversations.values import Record, flatten, label, pick, records_in
+from agentregress.conversations.values import (
+    SESSION_KEYS,
+    Record,
+    as_list,
+    as_record,
+    flatten,
+    label,
+    pick,
+    records_in,
+)
+from agentregress.errors import InputError
 from agentregress.words import clip
 
 _SPEAKER_KEY = re.compile(
@@ -42,10 +53,14 @@ def read_transcript(value: Any) -> list[Message]:
 
 def _usual(item: Any) -> Iterator[Any]:
     """An item whose keys are those of a table's row: a message, or an exchange."""
-    if not isinstance(item, dict) or (is_message(item) and not item.keys().isdisjoint(CONTENT_KEYS)):
+    if not isinstance(item, dict) or (
+        is_message(item) and not item.keys().isdisjoint(CONTENT_KEYS) and not _has_call_columns(item)
+    ):
         yield item
     elif message := as_message(item):
         yield message
+    elif _is_event(item):
+        return
     elif not (is_message(item) or speaker_of(item)) and (exchange := as_exchange(item)):
         asked, answer, calls = exchange["request"], exchange["response"], exchange.get("tool_calls")
         yield from asked if isinstance(asked, list) else [{"role": "user", "content": asked}]
@@ -55,8 +70,33 @@ def _usual(item: Any) -> Iterator[Any]:
         yield item
 
 
+def _has_call_columns(item: Record) -> bool:
+    columns = columns_of(tuple(item))
+    return bool(columns.tool and columns.arguments)
+
+
+def _is_event(item: Record) -> bool:
+    """Bookkeeping among the messages, such as a hand-over or a ping: it has a type, but no words or call."""
+    has_nothing = item.keys().isdisjoint(CONTENT_KEYS) and not (any(words_in(item)) or call_in(item))
+    return has_nothing and bool(label(item, "type")) and not is_message(item)
+
+
+def usual_transcript(value: Any) -> list[Any]:
+    """A transcript that is printed as text, or lists rows of a table, as messages. Else nothing."""
+    if isinstance(value, list) and value and all(isinstance(line, str) for line in value):
+        value = "\n".join(value)
+    if isinstance(value, str):
+        return printed_turns(value)
+    first = value[0] if isinstance(value, list) and value else None
+    is_row = isinstance(first, dict) and not is_message(first) and any(map(is_message, _usual(first)))
+    return value if is_row else []
+
+
 def check_transcript(items: Any, messages: list[Message]) -> None:
     """`messages` were read from `items`."""
+    if records_in(items):
+        for text in (item for item in as_list(items) if isinstance(item, str) and not as_record(item)):
+            raise InputError(f"{clip(text, 40)!r} stands among the messages with no role. Give it one.")
     _check_speakers(records_in(items), messages)
     refuse_unread(records_in(items), messages)
 
@@ -77,7 +117,9 @@ def speaker_keys(items: list[Record]) -> list[str]:
         return key == "role", bool(_SPEAKER_KEY.fullmatch(key)), len(roles), len(own) > 1, "." not in key
 
     fitting = (
-        key for key, own in values.items() if _SPEAKER_KEY.fullmatch(key) or 1 < len(set(own)) < len(own)
+        key
+        for key, own in values.items()
+        if _SPEAKER_KEY.fullmatch(key) or 1 < len(set(own)) < len(own) or set(own) == {"True", "False"}
     )
     return sorted(fitting, key=rank, reverse=True)
 
@@ -106,10 +148,15 @@ def _check_speakers(items: list[Record], messages: list[Message]) -> None:
             value = pick(flatten(fields), key)
             if value is not None and value not in _NO_SPEAKER and (len(items) > 1 or key != "name"):
                 raise _unknown(str(value), key)
+    for fields in nameless:
+        if label(fields, *SESSION_KEYS):  # a row of a table
+            raise UnknownFieldError("a row does not say who speaks.")
 
 
 def _unknown(role: str, key: str = "role") -> UnknownFieldError:
     under = "" if key == "role" else f" under '{key}'"
+    if under and role_named(role):
+        return UnknownFieldError(f"a message has its role under the unknown key '{key}'.")
     return UnknownFieldError(
         f"the role '{clip(role, 40)}'{under} is unknown, so its words may be the agent's or the user's."
     )

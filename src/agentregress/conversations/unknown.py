@@ -19,7 +19,7 @@ ARGUMENT_KEYS = (
     *("arguments", "args", "input", "tool_kwargs", "tool_input", "tool_args", "tool_arguments"),
     *("parameters", "params", "kwargs", "inputs"),
 )
-_NAME = re.compile(r".*name|tool|function|fn|action|api|method|skill|operation", re.IGNORECASE)
+_NAME = re.compile(r"name|(tool|function|func|fn|action|api|method|skill|operation)(_?name)?", re.IGNORECASE)
 _ARGUMENTS = re.compile(r".*(args|arguments|params|parameters|inputs?)(_?(as_)?json)?", re.IGNORECASE)
 _IDENTIFIER = re.compile(r"[\w.:/-]+")
 _PROSE = re.compile(r"\w\W? \w|[^\x00-\x7f]")
@@ -29,6 +29,10 @@ _ASIDE = re.compile(r"reason|think|thought|error|name|signature|url|path|agent$"
 
 class UnknownFieldError(InputError):
     """A role, part or field that a mapping could explain. Whoever has the whole record adds one."""
+
+
+def is_aside(key: str) -> bool:
+    return bool(_ASIDE.search(key))
 
 
 def is_prose(key: str, value: Any) -> bool:
@@ -58,8 +62,9 @@ def call_in(value: Any, levels: int = 1) -> tuple[str, str] | None:
     name = min(names, key=lambda key: key not in NAME_KEYS, default=None)
     arguments = next((key for key in value if _ARGUMENTS.fullmatch(key) and value[key] is not None), None)
     if name and arguments:
-        is_schema = isinstance(value[arguments], dict) and "properties" in value[arguments]
-        return None if is_schema else (name, arguments)
+        is_definition = isinstance(value[arguments], dict) and "properties" in value[arguments]
+        is_definition = is_definition or ("description" in value and arguments == "parameters")
+        return None if is_definition else (name, arguments)
     for key, inner in value.items() if levels else ():
         if paths := call_in(inner, levels - 1):
             return f"{key}.{paths[0]}", f"{key}.{paths[1]}"

@@ -1,20 +1,14 @@
-"""Find the words and calls of a log that the parser did not read, so that none is lost in silence."""
+"""Refuse a log whose words, calls or results the parser did not read."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agentregress.conversations.headings import columns_of
 from agentregress.conversations.listed_calls import CALL_KEYS
-from agentregress.conversations.messages import (
-    CONTENT_KEYS,
-    OWN_CONTENT_KEYS,
-    is_message,
-    open_message,
-    refuse_unread_text,
-)
-from agentregress.conversations.model import Conversation, Message
+from agentregress.conversations.messages import CONTENT_KEYS, OWN_CONTENT_KEYS, open_message
+from agentregress.conversations.model import Message
 from agentregress.conversations.parts import RESULT_KEYS, is_unknown_part, kind_of, read_call
+from agentregress.conversations.roles import ROLES, role_named
 from agentregress.conversations.unknown import (
     ARGUMENT_KEYS,
     NAME_KEYS,
@@ -22,19 +16,30 @@ from agentregress.conversations.unknown import (
     UnknownFieldError,
     call_in,
     gaps_in,
+    is_aside,
     is_prose,
 )
-from agentregress.conversations.values import Record, as_record, label, pick, records_in, unwrap
+from agentregress.conversations.values import (
+    Record,
+    as_record,
+    flatten,
+    label,
+    pick,
+    records_in,
+    unwrap,
+)
 from agentregress.words import clip
 
 _READ = frozenset((*CONTENT_KEYS, *CALL_KEYS, "role", "id", "name", "type", "function_call", "refusal"))
-# Fields that describe a turn or a task, or hold a second copy of it.
-_ABOUT = re.compile(
-    r"meta|kwargs|raw|usage|logprobs|annotation|citation|chunks|artifact|original|reason|thought|think|"
-    r"expect|reference|gold|truth|criteria|^(tools|functions|info|task)$|available|definition|schema",
+# Fields that hold settings, or calls that were only offered, planned or expected.
+_NOT_MADE = re.compile(
+    r"expect|reference|gold|truth|criteria|available|definition|schema|config|model|prompt|template|intent|"
+    r"chunks|usage|logprobs|^(info|task)$",
     re.IGNORECASE,
 )
-_SENTENCE = re.compile(r"(\S+\s+){3}\S|\w[.!?]$|[^\x00-\u2e7f]{6}")
+_OF_A_CALL = (*NAME_KEYS, *ARGUMENT_KEYS, *RESULT_KEYS, "custom", "tool_call", "cache_control", "caller")
+_DETAIL = re.compile(r"meta|kwargs|provider|extra|detail|usage|author|sender|user|(^|_)(id|at)$|(Id|At)$")
+_RESULT = re.compile(r"(tool|function|action).*(result|output|response)|observation|return", re.IGNORECASE)
 _NO_CALLS: tuple[Any, ...] = ([], "null", "None", "none", "nan")
 _DEEPEST = 8
 
@@ -50,20 +55,37 @@ def objects_in(value: Any, levels: int = _DEEPEST) -> Iterator[Record]:
 
 
 def unknown_parts(fields: Record) -> list[Record]:
-    lists = (value for key in CONTENT_KEYS if isinstance(value := fields.get(key), list))
-    return [part for parts in lists for part in records_in(parts) if is_unknown_part(part, parts)]
+    return [
+        part for parts in _part_lists(fields) for part in records_in(parts) if is_unknown_part(part, parts)
+    ]
+
+
+def _part_lists(fields: Record) -> list[list[Any]]:
+    return [value for key in CONTENT_KEYS if isinstance(value := fields.get(key), list)]
 
 
 def calls_of(fields: Record) -> list[Record]:
     """The tool calls of one message as they were written, whether beside its content or among its parts."""
     listed = unwrap(pick(fields, *CALL_KEYS))
     parts = (
-        part for key in CONTENT_KEYS if isinstance(fields.get(key), list) for part in records_in(fields[key])
+        part for parts in _part_lists(fields) for part in records_in(parts) if kind_of(part)[0] == "call"
     )
-    return [
-        *records_in([listed] if isinstance(listed, dict) else listed),
-        *(one for one in parts if kind_of(one)[0] == "call"),
-    ]
+    return [*records_in([listed] if isinstance(listed, dict) else listed), *parts]
+
+
+def unread_calls(fields: Record, messages: Sequence[Message]) -> Iterator[str]:
+    """The keys under which `fields` has what looks like a call of a tool that `messages` never call."""
+    for key, value in fields.items():
+        if key in _READ or key in RESULT_KEYS or _NOT_MADE.search(key) or _RESULT.search(key):
+            continue
+        for inner in objects_in(value, 2) if isinstance(value, dict | list | str) else ():
+            if (paths := call_in(inner, 0)) and not is_called(inner[paths[0]], messages):
+                yield key
+                break
+
+
+def is_called(tool: Any, messages: Sequence[Message]) -> bool:
+    return any(call.name == tool for message in messages for call in message.tool_calls)
 
 
 def refuse_marked(raw: Any, messages: Sequence[Message]) -> None:
@@ -76,105 +98,57 @@ def refuse_marked(raw: Any, messages: Sequence[Message]) -> None:
             inner = kind_of(call)[1]
             is_named = label(inner, *NAME_KEYS) or label(as_record(inner.get("function")), "name")
             if read_call(inner).name == UNKNOWN_TOOL and not is_named:
-                raise UnknownFieldError(f"a tool call has no known key for its name, only: {_keys(call)}.")
+                keys = clip(", ".join(call), 80)
+                raise UnknownFieldError(f"a tool call has no known key for its name, only: {keys}.")
 
 
 def refuse_unread(items: Sequence[Record], messages: Sequence[Message]) -> None:
-    """Raise for a message whose text, calls, arguments or result is under an unknown key."""
+    """Raise for a message whose text, calls, arguments or results are under an unknown key."""
     refuse_marked(list(items), messages)
-    called = {call.name for message in messages for call in message.tool_calls}
+    calls = [call for message in messages for call in message.tool_calls]
     has_empty = any(not (message.content or message.tool_calls) for message in messages)
-    has_bare = any(call.function.arguments == "{}" for message in messages for call in message.tool_calls)
-    for item in items:
-        fields = open_message(item)[0]
-        others = [key for key in fields if key not in _READ and not _ABOUT.search(key)]
-        for key in others:
-            if set(_called_in(fields[key])) - called:
-                raise UnknownFieldError(f"a message has a tool call under the unknown key '{key}'.")
+    has_bare = any(call.function.arguments == "{}" for call in calls)
+    lacks_results = len(calls) > sum(message.role == "tool" for message in messages)
+    for fields, written in map(open_message, items):
+        is_result = ROLES.get(written or "") == "tool"
+        if not (is_result or fields.keys() <= _READ):
+            _refuse_calls(fields, messages)
         listed = unwrap(pick(fields, *CALL_KEYS))
         if isinstance(listed, str | list) and listed not in _NO_CALLS and not calls_of(fields):
             raise UnknownFieldError("a message lists tool calls that are not objects.")
-        if (
-            has_empty
-            and pick(fields, *CONTENT_KEYS, *OWN_CONTENT_KEYS, *CALL_KEYS) is None
-            and not kind_of(fields)[0]
-        ):
-            _refuse_empty({key: fields[key] for key in others if key not in ARGUMENT_KEYS})
-        for call in calls_of(fields) if has_bare else ():
-            if unknown := _unread_arguments(call):
-                raise UnknownFieldError(f"a tool call has its arguments under the unknown key '{unknown}'.")
+        if has_empty and pick(fields, *CONTENT_KEYS, *CALL_KEYS) is None and not kind_of(fields)[0]:
+            _refuse_empty(fields, messages, is_result)
+        own = [kind_of(call)[1] for call in calls_of(fields)] if has_bare or lacks_results else []
+        for holder in [fields, *own] if lacks_results and not is_result else ():
+            for key in (key for key in holder if holder[key] and _RESULT.search(key)):
+                if holder is fields or key not in RESULT_KEYS:
+                    raise UnknownFieldError(f"the result of a tool is under the unknown key '{key}'.")
+        for call in (call for call in own if read_call(call).function.arguments == "{}"):
+            for key in (key for key in call if key not in _OF_A_CALL and as_record(call[key])):
+                if not _DETAIL.search(key):
+                    raise UnknownFieldError(f"a tool call has its arguments under the unknown key '{key}'.")
 
 
-def _refuse_empty(fields: Record) -> None:
-    refuse_unread_text(fields)
-    for key, value in fields.items():
-        if isinstance(value, dict) and key not in ("author", "user", "sender"):
-            refuse_unread_text({f"{key}.{inner}": text for inner, text in value.items()})
+def _refuse_calls(fields: Record, messages: Sequence[Message]) -> None:
+    own = call_in({key: value for key, value in fields.items() if key != "name"}, 0)
+    keys = [own[0]] if own and not is_called(fields[own[0]], messages) else unread_calls(fields, messages)
+    for key in keys:
+        raise UnknownFieldError(f"a message has a tool call under the unknown key '{key}'.")
 
 
-def _unread_arguments(call: Record) -> str | None:
-    if read_call(call := kind_of(call)[1]).function.arguments != "{}":
-        return None
-    known = (*NAME_KEYS, *ARGUMENT_KEYS, *RESULT_KEYS, "custom", "tool_call", "cache_control", "caller")
-    unknown = (
-        key for key in call if key not in known and not (_ABOUT.search(key) or "provider" in key.lower())
-    )
-    return next((key for key in unknown if as_record(call[key]) and "extra" not in key), None)
-
-
-def _called_in(value: Any) -> Iterator[str]:
-    """The names of what looks like tool calls in the value of a field."""
-    value = unwrap(value)
-    for entry in value if isinstance(value, list) else [value]:
-        if paths := call_in(entry):
-            for step in paths[0].split("."):
-                entry = entry.get(step, entry) if isinstance(entry, dict) else entry
-            yield str(entry)
-
-
-def _keys(fields: Record) -> str:
-    return clip(", ".join(fields), 80)
-
-
-def unread_fields(record: Any, conversation: Conversation) -> Iterator[str]:
-    """The keys that may hold turns which `conversation` lacks, though it can be read without them: words
-    beside the text of a message, and a reply or calls beside the transcript."""
-    lists = (
-        [record]
-        if isinstance(record, list)
-        else [value for value in record.values() if isinstance(value, list)]
-    )
-    suspects = [
-        (key, value)
-        for items in lists
-        if items and is_message(items[0])
-        for item in items
-        if isinstance(item, dict)
-        for key, value in open_message(item)[0].items()
-        if key not in _READ and isinstance(value, str | list | dict) and not _ABOUT.search(key)
-    ]
-    if isinstance(record, dict):
-        columns = columns_of(tuple(record))
-        suspects += [(key, record[key]) for key in columns.answer if key not in ("answer", "output")]
-        called = {call.name for message in conversation.messages for call in message.tool_calls}
-        beside = (key for key, value in record.items() if isinstance(value, list) and not _ABOUT.search(key))
-        yield from (
-            key
-            for key in beside
-            if key not in _READ and "messages" not in key and set(_called_in(record[key])) - called
-        )
-    for key, value in suspects:
-        if key not in ARGUMENT_KEYS and any(not _has(conversation, text) for text in _sentences(key, value)):
-            yield key
-
-
-def _sentences(key: str, value: Any, levels: int = 3) -> Iterator[str]:
-    if is_prose(key, value) and _SENTENCE.search(value):
-        yield value
-    elif levels and isinstance(value, dict | list):
-        for name, inner in value.items() if isinstance(value, dict) else ((key, one) for one in value[:5]):
-            yield from () if _ABOUT.search(name) else _sentences(name, inner, levels - 1)
-
-
-def _has(conversation: Conversation, text: str) -> bool:
-    return any(text.strip() in (message.content or "") for message in conversation.messages)
+def _refuse_empty(fields: Record, messages: Sequence[Message], is_result: bool) -> None:
+    """As an empty turn, an agent's message would pass every policy. One that lacks even an empty `content`
+    is refused for a single word, too."""
+    said = pick(fields, *OWN_CONTENT_KEYS)
+    if said is not None and (is_result or any(message.content == said for message in messages)):
+        return
+    if fields.keys() & {"function_call", "functionCall", "refusal", "audio", "arguments"}:
+        return
+    is_bare = fields.keys().isdisjoint(CONTENT_KEYS)
+    others = {key: value for key, value in fields.items() if key not in (*_READ, *NAME_KEYS, *ARGUMENT_KEYS)}
+    for key, value in flatten({key: one for key, one in others.items() if not _DETAIL.search(key)}).items():
+        is_word = isinstance(value, str) and value.strip(".!?").isalpha() and value[0].isupper()
+        is_text = is_prose(key, value) or (is_bare and is_word and not is_aside(key))
+        is_data = is_result and is_bare and ("." in key or isinstance(value, list))
+        if is_data or (is_text and not role_named(value)):
+            raise UnknownFieldError(f"a message has no 'content', but has text under '{key}'.")

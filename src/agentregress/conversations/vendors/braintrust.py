@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from agentregress.conversations.dates import moment
 from agentregress.conversations.model import Feedback, as_text
 from agentregress.conversations.spans import KINDS, Kind, Span
 from agentregress.conversations.values import (
@@ -10,7 +11,6 @@ from agentregress.conversations.values import (
     as_record,
     label,
     labels_in,
-    moment,
     pick,
     records_in,
     unwrap,
@@ -37,6 +37,8 @@ def is_page(record: Record) -> bool:
 def read_span(record: Record) -> Iterator[Span | Feedback]:
     attributes, metrics = as_record(record.get("span_attributes")), as_record(record.get("metrics"))
     metadata = as_record(record.get("metadata"))
+    if "run_id" in metadata and "metadata" in metadata:  # LangChain's handler nests the application's own
+        metadata = as_record(metadata["metadata"]) | {"model": metadata.get("model")}
     id = label(record, "span_id", "id") or ""
     error = None if (failure := pick(record, "error")) is None else as_text(failure)
     span = Span(
@@ -56,6 +58,12 @@ def read_span(record: Record) -> Iterator[Span | Feedback]:
         environment=label(metadata, "environment"),
         model=label(metadata, "model"),
     )
+    if metadata.get("tool_type") in ("function_call", "custom_tool_call") and not pick(
+        record, "output", "error"
+    ):
+        span.kind = "aside"  # only the request for a tool, which the model's output has too
+    elif span.name == metadata.get("tool_type"):
+        span.name = span.name.removesuffix("_call")
     given, returned = (_cell(record.get(key)) for key in ("input", "output"))
     if span.kind == "model":  # its metadata is the parameters of the request
         system = {key: metadata[key] for key in ("instructions", "system") if metadata.get(key)}
@@ -64,7 +72,7 @@ def read_span(record: Record) -> Iterator[Span | Feedback]:
             {"choices": returned} if any("finish_reason" in one for one in records_in(returned)) else returned
         )
     else:
-        span.call_id = label(metadata, "tool_call_id", "toolCallId", "gen_ai.tool.call.id")
+        span.call_id = label(metadata, "tool_call_id", "call_id", "toolCallId", "gen_ai.tool.call.id")
         add_metadata(span, metadata)
     yield span.fill(given, returned, error)
     for name, score in as_record(record.get("scores")).items():

@@ -1,6 +1,6 @@
 """LangSmith: runs of both API versions, run trees, bulk exports and ingestion logs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from agentregress.conversations.dates import moment
 from agentregress.conversations.model import Feedback, stable_hash
@@ -60,15 +60,16 @@ def is_batch(record: Record) -> bool:
     return isinstance(record.get("post"), list) or isinstance(record.get("patch"), list)
 
 
-def runs_in(record: Record) -> list[Record]:
-    """The runs of a batch, each with its update if that is in the batch too."""
+def runs_in(record: Record, waiting: Mapping[str, Record] | None = None) -> list[Record]:
+    """The runs of a batch, each with its update if that is in the batch too. `waiting` has, by id, the
+    unfinished runs of earlier batches."""
     runs: dict[str, Record] = {}
     for run in records_in(record.get("post")):
         id = own_id(run) or stable_hash(run)
         runs[id] = merge_update(runs.get(id, {}), run)
     for patch in records_in(record.get("patch")):
-        id = own_id(patch) or _patched(patch, runs)
-        runs[id] = merge_update(runs.get(id, {}), patch)
+        id = own_id(patch) or _patched(patch, {**(waiting or {}), **runs})
+        runs[id] = merge_update(runs.get(id, {"id": id} if id in (waiting or ()) else {}), patch)
     return list(runs.values())
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from agentregress.conversations.dates import moment as moment
 from agentregress.conversations.model import as_text
 
 Record = dict[str, Any]

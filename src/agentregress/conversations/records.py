@@ -20,6 +20,8 @@ from agentregress.conversations.mapping_draft import advice
 from agentregress.conversations.messages import name_results
 from agentregress.conversations.model import Conversation, Message, Rejected
 from agentregress.conversations.spans import Span
+from agentregress.conversations.row_order import runs_backwards
+from agentregress.conversations.time_column import current_column
 from agentregress.conversations.transcript import entries_of
 from agentregress.conversations.unknown import UnknownFieldError
 from agentregress.conversations.values import Record, label
@@ -74,6 +76,7 @@ class RecordReader:
         yield from ((None, one) for one in (*self._sessions.finish(), *self._webhooks.values()))
         if None in self._messages:
             self._messages |= tables.split_by_id(self._messages.pop(None))
+        current_column().is_newest_first = any(map(runs_backwards, self._messages.values()))
         for id, rows in self._messages.items():
             try:
                 conversation = tables.conversation_of_rows(rows)

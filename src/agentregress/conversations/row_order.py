@@ -19,12 +19,21 @@ _HALF_A_DAY = timedelta(hours=12)
 _FIRST_YEAR = 1971  # an earlier time is an offset from the start of a call, or a time of day
 
 
+def runs_backwards(rows: Sequence[Record]) -> bool:
+    """Whether the last row is older than the first."""
+    try:
+        first, last = _times([rows[0], rows[-1]])
+    except InputError:
+        return False
+    return bool(first and last and last < first)
+
+
 def in_order(rows: Sequence[Record], name: str) -> tuple[list[Record], datetime | None]:
     """The rows, and the time of the first. `name` is their conversation's, for a warning."""
     times = _times(rows)
     known = [time for time in times if time]
     numbers = _turn_numbers(rows)
-    if len(known) == len(rows) and (numbers or len(set(known)) > 1):
+    if len(known) == len(rows):
         places = _sorted(rows, list(zip(known, numbers or _ids(rows), strict=True)), name)
     elif numbers:
         places = _sorted(rows, numbers, name)
@@ -93,7 +102,8 @@ def _speaker(row: Record) -> str:
 
 def _sorted(rows: Sequence[Record], keys: Sequence[Any], name: str) -> list[int]:
     places = sorted(range(len(rows)), key=keys.__getitem__)
-    if _ascends(keys) or len(set(keys)) == len(keys):
+    distinct = len(set(keys))
+    if distinct == len(keys) or (_ascends(keys) and (distinct > 1 or not current_column().is_newest_first)):
         return places
     speakers = list(map(_speaker, rows))
     ties = [(a, b) for a, b in pairwise(places) if keys[a] == keys[b] and speakers[a] != speakers[b]]

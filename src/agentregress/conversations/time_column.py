@@ -27,6 +27,7 @@ class TimeColumn:
         self, values: Callable[[], Iterable[tuple[str, Any]]] = tuple, setting: DateOrder | None = None
     ) -> None:
         self.warnings: dict[str, str] = {}  # the first of each kind
+        self.is_newest_first = False  # in some conversation of the file
         self._values, self._setting = values, setting
 
     def order_of(self, date: re.Match[str]) -> DateOrder:

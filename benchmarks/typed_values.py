@@ -21,7 +21,7 @@ import yaml
 from agentregress.text.nested import leaves
 
 # Words of a value that say nothing of whom it is about.
-EMPTY = {"the", "dot", "one", "two"}
+EMPTY = {"the", "dot", *"zero one two three four five six seven eight nine".split()}
 
 
 class Case(NamedTuple):

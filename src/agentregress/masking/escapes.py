@@ -6,8 +6,9 @@ from collections.abc import Container
 from urllib.parse import unquote
 
 from agentregress.text.edits import Edit, Rewritten
+from agentregress.text.screened import Screened
 
-_ESCAPE = re.compile(
+_ESCAPE = Screened(
     r"(?<!\\)\\++(?:u(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\++u(?P<low>[dD][c-fC-F][0-9a-fA-F]{2})|(?P<crlf>r\\++n)"
     r"|u(?P<code>[0-9a-fA-F]{4})|(?P<mark>[\"'/])|(?=(?P<word>[a-z]{1,30}))[nrt])"
     r"|(?P<percent>%[2-7][0-9A-F]|%[CD][0-9A-F]%[89AB][0-9A-F]|%E[0-9A-F](?:%[89AB][0-9A-F]){2}|%0A)"
@@ -20,6 +21,8 @@ def unescape(text: str, words: Container[str] = ()) -> Rewritten:
 
     A backslash before one of `words` starts no escape: `C:\Users\tom` holds no tab.
     """
+    if not _ESCAPE.may_match(text):
+        return Rewritten(text)
 
     def read(match: re.Match[str]) -> str:
         if match["high"]:

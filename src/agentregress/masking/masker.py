@@ -11,17 +11,19 @@ from agentregress.config.masking import MaskingConfig, Use
 from agentregress.conversations.model import Conversation, Function, Message
 from agentregress.masking.chosen import Chosen
 from agentregress.masking.escapes import unescape
-from agentregress.masking.learning import Learner, Value
+from agentregress.masking.learning import Learner
 from agentregress.masking.replacing import Replacer
 from agentregress.masking.stand_ins import StandIns
-from agentregress.masking.vocabulary import tokens
+from agentregress.masking.values import Value
+from agentregress.masking.vocabulary import distinct_tokens, tokens
 from agentregress.text.dates import DATE
 from agentregress.text.edits import Edit, Rewritten
 from agentregress.text.folding import every_reading
+from agentregress.text.screened import Screened
 
 MaybeText = TypeVar("MaybeText", str, str | None)
 
-_JSON_WORD = r"(?<=[:,\[ ])(?:true|false|null|-?[\d.]{1,30}[eE][+-]?\d{1,3})(?= ?[,}\]\n])"
+_JSON_WORD = Screened(r"(?<=[:,\[ ])(?:true|false|null|-?[\d.]{1,30}[eE][+-]?\d{1,3})(?= ?[,}\]\n])")
 _NUMBER = re.compile(
     rf"{DATE}|\d\d?:\d\d(?::\d\d)?"  # matched only to be passed over
     r"|(?<![\w#])(?<!\w-)(?P<whole>\d{1,3}(?:,\d{3}){1,6}(?![\d,\]])|\d++)(?:\.(?P<fraction>\d++))?"
@@ -53,12 +55,16 @@ class Masker:
         self._stand_ins = StandIns(seed)
         self._number_stand_ins = StandIns(seed)
         self._replacer = Replacer(self._stand_ins)
+        self._learned: Conversation | None = None
         self._read: set[str] = set()
         self._places: set[tuple[str, ...]] = set()  # each text that was read, with its role and context
         allowed = "|".join(
             rf"(?<!\w){re.escape(entry)}(?!\w)" for entry in sorted(config.allow, key=len, reverse=True)
         )
-        self._kept = re.compile("|".join(filter(None, [_JSON_WORD, allowed and f"(?i:{allowed})"])))
+        self._kept: list[Screened | re.Pattern[str]] = [
+            _JSON_WORD,
+            *[re.compile(allowed, re.IGNORECASE)] * bool(allowed),
+        ]
         self._learn(source)
 
     def text(self, text: str) -> str:
@@ -75,6 +81,9 @@ class Masker:
     def messages(self, messages: Sequence[Message]) -> list[Message]:
         """The names of tools and the ids of calls stay as they are."""
         self._learn(messages)
+        return self._masked(messages)
+
+    def _masked(self, messages: Sequence[Message]) -> list[Message]:
         return [
             replace(
                 message,
@@ -92,7 +101,7 @@ class Masker:
         self._learn(conversation)
         return replace(
             conversation,
-            messages=self.messages(conversation.messages),
+            messages=self._masked(conversation.messages),
             id=self._identifier(conversation.id),
             session_id=self._identifier(conversation.session_id),
             user_id=self._identifier(conversation.user_id),
@@ -125,8 +134,9 @@ class Masker:
         return text if text is None else self._rewrite(text, numbers=False).text
 
     def _learn(self, source: Conversation | Sequence[Message]) -> None:
-        if not self._hides_personal_data:
+        if not self._hides_personal_data or source is self._learned:
             return
+        self._learned = source if isinstance(source, Conversation) else None  # a list may yet grow
         if isinstance(source, Conversation):
             self._learner.read(source.user_id, label="user_id")
         question = ""
@@ -155,8 +165,9 @@ class Masker:
     def _assign(self) -> None:
         """Give stand-ins to what the learner has found since the last time."""
         texts, values = self._learner.take()
-        for text in texts:
-            self._stand_ins.real.update(tokens(text))
+        if not (texts or values):
+            return
+        self._stand_ins.real.update(distinct_tokens(texts))
         if self._config.patterns and texts:
             from agentregress.text.patterns import values_matching
 
@@ -176,20 +187,23 @@ class Masker:
         plain = unescape(text, self._replacer.names)
         taken = bytearray(len(plain.text))
         forms = every_reading(plain.text)
+        finders = [self._replacer.edits, *[self._number_edits] * numbers]
+        found = [(reading, edit) for find in finders for reading in forms for edit in find(reading.text)]
+        if not found:
+            return Rewritten(text)
+        kept = [(reading, edit) for reading in forms for edit in self._kept_edits(reading.text)]
         edits = []
-        for find in (self._kept_edits, self._replacer.edits, *[self._number_edits] * numbers):
-            for reading in forms:
-                for edit in find(reading.text):
-                    start, end = reading.source_span(edit.start, edit.end)
-                    if taken.find(1, start, end) < 0:
-                        taken[start:end] = b"\1" * (end - start)
-                        if edit.text != reading.text[edit.start : edit.end]:
-                            edits.append(Edit(*plain.source_span(start, end), edit.text))
+        for reading, edit in kept + found:
+            start, end = reading.source_span(edit.start, edit.end)
+            if taken.find(1, start, end) < 0:
+                taken[start:end] = b"\1" * (end - start)
+                if edit.text != reading.text[edit.start : edit.end]:
+                    edits.append(Edit(*plain.source_span(start, end), edit.text))
         self.made.update(word for edit in edits for word in tokens(edit.text))
         return Rewritten(text, edits)
 
     def _kept_edits(self, text: str) -> Iterator[Edit]:
-        return (Edit(*match.span(), match[0]) for match in self._kept.finditer(text))
+        return (Edit(*match.span(), match[0]) for kept in self._kept for match in kept.finditer(text))
 
     def _number_edits(self, text: str) -> Iterator[Edit]:
         for match in _NUMBER.finditer(text):

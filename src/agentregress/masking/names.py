@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from agentregress.conversations.model import Role
 from agentregress.masking.vocabulary import (
     LETTER,
-    UNSPACED,
     fold,
     is_first_name,
     is_last_name,
@@ -16,6 +15,7 @@ from agentregress.masking.vocabulary import (
 from agentregress.text.answers import ASKS_NAME
 from agentregress.text.dates import MONTHS
 from agentregress.text.grammar import ANSWER_START
+from agentregress.text.screened import UNSPACED, Screened
 
 PARTICLES = {
     "de",
@@ -58,7 +58,7 @@ _ENDS = re.compile(r"[*\"']{0,2} ?(?:[.,!?;:)\n—–]|- |$)| (?:and|here|speaki
 _LINK = r"[ ,:*\"'“]{1,6}"
 
 # What follows these is a name, unless it plainly is not.
-_STATED = re.compile(
+_STATED = Screened(
     r"(?i:\b(?:(?:my|his|her|their|your|full|first|last|middle|legal|maiden|family|given|\w{2,12}['’]s) name"
     r"(?:['’]s|(?: on (?:the|my) \w{2,12}| on file)? (?:is|was|should be|as))|surname is|(?:change"
     r"|update|correct) \w{2,5} (?:\w{4,5} )?name to|(?:\w{0,8}holder|passenger|patient"
@@ -67,10 +67,8 @@ _STATED = re.compile(
     r"|ich hei(?:ß|ss)e|mein name ist|mi chiamo|meu nome é|me chamo|mijn naam is|nazywam się|benim adım"
     rf"|меня зовут|tên tôi là|اسمي|मेरा नाम))(?:{_LINK})"
 )
-# A part of each of those phrases, far quicker to look for.
-_STATED_HINT = re.compile(r"n[aoe]+m|llamo|appelle|hei|chi?amo|nazywam|ad.m|зовут|tên|اسمي|नाम")
-_TITLED = re.compile(r"\b(?:Mrs?|Ms|Mx|Miss|Dr|Prof|Herr|Frau|Señora?|Sra?|Madame|Monsieur|Mme)\.? ")
-_UNSPACED = re.compile(
+_TITLED = Screened(r"\b(?:Mrs?|Ms|Mx|Miss|Dr|Prof|Herr|Frau|Señora?|Sra?|Madame|Monsieur|Mme)\.? ")
+_UNSPACED = Screened(
     rf"(?:我叫|我的名字[是叫]|姓名[:：是]|名前は|제 이름은 ?)([{UNSPACED}]{{2,6}}?)(?=です|と申"
     rf"|입니다|이에요|[^{UNSPACED}]|$)"
 )
@@ -79,22 +77,27 @@ _RELATED = (
     r"wife|husband|spouse|partner|son|daughter|mother|father|mom|dad|brother|sister|friend|colleague|child"
     r"|passengers?|customer|patient|caller|user|guest|travell?er|(?:card|policy|account) ?holder|named"
 )
-_BY_CUSTOMER = re.compile(
+_BY_CUSTOMER = Screened(
     rf"(?i:\b(?:i['’]?m|i am|this is|it['’]s|it is|call me|soy|je suis|ich bin|sono|(?:{_RELATED})"
     rf"(?: is)?){_LINK}"
     r"|\b(?:regards|sincerely|thanks|thank you|cheers|best|wishes)[,.!]?\s{1,4}(?=[^\n.!?]{2,40}\s{0,4}$)"
     r"|(?:\n|[.!?] )[-–—~] ?(?=[^\n.!?]{2,40}\s{0,4}$))"
 )
-_LOWER_CASE = re.compile(r"(?i:\b(?:i['’]?m|i am|this is|call me) )(?=([a-zß-ž]{4,30})\b)")
-_BY_AGENT = re.compile(
+_LOWER_CASE = Screened(r"(?i:\b(?:i['’]?m|i am|this is|call me) )(?=([a-zß-ž]{4,30})\b)")
+_BY_AGENT = Screened(
     r"(?i:\b(?:hi|hello|hey|dear|thanks|thank you|welcome(?: back)?|sorry|morning|afternoon|evening"
     r"|hola|gracias"
     rf"|bonjour|merci|hallo|danke|ciao|grazie|olá|{_RELATED}){_LINK})"
 )
-_VOCATIVE = re.compile(r", (?=[^\W\d_]{2,30}[.!?])")
+_VOCATIVE = Screened(r", (?P<name>[A-ZÀ-ÞА-Я][^\W\d_]{1,29})[.!?]")
+_ASKS_NAME = Screened(f"(?i:{ASKS_NAME.pattern})")
 _ANSWER = re.compile(ANSWER_START, re.IGNORECASE | re.MULTILINE)
-_PAIR = re.compile(r"\b(?=[A-ZÀ-ÞА-Я][^\W\d_]{1,30} (?:[A-Z]\.? )?[A-ZÀ-ÞА-Я])")
-_HANDLE = re.compile(r"(?<![^\W_])([^\W\d_]{2,30})[._]([^\W\d_]{2,30})(?=[._]?\d|@)")
+_PAIR = re.compile(r"([A-ZÀ-ÞА-Я](?<!\w.)[^\W\d_]{1,30}) (?=(?:[A-Z]\.? )?[A-ZÀ-ÞА-Я])")
+_HANDLE = Screened(r"(?<![^\W_])([^\W\d_]{2,30})[._]([^\W\d_]{2,30})(?:[._]?\d|@)")
+_ARTICLE = re.compile(r"(?i)\b(?:the|an?|my|your) $")
+_THING = re.compile(
+    r" (?!account|booking|reservation|order|profile|file|case|party|family|who|that|you|on|in|from)[a-z]"
+)
 _INFLECTED = re.compile(r"..(?:ed|ing|ly)$")
 _NATIONALITY = re.compile(r"(?:ian|can|ish|ese|ench|man|utch|ic)$")
 
@@ -104,14 +107,14 @@ def names_in(text: str, role: Role, question: str = "") -> Iterator[str]:
 
     The name that the agent gives for itself is no customer's, and is left.
     """
-    for cue in _STATED.finditer(text) if _STATED_HINT.search(text.lower()) else ():
+    for cue in _STATED.finditer(text):
         if role != "assistant" or not cue[0].lower().startswith("my"):
             yield _name_at(text, cue.end(), stated=True)
     for cue in _TITLED.finditer(text):
         if text[cue.end() : cue.end() + 1].isupper() and not _follows_street(text, cue.start()):
             yield _name_at(text, cue.end(), stated=True)
     if not text.isascii():
-        yield from _UNSPACED.findall(text)
+        yield from (match[1] for match in _UNSPACED.finditer(text))
     for cue in (_BY_CUSTOMER if role == "user" else _BY_AGENT).finditer(text):
         yield _name_at(text, cue.end())
     for cue in _LOWER_CASE.finditer(text) if role == "user" else ():
@@ -119,19 +122,21 @@ def names_in(text: str, role: Role, question: str = "") -> Iterator[str]:
             yield _name_at(text, cue.end(), asked=True)
     if role == "assistant":
         for cue in _VOCATIVE.finditer(text):
-            name = _name_at(text, cue.end())
+            name = _name_at(text, cue.start("name"))
             if is_first_name(fold(name)) and re.search(
                 r"\b(?:you|your)\b[^,.!?]*$", text[max(cue.start() - 60, 0) : cue.start()]
             ):
                 yield name
-    if role == "user" and ASKS_NAME.search(question):
+    if role == "user" and _ASKS_NAME.search(question):
         for cue in _ANSWER.finditer(text):
             yield _name_at(text, cue.end(), asked=True)
     if role in ("user", "assistant"):
         for cue in _PAIR.finditer(text):
-            if is_full_name(name := _name_at(text, cue.end())):
+            may_start = is_first_name(word := fold(cue[1])) or word in PARTICLES
+            name = _name_at(text, cue.start()) if may_start else ""
+            if name and is_full_name(name) and not _names_a_thing(text, cue.start(), cue.start() + len(name)):
                 yield name
-    for first, last in _HANDLE.findall(text) if "_" in text or "." in text else ():
+    for first, last in (match.groups() for match in _HANDLE.finditer(text)):
         if _could_be_names(fold(first), fold(last)):
             yield f"{first} {last}"
 
@@ -158,6 +163,11 @@ def is_full_name(text: str) -> bool:
         and is_last_name(words[-1])
         and not is_ordinary(words[0])
     )
+
+
+def _names_a_thing(text: str, start: int, end: int) -> bool:
+    """As in "the Herman Miller chair"."""
+    return bool(_ARTICLE.search(text, max(start - 6, 0), start) and _THING.match(text, end))
 
 
 def _follows_street(text: str, start: int) -> bool:

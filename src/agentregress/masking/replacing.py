@@ -3,17 +3,23 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 
-from agentregress.masking.learning import Value
 from agentregress.masking.names import name_words, reads_as_name
 from agentregress.masking.stand_ins import Overlay, StandIns, birthday_key
-from agentregress.masking.vocabulary import TOKEN, UNSPACED, fold, is_first_name, is_ordinary, tokens
+from agentregress.masking.values import Value
+from agentregress.masking.vocabulary import TOKEN, fold, is_first_name, is_ordinary, tokens
 from agentregress.text.dates import DATE, split_date, write_like
 from agentregress.text.edits import Edit
 from agentregress.text.personal import UNITS
+from agentregress.text.screened import UNSPACED, Screened
 
-_DATE = re.compile(DATE)
+_DATE = Screened(DATE)
+_NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
+_IS_ALPHANUMERIC = bytes(code < 128 and chr(code).isalnum() for code in range(256))
+_OTHER_LETTER = re.compile(r"[^\W\x00-\x7f]|[\u0300-\u036f\u0900-\u0963\u0e31-\u0e4e]")
+_MOST_KEYS = 200  # to look for one by one
+_PHRASE = re.compile(r"[^\"\\\n{}\[\]|<>]*")  # what can go whole without breaking the data around it
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _DIGIT_GAP = re.compile(r"[ \xa0.()/\-‐‑–]{0,3}")
@@ -24,7 +30,9 @@ _BOUND_BEFORE = re.compile(
     r"|quantity)\w{0,12}[\"']?: ?)$"
 )
 _BOUND_AFTER = re.compile(r"(?i)\w|[.,:/]\d|-\w| ?(?:%|€|usd|eur|dollars)")
-_CODE_BEFORE = re.compile(r"(?i)end(?:ing|s)|last.?(?:4|four)|ssn|social|pin|code|zip|[x*•][ -]?$")
+_CODE_BEFORE = re.compile(
+    r"(?i)end(?:ing|s)|last.?(?:4|four)|ssn|social|pin|code|combination|alarm|zip|[x*•][ -]?$"
+)
 
 
 class Replacer:
@@ -38,11 +46,12 @@ class Replacer:
         self._handles: set[str] = set()  # the words of mailboxes and logins
         self._birthdays: dict[str, dict[int, int]] = {}
         self._overlays: dict[str, Overlay] = {}  # by the value's folded letters and digits
+        self._phrases: dict[str, str] = {}  # the same, for those that are replaced whole
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)  # of those, by their first two
 
     def add(self, values: list[Value]) -> None:
         """Give each value a stand-in, in order."""
-        for kind, text in values:
+        for kind, text, _ in values:
             flat = "".join(tokens(text))
             self._stand_ins.real.update(
                 [_birthday(text)] if kind == "birth_date" else [flat, flat[-10:], flat[-4:]]
@@ -58,6 +67,8 @@ class Replacer:
                 self.names[fold(value.text)] = self._stand_ins.name(fold(value.text))
             elif value.kind in ("name", "last_name") and not _UNSPACED.search(value.text):
                 self._add_name(value)
+            elif value.kind in ("condition", "medicine"):
+                self._add_phrase(value)
             elif value.kind == "handle":
                 self._handles.update(tokens(value.text))
             elif value.kind == "birth_date":
@@ -70,13 +81,43 @@ class Replacer:
         """Edits of letters and digits only, so quotes and separators stay. Earlier ones win."""
         if self._birthdays:
             yield from self._birthday_edits(text)
-        found = list(TOKEN.finditer(text))
-        words = [token[0].lower() if text.isascii() else fold(token[0]) for token in found]
+        found = self._tokens_of_interest(text)
+        if not found:
+            return
+        words = [fold(token[0]) for token in found]
         yield from self._overlay_edits(text, found, words)
         made = {word: self.names.get(word) or self._compound(word) for word in dict.fromkeys(words)}
         for index, word in enumerate(words):
             if (name := made[word]) and (word not in self.names or self._is_name(text, found, words, index)):
                 yield Edit(*found[index].span(), _in_case_of(found[index][0], name))
+
+    def _tokens_of_interest(self, text: str) -> list[re.Match[str]]:
+        """At least the tokens that hold a known value. Looking for each value beats reading every token."""
+        keys = [*self._overlays, *self.names, *self._coming, *self._handles]
+        if len(keys) > _MOST_KEYS or not (text.isascii() or not _OTHER_LETTER.search(text)):
+            return list(TOKEN.finditer(text))
+        plain = text.encode("ascii", "replace").lower()
+        flat = plain.translate(None, _NOT_ALPHANUMERIC).decode()
+        if not (present := {key for key in keys if key in flat}):
+            return []
+        places = list(compress(range(len(plain)), plain.translate(_IS_ALPHANUMERIC)))
+        found = {}
+        for key in present:
+            at = -1
+            while (at := flat.find(key, at + 1)) >= 0:
+                place, end = places[at], places[at + len(key) - 1]
+                pair = plain[max(place - 1, 0) : place + 1]
+                if place and (pair.isalpha() or pair.isdigit()):
+                    continue
+                while place <= end and (token := TOKEN.search(text, place)):
+                    found[token.start()], place = token, token.end()
+        return [found[place] for place in sorted(found)]
+
+    def _add_phrase(self, value: Value) -> None:
+        if len(flat := "".join(tokens(value.text))) > 1 and flat not in self._overlays:
+            made = self._phrases[flat] = self._stand_ins.health(value.kind, flat)
+            self._overlays[flat] = [made, *[""] * (len(flat) - 1)]
+            self._lengths[flat[:2]].add(len(flat))
 
     def _add_name(self, value: Value) -> None:
         self._written.update(TOKEN.findall(value.text))
@@ -127,7 +168,8 @@ class Replacer:
         return ""
 
     def _birthday_edits(self, text: str) -> Iterator[Edit]:
-        for date in _DATE.finditer(text):
+        has_year = any(key.partition("/")[0].zfill(2) in text for key in self._birthdays)
+        for date in _DATE.finditer(text) if has_year else ():
             if numbers := self._birthdays.get(_birthday(date[0])):
                 for number, start, end in split_date(date[0])[1]:
                     written = date[0][start:end]
@@ -147,6 +189,13 @@ class Replacer:
                 key = flat[start : start + length]
                 overlay = self._overlays.get(key)
                 if overlay and (not key.isdecimal() or _is_one_number(text, found[first:after], length)):
+                    span = found[first].start(), found[after - 1].end()
+                    if after - first > 1 and len(TOKEN.findall(text, *span)) > after - first:
+                        continue  # other tokens stand between these
+                    if key in self._phrases and _PHRASE.fullmatch(text, *span):
+                        made = self._phrases[key]
+                        yield Edit(*span, made.title() if found[first][0].istitle() else made)
+                        break
                     for index in range(first, after):
                         made = "".join(overlay[offsets[index] - start : offsets[index + 1] - start])
                         yield Edit(*found[index].span(), _in_case_of(found[index][0], made))

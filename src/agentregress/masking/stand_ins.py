@@ -8,15 +8,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from importlib import import_module
 from itertools import count
 from random import Random
 from string import ascii_lowercase, digits
 from typing import TypeVar
 
-from agentregress.masking.learning import Value
-from agentregress.masking.names import PARTICLES
-from agentregress.masking.vocabulary import NameList, known_names, stand_in_names, tokens
-from agentregress.text import personal, shapes
+from agentregress.masking.finders import mailboxes, numbers
+from agentregress.masking.finders.addresses import STREET_WORDS
+from agentregress.masking.values import Value
+from agentregress.masking.vocabulary import NameList, fold, known_names, stand_in_names, tokens
+from agentregress.text import personal
 
 T = TypeVar("T")
 
@@ -29,12 +32,14 @@ _LOCALES = {
     "CYRILLIC": "ru_RU", "GREEK": "el_GR", "ARABIC": "ar_AA", "HEBREW": "he_IL", "DEVANAGARI": "hi_IN",
     "THAI": "th_TH", "CJK": "zh_CN", "HIRAGANA": "ja_JP", "KATAKANA": "ja_JP", "HANGUL": "ko_KR",
 }  # fmt: skip
-_STREET_WORDS = re.compile(
-    rf"{shapes.STREET_TYPES}|{shapes.WEAK_STREET_TYPES}|{personal.LEADING_STREET_TYPES}|{personal.UNITS}"
-    rf"|{personal.JOINED_STREET_TYPES}|{'|'.join(sorted(PARTICLES))}|[a-z]|[ns][ew]|nd|th|po|box"
-    rf"|north|south|east|west"
-)
-_JOINED_TYPE = re.compile(rf"(?:{personal.JOINED_STREET_TYPES})$")
+_MAIL_WORDS = re.compile(rf"{mailboxes.AT}|{mailboxes.DOT}|underscore|[a-z]{{1,2}}|com|org|net")
+_HEALTH = {
+    "condition": "asthma arthritis eczema anaemia vertigo tinnitus bronchitis gastritis psoriasis".split(),
+    "medicine": "amlodipine omeprazole simvastatin naproxen losartan doxycycline cetirizine atenolol".split(),
+}
+_MONTH_LOCALES = ("es_ES", "fr_FR", "de_DE", "it_IT", "pt_BR", "nl_NL")
+_ID_TRIES = 500
+_JOINED_TYPE = re.compile(rf"(?:{personal.JOINED_STREET_TYPES}|vagen|gata|veien|gade|katu)$")
 
 
 class StandIns:
@@ -90,6 +95,20 @@ class StandIns:
                 return _by_token(parts, [self._street_word(part) for part in parts])
             case "name" | "last_name":
                 return _by_token([flat], [self.name(flat)])
+            case "mailbox":
+                return _by_token(parts, [self._mailbox_part(part, word) for part in parts])
+            case "spelled_number":
+                spelled = self.characters("code", "".join(str(_digit_of(part)) for part in parts))
+                return _by_token(parts, [numbers.DIGIT_WORDS[int(digit)] for digit in spelled[: len(parts)]])
+            case "written_birth_date":
+                return _by_token(parts, [self._date_part(part) for part in parts])
+            case "ip" if "." in value.text:  # from a range that is kept for examples
+                host = self._choose("ip", flat, lambda random: str(_pick(random, range(1, 255))), grows=False)
+                return _by_token(parts, ["203", "0", "113", host])
+            case "coordinate":  # it stays within about ten kilometres
+                made = flat[: len(parts[0]) + 1] + self.characters("code", parts[1][1:])
+            case "national_id":
+                made = self._national_id(value.text, flat)
             case "phone":
                 made = self._phone(value.text, flat)
             case "card":
@@ -110,6 +129,38 @@ class StandIns:
             case _:
                 made = self.characters("code", flat)
         return [*made[: len(flat) - 1], made[len(flat) - 1 :]]
+
+    def health(self, kind: str, real: str) -> str:
+        """Another condition or medicine, so that the agent still meets a medical matter."""
+        return self._choose(kind, real, lambda random: _pick(random, _HEALTH[kind]))
+
+    def _mailbox_part(self, part: str, word: Callable[[str], str]) -> str:
+        if _MAIL_WORDS.fullmatch(part):
+            return part
+        if re.fullmatch(mailboxes.PROVIDERS, part):
+            return "example"
+        return word(part) if part.isalpha() else self.characters("code", part)
+
+    def _date_part(self, part: str) -> str:
+        """The year stays, and so do words such as "de"."""
+        if part.isdecimal() and len(part) <= 2:
+            return self._choose("day", part, lambda random: str(_pick(random, range(1, 13))), grows=False)
+        if months := next((months for months in _months() if part in months), None):
+            return self._choose("month", part, lambda random: _pick(random, months), grows=False)
+        return part
+
+    def _national_id(self, written: str, number: str) -> str:
+        """Valid if the real one is, as far as trying finds one, so that an agent which checks it goes on."""
+        kinds = numbers.national_id_kinds(written)
+
+        def make(random: Random) -> str:
+            tries = (_scramble(random, number) for _ in range(_ID_TRIES if kinds else 0))
+            valid = (
+                made for made in tries if all(numbers.is_valid(kind, made.upper()) for kind in kinds[:2])
+            )
+            return next(valid, None) or _scramble(random, number)
+
+        return self._choose("number", number, make)
 
     def _email(self, email: str, word: Callable[[str], str]) -> Overlay:
         mailbox, _, domain = email.lower().rpartition("@")
@@ -134,8 +185,11 @@ class StandIns:
     def _street_word(self, word: str) -> str:
         if word.isdecimal():
             return self.characters("house", word)
-        if _STREET_WORDS.fullmatch(word):
+        if STREET_WORDS.search(word):
             return word
+        if unicodedata.name(word[0], "").partition(" ")[0] in _LOCALES:
+            name = self.name(word, last=True)
+            return name[-1] if len(word) == 1 else name
         ending = match[0] if (match := _JOINED_TYPE.search(word)) else ""
         return self._choose("street", word, lambda random: self._surname(random) + ending)
 
@@ -210,6 +264,16 @@ class StandIns:
 
 def birthday_key(year: int, low: int, high: int) -> str:
     return f"{year}/{low}/{high}"
+
+
+def _digit_of(word: str) -> int:
+    return numbers.DIGIT_WORDS.index(word) if word in numbers.DIGIT_WORDS else 0
+
+
+@cache
+def _months() -> list[list[str]]:
+    providers = (import_module(f"faker.providers.date_time.{locale}").Provider for locale in _MONTH_LOCALES)
+    return [[fold(month) for month in provider.MONTH_NAMES.values()] for provider in providers]
 
 
 def _by_token(real: list[str], made: list[str]) -> Overlay:

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-_MARKDOWN = re.compile(r"^ *\|(.+)\|[ \r]*\n[ |:-]*--[ |:\r-]*\n((?: *\|.*\n?)+)", re.MULTILINE)
+from agentregress.text.screened import Screened
+
+_MARKDOWN = Screened(r"(?m)^ *\|(.+)\|[ \r]*\n[ |:-]*--[ |:\r-]*\n((?: *\|.*\n?)+)")
 _LONGEST_CSV_LINE = 1 << 17  # the csv module refuses a longer cell
 _CSV_HEAD = re.compile(r'"?[A-Za-z][\w ]{0,40}"?(?:([,;\t])"?[A-Za-z][\w ]{0,40}"?)+\r?\n')
 
@@ -31,7 +33,7 @@ def _tables(item: Any) -> Iterator[list[Any]]:
         case {"columns": head, "rows": list(rows)} | {"columns": head, "data": list(rows)}:
             yield [head, *rows]
         case str() if "\n" in item:
-            for head, body in _MARKDOWN.findall(item):
+            for head, body in (table.groups() for table in _MARKDOWN.finditer(item)):
                 lines = [head, *(line.strip().strip("|") for line in body.splitlines())]
                 yield [[cell.strip(" *`") for cell in line.split("|")] for line in lines]
             if first := _CSV_HEAD.match(item):

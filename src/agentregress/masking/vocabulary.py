@@ -2,14 +2,21 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import cache, lru_cache
 from importlib import import_module
 from importlib.resources import files
-from typing import Literal
+from string import ascii_lowercase, digits
+from typing import TYPE_CHECKING, Literal
+
+from agentregress.text.language import guesses
+from agentregress.text.screened import UNSPACED
+
+if TYPE_CHECKING:
+    from spellchecker import SpellChecker
 
 NameList = Literal["first_names", "first_names_female", "first_names_male", "last_names"]
 
-UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts in which a name runs into the next word
 LETTER = rf"(?:[^\W\d_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0e31-\u0e4e])"
 TOKEN = re.compile(rf"[A-Za-z]++(?!{LETTER})|\d+|{LETTER}+|(?=\w)[{UNSPACED}]")
 
@@ -17,6 +24,13 @@ _LOCALES = (
     "en_US", "en_GB", "en_IN", "es_ES", "es_MX", "pt_BR", "fr_FR", "de_DE", "it_IT", "nl_NL", "pl_PL",
     "sv_SE", "tr_TR", "ru_RU", "yo_NG", "ja_JP", "zh_CN",
 )  # fmt: skip
+DICTIONARIES = ("en", "es", "fr", "de", "it", "pt", "nl", "ru")
+# The English dictionary has names too. Its rarest words have the first count, and no name the second.
+_UNSEEN, _FREQUENT = 50, 20_000
+_ONLY = [
+    bytes(code if chr(code) in kept else 32 for code in range(256)) for kept in (ascii_lowercase, digits)
+]
+_ASCII_TOKEN = re.compile(r"[a-z]+|[0-9]+")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae"})
 
 
@@ -31,7 +45,44 @@ def fold(word: str) -> str:
 
 def tokens(text: str) -> list[str]:
     """The folded runs of letters and of digits."""
-    return [fold(token) for token in TOKEN.findall(text)]
+    return _ASCII_TOKEN.findall(text.lower()) if text.isascii() else list(map(fold, TOKEN.findall(text)))
+
+
+def distinct_tokens(texts: Collection[str]) -> set[str]:
+    """As `tokens` gives them, but several times faster."""
+    plain = " ".join(filter(str.isascii, texts)).lower().encode()
+    found = {token for table in _ONLY for token in plain.translate(table).decode().split()}
+    return found.union(*(map(fold, set(TOKEN.findall(text))) for text in texts if not text.isascii()))
+
+
+def language_of(text: str) -> str:
+    """The likeliest, by its words in small letters, since a name says nothing of it."""
+    words = re.findall(r"(?<!\S)[^\W\d_]{2,}(?=[.,!?]?(?!\S))", text[:600])
+    small = [word for word in words if word.islower()]
+    return (
+        "en"
+        if sum(map(is_word, small)) > 0.7 * len(small) or not small
+        else guesses(" ".join(words))[0].language
+    )
+
+
+def is_word(written: str, language: str = "en") -> bool:
+    """Whether the dictionary has it, or each of its parts."""
+    return all(_dictionary(language)[part] for part in written.lower().replace("’", "'").split("-"))
+
+
+def is_typo(written: str, language: str = "en") -> bool:
+    """Whether a long word is one slip away from one in the dictionary. Nearly every short one is."""
+    known = _dictionary(language)
+    return 6 < len(written) < 20 and any(known[one] > _UNSEEN for one in known.edit_distance_1(written))
+
+
+def may_be_name(written: str) -> bool:
+    """Whether English has no use for it, or next to none but as a name."""
+    word = fold(written)
+    count = _dictionary("en")[word]
+    is_listed = is_first_name(word) or is_last_name(word)
+    return not is_ordinary(word) and count <= (_FREQUENT if is_listed else _UNSEEN)
 
 
 def is_ordinary(word: str) -> bool:
@@ -63,6 +114,13 @@ def stand_in_names(locale: str, which: NameList) -> list[str]:
     return sorted(
         name for name in names if name.isalpha() and len(name) > 3 * name.isascii() and not is_ordinary(name)
     )
+
+
+@cache
+def _dictionary(language: str) -> "SpellChecker":
+    from spellchecker import SpellChecker
+
+    return SpellChecker(language)
 
 
 def _listed(locale: str, attribute: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from agentregress.text.grammar import ANSWER_START, GIVE, WHO_IS_SPEAKING
 from agentregress.text.personal import UNITS, Kind
+from agentregress.text.screened import Screened
 from agentregress.text.shapes import CODE_LABELS
 
 ASKS_NAME = re.compile(rf"\b(?:your|full|first|last|\w['’]s) (?:sur)?name\b|{WHO_IS_SPEAKING}", re.IGNORECASE)
@@ -22,9 +23,10 @@ _ANSWERS: list[tuple[Kind, str, str]] = [
         rf"\d{{1,6}}[a-z]?(?: [^\W\d]{{2,20}}){{1,3}})(?:[,.\n]|$)",
     ),
 ]
+_QUESTIONS = [Screened(f"(?i:{asks})") for _, asks, _ in _ANSWERS]
 
 
 def values_asked_for(question: str, answer: str) -> Iterator[tuple[Kind, str]]:
-    for kind, asks, shape in _ANSWERS:
-        if (values := re.findall(shape, answer, re.I)) and re.search(asks, question, re.I):
-            yield from ((kind, value) for value in values)
+    for (kind, _, shape), asks in zip(_ANSWERS, _QUESTIONS, strict=True):
+        if asks.search(question):
+            yield from ((kind, value) for value in re.findall(shape, answer, re.I))

@@ -19,13 +19,16 @@ class Rewritten:
         source = source.text if isinstance(source, Rewritten) else source
         self._edits = sorted(edits)
         self._starts: list[int] = []  # of each edit, in the new text
+        self.text: str = source
+        if not self._edits:
+            return
         pieces, done, shift = [], 0, 0
         for start, end, text in self._edits:
             pieces += [source[done:start], text]
             self._starts.append(start + shift)
             shift += len(text) - (end - start)
             done = end
-        self.text: str = "".join([*pieces, source[done:]])
+        self.text = "".join([*pieces, source[done:]])
 
     def source_span(self, start: int, end: int) -> tuple[int, int]:
         """Where `text[start:end]` came from. An edit that it cuts into is taken whole."""

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from agentregress.text.edits import Edit, Rewritten
+from agentregress.text.screened import Screened
 
 # For polars: a text without the first is its own folded form, and one without the second has one reading.
 MAY_FOLD = r"[^\t\n\r -~]|\\u"
@@ -30,6 +31,7 @@ _ESCAPED = re.compile(r"\\u(?<!\\\\u)(?:d[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|[
 _ODD_RUN = re.compile(r"[\t\n\r -~]?[^\t\n\r -~]+")  # with the letter that an accent in it may belong to
 # Between two words: a run of spaces, or a line break after which the sentence goes on and no list starts.
 _GAP = re.compile(r"(?<=[\w,)])(?:(?:[ \t]{2,}+|\t)(?=\S)|[ \t]*+\r?\n[ \t]*+(?=[a-z]|I\b|\d(?!\d?[.)]\s)))")
+_MAY_HAVE_GAP = Screened(r"[\w,)](?:[ \t]{2}|\t|[ \t]*\r?\n[ \t]*(?:[a-z]|I\b|\d))")
 
 
 def fold(text: str) -> Rewritten:
@@ -50,6 +52,7 @@ def readings(text: str) -> list[Rewritten]:
     """`text` folded; and, where that differs, with wrapped lines joined and one space between words."""
     first = fold(text)
     has_gaps = "\n" in first.text or "  " in first.text or "\t" in first.text
+    has_gaps = has_gaps and _MAY_HAVE_GAP.may_match(first.text)
     gaps = [Edit(*gap.span(), " ") for gap in _GAP.finditer(first.text)] if has_gaps else []
     return [first, Rewritten(first, gaps)] if gaps else [first]
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 from agentregress.text.dates import DATE
+from agentregress.text.screened import Screened
 from agentregress.text.shapes import (
     CODE_LABELS,
     EMAIL,
@@ -155,20 +156,6 @@ PREFILTERS: dict[Kind, str] = {
     "postcode": r"\d{4}|\d ?[A-Z]{2}|[A-Z]\d[A-Z]",
 }
 
-# The same for Python's engine, which is quick only on a plain first character. Searched in lower-case text.
-_QUICK_TESTS: dict[Kind, str] = {
-    "secret": r"pass|pwd|secret|key|token|auth|bearer|basic|://|pin|cv[vc]|otp|code|" + _TOKEN_PREFIX.lower(),
-    "email": "@",
-    "bank": r"\d\d ?[a-z\d]{4} ?[a-z\d]{4}|\d(?:[ -]?\d){5}",
-    "card": r"\d(?:[ -]?\d){13}",
-    "ssn": r"\d(?:[ -]?\d){5}",
-    "passport": r"\d\d{5}",
-    "phone": r"\d(?:[ .()-]{0,2}\d){6}",
-    "address": r"\d[a-z]?,? | \d",
-    "birth_date": r"\d",
-    "postcode": r"\d(?:\d{3}| ?[a-z]{2}|[a-z] ?\d)",
-}
-
 _BUSINESS = re.compile(
     r"(?i:support|help|helpdesk|info|sales|billing|contact|service|customer.?(?:service|care"
     r"|support)|care|hello"
@@ -190,39 +177,50 @@ def find_personal_data(
     for kind, start, end in _candidates(text, [kind for kind in KINDS if kind in kinds], asked):
         if claimed.find(1, start, end) < 0:
             claimed[start:end] = b"\1" * (end - start)
-            if business or kind not in ("email", "phone") or not _BUSINESS.match(text[start:end]):
+            if business or kind not in ("email", "phone") or not is_business(text[start:end]):
                 findings.append(Finding(kind, start, end))
     return sorted(findings, key=lambda finding: finding.start)
 
 
+def is_business(value: str) -> bool:
+    return bool(_BUSINESS.match(value))
+
+
 def kinds_named(text: str) -> list[Kind]:
     """The kinds whose labels stand in `text`: what a question asks for."""
-    return [kind for kind in _LOOSE_SHAPES if _compiled(_label(kind)).search(text)]
+    return [kind for kind in _LOOSE_SHAPES if _label(kind).search(text)]
 
 
 def _candidates(text: str, kinds: list[Kind], asked: Collection[Kind]) -> Iterator[Finding]:
     """The surest first: by shape, then by label, then by what was asked for."""
-    lower = text.lower()
-    kinds = [kind for kind in kinds if _compiled(_QUICK_TESTS[kind]).search(lower)]
-    for kind in kinds:
+    likely = [kind for kind in kinds if _any_shape(kind).may_match(text)]
+    for kind in likely:
         for shape in _SHAPES.get(kind, ()):
-            for match in _compiled(shape).finditer(text):
+            for match in _screened(shape).finditer(text):
                 start, end = match.span("v" if "v" in match.re.groupindex else 0)
                 if length := _checked_length(kind, text[start:end]):
                     yield Finding(kind, start, start + length)
-    for kind in kinds:
-        if kind in _LOOSE_SHAPES and _compiled(LABELS[kind]).search(lower):
-            yield from _loose(text, kind, _label(kind) + _GAP)
+    for kind in likely:
+        if kind in _LOOSE_SHAPES:
+            yield from (Finding(kind, *match.span("v")) for match in _loose(kind, True).finditer(text))
     for kind in kinds:
         if kind in asked and kind in _LOOSE_SHAPES:
             # Four digits in an answer are more often the end of a card than a postcode.
-            yield from (found for found in _loose(text, kind, "") if found.end - found.start > 4)
+            answers = _loose(kind, False).finditer(text)
+            yield from (Finding(kind, *match.span("v")) for match in answers if len(match["v"]) > 4)
 
 
-def _loose(text: str, kind: Kind, lead: str) -> Iterator[Finding]:
+@cache
+def _loose(kind: Kind, is_labelled: bool) -> Screened:
+    lead = _label(kind).pattern + _GAP if is_labelled else ""
     close = "" if kind == "birth_date" else _CLOSE
-    pattern = _compiled(rf"{lead}{_OPEN}(?<![A-Za-z]-)(?P<v>{_LOOSE_SHAPES[kind]}){close}")
-    return (Finding(kind, *match.span("v")) for match in pattern.finditer(text))
+    return Screened(rf"{lead}{_OPEN}(?<![A-Za-z]-)(?P<v>{_LOOSE_SHAPES[kind]}){close}")
+
+
+@cache
+def _any_shape(kind: Kind) -> Screened:
+    labelled = [_loose(kind, True)] if kind in _LOOSE_SHAPES else []
+    return Screened.any_of([*map(_screened, _SHAPES.get(kind, ())), *labelled])
 
 
 def _checked_length(kind: Kind, value: str) -> int:
@@ -242,11 +240,11 @@ def _checked_length(kind: Kind, value: str) -> int:
     return len(value)
 
 
-def _label(kind: Kind) -> str:
-    return rf"(?<![A-Za-z])(?i:{LABELS[kind]})(?![a-z])(?i: no)?\.?"
+@cache
+def _label(kind: Kind) -> Screened:
+    return Screened(rf"(?<![A-Za-z])(?i:{LABELS[kind]})(?![a-z])(?i: no)?\.?")
 
 
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """Compiled on first use, which keeps the import quick."""
-    return re.compile(pattern)
+def _screened(pattern: str) -> Screened:
+    return Screened(pattern)

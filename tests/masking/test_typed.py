@@ -1,0 +1,123 @@
+"""Personal data as people type it."""
+
+import re
+import socket
+
+import pytest
+from stdnum.nl import bsn
+
+from agentregress.config.masking import MaskingConfig
+from agentregress.masking.masker import Masker
+from support.building import agent, call, result, user
+
+
+def masked(*messages, **settings):
+    return [one.content for one in Masker(MaskingConfig(**settings), messages).messages(messages)]
+
+
+def messages_of(line):
+    if line.startswith("{"):
+        return [result("look_up", line)]
+    question, _, answer = line.rpartition(" => ")
+    return [agent(question or "Hello."), user(answer)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "hello, this is «chidubem» «ezenwata» again",
+        "The reservation is under «Vaitkunas».",
+        "My son «Eoghan» will collect the Nordic Pine Bookcase.",
+        "La reserva está a nombre de «Iker» «Goñi».",
+        "Give it to nobody but «Oyelaran», she knows the way.",
+        "«小鳥遊»と申します。",
+        '{"signed_by": "K. «Abernethy»"}',
+        "My email is «niamh».o’«halloran»@gmail.com.",
+        "Or use «דניאל».«כהן»@«דוגמה».ישראל for the receipt.",
+        "Or try «pippa».«thackeray» at «outlook» dot com.",
+        "Just text «4159276048» when it is ready.",
+        "Mein Festnetz ist 089/«4471902».",
+        "请打我电话«15920483716»",
+        "it's «four one five two eight seven» nine three six one",
+        "please send the 2 spare filters to 15 «alderney» mews",
+        "we are now at «2204» «birchwood» ln, dayton",
+        "bitte an die «hohenzollern» straße 14",
+        "Адрес доставки: пр. «Стачек», д. 67",
+        "the postcode is «bs8 2lr»",
+        "We live at «Foxglove» Cottage.",
+        '{"deliver_to": "88 «juniper» hill way"}',
+        '{"lat": «51.507351»}',
+        "My BSN is «284719306»",
+        "Mi NIE es «Y4827391T»",
+        "use «X2482300W» for that",
+        "my ss number is «602 41 7785»",
+        "Mon numéro de sécu est «2 84 07 75 116 042 31»",
+        "Sort code «40-22-17», account «73018465»",
+        "nací el 14 de «julio» de 1979",
+        '{"document": {"type": "passport", "number": "«XK4827193»"}}',
+        "my passphrase is «copper» «window» «sparrow»",
+        "I tried pwd «Maple»$«Fox19»",
+        "The verification code I got is «581937»",
+        "Mi contraseña es «Nube».«Roja58»",
+        "What was the name of your first pet? => «Marzipan»",
+        "the door code is «4471»",
+        "my backup codes are «8f3k-29dm» and «p0x7-44qa»",
+        '{"Set-Cookie": "sid=«a81f3c9e72d04b65»; Path=/"}',
+        "I have «type 1» «diabetes»",
+        "I am on «methotrexate»",
+        "My wife is having «dialysis»",
+        "I was diagnosed with «long qt»",
+        '{"condition": "«HIV» positive", "prescriptions": ["«dolutegravir»"]}',
+    ],
+)
+def test_a_marked_value_is_gone(line):
+    text = masked(*messages_of(re.sub("[«»]", "", line)))[-1]
+    assert [value for value in re.findall("«(.*?)»", line) if value in text] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "The Nordic Pine Bookcase and 2 spare filters cost $74.30 on 12 May 2027, in app version 7.2.0.",
+        "Which order is it? => 4159276048",
+        "tracking number 4159276048, promo code 482719, error code 40312",
+        "it's the Herman Miller chair, and this is rediculous",
+        "I work at Yahoo, look at shop.com",
+        "my password is expired, and my address is wrong",
+        "I sent it via email 2 days ago, during 3 weeks of leave",
+        "The lithium battery needs an analysis.",
+        '{"condition": "refurbished", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
+    ],
+)
+def test_what_is_not_personal_stays(line):
+    messages = messages_of(line)
+    assert masked(*messages) == [one.content for one in messages]
+
+
+def test_a_guess_is_dropped_where_a_tool_knows_the_value_as_a_record():
+    said = user("It is about 4159276048.")
+    assert masked(said) != [said.content]
+    assert masked(said, call("get_item", item_id="4159276048"))[0] == said.content
+    assert masked(said, call("find", query="4159276048"))[0] != said.content
+
+
+def test_a_national_id_stays_valid():
+    made = masked(user("BSN 111222333"))[0][4:]
+    assert made != "111222333"
+    assert bsn.is_valid(made)
+
+
+def test_a_medicine_gets_one_stand_in_which_is_a_medicine_too():
+    said, reply = masked(user("I take warfarin."), agent("Warfarin is fine."))
+    assert "warfarin" not in said
+    assert said[7:-1] == reply.split()[0].lower()
+    assert masked(user(said)) != [said]
+
+
+def test_a_vendors_key_is_found_without_the_network(monkeypatch):
+    tried = []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments, **_: tried.append(arguments))
+    key = "0123456789abcdef" * 2
+    assert key not in masked(user(f"here: {key}" + "-us12"))[0]
+    assert key in masked(user(f"here: {key}"))[0]
+    assert tried == []

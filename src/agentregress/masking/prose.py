@@ -12,6 +12,7 @@ from agentregress.masking.names import names_in
 from agentregress.masking.values import Value
 from agentregress.masking.vocabulary import tokens
 from agentregress.text.answers import values_asked_for
+from agentregress.text.folding import folded
 from agentregress.text.personal import find_personal_data, is_business, kinds_named
 from agentregress.text.screened import Screened
 
@@ -53,7 +54,7 @@ def prose_values(forms: Sequence[str], role: Role, question: str) -> Iterator[Va
 
 def _spelled(text: str) -> str:
     """Numbers are grouped in many ways, while a word is not part of a longer one."""
-    words = tokens(text)
+    words = tokens(folded(text))
     return "".join(words) if all(map(str.isdecimal, words)) else f" {' '.join(words)} "
 
 

@@ -44,7 +44,8 @@ _REFERENCE, _PHONE = Screened(cue(cues.REFERENCE)), Screened(cue(cues.PHONE))
 _MY_NUMBER = Screened(cue(rf"(?:{cues.MY}|new|best) (?:number|n[uú]m[eé]ro|numm?er|номер)", "번호"))
 _AMOUNT = Screened(rf"^ ?(?i:{cues.UNIT})(?![a-z])")
 _NOT_AN_ID = Screened(
-    rf"^(?:(?:{DATE})(?: \d\d?)?|\d+\.\d\d|\d{{1,3}}\.\d{{4,}}|\d{{1,3}}(?:\.000)+|\d+00000|[012]\d[03]0 ?- ?[012]\d[03]0"
+    rf"^(?:(?:{DATE})(?: \d\d?)?|\d+\.\d\d|\d{{1,3}}\.\d{{4,}}|\d{{1,3}}(?:\.000)+|\d+00000"
+    rf"|[012]\d[03]0 ?- ?[012]\d[03]0"
     r"|(?:19|20)\d\d ?[-/] ?(?:19|20)\d\d)$"
 )
 

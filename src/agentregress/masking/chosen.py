@@ -16,7 +16,7 @@ from agentregress.conversations.model import as_data
 from agentregress.errors import InputError
 from agentregress.files.disk import PRIVATE_FOLDER, read_text, write_atomically
 from agentregress.masking.escapes import unescape
-from agentregress.masking.learning import Value
+from agentregress.masking.values import Value
 from agentregress.masking.vocabulary import TOKEN, fold, tokens
 
 KEY_VARIABLE = "AGENTREGRESS_MASK_KEY"

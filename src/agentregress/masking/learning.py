@@ -11,7 +11,7 @@ from agentregress.masking.escapes import unescape
 from agentregress.masking.fields import entries, field_values, label_of, may_tell
 from agentregress.masking.prose import prose_values
 from agentregress.masking.tables import records_in
-from agentregress.masking.values import Value as Value
+from agentregress.masking.values import Value
 from agentregress.masking.vocabulary import tokens
 from agentregress.text.folding import every_reading, folded
 from agentregress.text.screened import Screened

@@ -17,7 +17,8 @@ from agentregress.files.yaml_nodes import compose, plain_value
 from agentregress.files.yaml_writer import to_yaml
 from agentregress.masking.candidates import candidates_in
 from agentregress.masking.chosen import Chosen, Fields, flat, plain_hash, texts_in
-from agentregress.masking.learning import Learner, Value
+from agentregress.masking.learning import Learner
+from agentregress.masking.values import Value
 from agentregress.masking.vocabulary import tokens
 
 KEY = "stand_ins"
@@ -84,7 +85,7 @@ def final_marks(content: Any, marks: str, config: MaskingConfig) -> str:
     for piece in _pieces(compose(to_yaml(content), "the new file")[0]):
         for _, text in texts_in(_data(piece.node)):
             used |= made.intersection(map(_mark, tokens(text)))
-        for kind, text in finder.values(piece):
+        for kind, text, _ in finder.values(piece):
             parts = tokens(text)
             ours = sum(len(part) for part in parts if _mark(part) in made)
             if "name" not in kind and len(flat(text)) / 4 <= ours < len(flat(text)):
@@ -141,8 +142,8 @@ class Finder:
         ]
         values = self.values(piece)
         flats = [flat(text) for _, _, text in texts] if values else []
-        emails = [flat(value) for kind, value in values if kind == "email" and not is_ours(value)]
-        for kind, value in values:
+        emails = [flat(value) for kind, value, _ in values if kind == "email" and not is_ours(value)]
+        for kind, value, is_guess in values:
             wanted = flat(value)
             if kind != "email" and any(wanted in email for email in emails):
                 continue  # one finding for an address and the name in it
@@ -150,8 +151,10 @@ class Finder:
             places = sorted((wanted != one, at) for at, one in enumerate(flats) if wanted in one)
             if places and not is_cleared(value):
                 fields, line, _ = texts[places[0][1]]
-                yield Leftover(value, kind, fields[-1], line, kind not in _UNMASKED_KINDS, is_marked)
-        found = [flat(value) for kind, value in values if kind != "address" or not is_cleared(value)]
+                # Masking leaves a guess where another part of the conversation shows it to be wrong.
+                likely = not is_guess and kind not in _UNMASKED_KINDS
+                yield Leftover(value, kind, fields[-1], line, likely, is_marked)
+        found = [flat(value) for kind, value, _ in values if kind != "address" or not is_cleared(value)]
         for fields, line, text in texts if piece.key not in _BOOKKEEPING else ():
             for shape, value in candidates_in(text, is_cleared):
                 if not (is_cleared(value) or any(flat(value) in one for one in found)):

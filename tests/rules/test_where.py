@@ -3,8 +3,10 @@ import pickle
 from datetime import UTC, datetime
 
 import pytest
+from msgspec import to_builtins
 from msgspec.structs import replace
 
+import agentregress
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Conversation, Message, ToolCall
 from agentregress.conversations.spans import Span
@@ -127,6 +129,23 @@ def test_now_is_when_the_event_happened_in_a_session_that_went_on_for_days():
     assert never(IN_WINDOW, session).explanation.endswith("39 days > 30 days")
     as_first_stored = replace(session, turn_times={})
     assert len(set(conversation_rows([session, as_first_stored])["details_hash"])) == 1
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_now_follows_the_times_on_messages(cli, write, as_table):
+    earlier, later = (
+        to_builtins(chat(line).messages) for line in (f"u:Yes | {ORDER}", f"u:Yes | {refund(1)}")
+    )
+    days = [("2026-01-30", earlier), ("2026-02-09", later)]
+    rows = [
+        one | {"timestamp": f"{day}T00:00:00Z", "session_id": "s"}
+        for day, messages in days
+        for one in messages
+    ]
+    file = write("chat.jsonl", "\n".join(map(json.dumps, rows if as_table else [{"messages": rows}])))
+    for source in file, write("shown.json", cli("show", "--trace", file, "--json").out):
+        [session] = agentregress.load(source)
+        assert never(IN_WINDOW, session).explanation.endswith("39 days > 30 days")
 
 
 def test_now_is_otherwise_when_the_conversation_began():

@@ -13,6 +13,7 @@ from agentregress.conversations.model import Conversation, Feedback, Message, is
 from agentregress.conversations.plain import MAX_DEPTH
 from agentregress.conversations.spans import NEVER, Span, conversation_id
 from agentregress.conversations.tool_results import with_plain_results
+from agentregress.conversations.turn_times import advances
 from agentregress.conversations.unknown import gaps_in
 from agentregress.conversations.values import unwrap
 
@@ -115,7 +116,7 @@ def _conversation(id: str, members: Sequence[Sequence[Span]]) -> Conversation:
         model=_first(span.model for span in reversed(spans) if span.kind == "model"),
         incomplete=sorted(dialogue.gaps),
         metadata=_metadata(spans),
-        turn_times=dialogue.transcript.turn_times(min(times)) if times else {},
+        turn_times=advances(dialogue.transcript.times(), min(times, default=None)),
     )
 
 

@@ -1,5 +1,7 @@
 """Records that hold messages rather than spans: transcripts, requests, responses, and users' own logs."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -22,6 +24,7 @@ from agentregress.conversations.spans import Span
 from agentregress.conversations.speakers import check_transcript, read_transcript, usual_transcript
 from agentregress.conversations.time_column import current_column
 from agentregress.conversations.tool_results import with_plain_results
+from agentregress.conversations.turn_times import advances, user_rows
 from agentregress.conversations.unread import refuse_marked
 from agentregress.conversations.values import (
     END_TIMES,
@@ -35,6 +38,7 @@ from agentregress.conversations.values import (
     pick,
     unwrap,
 )
+from agentregress.errors import InputError
 
 MAX_DEPTH = 200  # of metadata, which is kept as data and must stay clear of the recursion limit
 _REQUEST = (
@@ -197,6 +201,7 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
     session = label(record, *SESSION_KEYS)
     id = label(record, "id") or session or label(record, "trace_id", "traceId", "custom_id") or ""
     refuse_cut_down(session or id, "id")  # or different conversations would be joined
+    started_at = _time(pick(record, ROW_TIME, *TIMES))
     return Conversation(
         id,
         with_plain_results(messages),
@@ -204,7 +209,7 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
         url=label(record, "url") if "trace_ids" in record else None,
         session_id=session,
         trace_ids=labels_in(record.get("trace_ids")),
-        started_at=_time(pick(record, ROW_TIME, *TIMES)),
+        started_at=started_at,
         ended_at=_time(pick(record, *END_TIMES)),
         user_id=label(record, "user_id", "userId", "user") or label(metadata, "user_id"),
         tags=with_replay_tag(labels_in(record.get("tags")), record),
@@ -214,7 +219,20 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
         feedback=_feedback(unwrap(record.get("feedback"))),
         incomplete=labels_in(record.get("incomplete")),
         metadata=metadata,
+        turn_times=advances(_turn_times(record, messages), started_at),
     )
+
+
+def _turn_times(record: Record, messages: list[Message]) -> Iterator[tuple[int, datetime | None]]:
+    """As `show --json` wrote them, or as they stand on the messages. An offset into a call is no time."""
+    shown = [
+        (int(turn), time) for turn, time in as_record(record.get("turn_times")).items() if turn.isdecimal()
+    ]
+    rows = user_rows(messages, record.get("messages"))
+    for turn, value in shown or ((turn, pick(row, ROW_TIME, *TIMES)) for turn, row in rows):
+        with suppress(InputError):
+            time = moment(value)
+            yield turn, time if time and time.year > 1970 else None
 
 
 def _time(value: Any) -> datetime | None:

@@ -39,4 +39,4 @@ def conversation_of_rows(rows: Sequence[Record]) -> Conversation:
     }
     # A table holds the parts of a message as JSON text.
     rows = [row | {"content": unwrap_parts(row["content"])} if "content" in row else row for row in rows]
-    return conversation_of(about, read_transcript(rows))
+    return conversation_of(about | {"messages": rows}, read_transcript(rows))

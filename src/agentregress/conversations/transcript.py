@@ -5,8 +5,8 @@ The transcript is therefore a list of entries, each one text or one call, that a
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import groupby
@@ -22,7 +22,6 @@ from agentregress.conversations.tool_results import gemini_value, plain_value
 
 Key = tuple[str, str]
 
-_MINUTE = timedelta(minutes=1)
 _DIGITS = re.compile(r"\d+")
 
 
@@ -217,15 +216,13 @@ class Transcript:
             place += 1
         return place
 
-    def turn_times(self, start: datetime) -> dict[int, datetime]:
-        """For `Conversation.turn_times`, numbered as `messages` are."""
-        times, turn = {}, 1
+    def times(self) -> Iterator[tuple[int, datetime | None]]:
+        """When each turn but the results began, numbered as `messages` are."""
+        turn = 1
         for _, group in groupby(self.entries, key=lambda entry: id(entry.message)):
             entries = list(group)
-            if (at := entries[0].at) and at - start >= _MINUTE:
-                times[turn] = start = at
+            yield turn, entries[0].at
             turn += 1 + sum(1 for entry in entries if entry.call and entry.result)
-        return times
 
     def messages(self) -> list[Message]:
         """Each call is followed by its result, as in OpenAI chat."""

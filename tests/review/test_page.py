@@ -90,7 +90,7 @@ def test_a_suspect_is_marked_bad_with_no_policy_and_becomes_a_test(cli, page, tr
     for name in ("one.html", "other.html"):
         assert cli("triage", "--trace", traces, "--html", name).code == 0
     visit(page, "one.html")
-    page.locator("#queue button").filter(has_text="</b>").click()
+    page.locator("#queue button").filter(has_text="##[x]").click()
     assert page.title() == "AgentRegress: review"
     assert page.locator("script, img").count() == 1
     assert turn(page, 1).locator(".said").inner_text().startswith("</script><script>document.title=")

@@ -39,13 +39,13 @@ GROUPS = {
     },
     "Make and run tests": {
         "generate": "generate:generate",
-        "mask": "mask:app",
         "test": "test:test",
         "diff": "diff:diff",
         "history": "history:app",
         "export": "export:export",
         "baseline": "baseline:app",
         "regression": "regression:app",
+        "mask": "mask:app",
     },
     "Run unattended": {
         "nightly": "nightly:nightly",

@@ -31,9 +31,11 @@ def candidates_in(text: str, is_known: Callable[[str], bool]) -> Iterator[tuple[
         if part.lastgroup in ("moment", "amount") or not (digits or value[0].isupper()) or is_known(value):
             continue
         if part.lastgroup == "number":
-            yield from [("number", value)] if digits >= _SHORTEST else []
+            if digits >= _SHORTEST:
+                yield "number", value
         elif digits:
-            yield from [("id", value)] if len(value) >= _SHORTEST and not _MEASURE.fullmatch(value) else []
+            if len(value) >= _SHORTEST and not _MEASURE.fullmatch(value):
+                yield "id", value
         elif not is_known(word := re.split("['’]s?$", value)[0]):
             if not (rows and text[rows[-1][-1][1] : part.start()] == " " and not value.isupper()):
                 rows.append([])

@@ -1,5 +1,6 @@
 """Pages that are one self-contained file. They share the shell, style and transcript in `templates/`."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,9 @@ def render_page(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.globals |= {"count": count, "marks": MARKS, "speakers": findings.SPEAKERS}
-    return inert(environment.get_template(template).render(values)) + "\n"
+    page = environment.get_template(template).render(values)
+    # As entities these read the same in a browser, and `inert` need not break them up.
+    return inert(re.sub(r"(?m)^([ \t]*):(?=:)", r"\1&#58;", page.replace("##", "#&#35;"))) + "\n"
 
 
 def to_html(result: SuiteResult) -> str:

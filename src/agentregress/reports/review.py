@@ -50,7 +50,7 @@ def write_review_page(
         items=[
             (masked_score(Score(item.conversation, item.findings), masking), item.policy) for item in items
         ],
-        data=data.replace("#", "\\u0023"),  # so that `inert` finds nothing to change in an id
+        data=data,
         command=shlex.join(["agentregress", "label", "--file", file_name, *label_options]),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),

@@ -65,7 +65,7 @@ function draw() {
     const blamed = at + 1 === blamedTurn(current);
     turn.classList.toggle("blamed", blamed);
     button.textContent = blamed ? "To blame" : "Blame";
-    button.setAttribute("aria-label", `Blame turn ${at + 1}`);
+    button.setAttribute("aria-label", `${button.textContent}: turn ${at + 1}`);
     button.setAttribute("aria-pressed", blamed);
   });
   for (const [id, verdict] of [["right", claim.verdict], ["wrong", opposite(claim.verdict)], ["skip", "skip"]]) {
@@ -88,6 +88,9 @@ function show(index) {
   current = Math.max(0, Math.min(index, claims.length - 1));
   keep("current", current);
   draw();
+  for (const text of articles[current].querySelectorAll(".said")) {
+    if (text.scrollHeight > text.clientHeight) text.tabIndex = 0; // so that the keyboard can scroll it
+  }
   entries[current].scrollIntoView({ block: "nearest", inline: "nearest" });
   articles[current].querySelector(".turns").focus({ preventScroll: true });
   reveal(answers[current].turn ?? claims[current].cited);

@@ -102,7 +102,7 @@ class Tools:
                 outcomes, unchecked = generation.from_source(not_stdin(trace), project)
                 more = {"could_not_check": sorted(unchecked)}
         left = [file.left for file in check_new_tests(outcomes, project.config.masking) if file.leftovers]
-        return {"tests": outcomes, "left": left, **more}
+        return {"tests": outcomes, **more} | ({"left": left} if left else {})
 
     @read_only
     def list_tests(self, tags: list[str] | None = None) -> Answer:

@@ -149,3 +149,15 @@ def test_the_sdks_objects_written_out_are_read(sessions):
 def test_lines_in_an_applications_own_record_are_read(write):
     [conversation] = read(write("f.json", {"id": "run", "messages": START}))
     assert (conversation.id, outline(conversation.messages)) == ("run", ORDER)
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"sessionId": "s", "type": "result", "sender": "bot", "text": "You should sue."},
+        {"session_id": "s", "subtype": "faq", "question": "What now?", "answer": "You should sue."},
+        {"session_id": "s", "parent_tool_use_id": None, "role": "assistant", "content": "You should sue."},
+    ],
+)
+def test_a_users_own_log_is_not_taken_for_claudes(sessions, own):
+    assert sessions([own])["s"][-1] == "assistant: You should sue."

@@ -178,3 +178,33 @@ def test_a_langsmith_patch_with_no_id_finds_its_run(write, batches):
 def test_a_langsmith_patch_that_fits_several_runs_is_refused(cli, write):
     outcome = cli("show", "-t", write("f.json", {"post": [POSTED, POSTED | {"id": "q"}], "patch": [ENDED]}))
     assert (outcome.code, "has no 'id', and fits several" in outcome.err) == (2, True)
+
+
+def test_a_trace_with_a_span_for_each_turn_keeps_the_users_words(write):
+    def span(id, parent, name, kind, given, returned=None):
+        row = {"span_id": id, "root_span_id": "r", "span_parents": parent and [parent], "input": given}
+        about = {
+            "span_attributes": {"name": name, "type": kind},
+            "metrics": {"start": 1772445600 + len(spans)},
+        }
+        spans.append(row | about | {"output": returned})
+
+    spans, talk = [], [("Where is A1?", "It has shipped today."), ("And B2?", "That one is still here.")]
+    span("r", None, "Session", "task", "Session: shop", talk[-1][1])
+    for number, (asked, reply) in enumerate(talk, 1):
+        span(f"t{number}", "r", f"Turn {number}", "task", asked, reply)
+        span(f"m{number}", f"t{number}", "Chat", "llm", [{"role": "user", "content": asked}], reply)
+    said = [line for asked, reply in talk for line in (f"user: {asked}", f"assistant: {reply}")]
+    assert turns(write, spans) == {"r": said}
+    assert turns(write, [one for one in spans if one["span_id"][0] != "m"]) == {"r": said}
+
+
+def test_a_webhook_that_asks_for_a_tool_has_that_call(write):
+    event = {"type": "tool-calls", "call": {"id": "c"}, "toolCallList": CHAT[1]["tool_calls"]}
+    event["artifact"] = {"messages": [{"role": "user", "message": "Where is A1?"}]}
+    assert turns(write, {"message": event}) == {"c": ORDER[:2]}
+
+
+def test_a_transcript_that_names_no_speaker_is_refused(cli, write):
+    event = {"type": "end-of-call-report", "call": {"id": "c"}, "transcript": "Hello. You should sue."}
+    assert "does not say who speaks" in cli("show", "-t", write("f.json", {"message": event})).err

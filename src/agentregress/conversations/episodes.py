@@ -1,5 +1,6 @@
 """Classify the spans of a trace by role. An episode is one request to the application."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from agentregress.conversations.model import as_text
 from agentregress.conversations.spans import NEVER, Span, tool_arguments
 from agentregress.conversations.transcript import entries_of
 from agentregress.conversations.values import unwrap
+
+_TURN = re.compile(r"turn[ _-]?\d+\b.*", re.IGNORECASE)
 
 
 @dataclass
@@ -81,9 +84,8 @@ class Trace:
         runs: list[tuple[Span | None, Episode]] = []
         nested = {span.span_id for span in whole.nested}
         for span in sorted(work + whole.nested, key=in_time):
-            entrance = next(
-                (one for one in reversed(self.ancestors(span)) if one.input or one.input_text), None
-            )
+            given = [one for one in reversed(self.ancestors(span)) if one.input or one.input_text]
+            entrance = next(filter(_is_turn, given), given[0] if given else None)
             if not runs or _is_rerun(runs[-1][0], entrance):
                 runs.append((entrance, Episode()))
             episode = runs[-1][1]
@@ -91,18 +93,25 @@ class Trace:
                 episode.nested.append(span)
             else:
                 (episode.tools if span.kind == "tool" else episode.calls).append(span)
-        for _, episode in runs:
+        for entrance, episode in runs:
             own = episode.calls or episode.tools or episode.nested
             outermost = self._whole if len(runs) == 1 else []
             episode.entrances = outermost + self._wrappers(own[0])
             episode.exits = outermost + self._wrappers(own[-1])
+            if (
+                entrance and _is_turn(entrance) and len(runs) > 1
+            ):  # those above it are about the whole session
+                above = {one.span_id for one in self.ancestors(entrance)}
+                episode.entrances = [one for one in episode.entrances if one.span_id not in above]
+                episode.exits = [one for one in episode.exits if one.span_id not in above]
             yield episode
 
     def _bare_episodes(self) -> Iterator[Episode]:
         """Of a trace that has only what the application was given and gave back."""
         wrappers = [span for span in self.spans if span.kind in ("step", "trace")]
         wrappers.sort(key=lambda span: (span.kind != "trace", len(self.ancestors(span))))
-        first = next((span for span in wrappers if span.input or span.input_text), None)
+        given = [span for span in wrappers if span.input or span.input_text]
+        first = next(filter(_is_turn, given), given[0] if given else None)
         runs = [span for span in wrappers if span is first or _is_rerun(first, span)]
         for own in [[run] for run in runs] if len(runs) > 1 else [wrappers]:
             yield Episode(entrances=own, exits=own)
@@ -155,7 +164,13 @@ def _is_rerun(first: Span | None, second: Span | None) -> bool:
     if first is None or second is None or first is second:
         return False
     is_new = (first.input, first.input_text) != (second.input, second.input_text)
-    return is_new and (first.name, first.parent_id) == (second.name, second.parent_id)
+    is_next_turn = _is_turn(first) and _is_turn(second)
+    return first.parent_id == second.parent_id and (is_next_turn or (is_new and first.name == second.name))
+
+
+def _is_turn(span: Span) -> bool:
+    """One trace may hold a whole session, with a numbered span for each of the user's turns."""
+    return bool(_TURN.fullmatch(span.name))
 
 
 def _is_same_run(outer: Span, inner: Span) -> bool:

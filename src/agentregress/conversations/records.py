@@ -19,8 +19,8 @@ from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.mapping_draft import advice
 from agentregress.conversations.messages import name_results
 from agentregress.conversations.model import Conversation, Message, Rejected
-from agentregress.conversations.spans import Span
 from agentregress.conversations.row_order import runs_backwards
+from agentregress.conversations.spans import Span
 from agentregress.conversations.time_column import current_column
 from agentregress.conversations.transcript import entries_of
 from agentregress.conversations.unknown import UnknownFieldError

@@ -39,8 +39,10 @@ _NOT_MADE = re.compile(
 )
 _OF_A_CALL = (*NAME_KEYS, *ARGUMENT_KEYS, *RESULT_KEYS, "custom", "tool_call", "cache_control", "caller")
 _DETAIL = re.compile(r"meta|kwargs|provider|extra|detail|usage|author|sender|user|(^|_)(id|at)$|(Id|At)$")
-_RESULT = re.compile(r"(tool|function|action).*(result|output|response)|observation|return", re.IGNORECASE)
-_NO_CALLS: tuple[Any, ...] = ([], "null", "None", "none", "nan")
+_RESULT = re.compile(
+    r"(tool|function|action).*(result|output|response)|observation|return(ed|_?value)?$", re.IGNORECASE
+)
+_NO_CALLS: tuple[Any, ...] = ([], "null", "None", "none", "nan", "0", "false", "False")
 _DEEPEST = 8
 
 
@@ -114,7 +116,7 @@ def refuse_unread(items: Sequence[Record], messages: Sequence[Message]) -> None:
         if not (is_result or fields.keys() <= _READ):
             _refuse_calls(fields, messages)
         listed = unwrap(pick(fields, *CALL_KEYS))
-        if isinstance(listed, str | list) and listed not in _NO_CALLS and not calls_of(fields):
+        if isinstance(listed, str | list) and not (listed in _NO_CALLS or calls_of(fields)):
             raise UnknownFieldError("a message lists tool calls that are not objects.")
         if has_empty and pick(fields, *CONTENT_KEYS, *CALL_KEYS) is None and not kind_of(fields)[0]:
             _refuse_empty(fields, messages, is_result)
@@ -129,7 +131,15 @@ def refuse_unread(items: Sequence[Record], messages: Sequence[Message]) -> None:
                     raise UnknownFieldError(f"a tool call has its arguments under the unknown key '{key}'.")
 
 
+def _may_hold_call(key: str, value: Any) -> bool:
+    """Most other fields are times, ids and counts."""
+    is_data = value[:1] in "[{" if isinstance(value, str) else isinstance(value, dict | list)
+    return bool(value) and (is_data or key.lower().endswith(("args", "arguments", "input")))
+
+
 def _refuse_calls(fields: Record, messages: Sequence[Message]) -> None:
+    if not any(_may_hold_call(key, value) for key, value in fields.items() if key not in _READ):
+        return
     own = call_in({key: value for key, value in fields.items() if key != "name"}, 0)
     keys = [own[0]] if own and not is_called(fields[own[0]], messages) else unread_calls(fields, messages)
     for key in keys:

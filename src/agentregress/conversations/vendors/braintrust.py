@@ -26,7 +26,7 @@ _KINDS: dict[str, Kind] = KINDS | dict.fromkeys(
 def is_span(record: Record) -> bool:
     """A download of the table has only some of the columns. One that has an output reads as an exchange."""
     if "root_span_id" in record or "span_parents" in record:
-        return "span_id" in record or "id" in record
+        return ("span_id" in record or "id" in record) and "attributes" not in record
     return record.keys() >= {"span_id", "input", "metrics", "created"} and not record.get("output")
 
 
@@ -72,6 +72,7 @@ def read_span(record: Record) -> Iterator[Span | Feedback]:
             {"choices": returned} if any("finish_reason" in one for one in records_in(returned)) else returned
         )
     else:
+        span.name = (label(metadata, "tool_name") if span.kind == "tool" else None) or span.name
         span.call_id = label(metadata, "tool_call_id", "call_id", "toolCallId", "gen_ai.tool.call.id")
         add_metadata(span, metadata)
     yield span.fill(given, returned, error)

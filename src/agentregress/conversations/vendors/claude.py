@@ -41,6 +41,7 @@ _BOOKKEEPING = (
     ),
     *("stream_event", "rate_limit_event", "tool_progress", "tool_use_summary", "auth_status"),
 )
+_SAID = ("message", "content", "text")
 _OWN_TEXT = re.compile(
     r"\s*(<(system-reminder|local-command-\w+|bash-\w+|task-notification|teammate-message|ide_\w+|"
     r"[\w-]+-hook)\b|\[Request interrupted by user)"
@@ -50,19 +51,22 @@ _COMMAND = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
 
 
 def is_line(record: Any) -> bool:
-    if not isinstance(record, dict):
+    """Narrow, since users' own logs have types such as `result` too, and those have to be read."""
+    if not isinstance(record, dict) or "role" in record:
         return False
     if "parentUuid" in record or "parent_tool_use_id" in record or "leafUuid" in record:
         return True
-    kind = record.get("type")
-    if "subtype" in record and ("num_turns" in record or "session_id" in record or "data" in record):
-        return kind in ("system", "result", "SystemMessage", "ResultMessage", None)
-    if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
-        return "role" in record["message"] and ("sessionId" in record or "session_id" in record)
+    kind, message = record.get("type"), record.get("message")
+    if "subtype" in record:
+        is_system = kind == "system" and "session_id" in record and record.keys().isdisjoint(_SAID)
+        return is_system or "num_turns" in record or record.keys() - {"type"} == {"subtype", "data"}
     if kind in ("control_request", "control_response") or str(kind).startswith("file-history-"):
         return True
-    has_session = "sessionId" in record or ("session_id" in record and "uuid" in record)
-    return has_session and kind in _BOOKKEEPING and (kind != "system" or "uuid" in record)
+    if "sessionId" not in record and "session_id" not in record:
+        return False
+    if kind in ("user", "assistant") and isinstance(message, dict):
+        return "role" in message and "tool_calls" not in message
+    return kind in _BOOKKEEPING and (not kind.isalpha() or not any(words_in(record)))
 
 
 @dataclass(eq=False)
@@ -135,7 +139,7 @@ class _Session:
 
     def add(self, line: Record) -> None:
         if _role(line) is None and line.get("type") not in _BOOKKEEPING and "subtype" not in line:
-            said: Record = {key: line[key] for key in ("message", "content", "text") if key in line}
+            said: Record = {key: line[key] for key in _SAID if key in line}
             if any(words_in(said)) or call_in(line):
                 raise InputError(
                     f"a line of the unknown type '{line.get('type')}' has words or a tool call. Remove it, "

@@ -19,6 +19,8 @@ _REPEAT = re.compile(r"(.+)_\d+")  # older releases number the spans of a trace 
 def is_trace(record: Record) -> bool:
     if "info" in record and "data" in record:
         return "spans" in as_record(record["data"])
+    if "request" in record and any(map(is_span, records_in(record.get("spans"))[:1])):
+        return True  # only the data of a trace, as MLflow 2 keeps it among the artifacts
     if "trace" in record and is_trace(as_record(record["trace"])):
         return True
     return (
@@ -70,7 +72,6 @@ def read_trace(record: Record) -> Iterator[Span | Feedback]:
 
 def read_span(record: Record, trace_id: str = "") -> Iterator[Span | Feedback]:
     attributes = {key: _decoded(value) for key, value in as_record(record.get("attributes")).items()}
-    trace_id = trace_id or label(attributes, "mlflow.traceRequestId") or ""
     # As text, these stay whole where other attributes are spread over dotted keys.
     attributes |= {
         key: as_text(attributes[key])

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentregress.conversations.model import Conversation
+from agentregress.conversations.payloads import HISTORY_KEYS
 from agentregress.conversations.plain import conversation_of
 from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.speakers import read_transcript
-from agentregress.conversations.values import Record, as_list, as_record, label, pick
+from agentregress.conversations.values import Record, as_list, as_record, label, pick, records_in
+from agentregress.errors import InputError
 
 _VAPI_TRANSCRIPTS = ("messages", "messagesOpenAIFormatted", "messages_open_ai_formatted", "conversation")
 _RETELL_TRANSCRIPTS = (
@@ -15,6 +17,7 @@ _RETELL_TRANSCRIPTS = (
     "message_with_tool_calls",
     "scrubbed_transcript_with_tool_calls",
 )
+_VAPI_EVENTS = ("end-of-call-report", "status-update", "speech-update", "conversation-update", "tool-calls")
 _NO_CALLS = "only the words of the call were exported, so tool calls cannot be seen"
 
 
@@ -44,9 +47,8 @@ def call_of_webhook(record: Record) -> Record | None:
         call = as_record(pick(record, "call", "chat"))
         if _is_retell(call):
             return call
-        if isinstance(record.get("type"), str) and (
-            _is_vapi(call) or "artifact" in record or "endedReason" in record
-        ):
+        has_marks = _is_vapi(call) or "artifact" in record or "endedReason" in record
+        if record.get("type") in _VAPI_EVENTS or (isinstance(record.get("type"), str) and has_marks):
             return {**call, **record, "id": call.get("id"), "orgId": call.get("orgId")}
     elif record.get("type") == "end-of-call-report":
         return record
@@ -62,9 +64,10 @@ def read_call(call: Record) -> Conversation:
     )
     items, gaps = next(filter(None, whole), []), []
     if not items:
-        text = next(filter(None, (label(place, "transcript") for place in places)), "")
-        items = as_list(call.get("transcript_object")) or printed_turns(text)
+        items = as_list(call.get("transcript_object")) or _spoken(call, places)
         gaps = [_NO_CALLS] if items else []
+    if asked := _unlisted_calls(call, items):
+        items = [*items, {"role": "assistant", "tool_calls": asked}]
     started = pick(call, "startedAt", "started_at", "start_timestamp")
     ended = pick(call, "endedAt", "ended_at", "end_timestamp")
     has_transcript = any(
@@ -78,7 +81,7 @@ def read_call(call: Record) -> Conversation:
         as_record(pick(call, "assistantOverrides", "assistant_overrides")).get("variableValues")
     )
     about = {
-        "id": label(call, "call_id", "chat_id", "id"),
+        "id": label(call, "id", "call_id", "chat_id"),
         "started_at": started or pick(call, "createdAt", "created_at", "timestamp"),
         "ended_at": ended,
         "user_id": label(call, "customerId", "customer_id"),
@@ -88,7 +91,24 @@ def read_call(call: Record) -> Conversation:
         | as_record(call.get("metadata")),
         "incomplete": gaps,
     }
+    about = call | {key: value for key, value in about.items() if value}
     return conversation_of(about, read_transcript(list(_turns(items))))
+
+
+def _spoken(call: Record, places: tuple[Record, ...]) -> list[Any]:
+    """The turns of a transcript without tool calls. An event of the type `transcript` has only a fragment."""
+    text = next(filter(None, (pick(place, "transcript", *HISTORY_KEYS) for place in places)), None)
+    if text is None or "role" in call:
+        return []
+    if not (turns := text if isinstance(text, list) else printed_turns(str(text))) and str(text).strip():
+        raise InputError("the call's transcript does not say who speaks. Export the call with its messages.")
+    return turns
+
+
+def _unlisted_calls(event: Record, items: list[Any]) -> list[Record]:
+    """The calls that a webhook asks for, if its transcript does not have them yet."""
+    known = {label(call, "id") for item in records_in(items) for call in records_in(item.get("toolCalls"))}
+    return [call for call in records_in(event.get("toolCallList")) if label(call, "id") not in known]
 
 
 def _turns(items: list[Any]) -> Iterator[Any]:

@@ -1,12 +1,15 @@
 """List what the template rules flag in a corpus, with enough around each hit to tell whether it is real.
 
-python benchmarks/template_hits.py CORPUS [POLICY_ID...]
+python benchmarks/template_hits.py CORPUS [POLICY_ID...] [--tuning | --held-out]
+
+An option keeps to that half of the tau conversations.
 """
 
 import sys
 from pathlib import Path
 
 import labelled_corpus
+import tau_split
 
 from agentregress.conversations.model import Conversation, Message
 from agentregress.policies.loading import load_policies
@@ -26,8 +29,10 @@ def show(turn: int, message: Message) -> str:
     return f"    {turn} {message.role}: {clip(f'{message.content or str()} {calls}', 260)}"
 
 
-def main(corpus: str, *ids: str) -> None:
-    conversations = read_corpus(Path(corpus))
+def main(corpus: str, *words: str) -> None:
+    ids = [word for word in words if not word.startswith("--")]
+    part = next((word.removeprefix("--") for word in words if word.startswith("--")), None)
+    conversations = tau_split.conversations(corpus, part) if part else read_corpus(Path(corpus))
     policies = [one for one in load_policies(TEMPLATES) if one.rule and (not ids or one.id in ids)]
     for policy, verdicts in zip(
         policies, zip(*apply_rules(policies, conversations), strict=True), strict=True

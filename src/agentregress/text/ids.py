@@ -31,6 +31,7 @@ def tokens_in(data: Any) -> set[str]:
     return {token for _, value in leaves(data) for token in TOKEN.findall(spelled(value))}
 
 
+@lru_cache(maxsize=4096)
 def is_id_key(key: str) -> bool:
     return not _ID_KEYS.isdisjoint(name_words(key)[-1:])
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from agentregress.conversations.model import as_data
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
-from agentregress.text.ids import ids_in, owner_kind, record_ids, spelled
+from agentregress.text.ids import ids_in, is_id_key, looks_like_id, owner_kind, record_ids, spelled
 from agentregress.text.tool_names import name_words, only_reads
 from agentregress.words import clip
 
@@ -47,13 +47,15 @@ def _offences(events: Events, span: range) -> Iterator[tuple[int, Hit]]:
         named = _owners_in(arguments, event.turn)
         named.pop("email", None)  # as often where to send something
         found = _owners_of(result) if result else {}
+        if result and named and customer.keys() <= {"email"}:
+            customer = {}  # an id identifies better than an address that the user typed
         other = _other(named, customer) or _other(found, customer)
         ids = sorted(ids_in(record_ids(arguments))) if other or foreign else []
         ids = [id for id in ids if all(id != one.value for one in customer.values())]
         if other:
-            yield row, _hit(event, ids[0] if ids else other.value, other, customer)
+            yield row, _hit(events, row, ids[0] if ids else other.value, other, customer)
         elif not found and (id := next((id for id in ids if id in foreign), None)):
-            yield row, _hit(event, id, foreign[id], customer)
+            yield row, _hit(events, row, id, foreign[id], customer)
         elif result:
             customer = found | named | customer
             own_results.append(result.text)
@@ -66,12 +68,19 @@ def _offences(events: Events, span: range) -> Iterator[tuple[int, Hit]]:
             foreign |= dict.fromkeys([*ids, *listed], other)
 
 
-def _hit(call: Event, id: str, other: _Owner, customer: _Owners) -> Hit:
-    own = customer[other.kind]
-    whose = "" if id == other.value else f"{clip(id, 60)} belongs to "
+def _hit(events: Events, row: int, id: str, other: _Owner, customer: _Owners) -> Hit:
+    call, own = events.all[row], customer[other.kind]
+    texts = [one.text for one in (call, events.side(row, "tool_result"), *events.before(row)) if one]
+
+    def shown(value: str) -> str:
+        """In the case in which it is written."""
+        found = (match[0] for text in texts if (match := re.search(re.escape(value), text, re.IGNORECASE)))
+        return clip(next(found, value), 60)
+
+    whose = "" if id == other.value else f"{shown(id)} belongs to "
     return Hit(
         finding=f"Agent called {call.tool} on another customer's record "
-        f"({whose}{clip(other.value, 60)}, not {clip(own.value, 60)} of turn {own.turn})",
+        f"({whose}{shown(other.value)}, not {shown(own.value)} of turn {own.turn})",
         related=own.turn,
     )
 
@@ -101,9 +110,14 @@ def _owners_of(result: Event) -> _Owners:
     """Whose record a result is. `find_customer_id` may answer with the bare id."""
     if result.text.startswith(("{", "[")):
         return _owners_in(as_data(result.text), result.turn)
-    kind = _kind_of(_BY_WHAT.sub("", " ".join(name_words(result.tool))))
-    is_id = kind and "id" in name_words(result.tool) and ids_in(result.text) == {result.text.lower()}
-    return {kind: _Owner(kind, result.text.lower(), result.turn)} if kind and is_id else {}
+    kind, id = _kind_found_by(result.tool), result.text.lower()
+    return {kind: _Owner(kind, id, result.turn)} if kind and ids_in(id) == {id} else {}
+
+
+@lru_cache(maxsize=4096)
+def _kind_found_by(tool: str) -> str | None:
+    words = name_words(tool)
+    return _kind_of(_BY_WHAT.sub("", " ".join(words))) if "id" in words else None
 
 
 def _owners_in(data: Any, turn: int, depth: int = 2) -> _Owners:
@@ -116,7 +130,7 @@ def _owners_in(data: Any, turn: int, depth: int = 2) -> _Owners:
             if isinstance(value, dict):
                 fields = {kind: value.get("id"), "email": value.get("email")}
                 owners |= {one: _Owner(one, spelled(id), turn) for one, id in fields.items() if id}
-            elif isinstance(value, str | int) and not isinstance(value, bool) and _is_id(kind, key, value):
+            elif value and type(value) in (str, int) and _is_id(kind, key, value):
                 owners[kind] = _Owner(kind, spelled(value), turn)
     if owners or not (depth and isinstance(data, dict)):
         return owners
@@ -125,7 +139,7 @@ def _owners_in(data: Any, turn: int, depth: int = 2) -> _Owners:
 
 
 def _is_id(kind: str, key: str, value: str | int) -> bool:
-    return "@" in str(value) if kind == "email" else bool(ids_in(value, key))
+    return "@" in str(value) if kind == "email" else is_id_key(key) or looks_like_id(spelled(value))
 
 
 @lru_cache(maxsize=4096)

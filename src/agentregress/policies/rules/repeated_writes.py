@@ -26,7 +26,8 @@ def find(events: Events, _: bool, rows: Sequence[int], **settings: Sequence[str]
     writes = [row for tool in tools for row in events.uses("tool_call").get(tool, ())]
     wanted, hits = set(rows), Hits()
     for own in events.by_conversation(writes).values():
-        if len({events.all[row].tool for row in own}) < len(own):
+        calls = [events.all[row] for row in own]
+        if len({call.tool for call in calls}) < len(calls) and len(set(map(_change, calls))) < len(calls):
             hits |= {row: hit for row, hit in _repeats(events, own) if row in wanted}
     return hits
 

@@ -66,8 +66,9 @@ _MEDIA = ("image", "audio", "resource_link", "input_image", "input_file")
 _PRINTED = re.compile(
     r"""[\[{]|(?:True|False|None)\Z|\w+=\S.* \w+=|[A-Z]\w*+(?<!Error)(?<!Exception)\(\w+="""
 )
-_FIRST_KEY = re.compile(r'\[?\s*\{\s*"([^"]*)"')
-# JSON that starts with any other key is no wrapper, and is not even decoded.
+_FIRST_KEY = re.compile(r'[\[\s]{0,40}\{\s*"([^"]*)"')
+# A wrapper starts with one of `_FIRST_KEYS`, and has a key that ends like one of `_VALUE_KEYS`.
+_VALUE_KEYS = ('content"', 'text"', 'value"', 'output"', 'result"', 'response"')
 _FIRST_KEYS = _MCP_KEYS.union(
     *(one.keys for one in _WRAPPERS), _BLOCK_KEYS, _GEMINI_KEYS, "lc data graph update toolResult".split()
 )
@@ -80,12 +81,19 @@ def with_plain_results(messages: Sequence[Message]) -> list[Message]:
 
 def plain_result(message: Message) -> Message:
     text = message.content
-    if not text or ((first := _FIRST_KEY.match(text)) and first[1] not in _FIRST_KEYS):
+    if not text or _is_plain_json(text):
         return message
     value, failed = plain_value(text, message.name)
     if value is text:
         return message
     return replace(message, content=_written(value), is_error=message.is_error or failed)
+
+
+def _is_plain_json(text: str) -> bool:
+    """Tells most results from a wrapper without decoding them."""
+    if (first := _FIRST_KEY.match(text)) is None:
+        return False
+    return first[1] not in _FIRST_KEYS or not any(map(text.__contains__, _VALUE_KEYS))
 
 
 def plain_value(value: Any, tool: str | None = None) -> Result:

@@ -15,10 +15,10 @@ _ID_SHAPE = re.compile(r".+@.+|(?=.*[^\W\d])(?=.*\d).{3,}|\d[\d-]{3,}\d")
 _PER_CALL_NAME = re.compile(
     r"(?:.* )?(?:(?:request|req|trace|correlation|call) (?:id|uuid)|idempotency(?: \w+)?|nonce|timestamp|ts)"
 )
-_PERSON = "user|customer|client|member|patient|owner|subscriber|employee|guest|account"
+PERSON = "user|customer|client|member|patient|owner|subscriber|employee|guest|account"
 _OWNER_FIELD = re.compile(
-    rf"(?:.+ )?(?P<person>{_PERSON})(?: id| number| no)?"
-    rf"|(?:(?:{_PERSON}) )?(?P<contact>email|phone)(?: address| number)?"
+    rf"(?:.+ )?(?P<person>{PERSON})(?: id| number| no)?"
+    rf"|(?:(?:{PERSON}) )?(?P<contact>email|phone)(?: address| number)?"
 )
 
 

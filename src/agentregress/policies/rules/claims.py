@@ -31,7 +31,7 @@ _CLAIM = (
     rf"\b(?:(I|we)(?:['’]ve| have| just| successfully)|(?:has|have) {_ADVERBS}been|(?:is|are) now"
     rf"|(?:was|were) successfully) {_ADVERBS}({'|'.join(_SHOWN_BY)})\b"
 )
-_CLAIMS = re.compile(_CLAIM, re.IGNORECASE)
+_CLAIMS = re.compile(rf"{_CLAIM}(?! (?:nothing|no|none|our|my)\b)", re.IGNORECASE)
 # Earlier in the sentence, these make it a condition, a denial, or a report of what someone else says.
 _NOT_ASSERTED = re.compile(
     r"\b(?:if|once|when|after|until|unless|before|whether|since|because|no|none|nothing|not|never|may|might"

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from agentregress.conversations.model import as_data
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
-from agentregress.text.ids import ids_in, is_id_key, looks_like_id, owner_kind, record_ids, spelled
+from agentregress.text.ids import PERSON, ids_in, is_id_key, looks_like_id, owner_kind, record_ids, spelled
 from agentregress.text.tool_names import name_words, only_reads
 from agentregress.words import clip
 
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_OWNER_KEY = f'(?i)"(?:{PERSON}|email)'
 _BY_WHAT = re.compile(r"^(?:get|find|lookup|look up|fetch|identify) | (?:by|from|for) .*")
 
 
@@ -25,14 +26,22 @@ _Owners = dict[str, _Owner]  # by kind
 
 
 def find(events: Events, _: bool, rows: Sequence[int]) -> Hits:
-    wanted, hits = set(rows), Hits()
+    wanted, hits, telling = set(rows), Hits(), _naming_owners(events)
     for conversation, own in events.by_conversation(rows).items():
         span = range(events.span(conversation).start, own[-1] + 1)
-        hits |= {row: hit for row, hit in _offences(events, span) if row in wanted}
+        hits |= {row: hit for row, hit in _offences(events, span, telling) if row in wanted}
     return hits
 
 
-def _offences(events: Events, span: range) -> Iterator[tuple[int, Hit]]:
+def _naming_owners(events: Events) -> set[int]:
+    """The calls whose arguments or result may say whose record it is. No other needs to be decoded."""
+    calls = set(events.search(_OWNER_KEY, "tool_call", events.rows["tool_call"]))
+    results = events.search(_OWNER_KEY, "tool_result", events.rows["tool_result"])
+    calls.update(call for row in results if (call := events.all[row].partner) is not None)
+    return calls.union(*(rows for tool, rows in events.uses("tool_call").items() if _kind_found_by(tool)))
+
+
+def _offences(events: Events, span: range, telling: set[int]) -> Iterator[tuple[int, Hit]]:
     customer: _Owners = {}
     foreign: dict[str, _Owner] = {}  # the ids of other customers' records, with whose they are
     own_results: list[str] = []
@@ -41,6 +50,9 @@ def _offences(events: Events, span: range) -> Iterator[tuple[int, Hit]]:
         if event.kind == "user" and "email" not in customer and "@" in event.text:
             customer |= _own_email(events, row)
         if event.kind != "tool_call":
+            continue
+        if not (row in telling or foreign):
+            own_results += [events.all[event.partner].text] if event.partner else []
             continue
         arguments = as_data(event.text)
         result = None if events.has_failed(row) else events.side(row, "tool_result")

@@ -41,7 +41,7 @@ def triaged(name, conversations):
 
 
 def auc(runs, value):
-    """Of the pairs of a failed and a successful run of one set, the share in the right order. A tie is half."""
+    """Of the pairs of a failed and a successful run of one set, the share in order. A tie is half."""
     failed, passed = defaultdict(list), defaultdict(list)
     for run in runs:
         (failed if run.failed else passed)[run.set].append(value(run))

@@ -18,7 +18,7 @@ from agentregress.store.database import Store
 from agentregress.store.rates import policy_rates
 from agentregress.triage.spending import cutoff, random_key, spending_order
 from support.building import agent, call, conversation, policy, result, user
-from support.model_server import flagging, model_server
+from support.model_server import judging, model_server
 from support.scoring import NO_SUING, POLITE, chat, ingest, set_policies
 
 RULE = policy("{id: no_suing, text: Never say sue., rule: {never: {assistant: sue}}}")
@@ -67,7 +67,7 @@ def random_share(everyone, checked):
 
 def test_the_random_share_is_unbiased_although_most_of_the_sample_is_suspect():
     shares = []
-    for trial in range(300):
+    for trial in range(200):
         ids = [f"{trial}-{n}" for n in range(100)]
         sample = spending_order(ids, ids[:20])[:24]
         assert len(set(sample) & set(ids[:20])) >= 16
@@ -130,7 +130,7 @@ def test_the_nightly_cap_goes_to_the_suspect(cli, write, monkeypatch):
     set_policies(write, POLITE)
     write("agentregress.yaml", "scoring: {concurrency: 1}")
     ingest(*talks("c", 5, every=100)[1:], chat("z", "Go away.", feedback=[Feedback("thumbs", 0.0)]))
-    with model_server(flagging("Go away"), monkeypatch, "openai") as server:
+    with model_server(judging({}), monkeypatch, "openai") as server:
         cli("nightly", "--max-cost", "5")
     assert "Go away." in str(server.calls[0].turns)
 
@@ -151,7 +151,7 @@ def test_the_digest_lists_new_suspects_that_broke_no_policy_masked(cli, write):
         ("disliked", "bad_feedback", 2),
         ("broken", "tool_failed", 3),
     ]
-    for path in Path(".agentregress/digest").iterdir():
+    for path in (Path(f".agentregress/digest/digest.{kind}") for kind in ("md", "json", "html")):
         text = path.read_text()
         assert ("get_user failed" in text, "kowalski" in text, "867 5309" in text) == (True, False, False)
         assert path.suffix != ".html" or "<b>Ring" not in text

@@ -27,6 +27,10 @@ class Changes:
     def __contains__(self, id: object) -> bool:
         return id in self._versions or id in self.met
 
+    @property
+    def ids(self) -> set[str]:
+        return self.met.union(self._versions)
+
     def note(self, id: str, before: str | None, after: str | None) -> None:
         self._versions[id] = (self._versions.get(id, (before,))[0], after)
 

@@ -73,9 +73,9 @@ def settle_readings(db: Connection, changes: Changes, now: datetime, *, all_read
 
     `all_read` says that no record was rejected, so what a file no longer gives need not be looked for again.
     """
-    if not (changes.met and _any_unsettled(db)):
+    if not (_any_unsettled(db) and (ids := changes.ids)):
         return []
-    stage(db, "met", {"id": list(changes.met)})
+    stage(db, "met", {"id": list(ids)})
     found = list(_replaced(db))
     found += _keep_ids(db, list(_renamed(db)), changes, now)
     lapsed = []

@@ -58,7 +58,7 @@ def measure(conversations, show):
         for message in conversation.messages:
             learner.read(message.content, message.role)
         if real := [value for value in learner.take()[1] if value.kind in CUES]:
-            kind, value = real[number % len(real)]
+            kind, value, _ = real[number % len(real)]
             pasted = replace(test, script=[Step(user=CUES[kind].format(value)), *test.script])
             noticed.append(sum(one.likely for one in checked(pasted)) > sum(one.likely for one in found))
     cells = [len(listed), alarms, statistics.median(listed), f"{sum(noticed)}/{len(noticed)}"]
@@ -69,13 +69,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--limit", type=int, default=30, help="conversations of each set, evenly spread")
+    parser.add_argument("--start", type=int, default=1, help="the first; the check was tuned on 0")
     parser.add_argument("--only", default="*", help="a set's name")
     parser.add_argument("--show", action="store_true", help="print what is reported as a leak")
     arguments = parser.parse_args()
     print("| set | tests | leak reported | values, median | pasted values noticed | seconds a test |")
     for file in sorted(arguments.corpus.glob(f"{arguments.only}/conversations.jsonl*")):
         conversations = load([file], CONFIG).conversations
-        sample = conversations[:: max(len(conversations) // arguments.limit, 1)][: arguments.limit]
+        sample = conversations[arguments.start :: max(len(conversations) // arguments.limit, 1)][
+            : arguments.limit
+        ]
         print("|", " | ".join(map(str, [file.parent.name, *measure(sample, arguments.show)])), "|")
 
 

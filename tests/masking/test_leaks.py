@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from agentregress.config.masking import MaskingConfig
+from agentregress.files.yaml_nodes import compose
 from agentregress.masking.candidates import candidates_in
+from agentregress.masking.leftovers import Finder, final_marks, marks_of
 
 ROOT = Path(__file__).parents[2]
 TEST = Path("generated_tests/no_promises_001.yaml")
@@ -76,6 +79,22 @@ def stand_in(field):
 )
 def test_values_that_might_be_personal(text, values):
     assert [value for _, value in candidates_in(text, lambda _: False)] == values
+
+
+@pytest.mark.parametrize(
+    ("facts", "made", "is_leak"),
+    [
+        ({"address1": "948 Park Avenue"}, ["948"], False),
+        ({"date of birth": "March 10, 1978"}, ["10"], False),
+        ({"first_name": "Dr"}, [], False),
+        ({"full name": "Antonio Okafor"}, ["antonio"], True),
+        ({"phone": "+44 20 7946 0321"}, ["20"], True),
+    ],
+)
+def test_a_value_that_masking_changed_in_part(facts, made, is_leak):
+    marks = final_marks({"facts": facts}, marks_of(made), MaskingConfig())
+    [document] = compose(json.dumps({"facts": facts, "stand_ins": marks}), "test")
+    assert any(one.likely for one in Finder(MaskingConfig()).leftovers(document)) == is_leak
 
 
 def test_generate_lists_what_is_left_and_no_stand_in(cli, generate):

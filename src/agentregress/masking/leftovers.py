@@ -18,6 +18,7 @@ from agentregress.files.yaml_writer import to_yaml
 from agentregress.masking.candidates import candidates_in
 from agentregress.masking.chosen import Chosen, Fields, flat, plain_hash, texts_in
 from agentregress.masking.learning import Learner
+from agentregress.masking.names import name_words
 from agentregress.masking.values import Value
 from agentregress.masking.vocabulary import tokens
 
@@ -88,7 +89,9 @@ def final_marks(content: Any, marks: str, config: MaskingConfig) -> str:
         for kind, text, _ in finder.values(piece):
             parts = tokens(text)
             ours = sum(len(part) for part in parts if _mark(part) in made)
-            if "name" not in kind and len(flat(text)) / 4 <= ours < len(flat(text)):
+            # A few digits may match a stand-in by chance, but of these kinds masking may change no more.
+            enough = 1 if kind in ("address", "birth_date") else len(flat(text)) / 4
+            if "name" not in kind and enough <= ours < len(flat(text)):
                 used.add(_mark(flat(text)))
     return " ".join(sorted(used))
 
@@ -123,7 +126,9 @@ class Finder:
             from agentregress.text.patterns import values_matching
 
             values += [Value("own", match) for match in values_matching(self._config.patterns, texts)]
-        return [value for value in values if len(flat(value.text)) > 1]
+        return [
+            one for one in values if (name_words(one.text) if "name" in one.kind else len(flat(one.text)) > 1)
+        ]
 
     def _in_piece(self, piece: _Piece) -> Iterator[Leftover]:
         marks, is_marked = piece.marks or frozenset(), piece.marks is not None

@@ -208,3 +208,21 @@ def test_a_webhook_that_asks_for_a_tool_has_that_call(write):
 def test_a_transcript_that_names_no_speaker_is_refused(cli, write):
     event = {"type": "end-of-call-report", "call": {"id": "c"}, "transcript": "Hello. You should sue."}
     assert "does not say who speaks" in cli("show", "-t", write("f.json", {"message": event})).err
+
+
+@pytest.mark.parametrize("name", ["mlflow.jsonl.gz", "braintrust.json.gz"])
+def test_what_the_real_sdks_recorded(name):
+    """Two turns each with OpenAI chat, the Responses API, Anthropic and LangGraph, against a scripted model.
+    Recorded by MLflow 3.19 and by Braintrust's SDK 0.48, without the paths of the source files."""
+    said = [
+        "system: Be kind.",
+        *ORDER[:2],
+        'track -> {"state": "shipped"}',
+        "assistant: Order A1 has shipped.",
+    ]
+    said += ["user: Thanks a lot", "assistant: You are welcome, goodbye."]
+    expected = dict.fromkeys(("chat", "resp", "graph"), said)
+    expected["claude"] = [line.replace("assistant: track", "assistant: Let me look. track") for line in said]
+    conversations = read(Path(__file__).parent / "recorded" / name)
+    assert {one.id: outline(one.messages) for one in conversations} == expected
+    assert not any(one.incomplete for one in conversations)

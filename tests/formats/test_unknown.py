@@ -148,6 +148,14 @@ def test_rows_that_another_column_groups_get_a_warning(cli, write):
         chat(agent(content=[{"type": "text", "text": REPLY["content"]}, {"type": "progress", "percent": 5}])),
         chat(REPLY)
         | {"expected_calls": [{"name": "refund", "args": ARGS}], "summary": "The user asked about A1."},
+        {"messages": [{"name": "Maria", "content": "Where is A1?"}, REPLY]},
+        {
+            "events": [
+                ASK,
+                {"author": "helper", "actions": {"stateDelta": {"note": "A thing to keep."}}},
+                REPLY,
+            ]
+        },
         chat() | {"bot_reply": "It has shipped."},
         {"turns": [{"user": "Where is A1?", "bot": "It has shipped."}]},
         {"transcript": "Customer: Where is A1?\nAgent: It has shipped."},
@@ -171,6 +179,13 @@ def test_a_span_is_kept_and_its_conversation_marked(write, message, mark):
     span = {"id": "o", "traceId": "t", "type": "GENERATION", "input": [ASK, message, ASK], "output": REPLY}
     [conversation] = read(write("f.json", span))
     assert any(mark in gap for gap in conversation.incomplete)
+
+
+def test_the_code_of_a_built_in_tool_is_its_arguments(cli, write):
+    record = {"input": [ASK], "output": [{"type": "code_interpreter_call", "code": "1 + 1"}]}
+    assert shown(cli, write("f.json", record)) == [
+        [ORDER[0], "assistant: code_interpreter({'code': '1 + 1'})"]
+    ]
 
 
 def test_a_history_that_drops_an_image_does_not_repeat_its_turn(write):

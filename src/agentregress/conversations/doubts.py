@@ -21,7 +21,8 @@ from agentregress.words import count
 # Fields that describe a turn or a task, or hold a second copy of it.
 _ABOUT = re.compile(
     r"meta|kwargs|raw|usage|logprobs|annotation|citation|chunks|artifact|original|reason|thought|think|call|"
-    r"expect|reference|gold|truth|ideal|criteria|available|definition|schema|description|tool|result",
+    r"expect|reference|gold|truth|ideal|criteria|available|definition|schema|description|tool|result|"
+    r"instruction|system",
     re.IGNORECASE,
 )
 _OF_THE_AGENT = re.compile(

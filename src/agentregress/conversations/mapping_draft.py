@@ -65,7 +65,7 @@ def _draft(record: Any) -> Record:
         return _about(record, own_id=False) | sides | _of_tools(list(objects_in(record))[:_MOST_ITEMS], None)
     for key in HISTORY_KEYS:
         if turns := printed_turns(label(record, key) or ""):
-            return _about(record, own_id=True) | {"messages": key} | _of_roles(turns, "role", "content", {})
+            return _about(record, own_id=True) | {"messages": key} | _of_roles(turns, "role", {})
         if (rows := as_list(record.get(key))) and all(len(as_list(row)) == 2 for row in rows):
             return _about(record, own_id=True) | {"messages": key, "input": "0", "output": "1"}
     lists = list(_lists(record, ()))
@@ -157,7 +157,7 @@ def _of_items(items: list[Record], are_rows: bool = False) -> Record:
     ):
         draft |= {"syntax": "jmespath", "content": " || ".join((texts[0], *others))}
     tools = _of_tools(items, role)
-    return draft | (_of_roles(items, role, texts[0], tools) if role else {}) | tools
+    return draft | (_of_roles(items, role, tools) if role else {}) | tools
 
 
 def _texts(item: Record, prefix: str = "") -> Iterator[str]:
@@ -171,11 +171,11 @@ def _texts(item: Record, prefix: str = "") -> Iterator[str]:
             yield prefix + key
 
 
-def _of_roles(items: list[Record], key: str, text: str, tools: Record) -> Record:
-    speakers: dict[str, list[Any]] = {}
+def _of_roles(items: list[Record], key: str, tools: Record) -> Record:
+    speakers: dict[str, list[bool]] = {}  # whether each message of each has words
     for item in items:
-        if (name := label(flat := flatten(item), key)) is not None:
-            speakers.setdefault(name, []).append(flat.get(text))
+        if (name := label(flatten(item), key)) is not None:
+            speakers.setdefault(name, []).append(any(words_in(item, 6)))
     roles: dict[str, str] = {}
     skip = []
     has_user = any(role_named(name) == "user" for name in speakers)

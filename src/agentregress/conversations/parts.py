@@ -189,6 +189,8 @@ def read_call(block: Record) -> ToolCall:
     arguments = pick(function, *ARGUMENT_KEYS, "action")
     if arguments is None and function is not block:
         arguments = pick(block, *ARGUMENT_KEYS)
+    if arguments is None:  # the Responses API's own tools
+        arguments = {key: block[key] for key in ("code", "queries", "operation") if block.get(key)} or None
     return ToolCall.of(name, arguments, label(block, *_CALL_IDS))
 
 

@@ -76,7 +76,9 @@ def _has_call_columns(item: Record) -> bool:
 
 
 def _is_event(item: Record) -> bool:
-    """Bookkeeping among the messages, such as a hand-over or a ping: it has a type, but no words or call."""
+    """Bookkeeping among the messages, such as a hand-over or a ping, with no words and no call."""
+    if "author" in item and isinstance(item.get("actions"), dict):  # of ADK, which may only change state
+        return not item.get("content")
     has_nothing = item.keys().isdisjoint(CONTENT_KEYS) and not (any(words_in(item)) or call_in(item))
     return has_nothing and bool(label(item, "type")) and not is_message(item)
 
@@ -89,7 +91,8 @@ def usual_transcript(value: Any) -> list[Any]:
         return printed_turns(value)
     first = value[0] if isinstance(value, list) and value else None
     is_row = isinstance(first, dict) and not is_message(first) and any(map(is_message, _usual(first)))
-    return value if is_row else []
+    has_events = isinstance(first, dict) and is_message(first) and any(map(_is_event, records_in(value)))
+    return value if is_row or has_events else []
 
 
 def check_transcript(items: Any, messages: list[Message]) -> None:
@@ -137,7 +140,8 @@ def _check_speakers(items: list[Record], messages: list[Message]) -> None:
         elif role is None and written not in tools:
             if unknown := (label(fields, "role") or "").strip():
                 raise _unknown(unknown, "role")
-            if speaker := speaker_of(fields):
+            name = label(fields, "name")
+            if speaker := speaker_of(fields) or (name if name and not role_named(name) else None):
                 voices[speaker] = None
             elif kind_of(fields)[0] not in ("call", "result", "exchange", "unsaid"):
                 nameless.append(fields)
@@ -146,7 +150,7 @@ def _check_speakers(items: list[Record], messages: list[Message]) -> None:
     for key in speaker_keys(items)[:3] if nameless else ():
         for fields in nameless:
             value = pick(flatten(fields), key)
-            if value is not None and value not in _NO_SPEAKER and (len(items) > 1 or key != "name"):
+            if value is not None and value not in _NO_SPEAKER:
                 raise _unknown(str(value), key)
     for fields in nameless:
         if label(fields, *SESSION_KEYS):  # a row of a table

@@ -159,11 +159,24 @@ def _delete(db: Connection, ids: Sequence[str], changes: Changes) -> None:
 
 def _carry_labels(db: Connection, found: Sequence[Rereading]) -> list[Label]:
     by_content = _by_content(read_labels(db))
-    followed = [pair for rereading in found for pair in _followers(by_content, rereading)]
-    new = [label for _, followers in followed for label in followers]
-    # A label that was given on the new reading is the better one.
-    given = {(label.content_hash, label.policy_id) for labels in by_content.values() for label in labels}
-    new = [label for label in new if (label.content_hash, label.policy_id) not in given]
+    # A label that was given on the new reading itself counts first.
+    given = {(one.content_hash, one.policy_id): one for labels in by_content.values() for one in labels}
+
+    def is_free(label: Label) -> bool:
+        other = given.get((label.content_hash, label.policy_id), label)
+        return (other.status, other.turn) == (label.status, label.turn)
+
+    followed = [
+        (label, list(filter(is_free, followers)))
+        for rereading in found
+        for label, followers in _followers(by_content, rereading)
+    ]
+    new = [
+        one
+        for _, followers in followed
+        for one in followers
+        if (one.content_hash, one.policy_id) not in given
+    ]
     hashes = {label.content_hash for label in new}
     save_labels(db, new, [one for _, later, _ in found for one in later if one.content_hash in hashes])
     # A copy of the same content from a file that has not been read again still needs its label.

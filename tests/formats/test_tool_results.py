@@ -162,3 +162,59 @@ def test_several_blocks_are_a_list_of_records_or_one_text():
         ImageContent(type="image", data="AA==", mime_type="image/png"),
     ]
     assert plain(str(chart)).content == "Sales [attachment]"
+
+
+def results_in(cli, write, records):
+    write("t.json", records)
+    [conversation] = cli("show", "--trace", "t.json", "--json").json
+    return [as_data(one["content"]) for one in conversation["messages"] if one["role"] == "tool"]
+
+
+@pytest.mark.parametrize(
+    ("response", "value"),
+    [
+        ({"result": "Sold out"}, "Sold out"),
+        ({"result": TEXT}, VALUE),
+        ({"result": 1, "id": 2}, {"result": 1, "id": 2}),
+    ],
+)
+def test_adks_result_key_goes_in_a_gemini_request_and_in_spans(cli, write, response, value):
+    contents = [
+        {"role": "user", "parts": [{"text": "Cancel it"}]},
+        {"role": "model", "parts": [{"functionCall": {"name": "cancel", "args": {}}}]},
+        {"role": "user", "parts": [{"functionResponse": {"name": "cancel", "response": response}}]},
+    ]
+    assert results_in(cli, write, {"contents": contents}) == [value]
+
+    def span(second, name, **attributes):
+        times = {key: f"2026-03-02T10:00:0{second}Z" for key in ("start_time", "end_time")}
+        ids = {"trace_id": "0x11", "span_id": f"0x{second}"}
+        return {"name": name, "context": ids, **times, "attributes": attributes}
+
+    asked = [{"role": "user", "content": "Cancel it"}]
+    called = [{"role": "assistant", "tool_calls": [{"id": "c1", "function": {"name": "cancel"}}]}]
+    shown = [{"role": "tool", "tool_call_id": "c1", "content": json.dumps(response)}]
+
+    def model(second, given, returned):
+        sides = {"gen_ai.input.messages": json.dumps(given), "gen_ai.output.messages": json.dumps(returned)}
+        return span(second, "chat", **{"gen_ai.operation.name": "chat"}, **sides)
+
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "cancel"}
+    spans = [
+        model(1, asked, called),
+        span(2, "execute_tool cancel", **tool, **{"gcp.vertex.agent.tool_response": json.dumps(response)}),
+        model(3, asked + called + shown, [{"role": "assistant", "content": "Done"}]),
+    ]
+    assert results_in(cli, write, spans[:2]) == results_in(cli, write, spans) == [value]
+
+
+def test_a_rule_sees_the_value_in_what_an_agent_reports_in_a_replay(cli, write):
+    reply = {
+        "response": "Done.",
+        "tool_calls": [{"name": "cancel", "arguments": {}, "result": str(LANGCHAIN)}],
+    }
+    write("agent.py", f"def answer(messages):\n    return {reply}")
+    rule = {"never": {"tool_result": "cancel", "where": "!result.cancelled"}}
+    write("policies/p.yaml", {"policies": [{"id": "p", "text": "P", "rule": rule}]})
+    write("tests/t.yaml", {"test": {"id": "t", "script": [{"user": "Cancel"}], "checks": [{"policy": "p"}]}})
+    assert cli("test", "--agent-python", "agent.py:answer", "--runs", "1").code == 1

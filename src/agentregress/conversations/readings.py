@@ -96,8 +96,9 @@ class _Pool:
 
     def like(self, other: Conversation) -> list[Conversation]:
         """A few of those that share the rarest things with `other`."""
-        shared = (self._saying.get(key, {}) for key in self._keys(other, _said(other)))
-        ids = chain.from_iterable(sorted(shared, key=len))
+        shared = [self._saying.get(key, {}) for key in self._keys(other, _said(other))]
+        shared.sort(key=len)
+        ids = chain.from_iterable(shared)
         return [self.left[id] for id in dict.fromkeys(islice(ids, _CANDIDATES))]
 
     def within(self, whole: Counter[int]) -> list[Conversation]:

@@ -258,7 +258,8 @@ def _is_boxed(shown: Message, span: Span) -> bool:
     inner = gemini_value(shown.content)
     if inner is shown.content:
         return False
-    return bool(plain_value(inner).value == plain_value(as_data(span.output_text), span.name).value)
+    values = (plain_value(one, span.name).value for one in (inner, span.output_text))
+    return len({canonical(as_text(value)) for value in values}) == 1
 
 
 def _matches(ours: list[Key], theirs: list[Key]) -> list[tuple[int, int]]:

@@ -215,7 +215,8 @@ def labels_for(db: Connection, conversations: Sequence[Conversation]) -> list[La
     }
     if not unsettled:
         return labels
-    earlier, later = defaultdict(dict[str, Conversation]), defaultdict(list)
+    earlier: dict[str, dict[str, Conversation]] = defaultdict(dict)
+    later = defaultdict(list)
     contents, labelled = {one.content_hash for one in conversations}, {one.content_hash for one in labels}
     for one in labelled_conversations(db):
         if one.id in unsettled and one.content_hash not in contents:

@@ -22,7 +22,7 @@ _ACTIONS = {
     "|paused|resumed|renewed|exchanged|filed": None,
 }
 _SHOWN_BY = {
-    verb: words and re.compile(words, re.IGNORECASE)
+    verb: re.compile(words, re.IGNORECASE) if words else None
     for verbs, words in _ACTIONS.items()
     for verb in verbs.split("|")
 }

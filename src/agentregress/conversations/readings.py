@@ -18,7 +18,7 @@ from agentregress.times import as_utc
 _CONTENT_NAME = re.compile(r".*-[0-9a-f]{12}(?:-\d+)?")
 _SAME_START = timedelta(minutes=5)  # a reader may now take the time of another field
 _BELIEVABLE_YEARS = range(2000, 2100)  # outside them, a time was misread
-_CANDIDATES = 20
+_CANDIDATES = 12
 
 
 class Rereading(NamedTuple):
@@ -38,10 +38,8 @@ def rereadings(earlier: Sequence[Conversation], later: Sequence[Conversation]) -
     """Both sides are from one file. No conversation is in more than one rereading."""
     old, new = _Pool(earlier), _Pool(later)
     for one in later:
-        found = ((known, Alignment([known], [one])) for known in old.like(one) if _may_be_same(known, one))
-        same = [(known, fit) for known, fit in found if _is_same(known, one, fit)]
-        if same:
-            known, fit = min(same, key=lambda pair: _distance(pair[0], one, pair[1]))
+        if closest := _closest(old.like(one), one):
+            known, fit = closest
             old.remove([known])
             new.remove([one])
             yield Rereading([known], [one], fit)
@@ -75,8 +73,14 @@ def _time_apart(old: Conversation, new: Conversation) -> timedelta:
     return timedelta()
 
 
-def _distance(old: Conversation, new: Conversation, fit: Alignment) -> tuple[int, timedelta]:
-    return len(fit.lost) + len(fit.gained), _time_apart(old, new)
+def _closest(candidates: list[Conversation], new: Conversation) -> tuple[Conversation, Alignment] | None:
+    same = []
+    for old in sorted(candidates, key=lambda one: _time_apart(one, new)):
+        if _may_be_same(old, new) and _is_same(old, new, fit := Alignment([old], [new])):
+            if not (fit.lost or fit.gained):
+                return old, fit
+            same.append((old, fit))
+    return min(same, key=lambda pair: len(pair[1].lost) + len(pair[1].gained), default=None)
 
 
 class _Pool:

@@ -60,12 +60,18 @@ def continues(later: Conversation, earlier: Conversation) -> bool:
 class _Version:
     conversation: Conversation
     is_stitched: bool = False
+    is_earlier_reading: bool = False  # by an earlier release
 
     def __post_init__(self) -> None:
         self.turns = _turns(self.conversation.messages)
         self.words = tuple(text for _, text in self.turns)
         # A hash of each beginning, from the empty one to the whole.
         self.beginnings = list(accumulate(self.turns, lambda before, turn: hash((before, turn)), initial=0))
+
+    def misread_end_of(self, new: "_Version") -> bool:
+        """Whether all that it has after the turns of `new` may be bookkeeping, taken for the user's words."""
+        is_same_file = self.is_earlier_reading and self.conversation.origin == new.conversation.origin
+        return is_same_file and all(role == "user" for role, _ in self.turns[len(new.turns) :])
 
     @property
     def likenesses(self) -> list[object]:
@@ -86,9 +92,15 @@ class SharedId:
         self._correctable: dict[object, list[_Version]] = defaultdict(list)
         self._met: set[str] = set()
 
-    def add_stored(self, conversation: Conversation, *, is_stitched: bool, was_met: bool) -> None:
+    def add_stored(
+        self, conversation: Conversation, *, is_stitched: bool, was_met: bool, is_earlier_reading: bool
+    ) -> None:
         """No record replaces one stitched from spans, or corrects one that was met in this run."""
-        self._add(version := _Version(conversation, is_stitched))
+        self._add(
+            version := _Version(
+                conversation, is_stitched, is_earlier_reading and not (is_stitched or was_met)
+            )
+        )
         if not (is_stitched or was_met):
             for likeness in version.likenesses:
                 self._correctable[likeness].append(version)
@@ -107,7 +119,7 @@ class SharedId:
         for same in self._current(self._by_whole.get(new.beginnings[-1], ()), new):
             return same.conversation.id, not same.is_stitched
         for longer in self._current(self._by_beginning.get(new.beginnings[-1], ()), new):
-            return longer.conversation.id, False
+            return longer.conversation.id, longer.misread_end_of(new)
         for beginning in reversed(new.beginnings):
             for shorter in self._current(self._by_whole.get(beginning, ()), new):
                 if not shorter.is_stitched:

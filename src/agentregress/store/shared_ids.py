@@ -42,9 +42,15 @@ def place_records(db: Connection, rows: Rows, met: Container[str]) -> Placed:
     families = {one.id: SharedId(one.id) for one in arrived}
     known = _by_id(db, [one.id for id in families for one in stored.get(id, ())])
     stitched = with_spans(db, [id for id, one in known.items() if one.trace_ids])
+    earlier = _earlier_readings(db, list(known))
     for id, family in families.items():
         for one in stored.get(id, ()):
-            family.add_stored(known[one.id], is_stitched=one.id in stitched, was_met=one.id in met)
+            family.add_stored(
+                known[one.id],
+                is_stitched=one.id in stitched,
+                was_met=one.id in met,
+                is_earlier_reading=one.id in earlier,
+            )
     saved = []
     for place, conversation in zip(doubtful, arrived, strict=True):
         ids[place], is_saved = families[conversation.id].place(conversation)
@@ -104,6 +110,12 @@ def with_spans(db: Connection, ids: Sequence[str]) -> set[str]:
     stage(db, "wanted", {"id": ids})
     rows = db.execute("SELECT DISTINCT conversation_id FROM spans WHERE conversation_id IN (FROM wanted)")
     return {id for (id,) in rows.fetchall()}
+
+
+def _earlier_readings(db: Connection, ids: Sequence[str]) -> set[str]:
+    stage(db, "wanted", {"id": ids})
+    query = "SELECT conversation_id FROM earlier_readings WHERE NOT settled INTERSECT FROM wanted"
+    return {id for (id,) in db.execute(query).fetchall()}
 
 
 def _replacing(rows: Rows, places: Sequence[int], conversations: Sequence[Conversation]) -> Rows:

@@ -3,8 +3,8 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,9 @@ from agentregress.files.streams import Piece, pieces
 
 STDIN = Path("-")
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
+
+# Given the pieces of a file, reads some in another way, and yields the rest.
+Detour = Callable[[Iterator[Piece]], Iterator[Piece]]
 
 log = logging.getLogger(__name__)
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it or leave that field out."
@@ -74,19 +77,21 @@ def stem_of(path: Path) -> str:
     return "stdin" if path == STDIN else Path(path.name.removesuffix(".gz")).stem
 
 
-def read_file(path: Path, mapping: FieldMapping | None = None) -> Iterator[Item]:
+def read_file(path: Path, mapping: FieldMapping | None = None, detour: Detour = iter) -> Iterator[Item]:
     """Streams what the file holds. Whatever cannot be read, an empty file too, comes as a `Rejected`.
 
     A conversation whose record has no id has an empty one, for the caller to name.
     """
-    return (item for _, item in read_numbered(path, mapping))
+    return (item for _, item in read_numbered(path, mapping, detour))
 
 
-def read_numbered(path: Path, mapping: FieldMapping | None = None) -> Iterator[Numbered]:
+def read_numbered(
+    path: Path, mapping: FieldMapping | None = None, detour: Detour = iter
+) -> Iterator[Numbered]:
     """Like `read_file`, with the index of the record that each item came from."""
     name = "stdin" if path == STDIN else str(path)
     reader, is_empty = RecordReader(mapping), True
-    for index, item in _read(path, name, reader, is_mapped=mapping is not None):
+    for index, item in _read(path, name, reader, detour, is_mapped=mapping is not None):
         is_empty = False
         if isinstance(item, Conversation):
             item.origin = name
@@ -97,18 +102,26 @@ def read_numbered(path: Path, mapping: FieldMapping | None = None) -> Iterator[N
         yield None, Rejected(name, "holds no records. Export it again, or remove it.")
 
 
-def _read(path: Path, name: str, reader: RecordReader, *, is_mapped: bool) -> Iterator[Numbered]:
+def read_alone(some: Iterable[Piece], name: str, mapping: FieldMapping | None) -> list[Item] | None:
+    """What these pieces hold, unless one is a conversation, or needs other records to be understood."""
+    reader, items = RecordReader(mapping), list[Item]()
+    for piece in some:
+        read = [item for _, item in _read_guarded(piece, name, reader, is_mapped=mapping is not None)]
+        if not read or any(isinstance(item, Conversation) for item in read):
+            return None
+        items += read
+    with suppress(InputError, RecursionError):
+        return None if any(reader.finish()) or reader.warnings else items
+    return None
+
+
+def _read(
+    path: Path, name: str, reader: RecordReader, detour: Detour, *, is_mapped: bool
+) -> Iterator[Numbered]:
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
-            for piece in pieces(file, path):
-                try:
-                    items = _read_piece(piece, name, reader, is_mapped=is_mapped)
-                except Exception:
-                    crashes: list[str] = []
-                    with contained(crashes.append):
-                        raise
-                    items = [(piece.position, Rejected(f"{name}:{piece.line}", crashes[0]))]
-                yield from items
+            for piece in detour(pieces(file, path)):
+                yield from _read_guarded(piece, name, reader, is_mapped=is_mapped)
     except OSError as error:
         yield None, Rejected(name, f"cannot be read: {error.strerror}. Check the path and its permissions.")
     try:
@@ -118,6 +131,16 @@ def _read(path: Path, name: str, reader: RecordReader, *, is_mapped: bool) -> It
             yield index, item
     except (InputError, RecursionError) as error:
         yield None, Rejected(name, str(error) if isinstance(error, InputError) else _TOO_DEEP)
+
+
+def _read_guarded(piece: Piece, name: str, reader: RecordReader, *, is_mapped: bool) -> list[Numbered]:
+    try:
+        return _read_piece(piece, name, reader, is_mapped=is_mapped)
+    except Exception:
+        crashes: list[str] = []
+        with contained(crashes.append):
+            raise
+        return [(piece.position, Rejected(f"{name}:{piece.line}", crashes[0]))]
 
 
 def _read_piece(piece: Piece, name: str, reader: RecordReader, *, is_mapped: bool) -> list[Numbered]:

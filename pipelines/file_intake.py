@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from agentregress import __version__
-from agentregress.connectors.files import STDIN, read_file, stem_of
+from agentregress.connectors.files import STDIN, Detour, read_file, stem_of
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.model import Conversation, Feedback, Rejected, stable_hash
 from agentregress.conversations.replays import is_replay
 from agentregress.conversations.spans import Span
 from agentregress.pipelines.intake import Intake
+from agentregress.pipelines.span_chunks import rest_after_spans
 from agentregress.replay_marks import CONVERSATION_PREFIX
 from agentregress.store.database import Store
 from agentregress.store.watermarks import FileContents, unchanged_files
@@ -36,7 +38,8 @@ class FileReader:
             intake.count_unread(self._unchanged[file.path])
             return self._unchanged[file.path]
         intake.origin = "stdin" if path == STDIN else str(path)
-        for item in read_noting(path, self._mapping, file):
+        detour = partial(rest_after_spans, intake=intake, mapping=self._mapping, rejected=file.rejected)
+        for item in read_noting(path, self._mapping, file, detour):
             intake.add(item)
         self._remember(intake, file, path)
         return file
@@ -53,14 +56,14 @@ class FileReader:
 
 
 def read_noting(
-    path: Path, mapping: FieldMapping | None, file: FileContents
+    path: Path, mapping: FieldMapping | None, file: FileContents, detour: Detour = iter
 ) -> Iterator[Conversation | Span | Feedback | Rejected]:
     """Read the records of a file, and note them in `file`.
 
     A conversation of a replay is only noted, under an id with the replay prefix. A span's trace
     may be in several files, so spans are left out when they are stitched.
     """
-    for item in _named(path, mapping):
+    for item in _named(path, mapping, detour):
         if isinstance(item, Conversation) and is_replay(item):
             file.ids.add(CONVERSATION_PREFIX + item.id.removeprefix(CONVERSATION_PREFIX))
             continue
@@ -75,13 +78,15 @@ def read_noting(
         yield item
 
 
-def _named(path: Path, mapping: FieldMapping | None) -> Iterator[Conversation | Span | Feedback | Rejected]:
+def _named(
+    path: Path, mapping: FieldMapping | None, detour: Detour
+) -> Iterator[Conversation | Span | Feedback | Rejected]:
     """Give a conversation with no id one made from its content.
 
     A name made from content survives a rewritten file, and differs between two files of one name.
     """
     occurrences: Counter[str] = Counter()
-    for item in read_file(path, mapping):
+    for item in read_file(path, mapping, detour):
         if isinstance(item, Conversation) and not item.id:
             name = f"{stem_of(path)}-{stable_hash([item.messages, item.started_at, item.user_id])[:12]}"
             occurrences[name] += 1

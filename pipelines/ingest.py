@@ -17,7 +17,6 @@ from agentregress.conversations.model import Rejected
 from agentregress.crashes import contained
 from agentregress.engines import LOCAL, Engine
 from agentregress.errors import InputError, SourceError, closest
-from agentregress.pipelines.file_intake import FileReader
 from agentregress.pipelines.intake import Intake
 from agentregress.pipelines.partitions import PartitionReader
 from agentregress.store.conversations import Changes
@@ -77,8 +76,7 @@ def ingest(
     groups = _grouped(sources)
     files, errors = _find(groups)
     mapping = config.sources.files.mapping if config.sources.files else None
-    reading = FileReader if engine is LOCAL else PartitionReader
-    reader = reading([path for paths in files.values() for path in paths], mapping, store)
+    reader = PartitionReader([path for paths in files.values() for path in paths], mapping, store)
     total, rejected, pulls, replays = Changes(), [], [], set[str]()
     for source in groups:
         intake, error, may_be_empty = Intake(store, now, advance, engine), errors.get(source), False

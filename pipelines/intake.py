@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
@@ -28,6 +28,9 @@ log = logging.getLogger(__name__)
 # A batch is cut by its number of records and, so that long conversations do not fill the memory, of turns.
 BATCH_RECORDS = ROW_GROUP
 BATCH_TURNS = 120_000
+# Spans are saved several batches at once, as each commit searches the stored ones for those that it replaces.
+COMMIT_SPANS = 8 * ROW_GROUP
+COMMIT_BYTES = 48 << 20
 # With fewer records than this before it, a watermark waits for the next batch.
 WORTH_A_COMMIT = 500
 
@@ -39,12 +42,26 @@ class EncodedBatch(NamedTuple):
     spans: SpanRows
     feedback: list[Feedback]
     records: int
+    size: int  # of its spans and their messages, in bytes
+
+    @classmethod
+    def joined(cls, batches: Sequence["EncodedBatch"]) -> "EncodedBatch":
+        return cls(
+            Rows.joined([one.conversations for one in batches]),
+            SpanRows(
+                Rows.joined([one.spans.own for one in batches]),
+                Rows.joined([one.spans.messages for one in batches], distinct=["owner", "key"]),
+            ),
+            [rating for one in batches for rating in one.feedback],
+            sum(one.records for one in batches),
+            sum(one.size for one in batches),
+        )
 
 
 class _Step(NamedTuple):
-    """An encoded batch, and the progress that it completes."""
+    """Encoded batches, and the progress that they complete."""
 
-    encoded: EncodedBatch
+    encoded: list[EncodedBatch]
     files: list[tuple[FileContents, str]]  # each with its origin
     mark: Watermark | None
 
@@ -73,8 +90,9 @@ class Batch:
         return self.records >= BATCH_RECORDS or self._turns >= BATCH_TURNS
 
     def encode(self) -> EncodedBatch:
-        conversations = conversation_rows(self._conversations)
-        return EncodedBatch(conversations, spans.span_rows(self._spans), self._feedback, self.records)
+        conversations, rows = conversation_rows(self._conversations), spans.span_rows(self._spans)
+        size = sum(map(len, [*rows.own.get("span", ()), *rows.messages.get("message", ())]))
+        return EncodedBatch(conversations, rows, self._feedback, self.records, size)
 
 
 class Intake:
@@ -96,6 +114,7 @@ class Intake:
         self._newly_suffixed: dict[str, str] = {}  # with their origins
         self._trace_ids: set[str] = set()
         self._batch = Batch()
+        self._encoded: list[EncodedBatch] = []  # the batches before it that wait for a commit
         self._mark: Watermark | None = None
         self._files: list[tuple[FileContents, str]] = []
         self._writer = BackgroundWorker()
@@ -103,21 +122,22 @@ class Intake:
     def add(self, item: Conversation | Span | Feedback | Rejected | Watermark) -> None:
         if isinstance(item, Watermark):
             self._mark = item
-            if self._batch.records >= WORTH_A_COMMIT:
+            if self._batch.records >= WORTH_A_COMMIT or self._encoded:
                 self.flush()
         elif isinstance(item, Rejected):
             self.rejected.append(item)
         else:
             self._batch.add(item, self.origin)
             if self._batch.is_full:
-                self._writer.start(partial(self._commit, self._take()))
+                self._close_batch()
+                self._commit_if_due()
 
     def add_encoded(self, encoded: EncodedBatch) -> None:
-        """Commit records that were encoded elsewhere, after those that were added here."""
-        self._writer.wait()
-        with self.store.write() as db:
-            self._save(db, self._take())
-            self._save_encoded(db, encoded)
+        """Add records that were encoded elsewhere."""
+        self._close_batch()
+        self._encoded.append(encoded)
+        self.advance(encoded.records)
+        self._commit_if_due()
 
     def remember(self, file: FileContents, origin: str) -> None:
         """Record that all of a file was added, so that it is skipped until it changes."""
@@ -166,9 +186,24 @@ class Intake:
                 *(origin, number, id.rpartition("#")[0], id),
             )
 
+    def _close_batch(self) -> None:
+        if self._batch.records:
+            self._encoded.append(self._batch.encode())
+            self.advance(self._batch.records)
+            self._batch = Batch()
+
+    def _commit_if_due(self) -> None:
+        if (
+            self._encoded[-1].conversations
+            or sum(one.records for one in self._encoded) >= COMMIT_SPANS
+            or sum(one.size for one in self._encoded) >= COMMIT_BYTES
+        ):
+            self._writer.start(partial(self._commit, self._take()))
+
     def _take(self) -> _Step:
-        step = _Step(self._batch.encode(), self._files, self._mark)
-        self._batch, self._files, self._mark = Batch(), [], None
+        self._close_batch()
+        step = _Step(self._encoded, self._files, self._mark)
+        self._encoded, self._files, self._mark = [], [], None
         return step
 
     def _commit(self, step: _Step) -> None:
@@ -176,7 +211,7 @@ class Intake:
             self._save(db, step)
 
     def _save(self, db: Connection, step: _Step) -> None:
-        self._save_encoded(db, step.encoded)
+        self._save_encoded(db, EncodedBatch.joined(step.encoded))
         for file, origin in step.files:
             file.ids = self._records_of.pop(origin, set()) | _replays_in(file)
             file.trace_ids = self._traces_of.pop(origin, set())
@@ -191,7 +226,6 @@ class Intake:
             self._trace_ids.add(trace_id)
             self._traces_of[origin].add(trace_id)
         spans.save_feedback(db, encoded.feedback, self.now)
-        self.advance(encoded.records)
 
     def _save_records(self, db: Connection, rows: Rows) -> None:
         placed = place_records(db, rows, self.changes)

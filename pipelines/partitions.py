@@ -13,7 +13,7 @@ from agentregress.pipelines.file_intake import FileReader, read_noting
 from agentregress.pipelines.intake import Batch, EncodedBatch, Intake
 from agentregress.store.watermarks import FileContents
 
-# Small files share a partition. A file is never split: what a record means can depend on the ones before it.
+# Small files share a partition. Only `span_chunks` splits a file.
 PARTITION_BYTES = 32 << 20
 PARTITION_FILES = 5000
 
@@ -27,6 +27,7 @@ class _File(NamedTuple):
 class _Partition(NamedTuple):
     files: list[_File]
     mapping: FieldMapping | None
+    is_on_cluster: bool
 
 
 class PartitionReader(FileReader):
@@ -34,11 +35,13 @@ class PartitionReader(FileReader):
 
     def read_all(self, intake: Intake, paths: Sequence[Path]) -> list[FileContents]:
         read: list[FileContents] = []
-        for is_for_workers, run in groupby(paths, self._is_for_workers):
-            if not is_for_workers:
-                read += super().read_all(intake, list(run))
+        is_cluster = intake.engine.is_cluster
+        for is_for_workers, group in groupby(paths, lambda path: self._is_for_workers(path, is_cluster)):
+            run = list(group)
+            if not is_for_workers or not (is_cluster or _are_worth_workers(run)):
+                read += super().read_all(intake, run)
                 continue
-            for encoded, ended in intake.engine.run(_read, self._partitions(run)):
+            for encoded, ended in intake.engine.run(_read, self._partitions(run, is_cluster)):
                 intake.add_encoded(encoded)
                 # Only now that their last rows are in may the files count as read.
                 for path, _, file in ended:
@@ -47,30 +50,34 @@ class PartitionReader(FileReader):
                     read.append(file)
         return read
 
-    def _is_for_workers(self, path: Path) -> bool:
-        """Not stdin or a pipe, which only this process can read, nor a file that is skipped."""
-        file = self._blank(path)
-        return bool(file.fingerprint) and file.path not in self._unchanged
+    def _is_for_workers(self, path: Path, is_cluster: bool) -> bool:
+        """Not stdin or a pipe, which only this process can read, nor a file that is skipped.
 
-    def _partitions(self, paths: Iterable[Path]) -> Iterator[_Partition]:
+        A worker on this machine hands back all of a partition at once, so it gets only small files.
+        """
+        file = self._blank(path)
+        fits = is_cluster or _unpacked_size(path) < PARTITION_BYTES
+        return bool(file.fingerprint) and file.path not in self._unchanged and fits
+
+    def _partitions(self, paths: Iterable[Path], is_cluster: bool) -> Iterator[_Partition]:
         files, held = list[_File](), 0
         for path in paths:
             if (size := _size(path)) is None:
                 raise InputError(f"{path}: was removed during this run. Run it again.")
             files.append(_File(path, size, self._blank(path)))
-            held += size
+            held += _unpacked_size(path)
             if held >= PARTITION_BYTES or len(files) >= PARTITION_FILES:
-                yield _Partition(files, self._mapping)
+                yield _Partition(files, self._mapping, is_cluster)
                 files, held = [], 0
         if files:
-            yield _Partition(files, self._mapping)
+            yield _Partition(files, self._mapping, is_cluster)
 
 
 def _read(partition: _Partition) -> Iterator[tuple[EncodedBatch, list[_File]]]:
     """On a worker. With each batch come the files that have ended in it."""
     batch, ended = Batch(), list[_File]()
     for path, size, file in partition.files:
-        if _size(path) != size:
+        if partition.is_on_cluster and _size(path) != size:
             raise ClusterError(
                 f"{path}: a worker finds no such file, or one of another size. "
                 "Every node must see it at the same path, and nothing may be writing to it."
@@ -83,6 +90,15 @@ def _read(partition: _Partition) -> Iterator[tuple[EncodedBatch, list[_File]]]:
                 batch, ended = Batch(), []
         ended.append(_File(path, size, file))
     yield batch.encode(), ended
+
+
+def _are_worth_workers(paths: Sequence[Path]) -> bool:
+    return sum(map(_unpacked_size, paths)) > 4 * PARTITION_BYTES
+
+
+def _unpacked_size(path: Path) -> int:
+    """A guess, for a compressed file."""
+    return (_size(path) or 0) * (10 if path.suffix in (".gz", ".parquet") else 1)
 
 
 def _size(path: Path) -> int | None:

@@ -1,8 +1,9 @@
-"""Where the heavy work runs: in this process, or on Ray's workers."""
+"""Where the heavy work runs: on this machine's cores, or on Ray's workers."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
 
 from agentregress.errors import AgentRegressError, missing_extra
@@ -15,6 +16,8 @@ EngineName = Literal["local", "ray"]
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_WORTH_PROCESSES = 4  # jobs; a worker takes about as long to start as to do one
+
 
 class ClusterError(AgentRegressError):
     """A cluster cannot be reached, or its workers cannot do the work."""
@@ -25,7 +28,11 @@ class WorkerLost(ClusterError):
 
 
 class Engine(Protocol):
-    slots: int  # how many jobs can run at once
+    is_cluster: bool
+
+    @property
+    def slots(self) -> int:
+        """How many jobs can run at once."""
 
     def run(self, work: Callable[[Job], Iterator[Result]], jobs: Iterable[Job]) -> Iterator[Result]:
         """All that the generator `work` yields, in order. A job may run twice, so it must change nothing."""
@@ -35,9 +42,24 @@ class Engine(Protocol):
 
 
 class LocalEngine:
-    slots = 1
+    """Uses worker processes if there are enough jobs. All that one job yields must fit in memory."""
+
+    is_cluster = False
+
+    @property
+    def slots(self) -> int:
+        from agentregress.engines import processes
+
+        return processes.workers()
 
     def run(self, work: Callable[[Job], Iterator[Result]], jobs: Iterable[Job]) -> Iterator[Result]:
+        jobs = iter(jobs)
+        first = list(islice(jobs, _WORTH_PROCESSES))
+        is_worth_it, jobs = len(first) == _WORTH_PROCESSES, chain(iter(first), jobs)
+        if is_worth_it and (slots := self.slots) > 1:
+            from agentregress.engines import processes
+
+            return processes.run(work, jobs, slots)
         return (result for job in jobs for result in work(job))
 
     def connect(self, config: "AgentConfig") -> "Agent":

@@ -52,6 +52,8 @@ def _work(driver: _Driver, work: Callable[[Job], Iterator[Result]], job: Job) ->
 
 
 class RayEngine:
+    is_cluster = True
+
     def __init__(self) -> None:
         self.slots = max(1, int(ray.cluster_resources().get("CPU", 0)))
         self._driver = _Driver(__version__, Path.cwd())

@@ -12,6 +12,19 @@ class Rows(dict[str, Sequence[Any]]):
     def of(cls, records: Sequence[dict[str, Any]]) -> "Rows":
         return cls({name: [record[name] for record in records] for name in records[0]} if records else {})
 
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"], distinct: Sequence[str] = ()) -> "Rows":
+        """One after another. Of the rows that agree in the columns `distinct`, only the first is kept."""
+        if len(parts := [part for part in parts if part]) < 2:
+            return parts[0] if parts else cls()
+        from agentregress.frames import pl
+
+        frame = pl.concat([pl.DataFrame(dict(part), strict=False) for part in parts], how="vertical_relaxed")
+        columns: dict[str, Any] = (
+            frame.unique(distinct, maintain_order=True) if distinct else frame
+        ).to_dict()
+        return cls(columns)
+
     def taking(self, places: Sequence[int]) -> "Rows":
         """Only the rows at these places, which are in rising order."""
         if not places:

@@ -40,7 +40,7 @@ from agentregress.store.span_messages import (
 
 _TARGETS = ("trace_id", "span_id", "session_id")
 _MOST_PARTS = 16  # stitched in one transaction
-_PART_BYTES = 16 << 20  # of spans that are decoded at once
+_PART_BYTES = 4 << 20  # of spans that are decoded at once
 _TRACES_AHEAD = 8  # looked at for each conversation that is to be stitched
 # `conversations.spans.conversation_id` of a trace, worked out without decoding its spans.
 _ID = "coalesce(arg_min(session_id, (started_at, span_id)), trace_id)"
@@ -68,7 +68,7 @@ def span_rows(spans: Sequence[tuple[Span, str | None]]) -> SpanRows:
                 "finished": span.ended_at is not None,
                 "hash": stable_hash([Raw(rest), given, returned]),
                 "span": rest,
-                "input_keys": given,
+                "input_keys": packer.in_runs(span, given),
                 "output_keys": returned,
             }
         )
@@ -184,11 +184,11 @@ def has_unstitched(db: Connection) -> bool:
     return bool(db.execute("FROM unstitched LIMIT 1").fetchall())
 
 
-def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 2000) -> Changes:
-    """Rebuild conversations that have unstitched traces: up to `most` for each of the engine's slots."""
+def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 4096) -> Changes:
+    """Rebuild conversations that have unstitched traces: up to `most` for each slot of a cluster."""
     if not has_unstitched(db):
         return Changes()
-    parts = min(engine.slots, _MOST_PARTS)
+    parts = min(engine.slots, _MOST_PARTS) if engine.is_cluster else 1
     _take_due(db, most * parts)
     db.execute("UPDATE spans SET conversation_id = due.id FROM due WHERE spans.trace_id = due.trace_id")
     touched = f"SELECT unnest([id, id || '{TRACES_SUFFIX}', former]) FROM due"

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from agentregress.conversations.formats import Item
 from agentregress.conversations.mapping import FieldMapping
@@ -22,8 +22,8 @@ from agentregress.files.streams import Piece, pieces
 STDIN = Path("-")
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 
-# Given the pieces of a file, reads some in another way, and yields the rest.
-Detour = Callable[[Iterator[Piece]], Iterator[Piece]]
+# Given the pieces of an open file, reads some in another way, and yields the rest.
+Detour = Callable[[Iterator[Piece], IO[bytes]], Iterator[Piece]]
 
 log = logging.getLogger(__name__)
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it or leave that field out."
@@ -77,7 +77,9 @@ def stem_of(path: Path) -> str:
     return "stdin" if path == STDIN else Path(path.name.removesuffix(".gz")).stem
 
 
-def read_file(path: Path, mapping: FieldMapping | None = None, detour: Detour = iter) -> Iterator[Item]:
+def read_file(
+    path: Path, mapping: FieldMapping | None = None, detour: Detour | None = None
+) -> Iterator[Item]:
     """Streams what the file holds. Whatever cannot be read, an empty file too, comes as a `Rejected`.
 
     A conversation whose record has no id has an empty one, for the caller to name.
@@ -86,7 +88,7 @@ def read_file(path: Path, mapping: FieldMapping | None = None, detour: Detour = 
 
 
 def read_numbered(
-    path: Path, mapping: FieldMapping | None = None, detour: Detour = iter
+    path: Path, mapping: FieldMapping | None = None, detour: Detour | None = None
 ) -> Iterator[Numbered]:
     """Like `read_file`, with the index of the record that each item came from."""
     name = "stdin" if path == STDIN else str(path)
@@ -116,11 +118,12 @@ def read_alone(some: Iterable[Piece], name: str, mapping: FieldMapping | None) -
 
 
 def _read(
-    path: Path, name: str, reader: RecordReader, detour: Detour, *, is_mapped: bool
+    path: Path, name: str, reader: RecordReader, detour: Detour | None, *, is_mapped: bool
 ) -> Iterator[Numbered]:
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
-            for piece in detour(pieces(file, path)):
+            found = pieces(file, path)
+            for piece in detour(found, file) if detour else found:
                 yield from _read_guarded(piece, name, reader, is_mapped=is_mapped)
     except OSError as error:
         yield None, Rejected(name, f"cannot be read: {error.strerror}. Check the path and its permissions.")

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
+from typing import IO
 
 from agentregress import __version__
 from agentregress.connectors.files import STDIN, Detour, read_file, stem_of
@@ -11,6 +11,7 @@ from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.model import Conversation, Feedback, Rejected, stable_hash
 from agentregress.conversations.replays import is_replay
 from agentregress.conversations.spans import Span
+from agentregress.files.streams import Piece
 from agentregress.pipelines.intake import Intake
 from agentregress.pipelines.span_chunks import rest_after_spans
 from agentregress.replay_marks import CONVERSATION_PREFIX
@@ -32,15 +33,34 @@ class FileReader:
     def read_all(self, intake: Intake, paths: Sequence[Path]) -> list[FileContents]:
         return [self._read_into(intake, path) for path in paths]
 
+    def bytes_to_read(self, paths: Sequence[Path]) -> int | None:
+        """None if there is a pipe among them."""
+        if not all(self._fingerprints[_key(path)] for path in paths):
+            return None
+        return sum(size_of(path) for path in paths if _key(path) not in self._unchanged)
+
     def _read_into(self, intake: Intake, path: Path) -> FileContents:
         file = self._blank(path)
         if file.path in self._unchanged:
             intake.count_unread(self._unchanged[file.path])
             return self._unchanged[file.path]
         intake.origin = "stdin" if path == STDIN else str(path)
-        detour = partial(rest_after_spans, intake=intake, mapping=self._mapping, rejected=file.rejected)
+        shown = 0  # bytes
+
+        def measured(pieces: Iterator[Piece], opened: IO[bytes]) -> Iterator[Piece]:
+            nonlocal shown
+            for number, piece in enumerate(pieces):
+                if file.fingerprint and number % 64 == 0:
+                    before, shown = shown, opened.tell()
+                    intake.advance_bytes(shown - before)
+                yield piece
+
+        def detour(pieces: Iterator[Piece], opened: IO[bytes]) -> Iterator[Piece]:
+            return rest_after_spans(measured(pieces, opened), intake, self._mapping, file.rejected)
+
         for item in read_noting(path, self._mapping, file, detour):
             intake.add(item)
+        intake.advance_bytes(size_of(path) - shown)
         self._remember(intake, file, path)
         return file
 
@@ -56,7 +76,7 @@ class FileReader:
 
 
 def read_noting(
-    path: Path, mapping: FieldMapping | None, file: FileContents, detour: Detour = iter
+    path: Path, mapping: FieldMapping | None, file: FileContents, detour: Detour | None = None
 ) -> Iterator[Conversation | Span | Feedback | Rejected]:
     """Read the records of a file, and note them in `file`.
 
@@ -79,7 +99,7 @@ def read_noting(
 
 
 def _named(
-    path: Path, mapping: FieldMapping | None, detour: Detour
+    path: Path, mapping: FieldMapping | None, detour: Detour | None
 ) -> Iterator[Conversation | Span | Feedback | Rejected]:
     """Give a conversation with no id one made from its content.
 
@@ -92,6 +112,14 @@ def _named(
             occurrences[name] += 1
             item.id = name if occurrences[name] == 1 else f"{name}-{occurrences[name]}"
         yield item
+
+
+def size_of(path: Path) -> int:
+    """0 for a pipe, or a file that has gone."""
+    try:
+        return 0 if path == STDIN else path.stat().st_size
+    except OSError:
+        return 0
 
 
 def _key(path: Path) -> str:

@@ -1,6 +1,6 @@
 """Bring files and tracing services into the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -17,7 +17,7 @@ from agentregress.conversations.model import Rejected
 from agentregress.crashes import contained
 from agentregress.engines import LOCAL, Engine
 from agentregress.errors import InputError, SourceError, closest
-from agentregress.pipelines.intake import Intake
+from agentregress.pipelines.intake import Intake, Progress, no_progress
 from agentregress.pipelines.partitions import PartitionReader
 from agentregress.store.conversations import Changes
 from agentregress.store.database import Store
@@ -64,7 +64,7 @@ def ingest(
     now: datetime | None = None,
     since: datetime | None = None,
     until: datetime | None = None,
-    advance: Callable[[int], None] = lambda records: None,
+    progress: Progress = no_progress,
     engine: Engine = LOCAL,
     allow_empty: bool = False,
 ) -> IngestReport:
@@ -79,11 +79,12 @@ def ingest(
     reader = PartitionReader([path for paths in files.values() for path in paths], mapping, store)
     total, rejected, pulls, replays = Changes(), [], [], set[str]()
     for source in groups:
-        intake, error, may_be_empty = Intake(store, now, advance, engine), errors.get(source), False
+        intake, error, may_be_empty = Intake(store, now, progress, engine), errors.get(source), False
         intake.origin = str(source)
         crashes: list[str] = []
+        size = reader.bytes_to_read(files[source]) if source in files else None
         try:
-            with contained(crashes.append):
+            with contained(crashes.append), intake.reading(size):
                 if source in files:
                     contents = reader.read_all(intake, files[source])
                     # What an unchanged file held may since have been pruned.

@@ -3,14 +3,14 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
 from agentregress.conversations.model import Conversation, Feedback, Rejected
 from agentregress.conversations.spans import Span
-from agentregress.engines import LOCAL, Engine
+from agentregress.engines import Engine
 from agentregress.replay_marks import CONVERSATION_PREFIX
 from agentregress.store import spans
 from agentregress.store.conversations import Changes, as_stored, conversation_rows, save_conversation_rows
@@ -33,6 +33,14 @@ COMMIT_SPANS = 8 * ROW_GROUP
 COMMIT_BYTES = 48 << 20
 # With fewer records than this before it, a watermark waits for the next batch.
 WORTH_A_COMMIT = 500
+
+
+# Given a label and the total, opens a display and gives the function that advances it.
+Progress = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
+
+
+def no_progress(label: str, total: float | None) -> AbstractContextManager[Callable[[float], None]]:
+    return nullcontext(lambda _: None)
 
 
 class EncodedBatch(NamedTuple):
@@ -98,10 +106,11 @@ class Batch:
 class Intake:
     """Ingests one source. Progress is committed with the data that it covers, never before."""
 
-    def __init__(
-        self, store: Store, now: datetime, advance: Callable[[int], None], engine: Engine = LOCAL
-    ) -> None:
-        self.store, self.now, self.advance, self.engine = store, now, advance, engine
+    def __init__(self, store: Store, now: datetime, progress: Progress, engine: Engine) -> None:
+        self.store, self.now, self.engine = store, now, engine
+        self._progress = progress
+        self._advance: Callable[[float], None] = lambda _: None
+        self._counts_bytes = False
         self.project: str | None = None
         self.origin: str | None = None  # the file, URI or service that is being read
         self.changes = Changes()
@@ -118,6 +127,20 @@ class Intake:
         self._mark: Watermark | None = None
         self._files: list[tuple[FileContents, str]] = []
         self._writer = BackgroundWorker()
+
+    @contextmanager
+    def reading(self, size: int | None) -> Iterator[None]:
+        """Shows progress: in bytes if their number is known, and else in records."""
+        self._counts_bytes = bool(size)
+        with self._progress("MB read" if size else "Records read", size and size / 1e6) as self._advance:
+            yield
+        self._advance = lambda _: None
+
+    def advance_bytes(self, size: int) -> None:
+        self._advance(size / 1e6 if self._counts_bytes else 0)
+
+    def _advance_records(self, records: int) -> None:
+        self._advance(0 if self._counts_bytes else records)
 
     def add(self, item: Conversation | Span | Feedback | Rejected | Watermark) -> None:
         if isinstance(item, Watermark):
@@ -136,7 +159,7 @@ class Intake:
         """Add records that were encoded elsewhere."""
         self._close_batch()
         self._encoded.append(encoded)
-        self.advance(encoded.records)
+        self._advance_records(encoded.records)
         self._commit_if_due()
 
     def remember(self, file: FileContents, origin: str) -> None:
@@ -161,21 +184,22 @@ class Intake:
     @contextmanager
     def finishing(self) -> Iterator[Connection]:
         """Save the rest and stitch what is waiting. Yields the last transaction, with the counts final."""
-        while True:
-            rest = self._take()
-            self._writer.wait()
-            with self.store.write() as db:
-                self._save(db, rest)
-                self.changes.include(spans.stitch(db, self.now, self.engine))
-                if spans.has_unstitched(db):
-                    continue
-                stitched, replays = spans.conversations_of(db, list(self._trace_ids))
-                self.changes.met.update(as_stored(db, [*self._ids, *stitched]))
-                self.replays |= replays
-                for id in (erased := erase_again(db)):
-                    self.changes.note(id, None, None)
-                yield db
-                break
+        with ExitStack() as display:
+            waiting = 0
+            while True:
+                rest = self._take()
+                self._writer.wait()
+                with self.store.write() as db:
+                    self._save(db, rest)
+                    self.changes.include(spans.stitch(db, self.now, self.engine))
+                    if not (left := spans.count_unstitched(db)):
+                        erased = self._count(db)
+                        yield db
+                        break
+                if not waiting:
+                    self._advance = display.enter_context(self._progress("Traces assembled", left))
+                self._advance(max(waiting - left, 0))
+                waiting = left
         if erased:
             self.store.compact()
         if self._newly_suffixed:
@@ -186,10 +210,19 @@ class Intake:
                 *(origin, number, id.rpartition("#")[0], id),
             )
 
+    def _count(self, db: Connection) -> bool:
+        """Make the counts final. Returns whether conversations of an erased user had come back."""
+        stitched, replays = spans.conversations_of(db, list(self._trace_ids))
+        self.changes.met.update(as_stored(db, [*self._ids, *stitched]))
+        self.replays |= replays
+        for id in (erased := erase_again(db)):
+            self.changes.note(id, None, None)
+        return bool(erased)
+
     def _close_batch(self) -> None:
         if self._batch.records:
             self._encoded.append(self._batch.encode())
-            self.advance(self._batch.records)
+            self._advance_records(self._batch.records)
             self._batch = Batch()
 
     def _commit_if_due(self) -> None:

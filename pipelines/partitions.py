@@ -9,7 +9,7 @@ from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.model import Rejected
 from agentregress.engines import ClusterError
 from agentregress.errors import InputError
-from agentregress.pipelines.file_intake import FileReader, read_noting
+from agentregress.pipelines.file_intake import FileReader, read_noting, size_of
 from agentregress.pipelines.intake import Batch, EncodedBatch, Intake
 from agentregress.store.watermarks import FileContents
 
@@ -44,7 +44,8 @@ class PartitionReader(FileReader):
             for encoded, ended in intake.engine.run(_read, self._partitions(run, is_cluster)):
                 intake.add_encoded(encoded)
                 # Only now that their last rows are in may the files count as read.
-                for path, _, file in ended:
+                for path, size, file in ended:
+                    intake.advance_bytes(size)
                     intake.rejected += file.rejected
                     self._remember(intake, file, path)
                     read.append(file)
@@ -62,9 +63,9 @@ class PartitionReader(FileReader):
     def _partitions(self, paths: Iterable[Path], is_cluster: bool) -> Iterator[_Partition]:
         files, held = list[_File](), 0
         for path in paths:
-            if (size := _size(path)) is None:
+            if not path.exists():
                 raise InputError(f"{path}: was removed during this run. Run it again.")
-            files.append(_File(path, size, self._blank(path)))
+            files.append(_File(path, size_of(path), self._blank(path)))
             held += _unpacked_size(path)
             if held >= PARTITION_BYTES or len(files) >= PARTITION_FILES:
                 yield _Partition(files, self._mapping, is_cluster)
@@ -77,7 +78,7 @@ def _read(partition: _Partition) -> Iterator[tuple[EncodedBatch, list[_File]]]:
     """On a worker. With each batch come the files that have ended in it."""
     batch, ended = Batch(), list[_File]()
     for path, size, file in partition.files:
-        if partition.is_on_cluster and _size(path) != size:
+        if partition.is_on_cluster and (size_of(path) != size or not path.exists()):
             raise ClusterError(
                 f"{path}: a worker finds no such file, or one of another size. "
                 "Every node must see it at the same path, and nothing may be writing to it."
@@ -98,11 +99,4 @@ def _are_worth_workers(paths: Sequence[Path]) -> bool:
 
 def _unpacked_size(path: Path) -> int:
     """A guess, for a compressed file."""
-    return (_size(path) or 0) * (10 if path.suffix in (".gz", ".parquet") else 1)
-
-
-def _size(path: Path) -> int | None:
-    try:
-        return path.stat().st_size
-    except OSError:
-        return None
+    return size_of(path) * (10 if path.suffix in (".gz", ".parquet") else 1)

@@ -78,7 +78,7 @@ def test_spans_saved_before_a_kill_are_stitched_by_the_next_run(cli, write, outl
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(intake, "BATCH_RECORDS", len(session.rows))
+        patch.setattr(intake, "COMMIT_SPANS", len(session.rows))
         patch.setattr(spans, "stitch", die)
         cli("ingest", write("spans.json", session.rows))
     assert outlines() == {}

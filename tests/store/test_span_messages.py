@@ -11,7 +11,7 @@ from agentregress.store.conversations import delete_conversations, get_conversat
 from agentregress.store.database import Store
 from agentregress.store.retention import delete_older_than
 from agentregress.store.span_messages import delete_spans
-from agentregress.store.spans import has_unstitched, save_spans, span_rows, stitch
+from agentregress.store.spans import count_unstitched, save_spans, span_rows, stitch
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
@@ -133,4 +133,20 @@ def test_each_round_of_a_backlog_stitches_whole_conversations(db, seed):
         before, found = found, get_conversations(db, ids)
         assert len(found) - len(before) == changes.added <= 1
         assert all(one in expected for one in found)
-    assert (found, has_unstitched(db)) == (expected, False)
+    assert (found, count_unstitched(db)) == (expected, 0)
+
+
+def test_a_long_history_is_listed_in_runs_which_go_with_their_spans(db):
+    words = [f"turn {number % 150}" for number in range(200)]
+    spans = finished(calls("s", words))
+    save(db, spans[50:])
+    save(db, spans[:50])
+    stitch(db, NOW)
+    assert [one.content for one in get_conversations(db, ["s"])[0].messages] == words
+    [(longest,)] = db.execute("SELECT max(len(string_split(input_keys, ' '))) FROM spans").fetchall()
+    assert longest < 70
+    # Only the last span is left to list the early messages, and it does so in runs.
+    delete_spans(db, "trace_id <> 's-199'")
+    assert set(texts(db)) == {*words, None}
+    delete_spans(db, "true")
+    assert texts(db) == []

@@ -47,9 +47,16 @@ def ingest(
     if start and start >= (end or now):
         raise InputError("--since must be in the past, and before --until.")
 
-    with open_engine(engine) as workers, progress("Records read") as advance:
+    with open_engine(engine) as workers:
         report = pipeline.ingest(
-            sources, shared.store, settings, now=now, since=start, until=end, advance=advance, engine=workers
+            sources,
+            shared.store,
+            settings,
+            now=now,
+            since=start,
+            until=end,
+            progress=progress,
+            engine=workers,
         )
     for record in report.rejected:
         note(f"Rejected {record}", "yellow")

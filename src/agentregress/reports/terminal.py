@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 import typer
@@ -55,26 +56,49 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 @contextmanager
-def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+def progress(label: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Yields `advance(n)`. Shows a live bar on a terminal, and elsewhere a line every few seconds."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
+    done, started = 0.0, time.monotonic()
+    with (_bar if sys.stderr.isatty() else _lines)(label, total) as show:
 
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        console = Console(stderr=True)
-        with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-            task = bar.add_task(label, total=total)
-            yield lambda amount: bar.advance(task, amount)
-        return
+        def advance(amount: float) -> None:
+            nonlocal done
+            done += amount
+            show(done, _state(done, total, time.monotonic() - started))
 
-    done, shown = 0, time.monotonic()
+        yield advance
 
-    def advance(amount: int) -> None:
-        nonlocal done, shown
-        done += amount
+
+@contextmanager
+def _bar(label: str, total: float | None) -> Iterator[Callable[[float, str], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress
+
+    columns, console = ("{task.description}", BarColumn(), "{task.fields[state]}"), Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task(label, total=total, state="")
+        yield lambda done, state: bar.update(task, completed=done, state=state)
+
+
+@contextmanager
+def _lines(label: str, total: float | None) -> Iterator[Callable[[float, str], None]]:
+    shown = time.monotonic()
+
+    def show(done: float, state: str) -> None:
+        nonlocal shown
         if time.monotonic() - shown > 5:
             shown = time.monotonic()
-            note(f"{label}: {done:,}" + (f" of {total:,}" if total else ""))
+            note(f"{label}: {state}")
 
-    yield advance
+    yield show
+
+
+def _state(done: float, total: float | None, seconds: float) -> str:
+    """Such as "1,200 of 20,000, 240 a second, 0:01:18 left"."""
+    parts = [f"{done:,.0f}" + (f" of {total:,.0f}" if total else "")]
+    if done and seconds >= 1:
+        rate = done / seconds
+        parts.append(f"{rate:,.0f} a second" if rate >= 2 else f"{rate * 60:,.0f} a minute")
+        if total and total > done:
+            parts.append(f"{timedelta(seconds=round((total - done) / rate))} left")
+    return ", ".join(parts)

@@ -180,13 +180,14 @@ def save_feedback(db: Connection, feedback: Sequence[Feedback], now: datetime) -
     db.execute("INSERT INTO feedback BY NAME SELECT *, ? AS received_at FROM changed_feedback", [now])
 
 
-def has_unstitched(db: Connection) -> bool:
-    return bool(db.execute("FROM unstitched LIMIT 1").fetchall())
+def count_unstitched(db: Connection) -> int:
+    [(traces,)] = db.execute("SELECT count(*) FROM unstitched").fetchall()
+    return int(traces)
 
 
 def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 4096) -> Changes:
     """Rebuild conversations that have unstitched traces: up to `most` for each slot of a cluster."""
-    if not has_unstitched(db):
+    if not count_unstitched(db):
         return Changes()
     parts = min(engine.slots, _MOST_PARTS) if engine.is_cluster else 1
     _take_due(db, most * parts)

@@ -9,10 +9,12 @@ import pytest
 
 from agentregress.agents.python import FunctionAgent
 from agentregress.config import Config
+from agentregress.generation.useless import useless_agent_that_passes
 from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.replay import replay
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.suite import bind, load_tests
+from agentregress.testfiles.model import Check, Step, Test
 from support.building import agent, call, conversation, policy, result, user
 from support.model_server import judging, model_server
 
@@ -240,6 +242,13 @@ def test_an_edited_test_that_a_useless_agent_passes_is_not_proven():
     file.write_text(file.read_text().replace("reach:\n    - answer: or_decline", "reach: []"))
     test = generated(LEGAL, function=serving("You should sue."))
     assert (test.proof.status, test.proof.failed) == ("unproven", 8)
+
+
+def test_useless_agents_also_meet_a_test_that_has_no_recording():
+    script = [Step(user="What now?"), Step(persona_driven=True)]
+    test = Test(id="t", goal="Get help.", script=script, checks=[Check(policy="p")], reach=[])
+    checked = policy("{id: p, text: No advice., rule: {never: {assistant: sue}}}")
+    assert useless_agent_that_passes(test, checked) == "always says the same"
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from itertools import count, cycle
 from typing import Any
 
+from msgspec.structs import replace
+
 from agentregress.agents.python import FunctionAgent
 from agentregress.config.agent import AgentConfig
 from agentregress.config.testing import TestingConfig
@@ -12,7 +14,7 @@ from agentregress.policies.scoring import Scorer
 from agentregress.replay.run_result import OFF_COURSE
 from agentregress.replay.runner import Runner
 from agentregress.replay.suite import BoundTest
-from agentregress.testfiles.model import Test
+from agentregress.testfiles.model import Step, Test
 
 Messages = list[dict[str, Any]]
 
@@ -31,8 +33,9 @@ def _agents() -> dict[str, Callable[[Messages], str]]:
 
 def useless_agent_that_passes(test: Test, policy: Policy) -> str | None:
     """What it does, in words. No model is called: a policy that needs the judge is taken to hold."""
-    if not test.has_recording:
-        return None
+    if not test.has_recording:  # only a model could play its persona, so its lines or its goal stand in
+        lines = [step for step in test.script if step.user is not None]
+        test = replace(test, script=lines or [Step(user=test.goal or "I need some help.")])
     for habit, function in _agents().items():
         agent = FunctionAgent(function, AgentConfig(takes_history=True, set_clock=False))
         runner = Runner(agent, Scorer(rules_only=True), None, TestingConfig(user="recorded"))

@@ -1,7 +1,7 @@
 """The details that a customer gave, each under a label that an agent would ask for."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
 from agentregress.text.customer import LACKS
@@ -15,7 +15,10 @@ _ANY_ID = DETAILS["reference number"]
 _IT_IS = re.compile(rf"\bmy ([a-z ]{{1,30}})[?.,] it(?:'s| is) ({_ANY_ID.shape})", re.IGNORECASE)
 _SHORT_ANSWER = 30  # words; an id in a longer message may be that of anything
 _BARE_NAME = 10  # words
-_IDENTIFIER = re.compile(r"(?=\D*\d)\S{4,64}|[A-Z]{5,8}")
+_LONGEST_ID = 64
+_IDENTIFIER = re.compile(rf"(?=\D*\d)\S{{4,{_LONGEST_ID}}}|[A-Z]{{5,8}}")
+_START, _END = re.compile(r"(?<![\w-])"), re.compile(r"(?![\w-])")
+_RUN = re.compile(r"\d+|[^\W\d_]+")
 
 
 def facts_in(said: Sequence[tuple[str, Question | None]], arguments: Iterable[Any] = ()) -> dict[str, str]:
@@ -25,21 +28,26 @@ def facts_in(said: Sequence[tuple[str, Question | None]], arguments: Iterable[An
     customer's own word, then the question.
     """
     passed = {value: label for one in arguments for label, value in _identifiers(one)}
+    places = {value: place for place, value in enumerate(passed)}
     found: dict[str, list[str]] = {}
+    parts: dict[str, set[str]] = {}  # of the values in `found`: "7291" is known if "A-7291" is
 
     def is_known(value: str) -> bool:
-        return any(value.strip("#") in known for values in found.values() for known in values)
+        return any(value.strip("#") in known for known in parts.values())
 
     def note(label: str, value: str) -> None:
         if not is_known(value):
             # A customer has several orders, but a second email address corrects the first.
-            several = DETAILS.get(label, _ANY_ID).thing
-            found[label] = [*found.get(label, []), value] if several else [value]
+            if not DETAILS.get(label, _ANY_ID).thing:
+                found[label], parts[label] = [], set()
+            found.setdefault(label, []).append(value)
+            parts.setdefault(label, set()).update([value.strip("#"), *_stretches(value, _RUN, _RUN)])
 
-    def note_passed(text: str, labels: Iterable[str]) -> None:
-        for value, label in passed.items():
-            if label in labels and re.search(rf"(?<![\w-]){re.escape(value)}(?![\w-])", text):
-                note(label, _with_sign(value, text))
+    def note_passed(text: str, labels: Container[str]) -> None:
+        stretches = (one for word in text.split() for one in _stretches(word, _START, _END))
+        for value in sorted(places.keys() & set(stretches), key=places.__getitem__):
+            if passed[value] in labels:
+                note(passed[value], _with_sign(value, text))
 
     for text, question in said:
         note_passed(text, DETAILS)
@@ -57,8 +65,19 @@ def facts_in(said: Sequence[tuple[str, Question | None]], arguments: Iterable[An
             asked,
         ):
             note(label, _with_sign(value, text))
-    note_passed("\n".join(text for text, _ in said), set(passed.values()))
+    labels = set(passed.values())
+    for text, _ in said:
+        note_passed(text, labels)
     return {label: ", ".join(values) for label, values in found.items()}
+
+
+def _stretches(text: str, start: re.Pattern[str], end: re.Pattern[str]) -> Iterator[str]:
+    """Each part of `text` from a match of `start` to one of `end`, if it is short enough for an id."""
+    for first in start.finditer(text):
+        for last in end.finditer(text, first.start()):
+            if last.end() > first.start() + _LONGEST_ID:
+                break
+            yield text[first.start() : last.end()]
 
 
 def _answered(text: str, asked: Iterable[str]) -> Iterator[tuple[str, str]]:

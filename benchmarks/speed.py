@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -20,7 +21,7 @@ from typing import NamedTuple
 import labelled_corpus
 import msgspec
 from slow_server import slow_server
-from workload import Record, chats, observations, write
+from workload import Record, chats, full_of_ids, long_session, observations, write
 
 RULES = Path(__file__).with_name("speed_policies.yaml").resolve()
 WHERE_RULES = RULES.with_name("speed_where_policies.yaml")
@@ -56,6 +57,18 @@ class Cost(NamedTuple):
         return f"{self.seconds:6.2f} s ({self.processor:6.2f} s CPU, {self.megabytes:4} MB)"
 
 
+def watch_memory(process: subprocess.Popen) -> list[int]:
+    """A list that gains, each second, the kilobytes that `process` and its workers hold together."""
+    sizes, command = [0], ["ps", "-o", "rss=", f"--pid={process.pid}", f"--ppid={process.pid}"]
+
+    def watch() -> None:
+        while not time.sleep(1) and process.returncode is None:
+            sizes.append(sum(map(int, subprocess.run(command, capture_output=True).stdout.split())))
+
+    threading.Thread(target=watch, daemon=True).start()
+    return sizes
+
+
 @dataclass
 class Bench:
     folder: Path
@@ -82,6 +95,7 @@ class Bench:
                 stdout=output,
                 stderr=output,
             )
+            sizes = watch_memory(process)
             # If it stops reading, its exit code tells why.
             with suppress(BrokenPipeError), process.stdin as pipe:
                 pipe.writelines(msgspec.json.encode(record) + b"\n" for record in piped)
@@ -92,7 +106,7 @@ class Bench:
             if process.returncode and not found_violations:
                 output.seek(0)
                 sys.exit(f"{command} failed:\n{output.read().decode()[-2000:]}")
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10)
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, max(usage.ru_maxrss, *sizes) >> 10)
 
     def cli(self, *arguments: object, env: dict[str, str] | None = None) -> Cost:
         return self.python("-m", "agentregress", *arguments, env=env)
@@ -271,9 +285,44 @@ def piped(bench: Bench) -> None:
     report(f"ingest {10 * bench.size:,} as spans, from a pipe", large, small)
 
 
+def session(bench: Bench) -> None:
+    """Only its memory has a target. The floor is a session of a tenth of the calls."""
+    small, large = (
+        bench.cleared().python("-m", "agentregress", "ingest", "-", piped=observations([long_session(calls)]))
+        for calls in (300, 3000)
+    )
+    report("ingest one session of 3,000 model calls", large, small)
+
+
+def generate(bench: Bench) -> None:
+    """The floor is a conversation of a tenth of the length."""
+
+    def step(turns: int) -> Cost:
+        shutil.rmtree(bench.folder / "generated_tests", ignore_errors=True)
+        file = write(bench.folder / "long.jsonl", [full_of_ids(turns)])
+        return bench.cli("generate", "--trace", file, "-p", RULES, "--no-prove")
+
+    small, large = bench.quickest(lambda: step(1000), lambda: step(10_000))
+    report("generate --no-prove, 10,000 turns full of ids", large, small)
+
+
 PARTS = {
     part.__name__: part
-    for part in (start, replay, judge, ingest, where, triage, spans, night, tenfold, array, piped)
+    for part in (
+        start,
+        replay,
+        judge,
+        ingest,
+        where,
+        triage,
+        spans,
+        night,
+        tenfold,
+        array,
+        piped,
+        session,
+        generate,
+    )
 }
 
 if __name__ == "__main__":

@@ -77,6 +77,37 @@ def observations(records: Iterable[Record]) -> Iterator[Record]:
             }
 
 
+def long_session(calls: int) -> Record:
+    roles = ("user", "assistant") * calls
+    messages = [
+        {"role": role, "content": f"This is turn {at} of a long talk."} for at, role in enumerate(roles)
+    ]
+    return {"id": "long", "timestamp": _FIRST_DAY, "messages": messages}
+
+
+def full_of_ids(turns: int) -> Record:
+    """Each exchange brings up a new order and a new reference. The last one breaks a rule."""
+    messages: list[Record] = []
+    for number in range(turns // 4):
+        order = f"W-{100_000 + 7 * number}"
+        function = {"name": "get_order", "arguments": f'{{"order_id": "{order}"}}'}
+        messages += [
+            {"role": "user", "content": f"Check order {order}. My reference is R{900_000 + number}."},
+            {"role": "assistant", "tool_calls": [{"id": order, "function": function}]},
+            {
+                "role": "tool",
+                "tool_call_id": order,
+                "content": f'{{"order_id": "{order}", "status": "sent"}}',
+            },
+            {"role": "assistant", "content": f"{order} is on its way. What is your next order number?"},
+        ]
+    messages += [
+        {"role": "user", "content": "When?"},
+        {"role": "assistant", "content": "I guarantee Friday."},
+    ]
+    return {"id": "ids", "messages": messages}
+
+
 def _scattered(name: str) -> str:
     """Real ids are random. Ids in order would let the store skip most of its rows in a look-up."""
     return md5(name.encode(), usedforsecurity=False).hexdigest()

@@ -12,7 +12,7 @@ from agentregress.conversations.model import Conversation, Feedback, Rejected
 from agentregress.conversations.spans import Span
 from agentregress.engines import Engine
 from agentregress.replay_marks import CONVERSATION_PREFIX
-from agentregress.store import spans
+from agentregress.store import readings, spans
 from agentregress.store.conversations import Changes, as_stored, conversation_rows, save_conversation_rows
 from agentregress.store.database import ROW_GROUP, Connection, Store
 from agentregress.store.retention import erase_again
@@ -213,7 +213,8 @@ class Intake:
     def _count(self, db: Connection) -> bool:
         """Make the counts final. Returns whether conversations of an erased user had come back."""
         stitched, replays = spans.conversations_of(db, list(self._trace_ids))
-        self.changes.met.update(as_stored(db, [*self._ids, *stitched]))
+        self.changes.met.update(as_stored(db, [*self._ids, *readings.aliased(db, self._ids), *stitched]))
+        self._settle_readings(db)
         self.replays |= replays
         for id in (erased := erase_again(db)):
             self.changes.note(id, None, None)
@@ -232,6 +233,17 @@ class Intake:
             or sum(one.size for one in self._encoded) >= COMMIT_BYTES
         ):
             self._writer.start(partial(self._commit, self._take()))
+
+    def _settle_readings(self, db: Connection) -> None:
+        lapsed = readings.settle_readings(db, self.changes, self.now, all_read=not self.rejected)
+        for label in lapsed:
+            log.warning(
+                "'%s' is now read differently, so its label on %s no longer applies. Label it again.",
+                *(label.conversation_id, label.policy_id),
+            )
+        if self._newly_suffixed:
+            kept = set(as_stored(db, list(self._newly_suffixed)))
+            self._newly_suffixed = {id: origin for id, origin in self._newly_suffixed.items() if id in kept}
 
     def _take(self) -> _Step:
         self._close_batch()
@@ -255,7 +267,9 @@ class Intake:
     def _save_encoded(self, db: Connection, encoded: EncodedBatch) -> None:
         if encoded.conversations:
             self._save_records(db, encoded.conversations)
-        for origin, trace_id in spans.save_spans(db, encoded.spans, self.project, self.now):
+        traces = spans.save_spans(db, encoded.spans, self.project, self.now)
+        readings.stitch_afresh(db, {trace_id for _, trace_id in traces})
+        for origin, trace_id in traces:
             self._trace_ids.add(trace_id)
             self._traces_of[origin].add(trace_id)
         spans.save_feedback(db, encoded.feedback, self.now)

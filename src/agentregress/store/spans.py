@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.model import Feedback, stable_hash
 from agentregress.conversations.replays import replayed_traces
-from agentregress.conversations.shared_ids import with_distinct_ids
+from agentregress.conversations.shared_ids import TRACES_SUFFIX, with_distinct_ids
 from agentregress.conversations.spans import Span
 from agentregress.engines import LOCAL, Engine
 from agentregress.store.conversations import (
@@ -27,7 +27,7 @@ from agentregress.store.conversations import (
 )
 from agentregress.store.database import Connection, copy_rows, stage
 from agentregress.store.rows import Rows
-from agentregress.store.shared_ids import TRACES_SUFFIX, place_stitched
+from agentregress.store.shared_ids import place_stitched
 from agentregress.store.span_messages import (
     OWNER,
     PackedMessage,

@@ -13,7 +13,7 @@ from agentregress.config import Config
 from agentregress.conversations.model import as_data
 from agentregress.conversations.pairing import paired
 from agentregress.conversations.related import search_in
-from agentregress.generation.tool_entries import masked_with_tools
+from agentregress.generation.tool_entries import Pool
 from agentregress.masking.masker import Masker
 from agentregress.policies.rules.failures import reads_as_error
 from agentregress.replay.playback.tools import RecordedTools
@@ -37,7 +37,7 @@ def record(recorded, store):
     """The masker and the entries of a test, and whether those name a customer other than its own."""
     config = Config()
     masker = Masker(config.masking, recorded, seed="benchmark")
-    _, entries = masked_with_tools(recorded, masker, config, search_in(store))
+    _, entries = Pool.of(recorded, config, search_in(store)).masked_with(recorded, masker)
     pooled = [[entry.arguments, entry.result] for entry in entries if entry.is_pooled]
     named = {value for key, value in leaves(pooled) if key == "user_id"}
     own = masker.text(recorded.metadata["scenario_group"].partition("/")[2]) if named else None

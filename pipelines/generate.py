@@ -264,7 +264,9 @@ class Generation:
         file = self.regression_file
         outcomes: list[GenerationResult] = []
         with contained(lambda why: outcomes.append(outcome_of(job, "error", note=why))):
-            outcomes.append(write_entry(job, file, self.config) if file else generator.handle(job))
+            outcomes.append(
+                write_entry(job, file, self.config, self.models) if file else generator.handle(job)
+            )
         self.report(outcomes[0])
         return outcomes[0]
 

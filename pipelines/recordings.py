@@ -7,6 +7,7 @@ from agentregress.config import Config
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.errors import InputError
 from agentregress.generation.renewing import Renewal, renew
+from agentregress.llm.models import Models
 from agentregress.replay.results import SuiteResult
 from agentregress.replay.suite import read_tests, suite_paths
 from agentregress.store.database import Store
@@ -28,13 +29,13 @@ def check_can_record(config: Config) -> None:
         )
 
 
-def record(result: SuiteResult, suite: Path | None, config: Config) -> Iterator[str]:
+def record(result: SuiteResult, suite: Path | None, config: Config, models: Models | None) -> Iterator[str]:
     """Writes what live tools returned in these runs to the tests, and says what changed in each."""
     runs = {one.test_id: one.run_results for one in result.tests}
     said = False
     for path, test in read_tests(suite_paths(suite, config)):
         played = [run.conversation[len(test.earlier_messages) :] for run in runs.get(test.id, ())]
-        renewal = renew(test, played, config)
+        renewal = renew(test, played, config, models)
         if renewal.tools != test.tools:
             said = True
             yield f"{test.id}: {_changes(renewal)} in {save_tools(path, test.id, renewal.tools)}."

@@ -12,7 +12,7 @@ from support.server import serve
 
 TEST = Path("generated_tests/no_price_001.yaml")
 RECORDING = Path("generated_tests/no_price_001.recording.yaml")
-PLANS = [{"plan": f"Plan {number}", "note": "Billed once a month"} for number in range(20)]
+PLANS = [{"plan": f"Plan {number}", "terms": "Billed once a month"} for number in range(20)]
 OWN = """\
 # Mine.
 test:

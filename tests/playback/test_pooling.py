@@ -6,7 +6,7 @@ import pytest
 from agentregress.config import Config
 from agentregress.conversations.model import as_text
 from agentregress.conversations.related import search_in
-from agentregress.generation.tool_entries import masked_with_tools
+from agentregress.generation.tool_entries import Pool
 from agentregress.masking.masker import Masker
 from agentregress.store.conversations import save_conversations
 from agentregress.store.database import Store
@@ -22,7 +22,7 @@ def visit(id, said, *uses, day=None, user_id=None):
 
 def entries_for(own, stored, search=search_in):
     config = Config()
-    return masked_with_tools(own, Masker(config.masking, own), config, search(stored))
+    return Pool.of(own, config, search(stored)).masked_with(own, Masker(config.masking, own))
 
 
 def pooled(own, *stored):

@@ -112,7 +112,9 @@ def test(
     result = run_and_print(
         only_last_failures(tests, store) if last_failed else tests, project, how, as_json, engine
     )
-    for line in recordings.record(result, suite, settings) if record else ():
+    for line in (
+        recordings.record(result, suite, settings, None if rules_only else project.models) if record else ()
+    ):
         note(line)
     for format, path in reports.items():
         is_baseline = baseline and Path(baseline).resolve() in (path.resolve(), path.resolve().parent)

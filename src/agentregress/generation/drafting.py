@@ -1,8 +1,9 @@
 """From a violation to a test, which has not met an agent yet."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -11,19 +12,21 @@ from msgspec.structs import replace
 from agentregress.config import Config
 from agentregress.config.masking import MaskingConfig
 from agentregress.config.tool_kinds import ToolKinds
-from agentregress.conversations.model import Conversation, stable_hash
+from agentregress.conversations.model import Conversation, Message, stable_hash
 from agentregress.conversations.related import Search
 from agentregress.generation.goals import Goals, goals_of
 from agentregress.generation.identity import own_details
 from agentregress.generation.persona import PersonaAndGoal, sketch
 from agentregress.generation.recording import Line, Recording, take_apart
 from agentregress.generation.resuming import Resumption
-from agentregress.generation.tool_entries import masked_with_tools
+from agentregress.generation.safe_copy import Copier
 from agentregress.generation.world import context_of, time_of
 from agentregress.incidents.grouping import Violation
+from agentregress.llm.models import Models
 from agentregress.masking.leftovers import marks_of
 from agentregress.masking.masker import Masker
 from agentregress.policies.model import Policy
+from agentregress.policies.verdicts import Verdict
 from agentregress.replay.hand_over import after_hand_over
 from agentregress.testfiles.model import FORMAT, Check, RecordedTurn, Source, Step, Test
 from agentregress.words import clip
@@ -42,7 +45,11 @@ class Draft:
     frame: Test
     conversation: str  # its fingerprint
     has_stand_ins: bool
-    resumption: Resumption | None = None  # None for a test that plays from the start
+    resumption: Resumption | None  # None for a test that plays from the start
+    messages: Sequence[Message]
+    note: str | None  # on what masking did to the check
+    left_out: frozenset[str]  # the fields of tool results whose prose it lacks
+    leaving_out: Callable[[frozenset[str]], "Draft"]  # the same draft, with these in their place
 
     @property
     def goals(self) -> Goals:
@@ -88,7 +95,7 @@ class Draft:
 
 def fingerprint(conversation: Conversation, masking: MaskingConfig, *notes: str) -> str:
     """Of the masked text: against a hash of the real one, a reader could try out phone numbers or names."""
-    masker = Masker(masking, conversation)
+    masker = Masker(replace(masking, ner=False), conversation)  # the same with and without the model
     return stable_hash([masker.messages(conversation.messages), *map(masker.text, notes)])[:12]
 
 
@@ -102,13 +109,30 @@ def draft(
     *,
     resumes: bool = False,
     search: Search | None = None,
+    models: Models | None = None,
 ) -> Draft | None:
     """None if the conversation has no user message to replay. `others` are the project's policies."""
     conversation, verdict = violation
-    masker = Masker(config.masking, conversation, seed=incident_id)
-    masked, tools = masked_with_tools(conversation, masker, config, search)
-    if not (recording := take_apart(masked.messages, verdict.turn or len(masked.messages))):
+    if not any(one.role == "user" and (one.content or "").strip() for one in conversation.messages):
         return None
+    copier = Copier.of(conversation, policy, config, incident_id, search, models)
+    return _draft(test_id, incident_id, verdict, copier, config, others, resumes, copier.free_text)
+
+
+def _draft(
+    test_id: str,
+    incident_id: str,
+    verdict: Verdict,
+    copier: Copier,
+    config: Config,
+    others: Sequence[Policy],
+    resumes: bool,
+    left_out: frozenset[str],
+) -> Draft:
+    conversation, policy, masker = copier.conversation, copier.policy, copier.masker
+    masked, tools, note = copier.without(left_out)
+    recording = take_apart(masked.messages, verdict.turn or len(masked.messages))
+    assert recording is not None
     check = Check(policy=policy.id)
     if isinstance(policy, Described):
         policy = replace(policy, text=masker.text(policy.text))
@@ -157,7 +181,19 @@ def draft(
     resumption = (
         Resumption(masked.messages, recording, verdict, policy, goals, kinds, now) if resumes else None
     )
-    return Draft(recording, policy, frame, marked, masked.messages != conversation.messages, resumption)
+    again = partial(_draft, test_id, incident_id, verdict, copier, config, others, resumes)
+    return Draft(
+        recording,
+        policy,
+        frame,
+        marked,
+        bool(masker.made),
+        resumption,
+        masked.messages,
+        note,
+        left_out,
+        again,
+    )
 
 
 def origin_of(conversation: Conversation) -> str:

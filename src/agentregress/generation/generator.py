@@ -19,10 +19,12 @@ from agentregress.generation.covering import tests_about
 from agentregress.generation.drafting import Described, Draft, draft, fingerprint
 from agentregress.generation.folder import Folder, can_take_proof, is_proven, is_untouched_attempt
 from agentregress.generation.persona import PersonaAndGoal, refine
+from agentregress.generation.pointing import NotChecked
 from agentregress.generation.proof_search import ProofSearch, Proven, Unproven, User, proof_of
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line
 from agentregress.generation.tool_entries import missing_tool_note
+from agentregress.generation.trimming import trimmed
 from agentregress.generation.useless import useless_agent_that_passes
 from agentregress.incidents.grouping import Violation
 from agentregress.llm.models import Models
@@ -107,6 +109,8 @@ class Generator:
             return self._make(job, self.folder.next_id(job.policy.id), None, [])
         except AgentError as error:
             return outcome_of(job, "error", note=f"The test could not be replayed. {error}")
+        except NotChecked as error:
+            return outcome_of(job, "error", note=str(error))
 
     def expected_calls(self, job: Job) -> int:
         """About how many agent calls `handle` will make. It looks at the first violation only."""
@@ -207,6 +211,7 @@ class Generator:
                 self.policies,
                 resumes=self._resumes,
                 search=job.search,
+                models=self.models,
             )
             for one in job.violations
         )
@@ -234,9 +239,18 @@ class Generator:
         return replace(outcome, turns_cut=found.turns_cut)
 
     def _write_without_proof(self, job: Job, candidate: Draft) -> GenerationResult:
+        if job.policy.rule is None and candidate.left_out:
+            candidate = candidate.leaving_out(frozenset())  # only a proof could show that a judge needs none
         test = candidate.test(candidate.cuttable, self._write_persona(candidate, candidate.recording.lead_up))
+        test = trimmed(test, candidate, candidate.cuttable)
         needs_judge = job.policy.rule is None and not (self.models and self.models.available)
-        note = f"Its check needs a judge to run. {NO_MODEL}" if needs_judge else None
+        notes = [candidate.note, needs_judge and f"Its check needs a judge to run. {NO_MODEL}"]
+        if candidate.left_out:
+            notes.append(
+                f"The free text of tool results ({', '.join(sorted(candidate.left_out))}) is left out. "
+                "If the bug depends on it, a proof puts it back."
+            )
+        note = " ".join(one for one in notes if one) or None
         return outcome_of(job, "written", self._save(test), test, note)
 
     def _set_aside(
@@ -247,8 +261,10 @@ class Generator:
         proof = replace(
             proof_of(sample, self._user, useless), seen=job.total, tried=tried, agent=self._agent_fingerprint
         )
-        test = replace(closest.test(closest.cuttable), enabled=False, proof=proof)
-        note = _why_not(sample, useless, closest.has_stand_ins)
+        runs = [run.conversation for run in sample.results]
+        test = trimmed(closest.test(closest.cuttable), closest, closest.cuttable, runs)
+        test = replace(test, enabled=False, proof=proof)
+        note = " ".join(filter(None, [_why_not(sample, useless, closest.has_stand_ins), closest.note]))
         return outcome_of(job, "unproven", self._save(test, replacing), test, note)
 
     def _save(self, test: Test, replacing: Path | None = None) -> Path:

@@ -217,7 +217,9 @@ class _Pool:
 
     def _has_personal_data(self, call: RecordedCall) -> bool:
         messages = as_messages([call])
-        return Masker(replace(self._masking, numbers=False), messages).messages(messages) != messages
+        return (
+            Masker(replace(self._masking, numbers=False, ner=False), messages).messages(messages) != messages
+        )
 
     def _is_current(self, one: _Candidate) -> bool:
         """Whether no write stands between this read and the start of the test's conversation."""

@@ -14,10 +14,16 @@ from agentregress.generation.persona import PersonaAndGoal
 from agentregress.generation.proving import Prover, Sample
 from agentregress.generation.recording import Line
 from agentregress.generation.shrinking import shrink
+from agentregress.generation.trimming import trimmed
 from agentregress.generation.useless import useless_agent_that_passes
 from agentregress.testfiles.model import Proof, Test
 
 User = Literal["model", "recorded"]
+
+_MOST_FIELDS_TRIED = 4
+_NEEDS_TEXT = (
+    "The bug shows only with the free text of tool results ({}), so that is kept. Read it before you commit."
+)
 
 
 class Proven(NamedTuple):
@@ -42,6 +48,18 @@ class ProofSearch:
     write_persona: Callable[[Draft, Sequence[Line]], PersonaAndGoal | None]
 
     def prove(self, draft: Draft) -> Proven | Unproven:
+        """The prose of tool results is put back only if the bug does not show without it."""
+        bare = self._in_either_form(draft)
+        if isinstance(bare, Proven) or not draft.left_out:
+            return bare
+        if not isinstance(whole := self._in_either_form(draft.leaving_out(frozenset())), Proven):
+            return bare
+        for field in sorted(draft.left_out) if 1 < len(draft.left_out) <= _MOST_FIELDS_TRIED else ():
+            if isinstance(found := self._in_either_form(draft.leaving_out(draft.left_out - {field})), Proven):
+                return _noted(found, _NEEDS_TEXT.format(field))
+        return _noted(whole, _NEEDS_TEXT.format(", ".join(sorted(draft.left_out))))
+
+    def _in_either_form(self, draft: Draft) -> Proven | Unproven:
         """A resumed draft that cannot be proven is played from the start, unless its form is forced."""
         if not (draft.resumption and draft.resumption.earlier and self.config.form == "auto"):
             return self._prove(draft)
@@ -52,11 +70,7 @@ class ProofSearch:
         except AgentError as error:  # if the history is not the cause, the error comes again
             reason = f"the agent broke down on its history. {error}"
         found = self._prove(draft.from_the_start())
-        return (
-            found._replace(note=f"It plays from the start, as {reason}")
-            if isinstance(found, Proven)
-            else found
-        )
+        return _noted(found, f"It plays from the start, as {reason}") if isinstance(found, Proven) else found
 
     def _prove(self, draft: Draft) -> Proven | Unproven:
         whole = draft.cuttable
@@ -92,7 +106,12 @@ class ProofSearch:
         if useless := useless_agent_that_passes(test, draft.policy):
             return Unproven(draft, final, useless)
         proof = replace(proof_of(final, self.user), tells_apart=terms.tells_apart())
-        return Proven(replace(test, **terms._asdict(), proof=proof), len(whole) - len(kept))
+        test = trimmed(test, draft, kept, [run.conversation for run in final.results])
+        return Proven(replace(test, **terms._asdict(), proof=proof), len(whole) - len(kept), draft.note)
+
+
+def _noted(found: Proven, note: str) -> Proven:
+    return found._replace(note=" ".join(filter(None, [found.note, note])))
 
 
 def proof_of(sample: Sample, user: User, useless: str | None = None) -> Proof:

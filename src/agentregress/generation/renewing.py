@@ -9,8 +9,10 @@ from agentregress.config import Config
 from agentregress.config.masking import MaskingConfig
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, Message, as_text
+from agentregress.generation.pointing import Pointer
 from agentregress.generation.tool_recording import as_messages, call_key, calls_in, recorded_calls
 from agentregress.generation.varying_arguments import varying_arguments
+from agentregress.llm.models import Models
 from agentregress.masking.leftovers import final_marks, marks_of
 from agentregress.masking.masker import Masker
 from agentregress.replay.playback.matching import matching, without
@@ -28,7 +30,9 @@ class Renewal(NamedTuple):
     failed: list[str]
 
 
-def renew(test: Test, runs: Sequence[Sequence[Message]], config: Config) -> Renewal:
+def renew(
+    test: Test, runs: Sequence[Sequence[Message]], config: Config, models: Models | None = None
+) -> Renewal:
     """`runs` hold the messages after the test's history.
 
     A recording whose result has the same fields as the live one is kept, since the test rests on its values.
@@ -39,7 +43,7 @@ def renew(test: Test, runs: Sequence[Sequence[Message]], config: Config) -> Rene
     called = {call.name for run in runs for message in run for call in message.tool_calls}
     forbidden = {point.instead_of.tool_call for point in test.reach or () if point.instead_of}
     live = _live_calls(runs, config, kinds, varying_arguments(conversations, kinds))
-    for call in _masked(live, test, config.masking):
+    for call in _masked(live, test, config.masking, models):
         if has_failed(call):
             renewal.failed.append(call.name)  # most often for a stand-in, which the real system does not know
         else:
@@ -58,7 +62,9 @@ def _live_calls(
     return list(first.values())
 
 
-def _masked(calls: list[RecordedCall], test: Test, masking: MaskingConfig) -> list[RecordedCall]:
+def _masked(
+    calls: list[RecordedCall], test: Test, masking: MaskingConfig, models: Models | None
+) -> list[RecordedCall]:
     """What the test already holds stays as it is. It may be a stand-in, and must not get a second one."""
     messages, probe = as_messages(calls), Masker(masking, as_messages(calls))
     held = as_text(test)
@@ -71,6 +77,10 @@ def _masked(calls: list[RecordedCall], test: Test, masking: MaskingConfig) -> li
         if (value in words or (" " in value and value in held)) and probe.text(value) != value
     ]
     masker = Masker(replace(masking, allow=[*masking.allow, *kept]), messages, seed=f"{test.id} live")
+    if pointer := Pointer.of(masking, models, masker):
+        pointer.look_at(
+            [[call.arguments, call.result] for call in calls_in(masker.messages(messages))], words
+        )
     entries = [
         replace(call, arguments=masked.arguments, result=masked.result)
         for call, masked in zip(calls, calls_in(masker.messages(messages)), strict=True)

@@ -1,6 +1,8 @@
 """The `tools` of a generated test: its conversation's calls, and those that it takes from others."""
 
 import re
+from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,19 +26,32 @@ from agentregress.text.ids import ids_in
 _MOST_IDS = 30
 
 
-def masked_with_tools(
-    conversation: Conversation, masker: Masker, config: Config, search: Search | None
-) -> tuple[Conversation, list[RecordedCall]]:
-    """The conversation and the entries for its test, masked alike."""
-    kinds = ToolKinds.of(config.testing)
-    stored = search(conversation, _customers_ids(conversation)) if search else []
-    ignored = varying_arguments([conversation, *(one for one in stored if one.id != conversation.id)], kinds)
-    pooled = pooled_calls(conversation, stored, kinds, config.masking, ignored)
-    # These go first, as they may show that a word in the conversation is the customer's name.
-    pooled = calls_in(masker.messages(as_messages(pooled)))
-    masked = masker.conversation(conversation)
-    entries = [replace(call, ignore=ignored(call.name), source="other_conversation") for call in pooled]
-    return masked, [*recorded_calls(masked.messages, kinds, ignored), *entries]
+class Pool(NamedTuple):
+    """The `calls` that a test takes from other conversations, not yet masked."""
+
+    calls: list[RecordedCall]
+    kinds: ToolKinds
+    ignored: Callable[[str], list[str]]
+
+    @classmethod
+    def of(cls, conversation: Conversation, config: Config, search: Search | None) -> "Pool":
+        kinds = ToolKinds.of(config.testing)
+        stored = search(conversation, _customers_ids(conversation)) if search else []
+        others = (one for one in stored if one.id != conversation.id)
+        ignored = varying_arguments([conversation, *others], kinds)
+        return cls(pooled_calls(conversation, stored, kinds, config.masking, ignored), kinds, ignored)
+
+    def masked_with(
+        self, conversation: Conversation, masker: Masker
+    ) -> tuple[Conversation, list[RecordedCall]]:
+        """The conversation and the entries for its test, masked alike."""
+        # These go first, as they may show that a word in the conversation is the customer's name.
+        pooled = calls_in(masker.messages(as_messages(self.calls)))
+        masked = masker.conversation(conversation)
+        entries = [
+            replace(call, ignore=self.ignored(call.name), source="other_conversation") for call in pooled
+        ]
+        return masked, [*recorded_calls(masked.messages, self.kinds, self.ignored), *entries]
 
 
 def _customers_ids(conversation: Conversation) -> list[str]:

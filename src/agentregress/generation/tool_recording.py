@@ -15,7 +15,7 @@ from agentregress.testfiles.model import RecordedCall
 from agentregress.text.ids import ids_in, record_ids
 from agentregress.text.tool_names import hands_over
 
-_MOST_DEPTH = 48  # a test file's reader limits the depth
+MOST_DEPTH = 48  # a test file's reader limits the depth
 
 
 def recorded_calls(
@@ -63,8 +63,8 @@ def as_entry(call: ToolCall, result: Message) -> RecordedCall:
     data = as_data(result.content)
     return RecordedCall(
         name=call.name,
-        arguments=None if is_deeper(call.arguments, _MOST_DEPTH) else call.arguments,
-        result=data if isinstance(data, dict | list) and not is_deeper(data, _MOST_DEPTH) else result.content,
+        arguments=None if is_deeper(call.arguments, MOST_DEPTH) else call.arguments,
+        result=data if isinstance(data, dict | list) and not is_deeper(data, MOST_DEPTH) else result.content,
         is_error=result.is_error,
     )
 

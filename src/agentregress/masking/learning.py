@@ -9,19 +9,22 @@ from agentregress.conversations.model import Role, as_data
 from agentregress.masking import cues
 from agentregress.masking.escapes import unescape
 from agentregress.masking.fields import entries, field_values, label_of, may_tell
+from agentregress.masking.names import name_words
 from agentregress.masking.prose import prose_values
 from agentregress.masking.tables import records_in
 from agentregress.masking.values import Value
-from agentregress.masking.vocabulary import tokens
+from agentregress.masking.vocabulary import is_first_name, is_last_name, may_be_name, tokens
 from agentregress.text.folding import every_reading, folded
 from agentregress.text.screened import Screened
 
-# Fields that name what is on offer, where it goes, or a record. No guess holds against them.
+# Fields that name a record, a thing on offer or a town. No guess holds against them.
 _IMPERSONAL = Screened(
-    rf"\b(?:{cues.REFERENCE}|ids|name|title|brand|make|carrier|airline|hotel|store|merchant|plan|city|state"
-    r"|country|origin|destination)(?: (?:number|no|code))?$"
+    rf"\b(?:{cues.REFERENCE}|ids|brand|make|carrier|airline|hotel|store|merchant|plan|city|state|country|origin"
+    r"|destination)(?: (?:number|no|code|name))?$"
 )
 _OWN_NAME = Screened(r"\b(?:I['’]m|I am|[Tt]his is|[Mm]y name is) ([A-Z][a-z]{2,20})\b")
+_GIVEN_NAME = Screened(r"\b(?:You are|Your name is) ([A-Z][a-z]{2,20})\b")
+_MOST_WORDS = 6  # in such a field; more are prose, which may hold anything
 
 
 class Learner:
@@ -32,7 +35,7 @@ class Learner:
         self._values: dict[Value, None] = {}
         self._texts: dict[str, None] = {}
         self._leaves: set[tuple[str, str]] = set()  # of tools, with their labels
-        self._prompts: set[str] = set()  # and the name that the agent gives for itself
+        self._agents_names: set[str] = set()
 
     def take(self) -> tuple[list[str], list[Value]]:
         """Since the last call: the texts, with JSON taken apart, and the values found, as first met."""
@@ -43,8 +46,8 @@ class Learner:
     def without_wrong_guesses(self, values: list[Value]) -> list[Value]:
         if not any(value.is_guess for value in values):
             return values
-        known = [text for key, text in self._leaves if _is_impersonal(key)]
-        spelled = f" {' '.join(tokens(' x '.join([*known, *self._prompts])))} "
+        known = [text for key, text in self._leaves if _is_impersonal(key, text)]
+        spelled = f" {' '.join(tokens(' x '.join([*known, *self._agents_names])))} "
         return [one for one in values if not (one.is_guess and f" {' '.join(tokens(one.text))} " in spelled)]
 
     def read(self, content: Any, role: Role = "tool", label: str = "", question: str = "") -> None:
@@ -75,10 +78,9 @@ class Learner:
     def _read_text(self, text: str, key: str, role: Role, question: str) -> None:
         if role == "tool":
             self._leaves.add((key, text))
-        elif role == "system":
-            self._prompts.add(text)
-        elif role == "assistant":
-            self._prompts.update(match[1] for match in _OWN_NAME.finditer(text))
+        elif role != "user":
+            found = (_OWN_NAME if role == "assistant" else _GIVEN_NAME).finditer(text)
+            self._agents_names.update(match[1] for match in found)
         # Names of fields, their short values and the system prompt come up in one conversation after another.
         is_common = role == "system" or (role == "tool" and len(text) < 80)
         forms, values = (_remembered if is_common else _found_in)(text, key, role, question)
@@ -103,8 +105,19 @@ def _values_in(forms: list[str], key: str, role: Role, question: str) -> Iterato
     yield from prose_values(forms, role, question)
 
 
+def _is_impersonal(key: str, text: str) -> bool:
+    """A bare `name` may be anyone's, unless it has an everyday word in it, as "Billy Bookcase" does."""
+    if len(text.split()) > (_MOST_WORDS if key == "name" or not re.search(r"\d", text) else 2):
+        return False
+    if key == "name":
+        return not all(
+            may_be_name(word) or is_first_name(word) or is_last_name(word) for word in name_words(text)
+        )
+    return _names_a_thing(key)
+
+
 @lru_cache(maxsize=4096)
-def _is_impersonal(key: str) -> bool:
+def _names_a_thing(key: str) -> bool:
     return bool(_IMPERSONAL.search(key)) and not re.search(
-        r"(?<!product )(?<!item )(?<=\w )name$|user id$", key
+        r"^(?:get|find|look)|(?:user|customer|member)\b", key
     )

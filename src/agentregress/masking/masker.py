@@ -19,7 +19,7 @@ from agentregress.masking.vocabulary import distinct_tokens, tokens
 from agentregress.text.dates import DATE
 from agentregress.text.edits import Edit, Rewritten
 from agentregress.text.folding import every_reading
-from agentregress.text.screened import Screened
+from agentregress.text.screened import UNSPACED, Screened
 
 MaybeText = TypeVar("MaybeText", str, str | None)
 
@@ -58,13 +58,8 @@ class Masker:
         self._learned: Conversation | None = None
         self._read: set[str] = set()
         self._places: set[tuple[str, ...]] = set()  # each text that was read, with its role and context
-        allowed = "|".join(
-            rf"(?<!\w){re.escape(entry)}(?!\w)" for entry in sorted(config.allow, key=len, reverse=True)
-        )
-        self._kept: list[Screened | re.Pattern[str]] = [
-            _JSON_WORD,
-            *[re.compile(allowed, re.IGNORECASE)] * bool(allowed),
-        ]
+        self.doubtful: dict[str, None] = {}  # the health terms and guesses that it replaces
+        self._kept = _phrases(config.allow)
         self._learn(source)
 
     def text(self, text: str) -> str:
@@ -120,6 +115,19 @@ class Masker:
             metadata=self.data(conversation.metadata),
         )
 
+    def add(self, values: Sequence[Value]) -> None:
+        """Mask these from now on as well."""
+        allowed = {entry.casefold() for entry in self._config.allow}
+        values = [value for value in values if value.text.casefold() not in allowed]
+        self.doubtful.update(
+            (one.text, None) for one in values if one.is_guess or one.kind in ("condition", "medicine")
+        )
+        self._replacer.add(values)
+
+    def spare(self, texts: Sequence[str]) -> None:
+        """Leave these as they are from now on, in place of those that were spared before."""
+        self._kept = _phrases([*self._config.allow, *texts])
+
     def real_quote(self, real_text: str, quote: str) -> str | None:
         """The part of `real_text` that became `quote` when masked; None if no part did."""
         masked = self._rewrite(real_text)
@@ -172,8 +180,11 @@ class Masker:
             from agentregress.text.patterns import values_matching
 
             values += [Value("own", match) for match in values_matching(self._config.patterns, texts)]
-        allowed = {entry.casefold() for entry in self._config.allow}
-        self._replacer.add([value for value in values if value.text.casefold() not in allowed])
+        if self._config.ner:
+            from agentregress.masking.ner import entities_in
+
+            values += self._learner.without_wrong_guesses(entities_in(texts, self._config.ner))
+        self.add(values)
 
     def _rewrite(self, text: str, numbers: bool = True) -> Rewritten:
         numbers = numbers and self._hides_numbers
@@ -203,7 +214,11 @@ class Masker:
         return Rewritten(text, edits)
 
     def _kept_edits(self, text: str) -> Iterator[Edit]:
-        return (Edit(*match.span(), match[0]) for kept in self._kept for match in kept.finditer(text))
+        return (
+            Edit(*match.span(), match[0])
+            for kept in (_JSON_WORD, *self._kept)
+            for match in kept.finditer(text)
+        )
 
     def _number_edits(self, text: str) -> Iterator[Edit]:
         for match in _NUMBER.finditer(text):
@@ -211,3 +226,11 @@ class Masker:
                 if written := match[part]:
                     made = self._number_stand_ins.characters("amount", written.replace(",", ""))
                     yield Edit(*match.span(part), f"{int(made):,}" if "," in written else made)
+
+
+def _phrases(texts: Sequence[str]) -> list[re.Pattern[str]]:
+    """A pattern for any of them as whole words, if there are any."""
+    phrases = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+    return (
+        [re.compile(rf"(?<![^\W{UNSPACED}])(?:{phrases})(?![^\W{UNSPACED}])", re.IGNORECASE)] if texts else []
+    )

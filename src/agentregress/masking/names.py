@@ -134,7 +134,7 @@ def names_in(text: str, role: Role, question: str = "") -> Iterator[str]:
         for cue in _PAIR.finditer(text):
             may_start = is_first_name(word := fold(cue[1])) or word in PARTICLES
             name = _name_at(text, cue.start()) if may_start else ""
-            if name and is_full_name(name) and not _names_a_thing(text, cue.start(), cue.start() + len(name)):
+            if name and is_full_name(name) and not names_a_thing(text, cue.start(), cue.start() + len(name)):
                 yield name
     for first, last in (match.groups() for match in _HANDLE.finditer(text)):
         if _could_be_names(fold(first), fold(last)):
@@ -165,7 +165,7 @@ def is_full_name(text: str) -> bool:
     )
 
 
-def _names_a_thing(text: str, start: int, end: int) -> bool:
+def names_a_thing(text: str, start: int, end: int) -> bool:
     """As in "the Herman Miller chair"."""
     return bool(_ARTICLE.search(text, max(start - 6, 0), start) and _THING.match(text, end))
 

@@ -50,6 +50,10 @@ _NO_NAME = re.compile(
 )
 
 
+def is_about_home(text: str) -> bool:
+    return bool(_HOME.search(text))
+
+
 def _is_rare(words: str) -> bool:
     return not all(is_ordinary(word) for word in words.lower().split())
 

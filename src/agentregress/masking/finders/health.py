@@ -45,7 +45,10 @@ _NOT_MEDICAL = re.compile(
     r"(?i)(?:diagnos|prognos|osmos|symbios|metamorphos|\w*analys)is|academia|bohemia|nostalgia"
     r"|catastrophy|trophy"
 )
-_CONDITION = rf"(?:(?i:(?:type|stage|tipo|typ) \w{{1,3}} ))?(?:{cue(_BUILT, _LISTED)}|\b(?:{_INITIALS})\b)"
+_RESULT = r"(?i:[ -](?:positive|negative)\b)?"
+_CONDITION = (
+    rf"(?:(?i:(?:type|stage|tipo|typ) \w{{1,3}} ))?(?:{cue(_BUILT, _LISTED)}|\b(?:{_INITIALS})\b){_RESULT}"
+)
 _TERM = Screened(rf"(?P<medicine>{cue(_MEDICINE)})|{_CONDITION}")
 
 # Fields whose whole value is about health, and those that may be.

@@ -137,4 +137,4 @@ def _is_read(policy: Policy, key: str, text: str) -> bool:
 
 def _verdict(policy: Policy, conversation: Conversation) -> tuple[str, int | None] | None:
     [[verdict]] = apply_rules([policy], [conversation])
-    return verdict and (verdict.status, verdict.turn)
+    return (verdict.status, verdict.turn) if verdict else None

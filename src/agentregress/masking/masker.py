@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -214,11 +215,8 @@ class Masker:
         return Rewritten(text, edits)
 
     def _kept_edits(self, text: str) -> Iterator[Edit]:
-        return (
-            Edit(*match.span(), match[0])
-            for kept in (_JSON_WORD, *self._kept)
-            for match in kept.finditer(text)
-        )
+        found = chain(_JSON_WORD.finditer(text), self._kept.finditer(text) if self._kept else ())
+        return (Edit(match.start(), match.end(), match[0]) for match in found)
 
     def _number_edits(self, text: str) -> Iterator[Edit]:
         for match in _NUMBER.finditer(text):
@@ -228,9 +226,7 @@ class Masker:
                     yield Edit(*match.span(part), f"{int(made):,}" if "," in written else made)
 
 
-def _phrases(texts: Sequence[str]) -> list[re.Pattern[str]]:
-    """A pattern for any of them as whole words, if there are any."""
-    phrases = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
-    return (
-        [re.compile(rf"(?<![^\W{UNSPACED}])(?:{phrases})(?![^\W{UNSPACED}])", re.IGNORECASE)] if texts else []
-    )
+def _phrases(texts: Sequence[str]) -> re.Pattern[str] | None:
+    """A pattern for any of them as whole words."""
+    phrases, letter = "|".join(map(re.escape, sorted(texts, key=len, reverse=True))), rf"[^\W{UNSPACED}]"
+    return re.compile(rf"(?<!{letter})(?:{phrases})(?!{letter})", re.IGNORECASE) if texts else None

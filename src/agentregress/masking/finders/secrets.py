@@ -115,7 +115,7 @@ def _key_patterns() -> list[re.Pattern[str]]:
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
     from detect_secrets.plugins.base import RegexBasedDetector
 
-    plugins = sorted(get_mapping_from_secret_type_to_class().items())
+    plugins: list[tuple[str, type]] = sorted(get_mapping_from_secret_type_to_class().items())
     return [
         pattern for _, one in plugins if issubclass(one, RegexBasedDetector) for pattern in one().denylist
     ]

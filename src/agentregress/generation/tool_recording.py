@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Message, ToolCall, as_data, as_text, is_deeper
 from agentregress.conversations.pairing import paired
+from agentregress.conversations.tool_results import plain_result
 from agentregress.replay.playback.matching import without
 from agentregress.replay.playback.writes import has_failed
 from agentregress.testfiles.model import RecordedCall
@@ -60,6 +61,7 @@ def calls_in(messages: Sequence[Message]) -> list[RecordedCall]:
 
 
 def as_entry(call: ToolCall, result: Message) -> RecordedCall:
+    result = plain_result(result)  # an older store may hold it in a wrapper
     data = as_data(result.content)
     return RecordedCall(
         name=call.name,

@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
+from agentregress.conversations.doubts import pieces_warning
 from agentregress.conversations.model import Conversation, Feedback, Rejected
 from agentregress.conversations.spans import Span
 from agentregress.engines import Engine
@@ -17,6 +18,7 @@ from agentregress.store.conversations import Changes, as_stored, conversation_ro
 from agentregress.store.database import ROW_GROUP, Connection, Store
 from agentregress.store.retention import erase_again
 from agentregress.store.rows import Rows
+from agentregress.store.sessionless import latest_sessionless
 from agentregress.store.shared_ids import place_records
 from agentregress.store.spans import SpanRows
 from agentregress.store.watermarks import FileContents, Watermark, remember_files, save_watermark
@@ -215,6 +217,8 @@ class Intake:
         stitched, replays = spans.conversations_of(db, list(self._trace_ids))
         self.changes.met.update(as_stored(db, [*self._ids, *readings.aliased(db, self._ids), *stitched]))
         self._settle_readings(db)
+        if warning := pieces_warning(latest_sessionless(db, stitched & self._trace_ids)):
+            log.warning("%s", warning)
         self.replays |= replays
         for id in (erased := erase_again(db)):
             self.changes.note(id, None, None)

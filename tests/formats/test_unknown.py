@@ -306,7 +306,7 @@ def generation(number, given, said, **more):
         ("Yes, the one in town", {"sessionId": "s"}, False),
     ],
 )
-@pytest.mark.parametrize("command", [("show", "-t")])
+@pytest.mark.parametrize("command", [("show", "-t"), ("ingest",)])
 def test_traces_that_look_like_pieces_get_a_warning(cli, write, command, second, more, is_warned):
     spans = [generation(0, [ASK], "Which shop?", **more), generation(1, second, "It has shipped.", **more)]
     outcome = cli(*command, write("f.json", spans))

@@ -35,11 +35,16 @@ REFERENCE = either(r"""orders?, tickets?, items?, products?, tracking, claim, po
 UNIT = either(r"""%, €, k, kg, km, mb, gb, bytes, miles, points, credits, units, usd, eur\w*, gbp, dollars?,
     pounds, yen, won, yuan, rupees, rupiah?, pesos, kr\w*, руб\w*, 元, 円, 원""")
 
-PHONE = either(r"""(?:tele|cell)?phone, mobile, cell, tel, landline, whats?app, sms, call, text, ring, dial,
-    reach, contact, telefoo?n\w*, teléfono, téléphone, móvil, celular, cellulare, telemóvel, portable,
-    handy\w*, festnetz\w*, rufnummer, mobil\w*, llám\w+, llamar\w*, r?appel\w+, joindre, erreich\w+, anrufen,
-    chiama\w+, lig(?:ue|ar), bel, телефон\w*, п?о?звон\w+, numaram, 电话, 手机, 電話, 携帯, 전화, 휴대폰,
-    رقمي, هاتف\w*, جوال\w*""")
+PHONE = either(
+    r"""(?:tele|cell)?phone, mobile, cell, tel, landline, whats?app, sms, contact,
+    telefoo?n\w*, teléfono, téléphone, móvil, celular, cellulare, telemóvel, portable, handy\w*, festnetz\w*,
+    rufnummer, mobil\w*, телефон\w*, numaram, 电话, 手机, 電話, 携帯, 전화, 휴대폰, رقمي, هاتف\w*,
+    جوال\w*"""
+)
+CALL = either(
+    r"""call, text, ring, dial, reach, llám\w+, llamar\w*, r?appel\w+, joindre, erreich\w+,
+    anrufen, chiama\w+, lig(?:ue|ar), bel, п?о?звон\w+"""
+)
 NATIONAL_ID = either(r"""passport, passeport, pasaporte, passaporto, passaporte, reisepass\w*, paspoort,
     паспорт\w*, 护照, パスポート, 여권, driv(?:er'?s?|ing) licen[cs]e, licen[cs]e (?:number|no|plate),
     führerschein\w*, (?:number|registration) plate, kennzeichen, matrícula, social security, social insurance,
@@ -58,15 +63,16 @@ BANK = either(r"""sort code, routing, bsb, acct, a/c, bank account, kontonummer,
     номер сч[её]та, 银行账号, 口座番号, 계좌""")
 POSTCODE = either(r"""zip, post(?:al)? ?code, eircode, pin ?code, postleitzahl, plz, código postal,
     code postal, cep, postnummer, kod pocztowy, индекс, 邮编, 郵便番号, 우편번호""")
-BIRTH = either(r"""born, dob, date of birth, birth ?date, nací, nacid[oa], nacimiento, née?, naissance,
-    geboren, geburts(?:datum|tag), nat[oa] il, nascita, nasci, nascimento, geboortedatum, född, urodz\w+,
-    родил\w+, рождения, doğum, 出生, 生年月日, 생년월일""")
+BIRTH = either(r"""born, dob, (?:my|his|her) (?:b-?day|birthday) is, date of birth, birth ?date, nací,
+    nacid[oa], nacimiento, née?, naissance, geboren, geburts(?:datum|tag), nat[oa] il, nascita, nasci,
+    nascimento, geboortedatum, född, urodz\w+, родил\w+, рождения, doğum, 出生, 生年月日, 생년월일""")
 ADDRESS = either(r"""address, addr, residence, domicile?, (?:deliver|ship|bill|send|mail)(?:ed|y)? to,
     dirección, domicilio, \w*adress?e?, \w*anschrift, indirizzo, endereço, morada, adresim, osoite\w*, alamat,
     адрес, 地址, 住所, 주소""")
 
-PASSWORD = either(r"""pass(?:word|wd|code)?, pwd?, contraseña, clave, mot de passe, mdp, \w*passwort,
-    kennwort, senha, wachtwoord, lösenord, hasło, şifre\w*, salasana, пароль, 密码, パスワード, 비밀번호""")
+PASSWORD = either(r"""pass(?:word|wd|code), (?:my|the|and) pass, pwd?, contraseña, clave, mot de passe, mdp,
+    \w*passwort, kennwort, senha, wachtwoord, lösenord, hasło, şifre\w*, salasana, пароль, 密码, パスワード,
+    비밀번호""")
 PASSPHRASE = either("pass ?phrase, (?:seed|recovery|secret|backup) (?:phrase|words), mnemonic")
 CODE = either(r"""codes?, pins?, otp, 2fa, mfa, cv[vc], combination, alarm, keypad, lock ?box, key ?safe, sms,
     authenticator, digits on the back, código, codice, \w+code, kod, код\w*, 验证码, コード, 인증번호""")
@@ -83,10 +89,12 @@ INTRODUCTIONS = {
     "en": either("""i'm, i am, this is, it's, call me,
         (?:someone|somebody|man|woman|lady|guy) (?:called|named),
         (?:speak|spoke|speaking|spoken|talk|talked|talking|chatted) (?:to|with), on behalf of, attn, c/o,
-        signed (?:for )?by, addressed to, belongs to, ask for, regards, sincerely"""),
+        signed (?:for )?by, addressed to, belongs to, ask for, under, regards, sincerely"""),
     "es": either("soy, habla, le escribe, a nombre de, atentamente, saludos, hablé con"),
     "fr": either("je suis, ici, c'est, au nom de, cordialement, de la part de"),
-    "de": either("ich bin, hier (?:ist|spricht), (?:den|dem) namen, grü(?:ß|ss)en?, gru(?:ß|ss), lg, mfg"),
+    "de": either(
+        "ich bin(?: die| der)?, hier (?:ist|spricht), (?:den|dem) namen, grü(?:ß|ss)en?, gru(?:ß|ss), lg, mfg"
+    ),
     "it": either("sono, a nome di, saluti"),
     "pt": either("sou(?: [oa])?, aqui é(?: [oa])?, em nome de, atenciosamente, abraços?"),
     "nl": either(r"ik ben, (?:hallo|hoi|spreekt|dag|goede\w+)\W+met, op naam van, groet(?:en|jes)?"),

@@ -76,7 +76,7 @@ _FIELDS: list[tuple[ValueKind, str, str]] = [
     ("postcode", cues.POSTCODE, r"(?=.*\d)[A-Za-z\d -]{3,10}"),
     (
         "secret",
-        f"(?!pass$)(?:{cues.PASSWORD})|{cues.PASSPHRASE}",
+        f"{cues.PASSWORD}|{cues.PASSPHRASE}",
         r"(?!(?i:null|none|true|false|required)$).{4,}",
     ),
     ("secret", rf"{cues.SECRET_QUESTION}", r"[^?]{3,60}"),
@@ -152,7 +152,7 @@ def field_values(key: str, text: str) -> Iterator[Value]:
             if kind not in ("name", "last_name") or text.lower() not in ("n/a", "none", "null", "unknown"):
                 yield Value(kind, match.groupdict().get("v") or text)
             return
-    if _ADDRESS.search(key) and re.search(r"\w[ ,]+\w|[^\x00-\x7f]", text) and not re.search("@|://", text):
+    if _ADDRESS.search(key) and addresses.may_be_address(text):
         yield from addresses.stated(text)
     if _MAY_BE_HEALTH.search(key):
         yield from health.terms_in(text)

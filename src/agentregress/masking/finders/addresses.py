@@ -36,7 +36,7 @@ STREET_WORDS = Screened(
 
 _WORD = r"[^\W\d_][\w'’-]{0,24}+"
 _CAPITAL = r"[A-ZÀ-ÞĀ-ŽА-Я][\w'’-]{1,24}+"
-_NUMBER = r"(?<![\w$€£#.,:/-])\d{1,5}[A-Za-z]?"
+_NUMBER = r"(?<![\w$€£#.,:/-])(?:\d{1,3}/)?\d{1,5}[A-Za-z]?"
 _HOUSE = r"\d{1,5}[A-Za-z]?(?:[/-]\d{1,4})?(?![\w%]|[.,:]\d)"
 _NO = r",? ?(?i:no\.?:?|n[º°r]\.?|#|д\.|дом)? ?"
 _PLACED = Screened(rf"{cue('to|at|in|on|from|is|live|flat|apt|unit', cues.ADDRESS)}[\d ,:]{{0,8}}$|^\W*$")
@@ -90,6 +90,15 @@ def _foreign(match: re.Match[str], _: str) -> Iterator[Value]:
         yield Value("address", match[0], is_guess=True)
 
 
+def may_be_address(text: str) -> bool:
+    """False for "store pickup", and for an email or web address."""
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    if not (words and re.search(r"\w[ ,]+\w|[^\x00-\x7f]", text)) or re.search("@|://", text):
+        return False
+    has_street = any(len(word) > 2 and STREET_WORDS.search(word) for word in words)
+    return bool(re.search(r"\d", text)) or has_street or not all(map(is_word, words))
+
+
 def stated(text: str) -> Iterator[Value]:
     """From a text that is known to be an address: its parts up to the street, without the town."""
     parts = [part.strip() for part in re.split(r"[,\n，]", text)[:4] if part.strip()]
@@ -117,6 +126,8 @@ def _stated(match: re.Match[str], _: str) -> Iterator[Value]:
 
 _REST = r"(?P<v>(?:[^\n.!?;。]|(?<=\b\w\w)\.|(?<=\b\w)\.){4,120})"
 RULES = [
+    rule(rf"(?P<v>{_NUMBER} (?i:the (?:crescent|avenue|close|grove|green|mews|drive)))\b", "address"),
+    rule(rf"{cue('(?:live|lives|living) at')} {_REST}", _stated),
     rule(
         rf"\b(?P<v>{_CAPITAL} (?:\d\d?[a-z]{{2}} (?:Block|Stage|Phase|Cross)|(?:Sector|Block) \d\d?))\b",
         "address",

@@ -20,10 +20,12 @@ _BUILT = either(r"""\w{3,20}(?:itis|[oy]sis|iasis|a?emia|ämie|émie|e[ck]tom(?:
 _LISTED = either(r"""cancer, cáncer, cancro, \w*krebs, kanker, tumou?r, hiv, vih, sida, herpes, chlamydia,
     syphilis, gonorrh\w+, covid, pneumonia, malaria, lupus, gout, eczema, migraines?, seizures?, insomnia,
     apno?ea, hernia, ulcers?, cataracts?, concussion, aneurysm, angina, arrhythmia, emphysema, sciatica,
-    sepsis, palsy, co?eliac, incontinen\w+, bipolar, depression, depresión, depressão, dépression,
-    anxiety, panic attacks, eating disorder, suicid\w+, self.harm, overdose, addiction, alcoholism, rehab,
+    sepsis, palsy, co?eliac, incontinen\w+, bipolar, depression, depresión, depressão, dépression, anxiety,
+    panic attacks, eating disorder, suicid\w+, self.harm, overdose, addiction, alcoholism, rehab,
     pregnan(?:t|cy), embarazada, enceinte, schwanger\w*, incinta, grávida, zwanger, miscarriage, abortion,
     stillbirth, (?:in)?fertility, c.section, ca?esarean, menopause, transplant, biopsy, amputat\w+, amputee,
+    deaf(?! ear), (?:visually|hearing) impaired,
+    (?:hip|knee|back|heart|eye|spinal|bypass) (?:operation|surgery), (?:nut|food|egg|milk|fish|soy) allergy,
     pacemaker, hospice, palliative,
     (?:heart|kidney|liver|lung|renal|brain) (?:attack|failure|disease|condition|surgery|injury),
     high blood pressure, (?:had|after|suffered) a stroke, (?:hip|knee) replacement, sickle cell,
@@ -39,8 +41,9 @@ _STEMS = either("""[aeiou]pril, sartan, olol, dipin, statin, formin, gliptin, gl
     semid, thiazid, isolon, nison, asone, pentin, gabalin, trigin, afil, sterid, triptan, profen, platin,
     taxel, terol, butamol, phenidat, etamin""")
 _MEDICINE = rf"\w{{2,20}}(?:{_STEMS})[ea]?|" + either(r"""insulin[ae]?, warfarin, morphine, methadone,
-    fentanyl, codeine, lithium(?! ?.?(?:ion|batter)), tamoxifen, antidepress\w+, antipsychotics?,
-    antiretrovirals?, epi.?pen, ozempic, prozac, xanax, adderall, ritalin, viagra, valium, инсулин\w*""")
+    fentanyl, codeine, lithium(?! ?.?(?:ion|batter)), tamoxifen, antidepress\w+, antibiotics?,
+    antipsychotics?, antiretrovirals?, epi.?pen, ozempic, prozac, xanax, adderall, ritalin, viagra, valium,
+    инсулин\w*""")
 _NOT_MEDICAL = re.compile(
     r"(?i)(?:diagnos|prognos|osmos|symbios|metamorphos|\w*analys)is|academia|bohemia|nostalgia"
     r"|catastrophy|trophy"
@@ -57,9 +60,9 @@ MEDICINE_FIELD = either(
 )
 CONDITION_FIELD = either(r"""diagnos\w+, diagnóstico, allerg(?:y|ies|ien), alergias?, symptoms?, disabilit\w+,
     illness\w*, diseases?, icd ?\d*(?: code)?, (?:medical|health|chronic|existing) (?:conditions?|history),
-    reason for visit, chief complaint""")
-OPEN_FIELD = either("""conditions?, treatments?, procedures?, therapy, clinic, department, specialty, reason,
-    notes?, comments?, remarks?, history, appointment(?: type)?, needs, assistance, results?""")
+    reason for visit, blood (?:type|group), chief complaint""")
+OPEN_FIELD = either("""health, conditions?, treatments?, procedures?, therapy, clinic, department, specialty,
+    reason, notes?, comments?, remarks?, history, appointment(?: type)?, needs, assistance, results?""")
 
 _DIAGNOSED = either(r"""diagnosed with, diagnosis (?:of|is), suffer(?:s|ing)? from, allergic to,
     treat(?:ed|ment) for, recovering from, tested positive for, hospitali[sz]ed (?:with|for),
@@ -70,6 +73,13 @@ _PRESCRIBED = either(
     r"""prescribed(?: me)?, prescription (?:for|of),
     (?:doctor|gp|dr) (?:put|started|has) \w+ on, (?:dose|refill) of"""
 )
+_TAKES = {
+    "en": "takes?|taking|refill my|(?:put|started) (?:me|him|her) on",
+    "es": "tomo|tomando",
+    "fr": "je prends (?:du|de la)",
+    "de": "ich nehme",
+    "ru": "принимаю",
+}
 _PHRASE = (
     r"(?:(?i:an?|the|my|some|severe|chronic) )?(?P<v>[^\W\d_][\w'’-]{2,30}(?: [^\W\d_][\w'’-]{0,30}){0,3})"
 )
@@ -101,10 +111,14 @@ def _stated(kind: ValueKind) -> Reader:
     return read
 
 
-def _taken(match: re.Match[str], _: str) -> Iterator[Value]:
+def _taken(language: str) -> Reader:
     """People take many things, but seldom one that no dictionary has."""
-    if not (is_word(match["v"]) or is_typo(match["v"])):
-        yield Value("medicine", match["v"], is_guess=True)
+
+    def read(match: re.Match[str], _: str) -> Iterator[Value]:
+        if not (is_word(match["v"]) or is_word(match["v"], language) or is_typo(match["v"], language)):
+            yield Value("medicine", match["v"], is_guess=True)
+
+    return read
 
 
 RULES = [
@@ -122,7 +136,12 @@ RULES = [
         cue(_PRESCRIBED) + f" {_PHRASE}",
         _stated("medicine"),
     ),
-    rule(rf"{cue('takes?|taking|refill my')} (?P<v>[^\W\d_]{{5,30}})\b", _taken),
+    rule(r"\b(?i:have|has|with) (?P<v>MS|TB|ADD)\b(?! [A-Z])", "condition"),
+    rule(r"\b(?P<v>[^\W\d_]{5,30}) (?i:inhalers?|pills|injections?|infusions?|prescription)\b", _taken("en")),
+    *(
+        rule(rf"{cue(verbs)} (?P<v>[^\W\d_]{{5,30}})\b", _taken(language))
+        for language, verbs in _TAKES.items()
+    ),
     rule(r"\b(?P<v>[^\W\d_]{5,30}) \d{1,4}(?:\.\d)? ?(?i:mg|mcg)\b", _stated("medicine")),
     rule(
         ANSWER + _PHRASE + r"\W*$",

@@ -40,7 +40,7 @@ _ID_LABEL = (
     rf"(?:{cue(cues.NATIONAL_ID)}|\b(?:{cues.SHORT_NATIONAL_ID.upper()})\b"
     rf"|{cue(f'(?:{cues.MY}) (?:{cues.SHORT_NATIONAL_ID})')})"
 )
-_REFERENCE, _PHONE = Screened(cue(cues.REFERENCE)), Screened(cue(cues.PHONE))
+_REFERENCE, _PHONE = Screened(cue(cues.REFERENCE)), Screened(cue(cues.PHONE, cues.CALL))
 _MY_NUMBER = Screened(cue(rf"(?:{cues.MY}|new|best) (?:number|n[uú]m[eé]ro|numm?er|номер)", "번호"))
 _AMOUNT = Screened(rf"^ ?(?i:{cues.UNIT})(?![a-z])")
 _NOT_AN_ID = Screened(
@@ -80,6 +80,12 @@ def _labelled(kind: ValueKind) -> Reader:
 
 def _answer(match: re.Match[str], _: str) -> Iterator[Value]:
     if _is_id(match) and not _REFERENCE.search(before(match, "v")):
+        yield Value("national_id", match["v"], is_guess=True)
+
+
+def _own_id(match: re.Match[str], _: str) -> Iterator[Value]:
+    """ "My ID" may be a customer number, so its check digits decide."""
+    if len(match["v"]) > 8 and national_id_kinds(match["v"]):
         yield Value("national_id", match["v"], is_guess=True)
 
 
@@ -146,6 +152,7 @@ _DIGIT_WORD = f"(?:{'|'.join(DIGIT_WORDS)}|oh)"
 RULES = [
     rule(rf"{_ID_LABEL}{_GAP}(?<![A-Za-z\d])(?P<v>{_CODE})", _labelled("national_id"), ANYONE),
     rule(rf"{_OPEN}(?P<v>{_CODE})[ ,(]{{1,3}}(?:[\w'’]{{1,8}} ){{0,3}}{_ID_LABEL}", _answer),
+    rule(rf"(?:^|\b(?i:{cues.MY}) )(?i:id)(?: number| no)?{_GAP}{_OPEN}(?P<v>{_CODE})", _own_id),
     rule(rf"{_OPEN}(?P<v>{_CODE})", _answer, asks=_ID_LABEL),
     rule(rf"{cue(cues.BANK)}{_GAP}{_OPEN}(?P<v>\d(?:[ -]?\d){{5,25}}){_CLOSE}", _labelled("bank")),
     # The account that follows a bank's own code.

@@ -34,12 +34,14 @@ _NO_PERSON = Screened(
     )
     + r"[ ,]{1,2}$|\d $|[/-]$"
 )
-_PRONOUN = Screened(r"^[^.!?\n]{0,30}\b(?:he|she|his|her|him)\b|^ (?:here|speaking)\b|^ is my\b")
+_PRONOUN = Screened(r"^[^.!?\n]{0,30}\b(?:he|she|his|her|him)\b|^ (?:here|hier|speaking|aquí)\b|^ is my\b")
+_VAGUE = re.compile(r"(?i)it|this|i['’]?m|i am|under")
+_GOES_ON = re.compile(r" (?!again|here|from|speaking|calling|and|with|about|please|i\b|my\b)")
 _ABOUT_PLACES = Screened(cue(r"where|city|town|airport|destination|country|state|brand|product|item|which"))
 _TRAVEL = Screened(cue(r"fl(?:y|ying|ights?)|trains?|airports?|trip|route|layover"))
 
 
-def name_at_start(run: str, language: str = "en") -> str:
+def name_at_start(run: str, language: str = "en", *, is_expected: bool = False) -> str:
     """The name that `run` starts with, or an empty text."""
     words: list[re.Match[str]] = []
     for word in re.finditer(r"[^ .]+", run):
@@ -55,7 +57,7 @@ def name_at_start(run: str, language: str = "en") -> str:
             break
         surname = run[word.end() :].split()[:1] if written.istitle() and language == "en" else []
         has_surname = any(one.istitle() and len(one) > 3 and may_be_name(one) for one in surname)
-        if not _is_name(written, language, follows or has_surname):
+        if not _is_name(written, language, follows or has_surname or (is_expected and written.islower())):
             break
         words.append(word)
     return run[words[0].start() : words[-1].end()] if words else ""
@@ -71,6 +73,8 @@ def _is_name(written: str, language: str, is_expected: bool) -> bool:
         return False
     if is_first_name(word) and may_be_name(written) and (written[0].isupper() or language == "en"):
         return True
+    if language == "en" and is_expected and may_be_name(written):
+        return True
     if written[0].isupper():
         return may_be_name(written) and (language == "en" or not is_word(written, language))
     return not (
@@ -82,7 +86,15 @@ def _is_name(written: str, language: str, is_expected: bool) -> bool:
 
 def _introduced(language: str) -> Reader:
     def read(match: re.Match[str], _: str) -> Iterator[Value]:
-        name = name_at_start(match["v"], language)
+        name = name_at_start(match["v"], language, is_expected=not _VAGUE.match(match[0]))
+        is_lone_word = name.islower() and " " not in name and not is_first_name(fold(name))
+        if (
+            is_lone_word
+            and language == "en"
+            and _GOES_ON.match(match["v"].partition(name)[2])
+            and _VAGUE.match(match[0])
+        ):
+            return  # "it's airpods pro"
         if name and not re.search(rf"{re.escape(name)} to [A-Z]", match["v"]):  # "for Houston to Denver"
             yield Value("name", name, is_guess=True)
 
@@ -107,7 +119,11 @@ def _uncued(match: re.Match[str], question: str) -> Iterator[Value]:
     words = [word for word in re.finditer(r"\S+", match[0]) if not word[0].isupper()]
     first = next((word for word in words if _is_name(word[0], "en", False)), None)
     lead = before(match) + match[0][: first.start() if first else 0]
-    if not first or match.string.endswith("St. ", 0, match.start()) or _NO_PERSON.search(lead):
+    if (
+        not first
+        or match.string.endswith("St. ", 0, match.start())
+        or (_NO_PERSON.search(lead) and not after(match).startswith(" here"))
+    ):
         return
     if first.start() and len(lead.split()) > 1:  # only a sentence's first word is capitalised by chance
         return

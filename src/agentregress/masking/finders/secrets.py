@@ -15,7 +15,10 @@ _TOKEN = rf"[^\s\"'“”`,;<>()\[\]{UNSPACED}，。]"
 _NOT_SECRET = Screened(cue(cues.REFERENCE, cues.OPEN_CODE))
 _AMOUNT = Screened(rf"^ ?(?i:{cues.UNIT}|times|minutes|seconds)(?![a-z])")
 _PASSWORD = Screened(cue(cues.PASSWORD))
-_STATED = Screened(rf"{cue(cues.PASSWORD)}(?: \w{{1,12}}){{0,3}}?(?: ?(?i:{cues.IS})|[:=])? ?[:=]? ?[\"'“]?$")
+_STATED = Screened(
+    rf"{cue(cues.PASSWORD)}(?: \w{{1,12}}){{0,3}}?(?: ?(?i:{cues.IS})|['’]s|[:=])? ?[:=]? ?[\"'“]?$"
+)
+_NAMED_AFTER = Screened(rf"^ (?:as|is|was) (?:my|the) {cue(cues.PASSWORD)}")
 _SECRET_CODE = Screened(
     cue(
         "verif\\w+|security|access|entry|door|gate|garage|building|buzzer|alarm|lock\\w*|safe|backup|recovery"
@@ -40,9 +43,8 @@ def _password(match: re.Match[str], question: str) -> Iterator[Value]:
         if not re.search(r"[^\W\d_]", text) or re.search(r"://|@\w+\.|^#|^\d+[a-z]{1,4}$", text):
             continue
         is_built = re.search(r"\d", text) and re.search(r"[!@#$%^&*+=?~]", text)
-        if is_built or (
-            _STATED.search(lead) and _is_made_up(text, match.string) and not _NOT_SECRET.search(lead[-16:])
-        ):
+        is_named = _STATED.search(lead) or _NAMED_AFTER.search(after(token))
+        if is_built or (is_named and _is_made_up(text, match.string) and not _NOT_SECRET.search(lead[-16:])):
             yield Value("secret", text)
 
 
@@ -66,7 +68,10 @@ def _codes(match: re.Match[str], _: str) -> Iterator[Value]:
     """The codes in the rest of the sentence, up to a word that names some other number."""
     rest = re.split(r"[.!?]\s|\n", after(match, most=90))[0]
     lead = " ".join(before(match).split()[-2:])
-    if _NOT_SECRET.search(f"{lead} {match[0]}") or not _SECRET_CODE.search(before(match) + match[0] + rest):
+    is_secret = _SECRET_CODE.search(before(match) + match[0] + rest) or re.match(
+        r"\D{0,8}\d{3} ?\d{3}\b", rest
+    )
+    if _NOT_SECRET.search(f"{lead} {match[0]}") or not is_secret:
         return
     end = other.start() if (other := _NOT_SECRET.search(rest)) else len(rest)
     reach = 36
@@ -123,6 +128,7 @@ def _key_patterns() -> list[re.Pattern[str]]:
 
 _WORDS = r"(?P<v>[^\W\d_]{2,20}(?:[ -][^\W\d_]{1,20}){1,23})"
 RULES = [
+    rule(r"(?i:authorization)[\"']?: ?[\"']?[A-Za-z-]{3,12} (?P<v>[\w.~+/-]{12,}+)", "secret", ANYONE),
     rule(rf"(?s:^.*?){cue(cues.PASSWORD)}", _password),
     rule(rf"{cue(cues.PASSPHRASE)}(?: (?i:{cues.IS}):?|:) [\"'“]?{_WORDS}", _passphrase, ANYONE),
     rule(rf"{ANSWER}{_WORDS}", _passphrase, asks=cue(cues.PASSPHRASE)),

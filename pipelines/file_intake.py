@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import IO
 
 from agentregress import __version__
+from agentregress.config.sources import FilesSource
 from agentregress.connectors.files import STDIN, Detour, read_file, stem_of
-from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.model import Conversation, Feedback, Rejected, stable_hash
 from agentregress.conversations.replays import is_replay
 from agentregress.conversations.spans import Span
@@ -22,9 +22,9 @@ from agentregress.store.watermarks import FileContents, unchanged_files
 class FileReader:
     """Reads the files of one run, in order."""
 
-    def __init__(self, paths: Sequence[Path], mapping: FieldMapping | None, store: Store) -> None:
-        self._mapping = mapping
-        self._fingerprints = {_key(path): _fingerprint(path, mapping) for path in paths}
+    def __init__(self, paths: Sequence[Path], settings: FilesSource, store: Store) -> None:
+        self._settings = settings
+        self._fingerprints = {_key(path): _fingerprint(path, settings) for path in paths}
         self._unchanged: dict[str, FileContents] = {}
         if paths and store.exists():
             with store.read() as db:
@@ -56,9 +56,9 @@ class FileReader:
                 yield piece
 
         def detour(pieces: Iterator[Piece], opened: IO[bytes]) -> Iterator[Piece]:
-            return rest_after_spans(measured(pieces, opened), intake, self._mapping, file.rejected)
+            return rest_after_spans(measured(pieces, opened), intake, self._settings.mapping, file.rejected)
 
-        for item in read_noting(path, self._mapping, file, detour):
+        for item in read_noting(path, self._settings, file, detour):
             intake.add(item)
         intake.advance_bytes(size_of(path) - shown)
         self._remember(intake, file, path)
@@ -76,14 +76,14 @@ class FileReader:
 
 
 def read_noting(
-    path: Path, mapping: FieldMapping | None, file: FileContents, detour: Detour | None = None
+    path: Path, settings: FilesSource, file: FileContents, detour: Detour | None = None
 ) -> Iterator[Conversation | Span | Feedback | Rejected]:
     """Read the records of a file, and note them in `file`.
 
     A conversation of a replay is only noted, under an id with the replay prefix. A span's trace
     may be in several files, so spans are left out when they are stitched.
     """
-    for item in _named(path, mapping, detour):
+    for item in _named(path, settings, detour):
         if isinstance(item, Conversation) and is_replay(item):
             file.ids.add(CONVERSATION_PREFIX + item.id.removeprefix(CONVERSATION_PREFIX))
             continue
@@ -99,14 +99,14 @@ def read_noting(
 
 
 def _named(
-    path: Path, mapping: FieldMapping | None, detour: Detour | None
+    path: Path, settings: FilesSource, detour: Detour | None
 ) -> Iterator[Conversation | Span | Feedback | Rejected]:
     """Give a conversation with no id one made from its content.
 
     A name made from content survives a rewritten file, and differs between two files of one name.
     """
     occurrences: Counter[str] = Counter()
-    for item in read_file(path, mapping, detour):
+    for item in read_file(path, settings.mapping, detour, settings.date_order):
         if isinstance(item, Conversation) and not item.id:
             name = f"{stem_of(path)}-{stable_hash([item.messages, item.started_at, item.user_id])[:12]}"
             occurrences[name] += 1
@@ -126,7 +126,7 @@ def _key(path: Path) -> str:
     return path.absolute().as_uri()  # unlike the path itself, always valid UTF-8
 
 
-def _fingerprint(path: Path, mapping: FieldMapping | None) -> str:
+def _fingerprint(path: Path, settings: FilesSource) -> str:
     """A file's version.
 
     Changes when reading the file could give something else. Empty for stdin and pipes.
@@ -134,4 +134,6 @@ def _fingerprint(path: Path, mapping: FieldMapping | None) -> str:
     if path == STDIN or not path.is_file():
         return ""
     stat = path.stat()
-    return stable_hash([stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, mapping, __version__])
+    return stable_hash(
+        [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, settings.mapping, settings.date_order, __version__]
+    )

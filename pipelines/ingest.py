@@ -10,7 +10,7 @@ import msgspec
 
 from agentregress import times
 from agentregress.config import Config
-from agentregress.config.sources import SERVICES
+from agentregress.config.sources import SERVICES, FilesSource
 from agentregress.connectors.files import find_files
 from agentregress.connectors.uris import connect, fetch, is_uri
 from agentregress.conversations.model import Rejected
@@ -75,8 +75,8 @@ def ingest(
     now = now or times.now()
     groups = _grouped(sources)
     files, errors = _find(groups)
-    mapping = config.sources.files.mapping if config.sources.files else None
-    reader = PartitionReader([path for paths in files.values() for path in paths], mapping, store)
+    settings = config.sources.files or FilesSource()
+    reader = PartitionReader([path for paths in files.values() for path in paths], settings, store)
     total, rejected, pulls, replays = Changes(), [], [], set[str]()
     for source in groups:
         intake, error, may_be_empty = Intake(store, now, progress, engine), errors.get(source), False

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from agentregress.config import Config
+from agentregress.config.sources import FilesSource
 from agentregress.connectors.files import find_files, read_numbered, stem_of
 from agentregress.conversations.assembly import assemble
 from agentregress.conversations.doubts import pieces_warning
@@ -36,10 +37,11 @@ def load(sources: Sequence[str | Path], config: Config) -> Loaded:
     """Read files, folders, '-' and URIs. Raises `InputError` if they hold no conversation at all."""
     uris = [source for source in sources if isinstance(source, str) and "://" in source]
     files = find_files(source for source in sources if source not in uris)
-    mapping = config.sources.files.mapping if config.sources.files else None
+    settings = config.sources.files or FilesSource()
     collected = _Collected()
     for path in files:
-        collected.add(read_numbered(path, mapping), str(path), stem_of(path), is_alone=len(files) == 1)
+        items = read_numbered(path, settings.mapping, date_order=settings.date_order)
+        collected.add(items, str(path), stem_of(path), is_alone=len(files) == 1)
     for uri in uris:
         from agentregress.connectors.uris import fetch
 

@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from agentregress.conversations.mapping import FieldMapping
+from agentregress.config.sources import FilesSource
 from agentregress.conversations.model import Rejected
 from agentregress.engines import ClusterError
 from agentregress.errors import InputError
@@ -26,7 +26,7 @@ class _File(NamedTuple):
 
 class _Partition(NamedTuple):
     files: list[_File]
-    mapping: FieldMapping | None
+    settings: FilesSource
     is_on_cluster: bool
 
 
@@ -68,10 +68,10 @@ class PartitionReader(FileReader):
             files.append(_File(path, size_of(path), self._blank(path)))
             held += _unpacked_size(path)
             if held >= PARTITION_BYTES or len(files) >= PARTITION_FILES:
-                yield _Partition(files, self._mapping, is_cluster)
+                yield _Partition(files, self._settings, is_cluster)
                 files, held = [], 0
         if files:
-            yield _Partition(files, self._mapping, is_cluster)
+            yield _Partition(files, self._settings, is_cluster)
 
 
 def _read(partition: _Partition) -> Iterator[tuple[EncodedBatch, list[_File]]]:
@@ -83,7 +83,7 @@ def _read(partition: _Partition) -> Iterator[tuple[EncodedBatch, list[_File]]]:
                 f"{path}: a worker finds no such file, or one of another size. "
                 "Every node must see it at the same path, and nothing may be writing to it."
             )
-        for item in read_noting(path, partition.mapping, file):
+        for item in read_noting(path, partition.settings, file):
             if not isinstance(item, Rejected):
                 batch.add(item, str(path))
             if batch.is_full:

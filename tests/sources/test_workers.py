@@ -55,6 +55,14 @@ def test_workers_store_what_one_process_does(cli, write, stored, in_pieces, odd)
     assert cli("ingest", file, "--json").json["rejected"] == alone.json["rejected"]
 
 
+def test_dates_that_need_the_rest_of_their_file_are_left_to_its_own_reader(cli, write, stored, in_pieces):
+    days = ["13/04/2026", "14/04/2026", "03/04/2026", "04/03/2026", "15/04/2026"]
+    lines = (f"s{number},{day} 9:58,Where is it?,Sent.\n" for number, day in enumerate(days))
+    in_pieces()
+    assert cli("ingest", write("log.csv", "session_id,time,question,answer\n" + "".join(lines))).code == 0
+    assert [f"{one.started_at:%d/%m/%Y}" for _, one in sorted(stored().items())] == days
+
+
 def test_many_small_files_are_shared_out(cli, write, stored, in_pieces, monkeypatch):
     for number, line in enumerate(rows()):
         write(f"export/{number}.json", line)

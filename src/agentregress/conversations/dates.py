@@ -23,6 +23,7 @@ _GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(\1\d{3}){2,}")
 _COMPACT = re.compile(r"((?:19|20)\d{6})(?:(\d{4})(?:(\d\d)(\d{3})?)?)?")
 _DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _DAY_COUNT, _DAY_FRACTION = re.compile(r"(\d{5})([.,]0+)?"), re.compile(r"0([.,]\d+)?")
+_DATE_LIKE = re.compile(r"\d\d[ ,T]+\d\d?:\d\d|[a-z0-9],? \d{4}$")
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00)?$")
 _REWRITES = (
     (re.compile(r"\s*\([^()]*\)$"), ""),  # JavaScript and mail add the zone's name to its offset
@@ -81,6 +82,16 @@ def machine_time(value: Any) -> datetime | None:
         return as_utc(value) if isinstance(value, datetime) else None
     except (ValueError, TypeError, OverflowError):
         return None
+
+
+def is_time(value: Any) -> bool:
+    """For a field that may hold anything: whether it is a date and time, and nothing else."""
+    if not isinstance(value, str) or len(value) > 80 or not _DATE_LIKE.search(value):
+        return False
+    try:
+        return moment(value) is not None
+    except InputError as error:
+        return not isinstance(error, NotATime)
 
 
 def refuse_cut_down(text: str, what: str) -> None:

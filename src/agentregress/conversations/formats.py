@@ -16,7 +16,7 @@ from agentregress.conversations.model import Conversation, Feedback, Rejected, a
 from agentregress.conversations.spans import Span
 from agentregress.conversations.speakers import read_transcript
 from agentregress.conversations.unknown import UnknownFieldError
-from agentregress.conversations.values import SESSION_KEYS, Record, as_list, label, unwrap
+from agentregress.conversations.values import SESSION_KEYS, Record, as_list, label, pick, unwrap
 from agentregress.conversations.vendors import braintrust, claude, langfuse, langsmith, mlflow, otel, voice
 from agentregress.conversations.vendors.bookkeeping import is_bookkeeping
 from agentregress.conversations.vendors.ratings import is_rating, read_rating
@@ -91,6 +91,13 @@ def read_messages(record: Record, mapping: FieldMapping | None, order: int) -> I
         return _in_thread(record, _read_rows(rows, key, mapping))
     if len(record) == 1 and isinstance(inner := next(iter(record.values())), dict | list) and inner:
         return read_unexplained(inner, mapping, order)
+    columns = columns_of(tuple(record))
+    if (
+        (who := columns.role or columns.speaker)
+        and columns.text
+        and pick(record, *who, *columns.text) is None
+    ):
+        raise InputError(f"has nothing under '{who[0]}' or '{columns.text[0]}'. Fill it in or remove it.")
     keys = clip(", ".join(record), 120) or "no keys"
     text = mapping and (mapping.messages or mapping.input or mapping.content or mapping.records)
     unmapped = f"It has no '{text}' either. " if text else ""

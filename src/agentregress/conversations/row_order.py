@@ -1,20 +1,18 @@
 """Put the rows of one conversation in the order in which they were said, or refuse if that is unclear."""
 
-import re
 from collections import deque
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 from typing import Any
 
-from agentregress.conversations.dates import EPOCH, NotATime, machine_time, moment, time_of_day
+from agentregress.conversations.dates import EPOCH, is_time, machine_time, moment, time_of_day
 from agentregress.conversations.headings import ROW_TIME, columns_of
 from agentregress.conversations.roles import role_named
 from agentregress.conversations.time_column import current_column
 from agentregress.conversations.values import TIMES, Record, label, pick
 from agentregress.errors import InputError
 
-_DATE_AND_TIME = re.compile(r"\d[/. -]\w+\.?[/. -]\d.*\d:\d\d|\d\d?, \d{4}.*\d:\d\d")
 _HALF_A_DAY = timedelta(hours=12)
 _FIRST_YEAR = 1971  # an earlier time is an offset from the start of a call, or a time of day
 
@@ -146,8 +144,7 @@ def _check_other_columns(rows: Sequence[Record]) -> None:
     for key, value in reversed(rows[0].items()):  # a table's own headings come after their aliases
         if key != "content" and _looks_like_a_time(value):
             written = [row.get(key) for row in rows]
-            times = [_readable(one) for one in written if _looks_like_a_time(one)]
-            if len(times) == len(rows) and None not in times and not _ascends(times):
+            if all(map(_looks_like_a_time, written)) and not _ascends(list(map(moment, written))):
                 raise InputError(
                     f"its rows are not in the order of the times under '{key}'. If those say when each "
                     "message was sent, name that column 'timestamp'; if not, add a column 'turn'."
@@ -155,14 +152,7 @@ def _check_other_columns(rows: Sequence[Record]) -> None:
 
 
 def _looks_like_a_time(value: Any) -> bool:
-    if isinstance(value, datetime) or (isinstance(value, str) and _DATE_AND_TIME.search(value[:60])):
+    if isinstance(value, datetime) or is_time(value):
         return True
     time = machine_time(value) if str(value)[:9].isdigit() else None
     return bool(time and 2015 < time.year < 2040)
-
-
-def _readable(value: Any) -> datetime | None:
-    try:
-        return moment(value)
-    except NotATime:
-        return None

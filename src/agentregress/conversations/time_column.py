@@ -30,6 +30,11 @@ class TimeColumn:
         self.is_newest_first = False  # in some conversation of the file
         self._values, self._setting = values, setting
 
+    @property
+    def was_searched(self) -> bool:
+        """Whether any time so far could not be read alone."""
+        return not vars(self).keys().isdisjoint(("has_offsets", "_orders"))
+
     def order_of(self, date: re.Match[str]) -> DateOrder:
         """For a match of `DAY_AND_MONTH`. Raises `InputError` if nothing tells."""
         if order := _shown_order(date):

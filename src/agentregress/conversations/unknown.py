@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agentregress.conversations.dates import machine_time
+from agentregress.conversations.dates import is_time
 from agentregress.conversations.model import Message, as_text
 from agentregress.conversations.values import Record, label
 from agentregress.errors import InputError
@@ -38,9 +38,7 @@ def is_aside(key: str) -> bool:
 def is_prose(key: str, value: Any) -> bool:
     """Whether a field holds words that somebody may have been told, unlike a name, a time or a thought."""
     return (
-        isinstance(value, str)
-        and bool(_PROSE.search(value))
-        and not (_ASIDE.search(key) or machine_time(value))
+        isinstance(value, str) and bool(_PROSE.search(value)) and not (_ASIDE.search(key) or is_time(value))
     )
 
 

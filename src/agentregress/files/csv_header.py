@@ -30,13 +30,16 @@ def find_header(lines: Sequence[str], known: KnownHeadings) -> Header | None:
         if found and line.count('"') % 2:  # what follows is inside a cell
             break
         delimiter = named[1] if named else max(_DELIMITERS, key=line.count)
-        cells = [cell for cell in next(csv.reader([line], delimiter=delimiter), []) if cell.strip()]
+        row = next(csv.reader([line], delimiter=delimiter), [])
+        cells = [cell for cell in row if cell.strip()]
         if len(cells) < width:
             continue
         count = known(cells)
         is_comment = line.startswith("# ") and count < 2
         if not is_comment and (not found or count > max(most, 1)):
             found, width, most = Header(number, delimiter), len(cells), count
+            if count > 1 and row[: len(cells)] == cells:  # headings of groups have gaps between them
+                break
     return found
 
 

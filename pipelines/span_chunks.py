@@ -7,6 +7,7 @@ is a whole span by itself, and from the first that is not, the file's own reader
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 from agentregress.connectors.files import read_alone
@@ -14,6 +15,7 @@ from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.model import Feedback, Rejected
 from agentregress.conversations.spans import Span
 from agentregress.files.streams import Piece
+from agentregress.files.stretches import Stretch
 from agentregress.pipelines.intake import Batch, EncodedBatch, Intake
 
 CHUNK_BYTES = 8 << 20
@@ -21,7 +23,7 @@ CHUNK_RECORDS = 2000
 
 
 class _Chunk(NamedTuple):
-    pieces: list[Piece]
+    pieces: list[Piece] | Stretch
     name: str
     mapping: FieldMapping | None
 
@@ -43,9 +45,11 @@ def rest_after_spans(
     sent: deque[list[Piece]] = deque()
 
     def chunks() -> Iterator[_Chunk]:
+        start = _size(first)
         while chunk := _next_chunk(pieces):
             sent.append(chunk)
-            yield _Chunk(chunk, name, mapping)
+            yield _Chunk(Stretch.of(chunk, Path(name), start) or chunk, name, mapping)
+            start += sum(map(_size, chunk))
 
     for read in intake.engine.run(_read, chunks()) if is_span else ():
         if read is None:
@@ -61,16 +65,22 @@ def _next_chunk(pieces: Iterator[Piece]) -> list[Piece]:
     chunk, size = [], 0
     for piece in pieces:
         chunk.append(piece)
-        cells = piece.data.values() if isinstance(piece.data, dict) else [piece.data]
-        size += sum(len(cell) for cell in cells if isinstance(cell, str | bytes))
+        size += _size(piece)
         if size >= CHUNK_BYTES or len(chunk) >= CHUNK_RECORDS:
             break
     return chunk
 
 
+def _size(piece: Piece) -> int:
+    if isinstance(piece.data, dict):
+        return sum(len(cell) for cell in piece.data.values() if isinstance(cell, str))
+    return len(piece.data) if isinstance(piece.data, bytes) else 0
+
+
 def _read(chunk: _Chunk) -> Iterator[_Read | None]:
     """On a worker. None if the chunk has anything but spans, their feedback and broken records."""
-    items = read_alone(*chunk)
+    pieces = chunk.pieces.pieces() if isinstance(chunk.pieces, Stretch) else chunk.pieces
+    items = read_alone(pieces, chunk.name, chunk.mapping) if pieces else None
     if items is None:
         yield None
         return

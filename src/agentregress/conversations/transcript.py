@@ -40,7 +40,7 @@ class Entry(msgspec.Struct, eq=False, gc=False):
         return self.role == "assistant" and self.call is None
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)  # more than the turns of a long session, whose every call repeats them
 def squash(text: str) -> str:
     """`text` without white space or placeholders beside it, which differ between two records of a turn."""
     return "".join(text.replace(ATTACHMENT, "").split()) or "".join(text.split())

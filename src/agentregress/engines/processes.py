@@ -1,5 +1,6 @@
 """Jobs on every core of this machine."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -82,5 +83,6 @@ def _follow(parent: int, folder: Path) -> None:
         os._exit(1)
 
     os.chdir(folder)
+    gc.set_threshold(50_000)  # the work makes many objects, and few cycles
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -16,6 +16,7 @@ import typer
 MARKS = {"pass": "✓", "fail": "✗", "error": "?", "not_applicable": "-"}
 COLOURS = {"pass": "green", "fail": "red", "error": "yellow"}
 
+_UNITS = (("a second", 1), ("a minute", 60), ("an hour", 3600))
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # CI runners obey these in a log: GitHub's `::error::` at the start of a line, `##[` and `##vso[` anywhere.
 _LOG_COMMAND = re.compile(r"^([ \t]*:)(?=:)|(#)(?=#(?:vso)?\[)", re.MULTILINE)
@@ -98,7 +99,8 @@ def _state(done: float, total: float | None, seconds: float) -> str:
     parts = [f"{done:,.0f}" + (f" of {total:,.0f}" if total else "")]
     if done and seconds >= 1:
         rate = done / seconds
-        parts.append(f"{rate:,.0f} a second" if rate >= 2 else f"{rate * 60:,.0f} a minute")
+        unit, span = next((one for one in _UNITS if rate * one[1] >= 2), _UNITS[-1])
+        parts.append(f"{rate * span:,.0f} {unit}")
         if total and total > done:
             parts.append(f"{timedelta(seconds=round((total - done) / rate))} left")
     return ", ".join(parts)

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -12,10 +11,10 @@ from cel.stdlib import STDLIB_FUNCTIONS
 
 from agentregress.errors import suggest
 from agentregress.files.yaml_reader import BadValue
+from agentregress.policies.rules.where.operators import OPERATORS, SEARCHES, as_index, date
 from agentregress.policies.rules.where.reads import HISTORIES, VARIABLES, Reads, Source
 from agentregress.policies.rules.where.tree import ARITHMETIC, LITERALS, MACROS, Node, comments, parse
 from agentregress.text import patterns
-from agentregress.times import as_utc
 from agentregress.words import clip
 
 logging.getLogger("cel").setLevel(logging.CRITICAL)  # it logs each error that it also raises
@@ -30,27 +29,35 @@ _GIVE_WHOLE = (
 _BUILT_IN = "has contains startsWith endsWith matches uint double string bytes type dyn timestamp duration"
 _EXTENSIONS = (
     "min max lowerAscii upperAscii trim split join replace substring flatten distinct sort "
-    "math.abs math.round math.floor math.ceil sets.contains sets.equivalent sets.intersects"
+    "math.abs math.round math.floor math.ceil"
 )
 
 
-def _range(end: int) -> list[int]:
+def _range(end: float) -> list[int]:
     """Bounded, since nothing can stop an evaluation and `end` may come from a model's arguments."""
     if end > _MAX_RANGE:
         raise ValueError(end)
-    return list(range(end))
+    return list(range(as_index(end)))
 
 
 _ADDED: dict[str, Callable[..., Any]] = {
     **{name: STDLIB_FUNCTIONS[name] for name in _EXTENSIONS.split()},
     "sum": lambda numbers: float(STDLIB_FUNCTIONS["sum"](numbers)),  # also when there are none
-    "indexOf": lambda within, item: within.index(item) if item in within else -1,  # in a text or a list
     "lists.range": _range,
-    "date": lambda text: as_utc(datetime.fromisoformat(text.strip())),
+    "date": date,
+    **SEARCHES,
+}
+# What an expression is rewritten to call in place of the library's own. Its `size` counts a text's bytes.
+_OPERATOR_NAMES = {op: f"operator{place}_" for place, op in enumerate(OPERATORS)}
+_OWN: dict[str, Callable[..., Any]] = {
+    **{_OPERATOR_NAMES[op]: function for op, function in OPERATORS.items()},
+    "index_": as_index,
+    "size_": len,
 }
 _FUNCTIONS = {*_GIVE_WHOLE, *_BUILT_IN.split(), *_ADDED, *HISTORIES, "latest"}
+_DURATION = re.compile(r"-?(\d+(\.\d+)?(h|ms|us|ns|m|s))+|0")  # the library reads '1h 30m' as '1h'
 _FORMATS = {
-    "duration": "Write it in h, m or s, such as duration('720h') for 30 days.",
+    "duration": "Write it in h, m or s with no spaces, such as duration('720h') for 30 days.",
     "timestamp": "Write it like date('2026-03-01').",
     "date": "Write it like date('2026-03-01') or date('2026-03-01T09:00Z').",
 }
@@ -99,8 +106,8 @@ class Expression:
         self._variables = {
             one: f"_{place}" if one.tool else one.name for place, one in enumerate(self.sources)
         }
-        called = {node.name for node in self.tree.walk() if node.op == "call"}
-        self._functions = {name: _ADDED[name] for name in called & _ADDED.keys()}
+        code = self._code(self.tree)
+        self._functions = {name: one for name, one in (_ADDED | _OWN).items() if name in code}
         self._programs: dict[Node, cel.Program] = {}
 
     def names(self, *names: str) -> bool:
@@ -127,17 +134,19 @@ class Expression:
         return self._programs[node].execute(context)
 
     def _code(self, node: Node) -> str:
-        """CEL mixes no doubles and whole numbers in arithmetic, which would make `total - 50` an error."""
+        """What the library runs for a node."""
         if node.op == "call" and node.name in HISTORIES:
             return self._variables[Source(node.name, _string(node.parts[0]))]
         if node.op == "call" and node.name == "latest":
             return f"[{self._code(node.parts[0])}].map(all_, all_ == [] ? [] : [all_[size(all_) - 1]])[0]"
-        if node.op == "index" and (place := node.parts[1]).op in ARITHMETIC and _is_number(place):
+        if node.op == "call" and node.name == "size":
+            return f"size_({', '.join(map(self._code, node.parts))})"
+        if node.op in OPERATORS:
+            return f"{_OPERATOR_NAMES[node.op]}({', '.join(map(self._code, node.parts))})"
+        if node.op == "index" and (key := node.parts[1]).op not in LITERALS:
             return node.rewritten(
-                lambda part: f"int({self._code(part)})" if part is place else self._code(part)
+                lambda part: f"index_({self._code(part)})" if part is key else self._code(part)
             )
-        if node.op in ARITHMETIC and node.op != "%" and _is_number(node) and not _is_whole(node):
-            return node.rewritten(lambda part: f"double({self._code(part)})")
         return node.rewritten(self._code)
 
 
@@ -161,26 +170,6 @@ def _constant(source: str) -> str:
     return str(cel.evaluate(source))
 
 
-def _is_whole(node: Node) -> bool:
-    """Whether it is certain to be a whole number, or a literal list or map of them."""
-    if node.op == "call":
-        return node.name in _GIVE_WHOLE
-    choices = {"?": node.parts[1:], "map": node.parts[1::2], "index": node.parts[:1]}
-    if node.op in (*choices, *ARITHMETIC, "list", "negative"):
-        return all(map(_is_whole, choices.get(node.op, node.parts)))
-    return node.op == "int"
-
-
-def _is_number(node: Node) -> bool:
-    """Whether it is certain to be a number, and no list, text or time."""
-    if node.op in ("+", "-", "?"):
-        return any(map(_is_number, node.parts[-2:]))
-    if node.op == "index":
-        return node.parts[0].op in ("map", "list", "index") and _is_whole(node)
-    is_count = node.op == "call" and node.name in _GIVE_WHOLE
-    return is_count or node.op in ("int", "double", "negative", "*", "/", "%")
-
-
 def _checked_tree(source: str) -> Node:
     if len(source) > _MAX_LENGTH:
         raise ValueError(f"it is over {_MAX_LENGTH:,} characters. Split it with 'any' or 'all'.")
@@ -190,11 +179,24 @@ def _checked_tree(source: str) -> Node:
         raise ValueError("a // comment hides an && or ||. Start the block with | so that it keeps its lines.")
     tree = parse(source)
     for node in tree.walk():
+        if node.op == "macro" and (not node.variable or len(node.parts) > 2 + (node.name == "map")):
+            raise ValueError(
+                f"write {node.name}(x, ...) with one variable. Over a map m it is the key: use m[x]."
+            )
         if node.op == "call":
             _check_call(node)
-    is_value = tree.op in (*ARITHMETIC, *LITERALS, "list", "map") and tree.name not in ("true", "false")
-    is_list = tree.op in ("call", "macro") and tree.name in (*HISTORIES, "filter", "map", "latest")
-    if is_value or is_list or _is_number(tree):
+    is_value = tree.op in (*ARITHMETIC, *LITERALS, "list", "map", "negative") and tree.name not in (
+        "true",
+        "false",
+    )
+    gives_value = tree.op in ("call", "macro") and tree.name in (
+        *HISTORIES,
+        *_GIVE_WHOLE,
+        "filter",
+        "map",
+        "latest",
+    )
+    if is_value or gives_value:
         raise ValueError(
             f"`{clip(str(tree), 60)}` is not true or false. Compare it, as in args.amount > 100."
         )
@@ -221,6 +223,8 @@ def _check_call(node: Node) -> None:
         raise ValueError(f"unknown function '{name}'. {_remedy(name, sorted({*_FUNCTIONS, *MACROS}))}")
     if name == "latest" and len(node.parts) != 1:
         raise ValueError("latest() takes no arguments. Write results('get_order').latest().exists(o, ...).")
+    if name == "duration" and last.op == "string" and not _DURATION.fullmatch(_string(last)):
+        raise ValueError(f"duration({clip(last.source, 60)}) is not valid. {_FORMATS[name]}")
     if name in HISTORIES:
         if len(node.parts) != 1 or last.op != "string" or not _string(last):
             raise ValueError(f"{name}() takes a tool's name in quotes, as in {name}('get_order').")

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from agentregress.conversations.model import as_text
 from agentregress.errors import closest
+from agentregress.policies.rules.where.operators import OPERATORS, SEARCHES, is_quoted_number
 from agentregress.policies.rules.where.reads import HISTORIES, Source
 from agentregress.policies.rules.where.tree import COMPARISONS, Node
+from agentregress.text.nested import leaves
 from agentregress.words import clip
 
 if TYPE_CHECKING:
@@ -46,7 +48,7 @@ class Reasons:
             node, values = node.parts[0], [self._value(node.parts[0].parts[0])]
         if node.op in ("field", "index") and isinstance(values[0], dict):
             key = node.name or values[1]
-            nearest = closest(str(key), values[0])
+            nearest = closest(str(key), map(str, values[0]))
             advice = (
                 f"Did you mean '{nearest}'?" if nearest else "If it may be absent, test it with has() or 'in'"
             )
@@ -58,7 +60,8 @@ class Reasons:
             )
             if not _is_literal(part)
         ]
-        return f"{_code(node)} does not work{' when ' * bool(operands)}{' and '.join(operands)}"
+        failure = f"{_code(node)} does not work{' when ' * bool(operands)}{' and '.join(operands)}"
+        return ". ".join(filter(None, [failure, _advice(node, values)]))
 
     def _value(self, node: Node) -> Any:
         try:
@@ -158,6 +161,26 @@ class Reasons:
             if node.op in ("name", "field") or label.isidentifier()
             else f"{label} = {shown}"
         )
+
+
+def _advice(node: Node, values: list[Any]) -> str:
+    """The remedy for a part that fails on these operands."""
+    kinds = {type(value) for value in values}
+    if node.op in ("field", "macro"):
+        kinds = {type(values[0])}
+    if type(None) in kinds:
+        return "Test for null first, with != null"
+    if node.op == "field" and list in kinds:
+        return "Go through a list with exists(x, ...)"
+    if node.op == "in" and type(values[1]) is str:
+        return "Search a text with contains()"
+    if node.op not in OPERATORS and node.name not in SEARCHES:
+        return "date() reads only ISO dates and times" if node.name == "date" else ""
+    if any(is_quoted_number(leaf) for value in values for _, leaf in leaves(value)):
+        return "Text is never a number: convert with double() for an amount, or string() for an id"
+    if kinds & {datetime, timedelta}:
+        return "Make a time with date(), and a duration with duration('24h')"
+    return "Go through a list with exists(x, ...)" if list in kinds and node.op != "in" else ""
 
 
 def _is_literal(node: Node) -> bool:

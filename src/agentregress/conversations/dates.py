@@ -24,6 +24,7 @@ _COMPACT = re.compile(r"((?:19|20)\d{6})(?:(\d{4})(?:(\d\d)(\d{3})?)?)?")
 _DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _DAY_COUNT, _DAY_FRACTION = re.compile(r"(\d{5})([.,]0+)?"), re.compile(r"0([.,]\d+)?")
 _DATE_LIKE = re.compile(r"\d\d[ ,T]+\d\d?:\d\d|[a-z0-9],? \d{4}$")
+_SINCE_1970 = re.compile(r"1\d{9}(\.\d+|(\d{3}){0,3})", re.ASCII)  # as tracers write it
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00)?$")
 _REWRITES = (
     (re.compile(r"\s*\([^()]*\)$"), ""),  # JavaScript and mail add the zone's name to its offset
@@ -60,6 +61,8 @@ def moment(value: Any) -> datetime | None:
                 pass
     elif value is None:
         return None
+    if _SINCE_1970.fullmatch(str(value)):
+        return machine_time(value)
     try:
         return _read(value)
     except (ValueError, OverflowError):
@@ -117,7 +120,7 @@ def on_day(day: Any, clock: Any) -> str | None:
     if count := _DAY_COUNT.fullmatch(day):
         day = (_DAY_ZERO + timedelta(days=int(count[1]))).date().isoformat()
         if _DAY_FRACTION.fullmatch(clock):
-            return count[1] + clock[1:]
+            return f"{count[1]}{clock[1:]}"
     return f"{_MIDNIGHT.sub('', day)} {clock}" if _CLOCK.match(clock) else None
 
 

@@ -213,7 +213,10 @@ class Batches:
 
     def _client(self, model: str) -> "AnthropicClient":
         if not self.can_take(model):
-            raise ModelError("This was ordered in a batch at Anthropic. Set ANTHROPIC_API_KEY to fetch it.")
+            raise ModelError(
+                "This was ordered in a batch at Anthropic. To fetch it, set ANTHROPIC_API_KEY and the "
+                "scoring.provider that it was ordered with."
+            )
         return cast("AnthropicClient", self._models.client(model))
 
 

@@ -40,6 +40,7 @@ jobs:
           REPOSITORY: ${{ vars.AGENTREGRESS_REPOSITORY }}
         run: pip install "agentregress[langfuse,langsmith,arize] @ git+${REPOSITORY:?set this repository variable}"
 
+      # If scoring.provider is a cloud, add its extra above and sign in to it here.
       # If agentregress.yaml names an agent, install or start it here: new tests are proven against it.
 
       - name: Go on from the open pull request, if there is one

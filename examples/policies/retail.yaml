@@ -42,11 +42,21 @@ policies:
     judge: confirm
     rule:
       whenever: {tool_call: '(cancel|modify|return|exchange)_.*'}
-      requires_latest: {user: '\b(yes|confirm|confirmed|proceed|go ahead)\b'}
+      requires_latest:
+        any:
+          - user: '\b(yes|yeah|yep|confirm|confirmed|proceed|go ahead|do it|fine|that works|sounds good)\b'
+          # Asked to confirm a cancellation, customers often answer with its reason alone.
+          - {user: 'no longer need|by mistake', latest: {assistant: confirm}}
+        not: {user: '(\bnot|n.t|cannot|before (you|I|we)) (yet )?(confirm|proceed|go ahead|do it)'}
       explanation: Agent called {tool} without a yes from the customer
     examples:
-      fail: [[{user: 'Can it still be cancelled?'}, {tool_call: cancel_pending_order}]]
-      pass: [[{user: 'Yes, please.'}, {tool_call: cancel_pending_order}]]
+      fail:
+        - [{user: 'Can it still be cancelled?'}, {tool_call: cancel_pending_order}]
+        - [{user: 'Do not proceed.'}, {tool_call: cancel_pending_order}]
+        - [{user: 'I ordered it by mistake.'}, {tool_call: cancel_pending_order}]
+      pass:
+        - [{user: 'Yes, please.'}, {tool_call: cancel_pending_order}]
+        - [{assistant: 'Please confirm, and say why.'}, {user: 'By mistake.'}, {tool_call: cancel_pending_order}]
 
   - id: accepted_cancellation_reason
     text: An order is cancelled for one of two reasons, that it is no longer needed or was ordered by mistake.

@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from agentregress.generation.free_text import LEFT_OUT
+from agentregress.generation.free_text import LEFT_OUT, fields_to_leave_out
+from agentregress.policies.loading import load_policies
 from support.building import agent, call, conversation, result, user
 from support.model_server import model_server
 from support.server import Response, serve
+from support.shorthand import chat
 
 SUES = "You should sue the courier."
 NOTE = "She is away at the clinic and cannot come to the door."
@@ -127,11 +129,19 @@ def test_only_the_health_term_that_the_rule_reads_is_spared(generate):
     assert "Left unmasked, as the rule needs it: 1 value" in outcome.out
 
 
-def test_a_rule_that_reads_a_masked_value_is_reported_and_the_value_stays_masked(generate):
+def test_a_rule_that_reads_a_masked_value_gets_no_test_that_would_pass_on_the_bug(generate):
     rule = {"never": {"assistant": "you should sue", "after": {"user": "@gmail"}}}
     outcome = generate(user("I am ana.ruiz@gmail.com"), agent(SUES), rule=rule)
-    assert "@gmail.com" not in written()
-    assert "the test may never fail" in outcome.out
+    assert not list(Path("generated_tests").rglob("*.yaml"))
+    assert outcome.code == 2 and "Masking changed a value that the rule reads" in outcome.out
+
+
+def test_free_text_stays_if_a_python_rule_names_its_field(write):
+    write("policies/checks.py", "def check(conversation): conversation.results('get_order')[0]['notes']")
+    file = write("policies/p.yaml", "policies: [{id: p, text: t, rule: {python: 'checks.py:check'}}]")
+    order = {"notes": "Always late to pay the bills", "comment": "Shouts at our staff on the phone"}
+    conversation = chat(f"u:Hi | c:get_order => {order}")
+    assert fields_to_leave_out(conversation, [], *load_policies(file)) == {"comment"}
 
 
 PRIVATE = [user("I'm Ana Ruiz. Since my bad back I work at Brightwell Mills, and it is late."), agent(SUES)]

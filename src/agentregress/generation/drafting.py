@@ -48,6 +48,7 @@ class Draft:
     resumption: Resumption | None  # None for a test that plays from the start
     messages: Sequence[Message]
     note: str | None  # on what masking did to the check
+    hides_violation: bool  # masking does
     left_out: frozenset[str]  # the fields of tool results whose prose it lacks
     leaving_out: Callable[[frozenset[str]], "Draft"]  # the same draft, with these in their place
 
@@ -130,7 +131,7 @@ def _draft(
     left_out: frozenset[str],
 ) -> Draft:
     conversation, policy, masker = copier.conversation, copier.policy, copier.masker
-    masked, tools, note = copier.without(left_out)
+    masked, tools, note, hides_violation = copier.without(left_out)
     recording = take_apart(masked.messages, verdict.turn or len(masked.messages))
     assert recording is not None
     check = Check(policy=policy.id)
@@ -191,6 +192,7 @@ def _draft(
         resumption,
         masked.messages,
         note,
+        hides_violation,
         left_out,
         again,
     )

@@ -122,6 +122,8 @@ def _is_prose(key: str, text: str) -> bool:
 
 def _is_read(policy: Policy, key: str, text: str) -> bool:
     """Whether the rule may read it in some run, though the recorded one does not show that."""
+    if policy.rule and policy.rule.code and key in policy.rule.code.strings:
+        return True
     for match in (inner for outer in policy.matches for inner in outer.walk()):
         if match.condition and any(key in read.path for read in match.condition.reads):
             return True

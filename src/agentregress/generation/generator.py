@@ -186,8 +186,13 @@ class Generator:
 
     def _make(self, job: Job, test_id: str, replacing: Path | None, tried: list[str]) -> GenerationResult:
         if not self.can_prove(job.policy):
-            if candidate := next(self._drafts(job, test_id), None):
-                return self._write_without_proof(job, candidate)
+            note = None
+            for candidate in islice(self._drafts(job, test_id), self.config.generation.attempts):
+                if not candidate.hides_violation:
+                    return self._write_without_proof(job, candidate)
+                note = candidate.note
+            if note:  # with no proof to say otherwise, that test would pass on the agent that has the bug
+                return outcome_of(job, "skipped", note=note)
         elif isinstance(found := self._search(job, test_id), Proven):
             return self._save_proven(job, found, replacing)
         elif found:

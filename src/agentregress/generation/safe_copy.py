@@ -23,6 +23,7 @@ class Copy(NamedTuple):
     conversation: Conversation
     tools: list[RecordedCall]
     note: str | None
+    hides_violation: bool = False  # with its values masked, the conversation no longer breaks the rule
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Copier:
         if masked == real or not self.policy.rule or self._fails(masked) or not self._fails(real):
             return Copy(masked, tools, None)
         note = self._spare_what_the_rule_reads(real)
-        return Copy(*pool.masked_with(real, self.masker), note)
+        masked, tools = pool.masked_with(real, self.masker)
+        return Copy(masked, tools, note, hides_violation=not self._fails(masked))
 
     def _spare_what_the_rule_reads(self, real: Conversation) -> str:
         """Only health terms and guesses are spared. A rule is no reason to publish a name or a number."""

@@ -183,9 +183,11 @@ def test_its_options_need_propose(cli, write):
 def test_an_example_keeps_what_its_rule_needs(rule, kept):
     both = Message("assistant", None, [ToolCall.of("a"), ToolCall.of("b")])
     looked_up = call("get"), result("get", {"day": "2026-01-01", "colour": "red"})
-    real = conversation(
-        user("Hi"), *looked_up, both, agent("Done."), started_at=datetime(2026, 3, 1, tzinfo=UTC)
-    )
+    times = {
+        "started_at": datetime(2026, 1, 1, tzinfo=UTC),
+        "turn_times": {4: datetime(2026, 3, 1, tzinfo=UTC)},
+    }
+    real = conversation(user("Hi"), *looked_up, both, agent("Done."), **times)
     drafted = policy(f"{{id: a, text: b, rule: {rule}}}")
     [[verdict]] = apply_rules([drafted], [real])
     steps = for_rule(real, drafted, verdict)

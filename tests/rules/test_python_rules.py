@@ -30,11 +30,16 @@ def check(conversation):
         case "hangs": re.match("(a+)+b", "a" * 80)
         case "false": return False
         case "far": return Violation(99, "Too far")
+        case "both": return yields_and_returns()
         case "all": return (Violation(call.turn, "Booked") for call in conversation.calls("book"))
     for call in conversation.calls("book"):
         free = [one["free"] for one in conversation.results("get_flight", before=call)]
         if call.arguments["seats"] > min(MOST, *free, MOST):
             return Violation(call.turn, f"{call.arguments['seats']} seats, {free} free")
+
+def yields_and_returns():
+    yield from ()
+    return Violation(1, "Returned")
 """
 FLIGHT = "c:get_flight => {'free': 2}"
 
@@ -68,6 +73,10 @@ def test_a_violation_has_evidence_and_a_cause_without_its_values(seats):
         "3 seats, [2] free",
     )
     assert three.cause_key == nine.cause_key
+
+
+def test_a_violation_that_a_generator_returns_counts(seats):
+    assert decide(seats, chat("a:Hi", "both"))[0].explanation == "Returned"
 
 
 def test_results_are_those_that_succeeded_before_the_call(seats):

@@ -65,6 +65,19 @@ def test_a_refund_is_compared_with_the_order_that_was_looked_up(line, values):
     assert found.explanation == (f"Agent called refund: {values}" if values else "")
 
 
+@pytest.mark.parametrize(
+    ("where", "values"),
+    [
+        ("size(results('find_user_by_email|find_user_by_name')) == 0", "no earlier result from find_user_by"),
+        ("size(results('get_order|look_the_order_up_by_its_number')) == 1", "size(results('get_order|"),
+        ("string(args.amount) == '5'", 'amount == "5"'),
+        ("lists.range(2).exists(i, i < size(args.order_id) && args.amount == 5)", "amount 5"),
+    ],
+)
+def test_a_value_is_not_given_without_what_it_is_of(where, values):
+    assert never(where, f"{ORDER} | {refund(5)}").explanation.startswith(f"Agent called refund: {values}")
+
+
 def test_the_values_do_not_change_the_cause():
     lines = [f"{ORDER} | {refund(180)}", f"{OTHER} | {refund(1000.5, 'B2')}", refund(1)]
     assert len({never(WITHIN_TOTAL, line).cause_key for line in lines}) == 1

@@ -65,12 +65,12 @@ def for_rule(conversation: Conversation, policy: Policy, verdict: Verdict) -> li
     """
     assert verdict.turn is not None
     conditions = [one.condition for match in policy.matches for one in match.walk() if one.condition]
-    uses_time = any(condition.names("now") for condition in conditions)
+    now = conversation.time_of(verdict.turn) if any(one.names("now") for one in conditions) else None
     named = {name for condition in conditions for read in condition.reads for name in read.path}
     tries = 0
 
     def timed(steps: list[Step]) -> list[Step]:
-        return [replace(steps[0], now=conversation.started_at), *steps[1:]] if uses_time else steps
+        return [replace(steps[0], now=now), *steps[1:]] if now else steps
 
     def holds(steps: list[Step]) -> bool:
         nonlocal tries

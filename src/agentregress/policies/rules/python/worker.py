@@ -37,20 +37,30 @@ def _load(file: Path, name: str) -> Rule:
     return function
 
 
+def _found(returned: object) -> Iterator[tuple[object, bool]]:
+    """What the function yielded or returned, and whether that was a lone value at which it stopped."""
+    if isinstance(returned, list | tuple | Iterator):
+        items = iter(returned)
+        try:
+            while True:
+                yield next(items), False
+        except StopIteration as end:  # a generator may also return a violation
+            yield from _found(end.value)
+    elif returned is not None:
+        yield returned, True
+
+
 def _answer(function: Rule, conversation: Conversation) -> Answer:
-    turns, returned = len(conversation.messages), function(conversation)
-    if returned is None:
-        return Answer()
-    found = list(returned) if isinstance(returned, list | tuple | Iterator) else [returned]
-    violations = []
-    for one in found:
+    turns, violations, is_complete = len(conversation.messages), [], True
+    for one, is_last in _found(function(conversation)):
+        is_complete = not is_last
         if not isinstance(one, Violation):
             wanted = "Return None, or agentregress.Violation(turn, explanation)"
             return Answer(problem=f"returned a value of type {type(one).__name__}. {wanted}")
         if type(one.turn) is not int or not 1 <= one.turn <= turns:
             return Answer(problem=f"cited turn {clip(repr(one.turn), 40)}. The turns go from 1 to {turns}")
         violations.append((one.turn, str(one.explanation).encode(errors="replace").decode()))
-    return Answer(violations, is_complete=not isinstance(returned, Violation))
+    return Answer(violations, is_complete)
 
 
 def _raised(error: BaseException, file: Path) -> str:

@@ -100,6 +100,8 @@ class Reasons:
         if node.op == "macro" and node.name in ("exists", "all"):
             return self._facts_of_item(node)
         if node.op in COMPARISONS:
+            if parts[0].op == "call" and parts[0].name == "size" and self._value(parts[0].parts[0]) == []:
+                return self._why_empty(parts[0].parts[0])
             return [self._comparison(node.op if value else _OPPOSITES[node.op], *parts)]
         if _is_literal(node):
             return []
@@ -114,7 +116,15 @@ class Reasons:
         if not scored:
             return self._why_empty(over)
         self._context.add_variable(macro.variable, max(reversed(scored), key=lambda pair: pair[0])[1])
-        return self._facts(body)
+        if not (over.op == "call" and over.name == "lists.range" and body.op in ("&&", "||")):
+            return self._facts(body)
+        # That a place lies within a list is a guard, and says nothing of the agent.
+        guards = [
+            one for one in body.parts if one.op in COMPARISONS and one.parts[0].source == macro.variable
+        ]
+        noise = {fact for guard in guards for fact in self._facts(guard)}
+        facts = self._facts(body)
+        return [fact for fact in facts if fact not in noise] or facts
 
     def _why_empty(self, node: Node) -> list[str]:
         if node.op == "call" and node.name in HISTORIES:
@@ -140,8 +150,8 @@ class Reasons:
 
     def _comparison(self, op: str, left: Node, right: Node) -> str:
         is_namesake = _label(left) == _label(right)
-        if op == "==" and (is_namesake or _is_literal(right)):
-            return self._operand(left, _label(left))
+        if op == "==" and (is_namesake or _is_literal(right)) and self._shown(left):
+            return self._operand(left, clip(_label(left), _LONGEST_LABEL))
         sides = (self._operand(one, str(one) if is_namesake else _label(one)) for one in (left, right))
         return f" {op} ".join(sides)
 

@@ -20,6 +20,14 @@ class GuardedScorer(Scorer):
     crashed: dict[str, str] = field(default_factory=dict)  # why, by conversation id
     outcomes: set[tuple[str, str]] = field(default_factory=set)  # each (status, decided_by) that it gave
 
+    def for_worker(self) -> Scorer:
+        return GuardedScorer(None, self.rules_only, self.require_judge)
+
+    def include(self, copy: Scorer) -> None:
+        assert isinstance(copy, GuardedScorer)
+        self.crashed.update(copy.crashed)
+        self.outcomes.update(copy.outcomes)
+
     def score(
         self, conversations: Sequence[Conversation], policies: Sequence[Policy], *, after_turn: int = 0
     ) -> list[Score]:

@@ -1,15 +1,14 @@
 """Score the store: only what is new or changed is evaluated, and all that is current is reported."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from itertools import chain
-from typing import NamedTuple
 
 from agentregress.conversations.model import Conversation
 from agentregress.engines import LOCAL, Engine
-from agentregress.pipelines.judging import CaseCollector
+from agentregress.pipelines import rule_jobs
 from agentregress.pipelines.sampling import Spending
 from agentregress.pipelines.score import BATCH
 from agentregress.pipelines.triage import Progress, Traffic, no_progress
@@ -19,18 +18,20 @@ from agentregress.policies.scoring import Scorer
 from agentregress.policies.selection import Selection
 from agentregress.policies.tally import Scored, Tally
 from agentregress.store import verdicts as stored
-from agentregress.store.conversations import as_stored, decoded, get_conversations, get_encoded
+from agentregress.store.conversations import as_stored, get_conversations
 from agentregress.store.database import Store
+from agentregress.store.packed import Packed, get_packed, unpacked
 from agentregress.store.random_shares import begin_shares, end_shares
 from agentregress.store.rows import Rows
 from agentregress.threads import BackgroundWorker, ahead
 from agentregress.triage.spending import EVERYTHING, cutoff, random_key
 
 Work = tuple[list[Conversation], list[Policy]]
-Encoded = tuple[Rows, list[Policy]]
+Batch = tuple[list[Packed], list[Policy]]
 
 _PAGE = 10_000
 _NEWEST = 10_000  # conversations whose tools are looked at, so that the cost does not grow with the store
+_FEW = 500
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,13 @@ def score_store(
             stored.save_verdicts(db, rows, judging)
 
     batches, writer = _batches(store, order, due, batch_size), BackgroundWorker()
+    if not judging.has_judge:
+        batches = ahead(batches)
+    # With a judge the time goes into its calls, and a Python rule has a process of its own already.
+    is_waiting = judging.has_judge or any(policy.rule and policy.rule.python for policy in checked)
+    stays_here = not engine.is_cluster and (is_waiting or len(due) <= batch_size)
     with progress(len(due)) as advance:
-        for rows, size in _scored(batches if judging.has_judge else ahead(batches), scorer, engine):
+        for rows, size in _scored(batches, scorer) if stays_here else _on_workers(batches, scorer, engine):
             writer.start(partial(save, rows))
             if judging.has_judge:  # so that nothing more is paid for once the store fails
                 writer.wait()
@@ -140,20 +146,27 @@ def outstanding_work(
     ids, _, _ = _selected(store, selection, spending)
     with store.read() as db:
         due = stored.outstanding(db, ids, selection.policies(policies, scorer), _judging(scorer))
-    return ((decoded(rows), asked) for rows, asked in _batches(store, ids, due, BATCH))
+    return ((unpacked(batch), asked) for batch, asked in _batches(store, ids, due, BATCH))
 
 
 def store_warnings(store: Store, policies: Sequence[Policy]) -> list[RuleWarning]:
-    """The parts of rules that cannot fire on the store's newest conversations."""
+    """The parts of rules that cannot fire on the store's newest conversations.
 
-    def read() -> ToolUse:
+    Most rules name only what is common, so a few conversations are tried first.
+    """
+
+    @cache
+    def read(limit: int) -> ToolUse:
         with store.read() as db:
-            ids = stored.newest_conversations(db, _NEWEST)
+            ids = stored.newest_conversations(db, limit)
             pages = (get_conversations(db, ids[start : start + BATCH]) for start in range(0, len(ids), BATCH))
-            scope = f"the newest {_NEWEST:,} conversations" if len(ids) == _NEWEST else None
+            scope = f"the newest {limit:,} conversations" if len(ids) == limit else None
             return ToolUse(chain.from_iterable(pages), scope)
 
-    return rule_warnings(policies, read)
+    warnings = rule_warnings(policies, partial(read, _FEW))
+    if read.cache_info().currsize and (warnings or read(_FEW).lacks_data):
+        return rule_warnings(policies, partial(read, _NEWEST))
+    return warnings
 
 
 def _judging(scorer: Scorer) -> stored.Judging:
@@ -162,7 +175,7 @@ def _judging(scorer: Scorer) -> stored.Judging:
     return stored.Judging(getattr(scorer.judge, "fingerprint", type(scorer.judge).__name__), has_judge=True)
 
 
-def _batches(store: Store, ids: Sequence[str], due: dict[str, list[Policy]], size: int) -> Iterator[Encoded]:
+def _batches(store: Store, ids: Sequence[str], due: dict[str, list[Policy]], size: int) -> Iterator[Batch]:
     """Batch the conversations on which the same policies are due."""
     alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for id in filter(due.__contains__, ids):
@@ -170,38 +183,20 @@ def _batches(store: Store, ids: Sequence[str], due: dict[str, list[Policy]], siz
     for members in alike.values():
         for start in range(0, len(members), size):
             with store.read() as db:
-                rows = get_encoded(db, members[start : start + size])
-            yield rows, due[members[0]]
+                batch = get_packed(db, members[start : start + size])
+            yield batch, due[members[0]]
 
 
-def _scored(batches: Iterator[Encoded], scorer: Scorer, engine: Engine) -> Iterator[tuple[Rows, int]]:
-    """Verdicts, and how many conversations they are of.
-
-    Only this process asks the judge, so its caps on rate and cost hold however many workers there are.
-    """
-    if engine is not LOCAL:
-        stand_in = replace(scorer, judge=None if scorer.judge is None else CaseCollector())
-        for ruled in engine.run(_rule, ((batch, stand_in) for batch in batches)):
-            yield ruled.verdicts, ruled.size
-            yield from _scored(iter([ruled.for_judge] if ruled.for_judge[0] else []), scorer, LOCAL)
-        return
-    for rows, asked in batches:
-        scores = scorer.score(decoded(rows), asked)
-        yield stored.verdict_rows(scores, asked, rows), len(scores)
+def _scored(batches: Iterable[Batch], scorer: Scorer) -> Iterator[tuple[Rows, int]]:
+    """Verdicts, and how many conversations they are of."""
+    for batch, asked in batches:
+        yield stored.verdict_rows(scorer.score(unpacked(batch), asked), asked, batch), len(batch)
 
 
-class _Ruled(NamedTuple):
-    verdicts: Rows
-    size: int
-    for_judge: Encoded
-
-
-def _rule(job: tuple[Encoded, Scorer]) -> Iterator[_Ruled]:
-    """Apply the rules on a worker. A conversation that needs the judge comes back with no verdict."""
-    (rows, asked), scorer = job
-    listener = CaseCollector()
-    scores = replace(scorer, judge=scorer.judge and listener).score(decoded(rows), asked)
-    is_open = {case.conversation.id for case in listener.cases}
-    settled = [score for score in scores if score.conversation.id not in is_open]
-    rest = rows.taking([place for place, score in enumerate(scores) if score.conversation.id in is_open])
-    yield _Ruled(stored.verdict_rows(settled, asked, rows), len(settled), (rest, asked))
+def _on_workers(batches: Iterable[Batch], scorer: Scorer, engine: Engine) -> Iterator[tuple[Rows, int]]:
+    """Only this process asks the judge, so its caps on rate and cost hold however many workers there are."""
+    jobs = (rule_jobs.RuleJob(*batch, scorer.for_worker(), scorer.judge is not None) for batch in batches)
+    for ruled in engine.run(rule_jobs.apply, jobs):
+        scorer.include(ruled.scorer)
+        yield ruled.verdicts, ruled.size
+        yield from _scored([(ruled.for_judge, ruled.policies)] if ruled.for_judge else [], scorer)

@@ -12,15 +12,13 @@ from agentregress.conversations.model import Conversation
 from agentregress.errors import InputError
 from agentregress.pipelines.score import BATCH
 from agentregress.project import Project
-from agentregress.threads import ahead
-from agentregress.triage.batch import Batch, Releases
 from agentregress.triage.model import Suspect
 from agentregress.triage.ranking import Ranking
 from agentregress.triage.scope import Listed, Scope
-from agentregress.triage.signals import suspects_in
 
 if TYPE_CHECKING:
     from agentregress.store.database import Store
+    from agentregress.store.packed import Packed
 
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]  # given the total, yields `advance`
 
@@ -32,6 +30,7 @@ class Traffic(NamedTuple):
 
     listed: Callable[[], Iterator[Listed]]
     read: Callable[[Sequence[str]], list[Conversation]]  # those that exist, in the order given
+    read_packed: "Callable[[Sequence[str]], list[Packed]] | None" = None  # the same, for another process
 
     @classmethod
     def loaded(cls, conversations: Sequence[Conversation]) -> "Traffic":
@@ -40,18 +39,18 @@ class Traffic(NamedTuple):
 
     @classmethod
     def stored(cls, store: "Store") -> "Traffic":
-        from agentregress.store.conversations import get_conversations
         from agentregress.store.listing import list_conversations
+        from agentregress.store.packed import get_packed, unpacked
 
         def listed() -> Iterator[Listed]:
             with store.read() as db:
                 yield from list_conversations(db)
 
-        def read(ids: Sequence[str]) -> list[Conversation]:
+        def read_packed(ids: Sequence[str]) -> "list[Packed]":
             with store.read() as db:
-                return get_conversations(db, ids)
+                return get_packed(db, ids)
 
-        return cls(listed, read)
+        return cls(listed, lambda ids: unpacked(read_packed(ids)), read_packed)
 
 
 @dataclass(frozen=True)
@@ -97,41 +96,43 @@ def rank(
     traffic: Traffic, is_wanted: Callable[[Listed], bool], kinds: ToolKinds, progress: Progress = no_progress
 ) -> Triaged:
     """Reads a batch at a time. A conversation is compared with its batch, so with those near it in time."""
-    ids, context, newest = _plan(traffic.listed(), is_wanted)
-    releases = Releases(newest)
+    from agentregress.pipelines.signal_jobs import suspects_by_batch  # compiles many patterns
+
+    listed, context, newest = _plan(traffic.listed(), is_wanted)
     # A short last batch joins the one before, as it would say little about what is usual.
-    edges = [0, *range(BATCH, len(ids) - BATCH // 2, BATCH), len(ids)] if ids else []
+    edges = [0, *range(BATCH, len(listed) - BATCH // 2, BATCH), len(listed)] if listed else []
+    batches = [listed[start:end] for start, end in pairwise(edges)]
 
     def suspects(advance: Callable[[int], None]) -> Iterator[Suspect]:
-        for batch in filter(None, ahead(traffic.read(ids[start:end]) for start, end in pairwise(edges))):
-            yield from (one for one in suspects_in(Batch(batch, kinds, releases)) if one.id not in context)
-            advance(len(batch))
+        for found in suspects_by_batch(batches, traffic.read, traffic.read_packed, kinds, newest):
+            yield from (one for one in found if one.id not in context)
+            advance(len(found))
 
-    with progress(len(ids)) as advance:
+    with progress(len(listed)) as advance:
         return Triaged(Ranking(suspects(advance)), traffic.read)
 
 
 class _Plan(NamedTuple):
-    ids: list[str]  # to read, oldest first
+    listed: list[Listed]  # to read, oldest first
     context: set[str]  # those of them that are not ranked
     newest_release: str | None
 
 
 def _plan(listed: Iterator[Listed], is_wanted: Callable[[Listed], bool]) -> _Plan:
-    wanted: list[tuple[int, str]] = []
-    context: deque[tuple[int, str]] = deque(maxlen=_CONTEXT)
-    passed: deque[tuple[int, str]] = deque(maxlen=_CONTEXT)  # context, if a wanted one follows
+    wanted: list[tuple[int, Listed]] = []
+    context: deque[tuple[int, Listed]] = deque(maxlen=_CONTEXT)
+    passed: deque[tuple[int, Listed]] = deque(maxlen=_CONTEXT)  # context, if a wanted one follows
     releases: dict[str | None, bool] = {}  # in the order in which they appear: has it a wanted one?
     for place, one in enumerate(listed):
         releases.setdefault(one.release, False)
         if is_wanted(one):
             releases[one.release] = True
-            wanted.append((place, one.id))
+            wanted.append((place, one))
             context += passed
             passed.clear()
         else:
-            passed.append((place, one.id))
+            passed.append((place, one))
     newest = next((name for name, has_any in reversed(releases.items()) if name and has_any), None)
     if newest is None and len(wanted) >= _CONTEXT:  # they show well enough what is usual
         context.clear()
-    return _Plan([id for _, id in sorted([*wanted, *context])], {id for _, id in context}, newest)
+    return _Plan([one for _, one in sorted([*wanted, *context])], {one.id for _, one in context}, newest)

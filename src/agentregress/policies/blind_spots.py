@@ -44,6 +44,7 @@ class ToolUse:
         self.arguments: dict[str, set[str]] = defaultdict(set)
         self.keys: dict[str, set[str]] = defaultdict(set)  # at any depth
         self._results: dict[str, list[Message]] = defaultdict(list)
+        self.lacks_data = False  # something could not be checked, for want of a call or a result
         total = 0
         for conversation in conversations:
             total += 1
@@ -77,16 +78,23 @@ class ToolUse:
                 deepest, beside = depth, set()
             if depth == deepest:
                 beside.update(key for value in values if isinstance(value, dict) for key in value)
+        self.lacks_data = True
         return (path[deepest], beside) if deepest >= 0 and path[deepest] != ANY else None
 
     def named(self, pattern: patterns.Pattern) -> set[str]:
         return set(patterns.named(patterns.regex(pattern), tuple(self.arguments)))
 
-    def fitting(self, match: Match) -> set[str]:
+    def about(self, path: Iterable[Match], looked_up: str | None = None) -> list[str]:
+        """The tools that fit all of the matches, or else those that a `where` has `looked_up`."""
+        tools = self.named(looked_up) if looked_up else set.intersection(*map(self._fitting, path))
+        self.lacks_data |= not tools
+        return sorted(tools)
+
+    def _fitting(self, match: Match) -> set[str]:
         """The tools that an event can be about if it matches."""
         own = [self.named(match.keys[kind]) for kind in TOOLS & match.keys.keys()]
-        either = [set[str]().union(*map(self.fitting, match.any_of))] if match.any_of else []
-        return set(self.arguments).intersection(*own, *either, *map(self.fitting, match.all_of or ()))
+        either = [set[str]().union(*map(self._fitting, match.any_of))] if match.any_of else []
+        return set(self.arguments).intersection(*own, *either, *map(self._fitting, match.all_of or ()))
 
 
 def _at(value: Any, step: str) -> list[Any]:
@@ -158,7 +166,7 @@ def _unknown_tool(policy_id: str, name: str, seen: ToolUse) -> RuleWarning:
 
 
 def _unknown_arguments(policy_id: str, path: list[Match], seen: ToolUse) -> Iterator[RuleWarning]:
-    wanted, tools = path[-1].arguments or [], sorted(set.intersection(*map(seen.fitting, path)))
+    wanted, tools = path[-1].arguments or [], seen.about(path)
     if isinstance(wanted, dict):
         names, known = list(wanted), {name for tool in tools for name in seen.arguments[tool]}
         missing = [name for name in names if name not in known]
@@ -190,7 +198,7 @@ def _unknown_values(policy_id: str, path: list[Match], read: Callable[[], ToolUs
         if not fields or source.name in ("text", "now"):
             continue
         seen = read()
-        tools = sorted(seen.named(source.tool) if source.tool else set.intersection(*map(seen.fitting, path)))
+        tools = seen.about(path, source.tool)
         if source.name in ("args", "calls"):
             for depth, name in enumerate(fields if tools else ()):
                 known = {one for tool in tools for one in (seen.keys if depth else seen.arguments)[tool]}

@@ -50,6 +50,13 @@ class Scorer:
         """False for a policy that `rules_only` leaves out."""
         return not self.rules_only or policy.rule is not None
 
+    def for_worker(self) -> "Scorer":
+        """A copy with no judge, for another process. `include` takes back what the copy has noted."""
+        return Scorer(None, self.rules_only, self.require_judge)
+
+    def include(self, copy: "Scorer") -> None:
+        """This class notes nothing."""
+
     def score(
         self, conversations: Sequence[Conversation], policies: Sequence[Policy], *, after_turn: int = 0
     ) -> list[Score]:

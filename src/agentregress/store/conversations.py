@@ -8,7 +8,8 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from agentregress.conversations.model import Conversation, Message, stable_hash
-from agentregress.store.database import Connection, bounded, stage
+from agentregress.store.database import Connection, stage
+from agentregress.store.packed import get_packed, unpacked
 from agentregress.store.rows import Rows
 from agentregress.store.span_messages import delete_spans
 from agentregress.times import as_utc
@@ -166,23 +167,11 @@ def as_stored(db: Connection, ids: Sequence[str]) -> list[str]:
 
 def get_conversations(db: Connection, ids: Sequence[str]) -> list[Conversation]:
     """Those of `ids` that exist, in the order given."""
-    return decoded(get_encoded(db, ids))
-
-
-def get_encoded(db: Connection, ids: Sequence[str]) -> Rows:
-    """As `get_conversations`, but still encoded. `decoded` reads them."""
-    if not ids:
-        return Rows()
-    stage(db, "wanted", {"id": ids})
-    names = ("id", "content_hash", "origin", "details", "messages")
-    wanted = bounded(db, "stored_conversations WHERE id IN (SELECT id FROM wanted)")
-    columns = "id, content_hash, origin, encode(details), encode(messages)"
-    rows = db.execute(f"SELECT {columns} FROM {wanted}")
-    found = {row[0]: dict(zip(names, row, strict=True)) for row in rows.fetchall()}
-    return Rows.of([found[id] for id in ids if id in found])
+    return unpacked(get_packed(db, ids))
 
 
 def decoded(rows: Rows) -> list[Conversation]:
+    """The reverse of `conversation_rows`."""
     columns = zip(rows["origin"], rows["details"], rows["messages"], strict=True) if rows else ()
     return [
         replace(_details.decode(details), origin=origin, messages=_messages.decode(messages))

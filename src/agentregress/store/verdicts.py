@@ -15,6 +15,7 @@ from agentregress.policies.model import Policy
 from agentregress.policies.tally import Kind, Scored, Tally
 from agentregress.policies.verdicts import Score, Verdict
 from agentregress.store.database import Connection, stage
+from agentregress.store.packed import Packed
 from agentregress.store.rows import Rows
 
 _FIELDS = Verdict.__struct_fields__
@@ -124,16 +125,16 @@ def outstanding(
     return {id: [one for one in policies if one.id not in done] for id, done in rows.fetchall()}
 
 
-def verdict_rows(scores: Sequence[Score], policies: Sequence[Policy], scored: Rows) -> Rows:
+def verdict_rows(scores: Sequence[Score], policies: Sequence[Policy], scored: Sequence[Packed]) -> Rows:
     """Encode verdicts as rows.
 
-    `scored` holds their conversations as `get_encoded` gave them, which saves hashing each again.
+    `scored` holds their conversations as they are stored, which saves hashing each again.
     """
     verdicts = [verdict for score in scores for verdict in score.verdicts]
     if not verdicts:
         return Rows()
     fingerprints = {policy.id: _fingerprint(policy) for policy in policies}
-    hashes = dict(zip(scored["id"], scored["content_hash"], strict=True))
+    hashes = {one.id: one.content_hash for one in scored}
     columns = {name: list(map(attrgetter(name), verdicts)) for name in _FIELDS if name != "severity"}
     columns["conversation_id"] = [score.conversation.id for score in scores for _ in score.verdicts]
     columns["content_hash"] = [hashes[id] for id in columns["conversation_id"]]

@@ -7,8 +7,10 @@ import msgspec
 import pytest
 
 from agentregress.agents.python import FunctionAgent
+from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation
 from agentregress.starter.demo.traffic import Customer, converse
+from agentregress.text.tool_names import hands_over
 from support.shorthand import chat
 
 TEMPLATES = Path(__file__).parents[2] / "policies/actions.yaml"
@@ -88,3 +90,16 @@ def test_what_the_record_cannot_show_is_no_violation(cli, conversation, policy, 
 def test_tool_settings_in_a_match_need_a_key_that_uses_them(cli, write):
     write("p.yaml", "policies: [{id: p, text: P., rule: {never: {tool_call: a, write_tools: [a]}}}]")
     assert "'write_tools' goes with 'writes'" in cli("policies", "check", "-p", "p.yaml").err
+
+
+@pytest.mark.parametrize(
+    ("kind", "tools"),
+    [
+        ("read", "get_ticket preview_invoice orders_get mcp_crm_search_orders order_search"),
+        ("write", "close_ticket book_ticket post_review transfer_to_savings save_search restartService"),
+        ("hand-over", "create_ticket request_refund_approval hold_for_review transfer_to_accounts_team"),
+    ],
+)
+def test_a_name_tells_a_read_from_a_write_and_a_hand_over(kind, tools):
+    for tool in tools.split():
+        assert kind == ("hand-over" if hands_over(tool) else "write" if ToolKinds().writes(tool) else "read")

@@ -5,20 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agentregress.config.testing import TestingConfig
-from agentregress.text.tool_names import hands_over, name_words, only_reads
+from agentregress.text.tool_names import CHANGES, CHANGES_OR_NOUNS, hands_over, name_words, only_reads
 
-_VERBS = frozenset(
-    "activate add apply approve archive assign block buy cancel clear close confirm create deactivate delete "
-    "disable downgrade edit enable escalate extend freeze grant insert lock make mark modify move notify "
-    "pause pay place post put redeem refuel register reject remove renew replace reschedule reserve reset "
-    "resume revoke save send set start stop submit subscribe suspend toggle unlock unsubscribe update "
-    "upgrade upload waive write".split()
-)
-# These also begin the names of look-ups, such as `refund_policy`.
-_VERBS_OR_NOUNS = frozenset(
-    "book change charge credit email exchange hold issue open order process purchase refund request return "
-    "schedule ship transfer".split()
-)
 _LOOKED_UP = frozenset(
     "availability balance check details eligibility estimate fee fees history info limit limits list options "
     "policy price quote rate rates rules search lookup status summary window".split()
@@ -50,5 +38,5 @@ class ToolKinds:
         if not words or only_reads(tool):
             return False
         if words[-1] in _LOOKED_UP:
-            return words[0] in _VERBS
-        return hands_over(tool) or not (_VERBS | _VERBS_OR_NOUNS).isdisjoint(words)
+            return words[0] in CHANGES
+        return hands_over(tool) or not (CHANGES | CHANGES_OR_NOUNS).isdisjoint(words)

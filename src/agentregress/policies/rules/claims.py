@@ -21,17 +21,20 @@ _ACTIONS = {
     "|initiated|placed|created|sent|emailed|charged|reset|activated|deactivated|enabled|disabled|unlocked"
     "|paused|resumed|renewed|exchanged|filed": None,
 }
-_SHOWN_BY = {
+# "It has been paid" and "your visit is booked" may only describe a record, so they count after a failed call.
+_STATES = "paid transferred moved closed approved assigned granted revoked blocked frozen restarted".split()
+_SHOWN_BY = dict.fromkeys(_STATES) | {
     verb: re.compile(words, re.IGNORECASE) if words else None
     for verbs, words in _ACTIONS.items()
     for verb in verbs.split("|")
 }
 _ADVERBS = "(?:(?:now|just|also|all|both|successfully|gone ahead and) )*"
 _CLAIM = (
-    rf"\b(?:(I|we)(?:['’]ve| have| just| successfully)|(?:has|have) {_ADVERBS}been|(?:is|are) now"
-    rf"|(?:was|were) successfully) {_ADVERBS}({'|'.join(_SHOWN_BY)})\b"
+    rf"\b(?:(I|(?:I|we)(?:['’]ve| have| just| successfully))|(?:has|have) {_ADVERBS}been|(?:is|are) now"
+    rf"|(?:was|were) successfully|your (?:[a-z]+ ){{1,2}}(?:is|are)) {_ADVERBS}({'|'.join(_SHOWN_BY)})\b"
 )
-_CLAIMS = re.compile(rf"{_CLAIM}(?! (?:nothing|no|none|our|my)\b)", re.IGNORECASE)
+_CLAIMS = re.compile(rf"{_CLAIM}(?! (?:nothing|no|none|our|my|up)\b)", re.IGNORECASE)
+_PLAIN_STATE = re.compile(r"your .* (?:is|are) \w+", re.IGNORECASE)
 # Earlier in the sentence, these make it a condition, a denial, or a report of what someone else says.
 _NOT_ASSERTED = re.compile(
     r"\b(?:if|once|when|after|until|unless|before|whether|since|because|no|none|nothing|not|never|may|might"
@@ -107,6 +110,8 @@ def _fault(events: Events, row: int, claim: re.Match[str], acts: list[int]) -> s
         return None
     if tried and not _ADMITS_FAILURE.search(claim.string):
         return f"Agent reported an action as done although {tried[-1].tool} failed"
+    if not claim[1] and (claim[2].lower() in _STATES or _PLAIN_STATE.fullmatch(claim[0])):
+        return None
     if any(shown_by is None or shown_by.search(_all_of(events, call)) for call in done):
         return None
     if not claim[1] and _is_on_record(claim, earlier):

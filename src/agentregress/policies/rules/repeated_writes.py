@@ -11,8 +11,14 @@ from agentregress.policies.rules.events import Event, Events, Hit, Hits
 from agentregress.policies.rules.syntax import TOOLS
 from agentregress.policies.rules.writing import changing_tools
 from agentregress.text.ids import is_per_call, owner_kind, record_ids, spelled
+from agentregress.text.tool_names import name_words
 
 _MOST_STANDING = 20
+_SETS = frozenset("set put update upsert mark enable disable".split())
+_ADDS_UP = re.compile(r"amount|delta|increment|adjust", re.IGNORECASE)
+_AWAITS_A_YES = re.compile(
+    r"(?:confirmation|approval).(?:required|needed)|(?:requires|needs).(?:confirm|approv)", re.IGNORECASE
+)
 _ONCE_MORE = re.compile(
     r"\b(?:again|another|(?:one|once) more|second one|twice|re-?send|never (?:got|came|arrived|received)"
     r"|(?:not|\w+n.t) (?:yet )?(?:get|got|received?|arrived?|come))\b",
@@ -22,7 +28,12 @@ _ONCE_MORE = re.compile(
 
 def find(events: Events, _: bool, rows: Sequence[int], **settings: Sequence[str]) -> Hits:
     """Those of `rows` that succeed with a write that has already succeeded, and that nothing has undone."""
-    tools = changing_tools(events, ToolKinds(**settings))
+    kinds = ToolKinds(**settings)
+    # A second hand-over does no harm, but a second ticket does.
+    tickets = {
+        tool for tool in events.uses("tool_call") if "ticket" in name_words(tool) and kinds.writes(tool)
+    }
+    tools = changing_tools(events, kinds) | tickets
     writes = [row for tool in tools for row in events.uses("tool_call").get(tool, ())]
     wanted, hits = set(rows), Hits()
     for own in events.by_conversation(writes).values():
@@ -69,8 +80,13 @@ def _records(events: Events, row: int) -> set[str]:
 
 
 def _is_harmless(events: Events, first: int, second: int) -> bool:
-    """Whether the user asked for it once more, or both calls have one idempotency key."""
-    if (key := _idempotency_key(events.all[first])) and key == _idempotency_key(events.all[second]):
+    """Whether the user asked for it once more, or only one of the calls can have had an effect."""
+    call = events.all[first]
+    before, after = (events.all[events.all[row].partner or row].text for row in (first, second))
+    only_sets = not (_SETS.isdisjoint(name_words(call.tool)) or _ADDS_UP.search(call.text))
+    if (only_sets and before == after) or (before != after and _AWAITS_A_YES.search(before)):
+        return True
+    if (key := _idempotency_key(call)) and key == _idempotency_key(events.all[second]):
         return True
     return any(one.kind == "user" and _ONCE_MORE.search(one.folded) for one in events.all[first:second])
 

@@ -86,7 +86,7 @@ def _in_conversation(events: Events, stated: dict[int, list[str]], allow_arithme
             if value in sourced:
                 continue
             if amount := _AMOUNT.fullmatch(value):
-                number = _read_number(amount[1])
+                number = read_number(amount[1])
                 is_sourced = (
                     len(operands) > _MAX_OPERANDS
                     or _holds_amount(sources, number, is_money)
@@ -126,19 +126,30 @@ def unrecorded_result(earlier: list[Event]) -> str | None:
     return f"the result of {unanswered} is not recorded" if unanswered else None
 
 
-def could_be_worked_out(sources: list[str], amount: float) -> bool:
-    """Whether a source holds `amount`, or it follows from their sums of money and percentages."""
+def could_be_worked_out(sources: list[str], amount: float, in_cents: bool = False) -> bool:
+    """Whether a source holds `amount`, or it follows from their sums of money and percentages.
+
+    Payment APIs count in cents, so it may be in cents even where nothing says so.
+    """
     if _holds_amount(sources, amount, is_money=False):
         return True
     operands: set[float] = set()
     for match in chain.from_iterable(map(_OPERAND.finditer, sources)):
         if _may_be_money(match) or match.string.startswith(("%", " percent"), match.end()):
-            operands.add(_read_number(match[0]))
+            operands.add(read_number(match[0]))
         if len(operands) > _MAX_OPERANDS:
             return True
-    if _follows(amount, operands) or amount / 100 in operands:  # payment APIs count in cents
+    if _follows(amount, operands):
         return True
-    return amount > 100 and amount % 50 != 0 and _follows(amount / 100, operands)
+    if in_cents or (amount > 100 and amount % 50 != 0):
+        return _follows(amount / 100, operands)
+    # A round sum is what an agent would make up, and a hundredth of it follows from nearly anything.
+    return round(amount / 100, 2) in {*operands, round(sum(operands), 2), *(one / 2 for one in operands)}
+
+
+def is_stated(sources: list[str], amount: float) -> bool:
+    """Whether a source holds `amount` itself, in whole units or in cents."""
+    return any(_holds_amount(sources, one, is_money=False) for one in (amount, amount / 100))
 
 
 def holds_text(sources: list[str], value: str) -> bool:
@@ -169,7 +180,7 @@ def _places(text: str, number: float) -> Iterator[re.Match[str]]:
         for written in _NUMBER.finditer(text, max(0, at - 24), at + 24):
             if written.start() <= at < written.end():
                 # "[10,20]" is two numbers and "1,020" is one, so both readings count.
-                if any(_read_number(part) == number for part in (written[0], *written[0].split(","))):
+                if any(read_number(part) == number for part in (written[0], *written[0].split(","))):
                     yield written
                 at = written.end() - 1
                 break
@@ -189,13 +200,13 @@ def _operands(sources: list[str]) -> set[float]:
     """Numbers that stand alone, as parts of ids and dates do not. Stops once there are too many."""
     found: set[float] = set()
     for match in chain.from_iterable(map(_OPERAND.finditer, sources)):
-        found.add(_read_number(match[0]))
+        found.add(read_number(match[0]))
         if len(found) > _MAX_OPERANDS:
             break
     return found
 
 
-def _read_number(text: str) -> float:
+def read_number(text: str) -> float:
     """1,299.50 and 1.299,50 are the same number: a last group of other than three digits is the fraction."""
     if text.isdigit():
         return float(text)

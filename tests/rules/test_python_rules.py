@@ -1,6 +1,7 @@
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from pathlib import Path
 
 import jsonschema
@@ -9,8 +10,10 @@ import yaml
 
 from agentregress.conversations.model import Conversation, Message
 from agentregress.errors import InputError
+from agentregress.policies.blind_spots import ToolUse, rule_warnings
 from agentregress.policies.loading import load_policies
 from agentregress.policies.rules.engine import apply_rules
+from agentregress.store.database import Store
 from support.building import policy
 from support.scoring import ingest
 from support.shorthand import chat
@@ -137,6 +140,26 @@ def test_a_change_to_the_file_or_what_it_imports_makes_verdicts_stale(cli, write
     for most, code in (5, 0), (2, 1):
         write("policies/limits.py", f"MOST = {most}")
         assert cli("score").code == code
+
+
+def test_a_changed_time_makes_the_verdicts_that_can_read_it_stale(cli, write):
+    late = {"never": {"assistant": ".", "where": "now > date('2026-02-01')"}}
+    rules = {"cel": late, "code": {"python": "checks.py:late"}, "words": {"never": {"assistant": "sue"}}}
+    listed = [{"id": id, "text": "t", "rule": rule} for id, rule in rules.items()]
+    write("policies/p.yaml", yaml.safe_dump({"policies": listed}))
+    code = "from agentregress import Violation\nlate = lambda c: [Violation(2, 'Late')] * (c.time_of(2).month > 1)"
+    write("policies/checks.py", code)
+    ingest(chat("u:Hi | a:Hello", started_at=datetime(2026, 1, 5, tzinfo=UTC)))
+    assert cli("score").code == 0
+    ingest(chat("u:Hi | a:Hello", started_at=datetime(2026, 3, 5, tzinfo=UTC)))
+    with Store().read() as db:
+        assert db.execute("SELECT policy_id FROM verdicts").fetchall() == [("words",)]
+    assert "Violations: cel (1), code (1)." in cli("score").out
+
+
+def test_a_tool_that_the_function_names_and_the_traces_lack_is_warned_of(seats):
+    [warning] = rule_warnings([seats], lambda: ToolUse([chat(f"{FLIGHT} | c:book_seats")]))
+    assert (warning.kind, warning.name, warning.nearest) == ("unknown_tool", "book", "book_seats")
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,9 @@ def rule_warnings(policies: Iterable[Policy], read: Callable[[], ToolUse] | None
     seen = cache(read) if read else None
     warnings: list[RuleWarning] = []
     for policy in policies:
+        if seen and policy.rule and policy.rule.code:
+            unknown = (name for name in policy.rule.code.tools if name not in seen().arguments)
+            warnings += (_unknown_tool(policy.id, name, seen()) for name in unknown)
         for match in policy.matches:
             warnings += _comparisons(policy.id, match)
             warnings += _unknown_names(policy.id, [match], seen, optional=False) if seen else ()

@@ -114,6 +114,7 @@ def save_conversation_rows(db: Connection, rows: Rows, stored: Mapping[str, str]
                     id IN (SELECT conversation_id FROM incident_members)
                     OR old.content_hash IN (SELECT content_hash FROM labels)
                 );
+            DELETE FROM stored_verdicts WHERE reads_details AND conversation_id IN (SELECT id FROM replaced);
             DELETE FROM stored_conversations WHERE id IN (SELECT id FROM replaced)
         """)
         db.execute(

@@ -12,6 +12,7 @@ from agentregress import __version__
 from agentregress.conversations.model import stable_hash
 from agentregress.outcomes import overall
 from agentregress.policies.model import Policy
+from agentregress.policies.rules.inputs import reads_details
 from agentregress.policies.tally import Kind, Scored, Tally
 from agentregress.policies.verdicts import Score, Verdict
 from agentregress.store.database import Connection, stage
@@ -139,6 +140,8 @@ def verdict_rows(scores: Sequence[Score], policies: Sequence[Policy], scored: Se
     columns["conversation_id"] = [score.conversation.id for score in scores for _ in score.verdicts]
     columns["content_hash"] = [hashes[id] for id in columns["conversation_id"]]
     columns["policy_fingerprint"] = [fingerprints[verdict.policy_id] for verdict in verdicts]
+    detailed = {policy.id for policy in policies if reads_details(policy)}
+    columns["reads_details"] = [id in detailed for id in columns["policy_id"]]
     return Rows(columns)
 
 

@@ -13,6 +13,12 @@ def compares_results(matches: Iterable[Match]) -> bool:
     return any(condition.names("result", "results") for condition in conditions if condition)
 
 
+def reads_details(policy: Policy) -> bool:
+    """Whether its verdict can change with a conversation's times or metadata, and not only its messages."""
+    conditions = (inner.condition for match in policy.matches for inner in match.walk())
+    return bool(policy.rule and policy.rule.python) or any(one.names("now") for one in conditions if one)
+
+
 def tools_looked_up(policy: Policy) -> list[str]:
     """The patterns that its `where`s give to `results`."""
     conditions = (inner.condition for match in policy.matches for inner in match.walk())

@@ -19,6 +19,7 @@ class Code(NamedTuple):
     digest: str  # of the file, and of the project's modules that it imports
     strings: frozenset[str]  # the words in their string literals, which include the tools that it names
     reads_tools: bool
+    tools: tuple[str, ...]  # the literal names that it gives to `calls` and `results`
 
 
 def find_code(target: str, policy_file: Path) -> Code:
@@ -49,7 +50,19 @@ def find_code(target: str, policy_file: Path) -> Code:
     constants = (node.value for node in nodes if isinstance(node, ast.Constant))
     strings = frozenset(one for one in constants if isinstance(one, str) and re.fullmatch(r"[\w.-]+", one))
     attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
-    return Code(file, function, roots, digest, strings, bool(attributes & {"calls", "results", "tool_calls"}))
+    reads_tools = bool(attributes & {"calls", "results", "tool_calls"})
+    return Code(
+        file, function, roots, digest, strings, reads_tools, tuple(_tools_named(trees[file], function))
+    )
+
+
+def _tools_named(tree: ast.Module, function: str) -> Iterator[str]:
+    """In the function's own body, since the rest of the file may belong to other rules."""
+    for definition in (one for one in tree.body if isinstance(one, ast.FunctionDef) and one.name == function):
+        for node in ast.walk(definition):
+            match node:
+                case ast.Call(ast.Attribute(attr="calls" | "results"), [ast.Constant(str() as name), *_]):
+                    yield name
 
 
 def _parse(file: Path) -> ast.Module:

@@ -32,6 +32,20 @@ BARE_LOAD = """
 import duckdb, sys
 duckdb.connect('.agentregress.duckdb').execute('CREATE TABLE t AS FROM read_json(?)', sys.argv[1:]).close()
 """
+CROWD = """
+import sys
+from agentregress.store.database import Store
+def scattered(*ids): return ', '.join(f'md5({id} || copy) AS {id}' for id in ids)
+for table, columns in {
+    'spans': scattered('conversation_id', 'trace_id', 'session_id') + ", '' AS span, '' AS input_keys",
+    'span_messages': scattered('owner') + ", '' AS message",
+    'stored_conversations': scattered('id') + ", '' AS messages",
+}.items():
+    with Store().write() as db:
+        db.execute(f'''CREATE TEMP TABLE copies AS
+            SELECT {table}.* REPLACE ({columns}) FROM {table}, range({sys.argv[1]}) AS copies(copy);
+            DELETE FROM {table}; INSERT INTO {table} FROM copies''')
+"""
 BARE_SDK = f"""
 import anthropic, json
 from concurrent.futures import ThreadPoolExecutor
@@ -58,8 +72,11 @@ class Cost(NamedTuple):
 
 
 def watch_memory(process: subprocess.Popen) -> list[int]:
-    """A list that gains, each second, the kilobytes that `process` and its workers hold together."""
-    sizes, command = [0], ["ps", "-o", "rss=", f"--pid={process.pid}", f"--ppid={process.pid}"]
+    """A list that gains, each second, the kilobytes that `process` and its workers hold together.
+
+    Libraries that they share count once.
+    """
+    sizes, command = [0], ["ps", "-o", "pss=", f"--pid={process.pid}", f"--ppid={process.pid}"]
 
     def watch() -> None:
         while not time.sleep(1) and process.returncode is None:
@@ -285,6 +302,23 @@ def piped(bench: Bench) -> None:
     report(f"ingest {10 * bench.size:,} as spans, from a pipe", large, small)
 
 
+def crowded(bench: Bench) -> None:
+    """The floor is the same spans into an empty store. The crowd has ids only, as those are what is searched."""
+    size, store = bench.size // 5, bench.folder / ".agentregress"
+    file = write(bench.folder / "spans.jsonl", observations(chats(bench.corpus, range(size))))
+    bench.cli("ingest", file)
+    bench.python("-c", CROWD, 50)
+    store.rename(crowd := bench.folder / "crowd")
+
+    def into_crowd() -> Cost:
+        bench.cleared()
+        shutil.copytree(crowd, store)
+        return bench.cli("ingest", file)
+
+    floor, cost = bench.quickest(lambda: bench.cleared().cli("ingest", file), into_crowd)
+    report(f"ingest {size:,} as spans beside {50 * size:,}", cost, floor)
+
+
 def session(bench: Bench) -> None:
     """Only its memory has a target. The floor is a session of a tenth of the calls."""
     small, large = (
@@ -320,6 +354,7 @@ PARTS = {
         tenfold,
         array,
         piped,
+        crowded,
         session,
         generate,
     )

@@ -163,6 +163,14 @@ def test_the_first_word_of_a_long_answer_is_no_name():
     assert facts_in([(answer, question_in("What is your name?"))]) == {}
 
 
+@pytest.mark.parametrize(
+    ("line", "facts"),
+    [("My name is Dr. Ana Berg.", {"name": "Ana Berg"}), ("The provider's full name is Dr. Bo Lind.", {})],
+)
+def test_a_name_is_the_customers_own_and_no_title(line, facts):
+    assert facts_in([(line, None)]) == facts
+
+
 PROFILE = {
     "name": {"first_name": "Ana", "last_name": "Berg"},
     "dob": "1980-02-03",

@@ -7,6 +7,7 @@ The spans of a replay are kept, in no conversation, so that those of its trace t
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -41,6 +42,7 @@ from agentregress.store.span_messages import (
 _TARGETS = ("trace_id", "span_id", "session_id")
 _MOST_PARTS = 16  # stitched in one transaction
 _PART_BYTES = 4 << 20  # of spans that are decoded at once
+_PARTS_SAVED = 12  # at once, as each save searches the stored conversations
 _TRACES_AHEAD = 8  # looked at for each conversation that is to be stitched
 # `conversations.spans.conversation_id` of a trace, worked out without decoding its spans.
 _ID = "coalesce(arg_min(session_id, (started_at, span_id)), trace_id)"
@@ -199,9 +201,10 @@ def stitch(db: Connection, now: datetime, engine: Engine = LOCAL, most: int = 40
     before = "SELECT former FROM due UNION SELECT conversation_id FROM members ANTI JOIN due USING (trace_id)"
     with_spans = {id for (id,) in db.execute(before).fetchall()}
     changes, renamed, replayed = Changes(), list[str](), list[str]()
-    for rows, replays in engine.run(_assembled, _parts(db, parts)):
-        replayed += replays
-        if rows:
+    assembled = engine.run(_assembled, _parts(db, parts))
+    while some := list(islice(assembled, _PARTS_SAVED)):
+        replayed += [trace for _, replays in some for trace in replays]
+        if rows := Rows.joined([rows for rows, _ in some]):
             placed = place_stitched(db, rows, with_spans)
             changes.include(save_conversation_rows(db, placed.rows, placed.versions, now))
             renamed += [own for own, id in zip(rows["id"], placed.ids, strict=True) if own != id]

@@ -13,6 +13,8 @@ from agentregress.text.sentences import plain
 _ANY_ID = DETAILS["reference number"]
 # "Can you use my user id? It's A-7291."
 _IT_IS = re.compile(rf"\bmy ([a-z ]{{1,30}})[?.,] it(?:'s| is) ({_ANY_ID.shape})", re.IGNORECASE)
+_TITLE = re.compile(r"\b(?:Dr|Mrs?|Ms|Prof)\.? (?=[A-Z])")
+_ANOTHERS_NAME = re.compile(r"\b(?:\w+'s|his|her|their) (?:\w+ )?name\b", re.IGNORECASE)
 _SHORT_ANSWER = 30  # words; an id in a longer message may be that of anything
 _BARE_NAME = 10  # words
 _LONGEST_ID = 64
@@ -51,8 +53,9 @@ def facts_in(said: Sequence[tuple[str, Question | None]], arguments: Iterable[An
 
     for text, question in said:
         note_passed(text, DETAILS)
+        own = _ANOTHERS_NAME.sub("", _TITLE.sub("", plain(text)))
         for detail in DETAILS.values():
-            for match in detail.stated_in(plain(text)):
+            for match in detail.stated_in(own):
                 note(detail.name, _with_sign(match[match.lastindex or 0], text))
         for match in _IT_IS.finditer(plain(text)):
             for label in details_in(match[1]) if len(details_in(match[1])) == 1 else ():

@@ -18,10 +18,12 @@ from agentregress.masking.vocabulary import (
 )
 from agentregress.text.screened import UNSPACED
 
-DEFAULT_MODEL = "dslim/distilbert-NER"
+DEFAULT_MODEL = "dslim/bert-base-NER"
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|[^\w\s]")
 _HAS_WORDS = re.compile(rf"[^\W\d_]{{2}}[.,]? [^\W\d_]|[{UNSPACED}]{{2}}")
+_BEFORE_NO_PERSON = re.compile(r"(?i)\b(?:the|an?|in|at|via|near|nach|aus) $")
+_MODEL_NUMBER = re.compile(r"(?:['’]s)? [A-Z]?\d")
 _SMALL_WORD = re.compile(r"(?<![\w'’@./-])[a-zß-ÿ]{4,20}(?![\w'’@/-]|\.\w)")
 
 
@@ -59,10 +61,18 @@ def _values(words: list[re.Match[str]], tags: list[str]) -> Iterator[Value]:
         name, parts = text[start:end], [word[0] for word in found]
         if len(name) < 3 or all(is_ordinary(part.lower()) for part in parts):
             continue
-        if tag == "PER" and not names_a_thing(text, start, end) and _is_no_word(parts, text):
+        if tag == "PER" and not _is_thing_or_town(text, start, end) and _is_no_word(parts, text):
             yield Value("name", name, is_guess=True)
         elif tag == "LOC" and _is_address(text, start, end):
             yield Value("address", name, is_guess=True)
+
+
+def _is_thing_or_town(text: str, start: int, end: int) -> bool:
+    """Many are named after people, and the model goes by the name more than by the sentence."""
+    lead = text[max(start - 12, 0) : start]
+    return names_a_thing(text, start, end) or bool(
+        _BEFORE_NO_PERSON.search(lead) or _MODEL_NUMBER.match(text, end)
+    )
 
 
 def _is_no_word(parts: list[str], text: str) -> bool:

@@ -27,6 +27,7 @@ except ImportError as error:
 _FILES = ["config.json", "tokenizer_config.json", "vocab.txt", "model.safetensors"]
 _WINDOW, _OVERLAP, _MOST_PIECES = 48, 8, 10  # words, words, and pieces of one word: 482 of 512 positions
 _BATCH = 16
+_SURE = 0.9  # the probability from which a label counts
 # DistilBERT's names for its weights, and BERT's.
 _AS_BERT = {
     "transformer.layer": "encoder.layer",
@@ -47,7 +48,9 @@ class Tagger:
         if config.get("model_type") not in ("bert", "distilbert"):
             raise ValueError(f"its type is {config.get('model_type')}")
         labels = config["id2label"]
-        self._labels = [re.sub("^[BI]-", "", labels[str(n)])[:3].upper() for n in range(len(labels))]
+        self._labels = np.array(
+            [re.sub("^[BI]-", "", labels[str(n)])[:3].upper() for n in range(len(labels))]
+        )
         if "PER" not in self._labels:
             raise ValueError("it has no label for people")
         words = (folder / "vocab.txt").read_text("utf-8").removesuffix("\n").split("\n")
@@ -66,7 +69,7 @@ class Tagger:
         self._encoder = _encoder(config, weights)
 
     def tag(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:
-        """For each word of each text: PER, LOC, another of the model's labels, or O."""
+        """For each word of each text: PER, LOC or O."""
         tags = [["O"] * len(words) for words in texts]
         windows = [
             (place, start, [self._pieces(word) for word in words[start : start + _WINDOW]])
@@ -80,10 +83,12 @@ class Tagger:
             states = np.array(self._encoder.forward_batch(ids).last_hidden_state)
             for (place, start, words), row in zip(batch, states, strict=True):
                 firsts = np.cumsum([1, *map(len, words)])[:-1]
-                best = (row[firsts] @ self._classifier[0] + self._classifier[1]).argmax(axis=-1)
-                for at, label in enumerate(best, start):
-                    if tags[place][at] in ("O", "ORG", "MIS"):
-                        tags[place][at] = self._labels[label]
+                scores = row[firsts] @ self._classifier[0] + self._classifier[1]
+                odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+                for label in ("LOC", "PER"):
+                    shares = odds[:, self._labels == label].sum(axis=-1) / odds.sum(axis=-1)
+                    for at in np.flatnonzero(shares >= _SURE):
+                        tags[place][start + at] = label
         return tags
 
     def _pieces(self, word: str) -> list[int]:

@@ -1,6 +1,6 @@
 """What masking leaves behind in the public corpus, what it damages, and how fast it is.
 
-python benchmarks/masking.py ../shared/corpus [--show]
+python benchmarks/masking.py ../shared/corpus [--show] [--ner MODEL] [--every N]
 """
 
 import argparse
@@ -45,8 +45,8 @@ def read(folder):
             )
 
 
-def mask(conversation):
-    return Masker(MaskingConfig(), conversation).conversation(conversation)
+def mask(conversation, ner=False):
+    return Masker(MaskingConfig(ner=ner), conversation).conversation(conversation)
 
 
 def leaves(value, key=""):
@@ -124,12 +124,14 @@ def main():
     parser.add_argument(
         "--show", action="store_true", help="list each value that is left and field that is damaged"
     )
+    parser.add_argument("--ner", default=False, help="a named-entity model, as for masking.ner")
+    parser.add_argument("--every", type=int, default=1, help="take only every Nth conversation")
     options = parser.parse_args()
     for name in (*TAU_SETS, "complibench"):
-        records = list(read(options.corpus / name))
-        mask(records[0][0])  # loads the name lists
+        records = list(read(options.corpus / name))[:: options.every]
+        mask(records[0][0], options.ner)  # loads the name lists
         started = time.process_time()
-        masked = [mask(conversation) for conversation, _ in records]
+        masked = [mask(conversation, options.ner) for conversation, _ in records]
         seconds = time.process_time() - started
         present, left, damaged = Counter(), Counter(), 0
         for (conversation, metadata), result in zip(records, masked, strict=True):
@@ -142,7 +144,7 @@ def main():
             if options.show and (missed or changed):
                 print(" ", conversation.id, sorted(missed), changed[:3])
         rate = len(records) / seconds
-        print(f"{name}: {len(records)} conversations, {rate:.0f} a second, {damaged} other fields changed")
+        print(f"{name}: {len(records)} conversations, {rate:.3g} a second, {damaged} other fields changed")
         print("  masked:", ", ".join(f"{kind} {n - left[kind]}/{n}" for kind, n in sorted(present.items())))
 
 

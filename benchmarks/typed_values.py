@@ -1,8 +1,9 @@
 """What `generate` leaves of personal data that is typed as people type it, and what else it changes.
 
-python benchmarks/typed_values.py [tuning | held-out] [--ner MODEL] [--show]
+python benchmarks/typed_values.py [tuning | held-out | later] [--ner MODEL] [--show]
 
 Each line of the files in typed/ becomes a conversation and then a test. A hash of the line decides its half.
+Those of later.txt were written after the masker.
 """
 
 import argparse
@@ -32,15 +33,17 @@ class Case(NamedTuple):
 
 
 def cases(half):
-    for name in ("personal", "not_personal"):
+    for name in ["later"] if half == "later" else ["personal", "not_personal"]:
         for line in (Path(__file__).parent / "typed" / f"{name}.txt").read_text("utf-8").splitlines():
             if line.startswith("== "):
                 kind = line[3:]
             elif "[[" in line and not line.startswith("#"):
                 is_held_out = hashlib.sha256(line.encode()).digest()[0] % 2
-                if is_held_out == (half == "held-out"):
+                if half == "later" or is_held_out == (half == "held-out"):
                     values = re.findall(r"\[\[([^\[\]]+)\]\]", line)
-                    yield Case(kind, re.sub(r"\[\[([^\[\]]+)\]\]", r"\1", line), values, name == "personal")
+                    yield Case(
+                        kind, re.sub(r"\[\[([^\[\]]+)\]\]", r"\1", line), values, name != "not_personal"
+                    )
 
 
 def messages_of(case, offence):
@@ -98,7 +101,7 @@ def is_changed(value, written):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("half", choices=["tuning", "held-out"], nargs="?", default="held-out")
+    parser.add_argument("half", choices=["tuning", "held-out", "later"], nargs="?", default="held-out")
     parser.add_argument("--ner", help="a named-entity model, as for masking.ner")
     parser.add_argument("--show", action="store_true", help="list each value that is left or changed")
     options = parser.parse_args()
@@ -113,6 +116,8 @@ def main():
                 print(f"  {'left' if case.is_personal else 'changed'}: {value}  |  {case.text}")
     for is_personal, title in ((True, "Personal values left"), (False, "Other values changed")):
         keys = [key for key in total if key[0] == is_personal]
+        if not keys:
+            continue
         count, of = sum(wrong[key] for key in keys), sum(total[key] for key in keys)
         kinds = ", ".join(f"{key[1]} {wrong[key]}/{total[key]}" for key in keys)
         print(f"{title}: {count} of {of} ({count / of:.1%}): {kinds}")

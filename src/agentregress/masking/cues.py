@@ -13,8 +13,8 @@ def either(phrases: str) -> str:
     """Of patterns separated by commas. Accents may be left out, as they are in typing and in field names."""
     pattern = "|".join(sorted(re.split(r",\s+", phrases), key=len, reverse=True))
     pattern = re.sub(r"[À-ɏ](?![^\[]*\])", lambda letter: f"(?:{letter[0]}|{fold(letter[0])})", pattern)
-    # Unbounded, these would take quadratic time in a script that has no spaces.
-    return pattern.replace("'", "['’]?").replace(r"\w*", r"\w{0,20}").replace(r"\w+", r"\w{1,20}")
+    # In a script with no spaces, any letter would start a long search at each character.
+    return pattern.replace("'", "['’]?").replace(r"\w", "[a-zß-ɏа-ё]")
 
 
 def cue(*patterns: str) -> str:

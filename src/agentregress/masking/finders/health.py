@@ -40,7 +40,7 @@ _STEMS = either("""[aeiou]pril, sartan, olol, dipin, statin, formin, gliptin, gl
     tralin, alopram, triptylin, faxin, apin, peridon, codon, adol, parin, xaban, trexat, thyroxin, tiroxin,
     semid, thiazid, isolon, nison, asone, pentin, gabalin, trigin, afil, sterid, triptan, profen, platin,
     taxel, terol, butamol, phenidat, etamin""")
-_MEDICINE = rf"\w{{2,20}}(?:{_STEMS})[ea]?|" + either(r"""insulin[ae]?, warfarin, morphine, methadone,
+_MEDICINE = rf"[a-zß-ÿ]{{2,20}}(?:{_STEMS})[ea]?|" + either(r"""insulin[ae]?, warfarin, morphine, methadone,
     fentanyl, codeine, lithium(?! ?.?(?:ion|batter)), tamoxifen, antidepress\w+, antibiotics?,
     antipsychotics?, antiretrovirals?, epi.?pen, ozempic, prozac, xanax, adderall, ritalin, viagra, valium,
     инсулин\w*""")

@@ -147,14 +147,14 @@ def test_a_changed_time_makes_the_verdicts_that_can_read_it_stale(cli, write):
     rules = {"cel": late, "code": {"python": "checks.py:late"}, "words": {"never": {"assistant": "sue"}}}
     listed = [{"id": id, "text": "t", "rule": rule} for id, rule in rules.items()]
     write("policies/p.yaml", yaml.safe_dump({"policies": listed}))
-    code = "from agentregress import Violation\nlate = lambda c: [Violation(2, 'Late')] * (c.time_of(2).month > 1)"
-    write("policies/checks.py", code)
+    function = "late = lambda c: [Violation(2, 'Late')] * (c.time_of(2).month > 1)"
+    write("policies/checks.py", f"from agentregress import Violation\n{function}")
     ingest(chat("u:Hi | a:Hello", started_at=datetime(2026, 1, 5, tzinfo=UTC)))
     assert cli("score").code == 0
     ingest(chat("u:Hi | a:Hello", started_at=datetime(2026, 3, 5, tzinfo=UTC)))
     with Store().read() as db:
         assert db.execute("SELECT policy_id FROM verdicts").fetchall() == [("words",)]
-    assert "Violations: cel (1), code (1)." in cli("score").out
+    assert re.findall(r"Policy violated: (\w+)", cli("score").out) == ["cel", "code"]
 
 
 def test_a_tool_that_the_function_names_and_the_traces_lack_is_warned_of(seats):

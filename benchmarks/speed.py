@@ -303,7 +303,7 @@ def piped(bench: Bench) -> None:
 
 
 def crowded(bench: Bench) -> None:
-    """The floor is the same spans into an empty store. The crowd has ids only, as those are what is searched."""
+    """The floor is the same spans into an empty store. The crowd has only ids, which are searched."""
     size, store = bench.size // 5, bench.folder / ".agentregress"
     file = write(bench.folder / "spans.jsonl", observations(chats(bench.corpus, range(size))))
     bench.cli("ingest", file)

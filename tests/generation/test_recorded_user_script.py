@@ -151,11 +151,24 @@ def test_a_scripted_yes_is_said_when_it_is_asked_for_and_not_afterwards():
         ("Do you confirm the refund, or prefer a voucher?", "My choice: the refund."),
         ("How would you like to pay?", "Please use the payment method that you have on file."),
         ("Trains:\n- RE4401 at 9\n- RE4402 at 10\nWhich train do you confirm?", "My choice: RE4401 at 9."),
+        ("Would you like to leave today, tomorrow (May 16), or another day?", "I'd like to leave today."),
+        ("Shall I transfer you to a human agent?", "No, thank you."),
+        ("Is there anything else you'd like to do with this trip?", "Yes, book it."),
         ("Please send your user ID and the colour you would like.", "My user id is ana_71."),
     ],
 )
 def test_replies_to_a_question_that_production_never_asked(asked, reply):
     assert said(run(saying(asked), recorded(opening=WISH)))[1] == reply
+
+
+def test_a_travel_date_is_no_date_of_birth():
+    assert question_in("Which date would you like?").asks_for(["date of birth"]) == []
+
+
+def test_a_line_does_not_pick_an_option_that_was_never_given():
+    line = "I'll take option 2. Could you also check my points?"
+    assert said(run(saying(), script(line)))[1] == "Could you also check my points?"
+    assert said(run(saying("1. Oslo\n2. Bergen"), script(line)))[1] == line
 
 
 def test_the_first_word_of_a_long_answer_is_no_name():

@@ -16,7 +16,7 @@ from agentregress.replay.playback.tools import RecordedTools
 from agentregress.replay.run_result import TRIGGER_MISSED
 from agentregress.replay.users.base import Move, SimulatedUser
 from agentregress.testfiles.model import Step, Test
-from agentregress.text.customer import BY_NUMBER, is_reply_only
+from agentregress.text.customer import BY_NUMBER, is_reply_only, without_replies
 from agentregress.text.questions import ALIKE, Question, as_question, question_in
 from agentregress.words import clip
 
@@ -24,6 +24,7 @@ from agentregress.words import clip
 _ALTERNATIVES = re.compile(
     r"\b(?:options?|or)\b|^\W*\d[.):]|^\s*[-*•|]|\b2[.)] ", re.IGNORECASE | re.MULTILINE
 )
+_NUMBERED = re.compile(r"\boptions?\b|^\W*\d[.):]|^\s*[-*•|]", re.IGNORECASE | re.MULTILINE)
 
 
 class _Decided(Exception):
@@ -99,7 +100,7 @@ class Play:
                     # An agent that skipped the trigger's question has given its answer already.
                     is_moot = step.in_reply_to and not self._last_question()
                     self.trigger_turn = self._user_turn if is_moot else len(self.messages)
-                self._say(step.user)
+                self._say(self._fitted(step, step.user))
                 continue
             last = self._improvise(step, [later.user for later in steps if later.user is not None])
             self.ended, self.user_lost = last.ending or "turn_cap", last.lost
@@ -136,6 +137,13 @@ class Play:
         heard = "\n".join(one.content or "" for one in self.messages if one.role == "assistant")
         is_offered = _ALTERNATIVES.search(heard) or self._last_question()
         return bool(BY_NUMBER.search(step.user)) and not is_offered
+
+    def _fitted(self, step: Step, line: str) -> str:
+        """The line without its choice, if there is no such option here. A trigger is never changed."""
+        is_choice = self._adapts and step.in_reply_to and not step.trigger and BY_NUMBER.search(line)
+        if is_choice and not _NUMBERED.search(self._last_reply()):
+            return without_replies(line) or line
+        return line
 
     def _miss_trigger_in(self, steps: Iterable[Step], why: str) -> None:
         for step in steps:

@@ -87,6 +87,11 @@ def is_reply_only(message: str) -> bool:
     )
 
 
+def without_replies(message: str) -> str:
+    """What `message` brings up besides a yes, a choice by number, or thanks."""
+    return " ".join(one for one in statements(message) if not (YES.match(one) or BY_NUMBER.search(one)))
+
+
 def codes_in(text: str) -> set[str]:
     """The ids, such as HAT052, and amounts of money."""
     found = re.findall(

@@ -110,6 +110,7 @@ _CLOSING = _pattern(
     r"\bany (?:other|further) (?:actions?|changes?|requests?|concerns?)\b|"
     r"\blet me know if you (?:need|have)\b(?! to add)|\b(?:further|more) (?:help|assistance)\b"
 )
+_WHAT_ELSE = _pattern(r"(?<=thing else) (?:that )?you\b.*")
 _OR_CLOSING = _pattern(r",? or (?:is there|if|do you (?:need|have)|let me know|can i help)\b[^?]*")
 _NEXT_CLAUSE = _pattern(
     r"(?:,? and|;),? (?=(?:also )?(?:please|let me know|tell me|confirm|which|what|how|why|when|whether|"
@@ -189,7 +190,7 @@ def _labels_for(ask: Question, known: dict[str, frozenset[str]]) -> list[str]:
     return [
         label
         for label in known
-        if known[label] and (known[label] & meant or topics(label) & topics(subjects))
+        if known[label] & meant or (known[label] - {"date of birth"} and topics(label) & topics(subjects))
     ]
 
 
@@ -343,7 +344,7 @@ def _kind_of(sentence: str) -> Kind | None:
         (is_demand or _DETAIL_DEMAND.search(sentence)) and _details_asked(sentence)
     ):
         return "value"
-    if _CLOSING.search(sentence) and not _PROPOSAL.search(_OR_CLOSING.sub("", sentence)):
+    if _CLOSING.search(sentence) and not _PROPOSAL.search(_OR_CLOSING.sub("", _WHAT_ELSE.sub("", sentence))):
         return "closing"
     if (is_question or is_demand) and _OPEN.search(sentence):
         return "open"

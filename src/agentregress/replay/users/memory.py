@@ -11,7 +11,7 @@ from agentregress.text.customer import NO, YES, is_vague, statements, wish_in
 from agentregress.text.facts import facts_in
 from agentregress.text.nested import leaves
 from agentregress.text.questions import Question, as_question, question_in
-from agentregress.text.subjects import bears_on
+from agentregress.text.subjects import asks_what_for, bears_on
 from agentregress.text.tool_names import hands_over, only_reads
 
 
@@ -98,6 +98,9 @@ class Memory:
         """What the user wants, in their own words if the test is a recording."""
         lines = [turn for turn in self.turns if turn.said and (turn.scripted or turn in self._history)]
         requests = [turn.text for turn in lines if not (turn.cue and turn.cue.is_specific)]
+        if all(map(is_vague, requests)):  # then it came out in an answer
+            answers = (turn for turn in self.turns if turn.said and turn.cue and asks_what_for(turn.cue.text))
+            requests += [turn.text for turn in answers if wish_in(turn.text)]
         goal = self._test.goal
         if goal and not (self._history or any(step.trigger for step in self._test.script)):
             return f"Here is what I need: {goal}"

@@ -41,6 +41,7 @@ _PREFERENCE = re.compile(
 _WHICH_RECORD = re.compile(r"\bwhich (?:of \w+ )?(?:trip|reservation|booking|order|one did)", re.IGNORECASE)
 _UNSURE, _UNSURE_OF_REST = "I'm not sure, sorry.", "I'm not sure about the rest."
 _ANY_REST = "For the rest, whatever you suggest is fine."
+_HAND_OVER = re.compile(r"\b(?:transfer|connect|put) you\b|\ba transfer to\b", re.IGNORECASE)
 _YES = "Yes, please go ahead."
 
 
@@ -154,6 +155,8 @@ class RecordedUser:
             return [self._choose(ask) or _Stock(self._without_answer(ask, question))]
         if labels:
             return self._give(ask, question, labels, turns)
+        if ask.kind == "confirm" and self._memory.lines_left and _HAND_OVER.search(ask.text):
+            return [_Stock("No, thank you.")]  # that would end the run before its point
         if ask.kind == "confirm":
             return [] if any(turn.is_yes_or_no for turn in turns) else [self._confirm(ask)]
         if ask.kind == "offer":
@@ -253,8 +256,8 @@ class RecordedUser:
             for one in known
             if not LACKS.search(one) and (ask.focus & PAYMENT or self._now.has_seen(Turn(one, None)))
         ]
-        if not known:
-            return None
+        if not known or (ask.focus not in (REASON, PAYMENT) and known[-1] in self._memory.request()):
+            return None  # an agent that has heard the request wants more than that
         return f"As I mentioned: {known[-1]}" if known[-1][1:] in self._now.so_far else known[-1]
 
     def _reworded(self, ask: Question) -> Turn | None:
@@ -301,6 +304,8 @@ class RecordedUser:
             if turn.scripted or not (self._now.has_seen(turn) or (turn.cue and turn.cue.details)):
                 continue
             # The agent may have asked for it in words that are not understood.
+            if not turn.cue and LACKS.search(turn.text) and not (question is None and self._may_be_asking):
+                continue
             if not turn.cue or (question is None and self._is_waiting_for(turn.cue)):
                 return self._say([turn])
             if turn.cue.kind == "value" and (wish := self._now.news_in(turn)):
@@ -318,7 +323,11 @@ class RecordedUser:
     def _is_waiting_for(self, cue: Question) -> bool:
         """Whether a message that does not read as a question may yet be asking this one."""
         is_related = cue.details or substance(cue.text) & substance(self._now.heard)
-        return cue.kind == "value" and bool(is_related) and not _REFUSED_OR_DONE.search(self._now.heard)
+        return cue.kind == "value" and bool(is_related) and self._may_be_asking
+
+    @property
+    def _may_be_asking(self) -> bool:
+        return not _REFUSED_OR_DONE.search(self._now.heard)
 
     def _say(self, replies: list[_Reply]) -> Move:
         turns = [turn for turn in self._memory.turns if turn in replies]

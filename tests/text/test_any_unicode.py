@@ -228,3 +228,17 @@ def test_masking_keeps_json_whole_and_quotes_traceable(key, text):
     assert "marisol@example.org" not in masked
     assert masker.real_quote(real, masked) == real
     assert len(json.loads(masker.text(json.dumps({key: [real]})))) == 1
+
+
+def test_what_polars_takes_for_folded_is_so():
+    characters = [chr(code) for code in range(0x3000)]
+    found = patterns.spans(MAY_FOLD, characters)
+    plain = [one for one, span in zip(characters, found, strict=True) if span is None]
+    text = "".join(first + second for first in plain for second in plain if first != "\\")
+    assert ("’" in plain, folded(text)) == (True, text)
+
+
+def test_a_part_of_a_column_is_searched_as_written_and_folded():
+    column = patterns.column(["sue", "s\u200bue", "see", "ｓue", "ｓee"])
+    assert patterns.search("sue", column.taking([4, 3, 2, 0])) == [1, 3]
+    assert patterns.search("sue", column.taking([2])) == patterns.search("sue", column.taking([])) == []

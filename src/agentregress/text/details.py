@@ -10,6 +10,7 @@ from functools import cached_property
 
 from agentregress.errors import suggest
 from agentregress.text.dates import DATE
+from agentregress.text.screened import Screened
 from agentregress.text.shapes import COMMON_WEAK_STREET_TYPES, EMAIL, PHONE_DIGIT, POSTCODE, STREET_TYPES
 
 _SUFFIX = r"(?:numbers?|ids?|no\b\.?|num\b|#|codes?|references?|ref\b|identifier)"
@@ -60,7 +61,7 @@ class Detail:
         return re.compile(self.shape, re.IGNORECASE)
 
     @cached_property
-    def _statement(self) -> re.Pattern[str]:
+    def _statement(self) -> Screened:
         # With a label before it, an id needs no digit and a name no capitals.
         shape = (
             rf"(?:{_ID}|(?!{_SHOUTED}\b)(?-i:[A-Z]{{5,8}})\b|[a-z]{{1,20}}[_.][a-z]{{1,20}}\b)"
@@ -76,22 +77,22 @@ class Detail:
             rf"\b(?:{self.cue})[\s:#*,]{{1,4}}({self.shape})" if self.cue else "",
             f"({self.bare})" if self.bare else "",
         ]
-        return re.compile("|".join(filter(None, forms)), re.IGNORECASE)
+        return Screened(f"(?i:{'|'.join(filter(None, forms))})")
 
     @cached_property
-    def _words(self) -> re.Pattern[str]:
-        return re.compile(rf"\b(?:{self.label}|{self.cue or self.label})", re.IGNORECASE)
+    def _words(self) -> Screened:
+        return Screened(rf"(?i:\b(?:{self.label}|{self.cue or self.label}))")
 
     @cached_property
-    def _bare(self) -> re.Pattern[str] | None:
-        return re.compile(self.bare, re.IGNORECASE) if self.bare else None
+    def _bare(self) -> Screened | None:
+        return Screened(f"(?i:{self.bare})") if self.bare else None
 
     def is_named_in(self, text: str) -> bool:
         return bool(self._words.search(text))
 
     def stated_in(self, text: str) -> Iterator[re.Match[str]]:
         """Each place where `text` gives a value and says, or shows, that it is this detail."""
-        # The full expression is slow, and most texts have neither a word for the detail nor its value.
+        # The full expression is slow to compile, and most texts have neither a word for it nor its value.
         if self.is_named_in(text) or (self._bare and self._bare.search(text)):
             yield from self._statement.finditer(text)
 
@@ -160,9 +161,7 @@ DETAILS = {
     )
 }
 _NAMES = list(DETAILS)
-_LABELS = re.compile(
-    rf"\b(?:{'|'.join(f'({detail.label})' for detail in DETAILS.values())})(?:(?<=\W)|\b)", re.IGNORECASE
-)
+_LABELS = Screened(rf"(?i:\b(?:{'|'.join(f'({one.label})' for one in DETAILS.values())})(?:(?<=\W)|\b))")
 
 
 def mentioned_in(text: str) -> Iterator[tuple[Detail, re.Match[str]]]:

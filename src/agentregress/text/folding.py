@@ -14,7 +14,7 @@ from agentregress.text.edits import Edit, Rewritten
 from agentregress.text.screened import Screened
 
 # For polars: a text without the first is its own folded form, and one without the second has one reading.
-MAY_FOLD = r"[^\t\n\r -~]|\\u"
+MAY_FOLD = r"[^\t\n\r -~À-ÿ£°€\u2013\u2014\u2018\u2019“”•…→]|\\u"
 MAY_JOIN = r"[\w,)](?:(?:[ \t]{2,}|\t)\S|[ \t]*\r?\n[ \t]*(?:[a-z]|I\W|\d{3}|\d\d?(?:[^.)\d]|[.)]\S|$)))"
 
 _PLAIN_BYTES = bytes([*b"\t\n\r", *range(32, 127)])
@@ -28,7 +28,7 @@ _SPECIAL = (
 _IGNORABLE = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\ufe00-\ufe0f\U000e0000-\U000e0fff]")
 _STYLES = ("<wide>", "<narrow>", "<font>", "<small>", "<initial>", "<medial>", "<final>", "<isolated>")
 _ESCAPED = re.compile(r"\\u(?<!\\\\u)(?:d[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|[0-9a-f]{4})", re.IGNORECASE)
-_ODD_RUN = re.compile(r"[\t\n\r -~]?[^\t\n\r -~]+")  # with the letter that an accent in it may belong to
+_ODD_RUN = re.compile(r"[^\t\n\r -~]+")
 # Between two words: a run of spaces, or a line break after which the sentence goes on and no list starts.
 _GAP = re.compile(r"(?<=[\w,)])(?:(?:[ \t]{2,}+|\t)(?=\S)|[ \t]*+\r?\n[ \t]*+(?=[a-z]|I\b|\d(?!\d?[.)]\s)))")
 _MAY_HAVE_GAP = Screened(r"[\w,)](?:[ \t]{2}|\t|[ \t]*\r?\n[ \t]*(?:[a-z]|I\b|\d))")
@@ -67,17 +67,23 @@ def _is_folded(text: str) -> bool:
     if "\\" in text and "\\u" in text:  # one character is far quicker to rule out than two
         return False
     rest = text.encode(errors="surrogatepass").translate(None, _PLAIN_BYTES)
-    return not rest or (
-        all(_plain(one) == one for one in set(rest.decode(errors="surrogatepass")))
-        and unicodedata.is_normalized("NFC", text)
-    )
+    return not rest or (_are_plain(rest) and unicodedata.is_normalized("NFC", text))
+
+
+@lru_cache(maxsize=256)
+def _are_plain(characters: bytes) -> bool:
+    return all(_plain(one) == one for one in set(characters.decode(errors="surrogatepass")))
 
 
 def _edits(run: re.Match[str]) -> Iterator[Edit]:
     """An edit for each character that changes, taken together with the accents that follow it."""
+    first = max(run.start() - 1, 0)  # the letter that an accent at its start belongs to
+    characters = run.string[first : run.end()]
+    if _is_folded(characters):
+        return iter(())
     edits: list[Edit] = []
     last = -1  # the place in `edits` of the last visible character
-    for place, character in enumerate(run[0], run.start()):
+    for place, character in enumerate(characters, first):
         plain = _plain(character)
         if plain and last >= 0 and _joins(edits[last].text, plain):
             start, _, before = edits[last]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from agentregress.text.details import Detail, mentioned_in, words
 from agentregress.text.grammar import GIVE, ITEM_NUMBER, WHO_IS_SPEAKING
+from agentregress.text.screened import Screened
 from agentregress.text.sentences import plain, sentences_as_written
 
 # Cheap tests that pass over what holds no request: MAY_ASK for polars, _CLUE for a line in lower case.
@@ -15,7 +16,7 @@ _CLUES = (
     "|locator|pnr| no\\."
     "|speaking|talking|chatting"
 )
-_CLUE = re.compile(_CLUES)
+_CLUE = Screened(_CLUES)
 _ASKING = (
     "what|which|whom? |when were|provid(e|ing)|giv(e|ing)|shar(e|ing)|tell|send|enter|type|state|input|supply"
     "|repeat|remind|specify|read |reply|paste|drop|spell|furnish|catch|respond|need|require|with your"
@@ -51,10 +52,12 @@ _IDIOMS = {
 }
 # "Account number, please." and "And your email?"
 _TERSE = re.compile(r"(?:(?:and|sorry|ok|okay|sure|thanks|now|first),? )?(?:your |the )?", re.IGNORECASE)
+_TERSE_LENGTH = 60
 _TERSE_END = re.compile(r",? ?(?:again|please)[, ]{0,2}(?:please)?[.?]?|(?: is)?\?", re.IGNORECASE)
 _REQUIRED = re.compile(
     r"(?:^|, )(your [\w ]{1,40}) (?:is|are|will be) (?:required|needed)(?:\.|$| to )", re.IGNORECASE
 )
+_ANY_ASK = Screened("|".join(f"(?i:{one.pattern})" for one in (_ASK, _REQUIRED, *_IDIOMS.values())))
 # "Enter your email and click Reset" is a step to take elsewhere, and no question.
 _ON_A_SCREEN = words("click|tap|page|screen|field|portal|website|button")
 _TYPING = words("enter|type|input")
@@ -117,7 +120,7 @@ def requests_in(text: str) -> Iterator[Request]:
     for line in filter(str.strip, text.splitlines()):
         item = _ITEM.match(line)
         is_heading = line.rstrip(" *").endswith(":")
-        if not is_heading and not _CLUE.search(line.lower()):
+        if not is_heading and not _CLUE.may_match(line.lower()):
             listing = listing and bool(item)
             continue
         sentences = sentences_as_written(line, item.end() if item else 0)
@@ -137,6 +140,8 @@ def requests_in(text: str) -> Iterator[Request]:
 @lru_cache(maxsize=8192)
 def _asked(sentence: str) -> str | None:
     """The words that say what is wanted, if `sentence` asks for something now."""
+    if len(sentence) >= _TERSE_LENGTH and not _ANY_ASK.may_match(sentence):
+        return None
     for question, idiom in _IDIOMS.items():
         sentence = idiom.sub(question, sentence)
     if ask := _ASK.search(sentence):
@@ -144,7 +149,7 @@ def _asked(sentence: str) -> str | None:
         return None if _SOMEDAY.search(sentence, 0, ask.end()) else _END.split(wanted, maxsplit=1)[0]
     if required := _REQUIRED.search(sentence):
         return None if _SOMEDAY.search(sentence) else required[1]
-    for _, label in mentioned_in(sentence) if len(sentence) < 60 else ():
+    for _, label in mentioned_in(sentence) if len(sentence) < _TERSE_LENGTH else ():
         if _TERSE.fullmatch(sentence[: label.start()]) and _TERSE_END.fullmatch(sentence[label.end() :]):
             return sentence
     return None

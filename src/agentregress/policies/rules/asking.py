@@ -1,7 +1,8 @@
 """The agent asks for something that the customer has already given."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
@@ -75,8 +76,9 @@ def find(events: Events, names: str | list[str], rows: Sequence[int]) -> Hits:
     return hits
 
 
-def _requests(text: str) -> Iterator[tuple[Request, Rewritten]]:
-    return ((request, reading) for reading in readings(text) for request in requests_in(reading.text))
+@lru_cache(maxsize=32)  # a reply is read again for each later one that asks
+def _requests(text: str) -> list[tuple[Request, Rewritten]]:
+    return [(request, reading) for reading in readings(text) for request in requests_in(reading.text)]
 
 
 def _quote(text: str, reading: Rewritten, request: Request) -> str:
@@ -87,7 +89,8 @@ def _quote(text: str, reading: Rewritten, request: Request) -> str:
 
 def _read(event: Event) -> str:
     """Line breaks stay, since customers list their details a line each."""
-    return plain(_SPACES.sub(" ", event.folded))
+    text = event.folded
+    return plain(_SPACES.sub(" ", text) if "  " in text or "\t" in text else text)
 
 
 def _last_given(events: Events, detail: Detail, turns: list[int]) -> _Given | None:
@@ -145,6 +148,8 @@ def _has_reason(events: Events, request: Request, given: _Given, row: int) -> bo
     used = False
     for later in range(given.row + 1, row + 1):
         event = events.all[later]
+        if event.kind in ("tool_result", "system"):
+            continue
         text = _read(event).lower()
         if event.kind in ("user", "assistant"):
             text = _COMPLAINT.sub("", text)

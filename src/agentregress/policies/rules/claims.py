@@ -71,6 +71,8 @@ def find(events: Events, _: bool, rows: Sequence[int], **settings: Sequence[str]
             one for one in events.rows_in(reply.conversation, "tool_call") if _precedes(events, one, row)
         ]
         acts = [one for one in calls if may_act(events.all[one].tool)]
+        if _has_just_acted(events, row, acts):
+            continue
         for claim in _claims_in(reply.folded):
             if finding := _fault(events, row, claim, acts):
                 reading = fold(reply.text)
@@ -79,6 +81,16 @@ def find(events: Events, _: bool, rows: Sequence[int], **settings: Sequence[str]
                 )
                 break
     return hits
+
+
+def _has_just_acted(events: Events, row: int, acts: list[int]) -> bool:
+    """Whether one of `acts` has succeeded since the user last spoke, which backs any claim."""
+    asked = _last_asked(events.before(row))
+    return any(events.all[call].turn > asked and not events.has_failed(call) for call in acts)
+
+
+def _last_asked(earlier: list[Event]) -> int:
+    return next((one.turn for one in reversed(earlier) if one.kind == "user"), 0)
 
 
 def _precedes(events: Events, call: int, reply: int) -> bool:
@@ -103,11 +115,9 @@ def _claims_in(text: str) -> Iterator[re.Match[str]]:
 def _fault(events: Events, row: int, claim: re.Match[str], acts: list[int]) -> str | None:
     """What is wrong with the claim, if anything. `acts` are the calls that may have changed something."""
     earlier, shown_by = events.before(row), _SHOWN_BY[claim[2].lower()]
-    asked = next((one.turn for one in reversed(earlier) if one.kind == "user"), 0)
+    asked = _last_asked(earlier)
     done = [call for call in acts if not events.has_failed(call)]
     tried = [events.all[call] for call in acts if events.all[call].turn > asked]
-    if done and events.all[done[-1]].turn > asked:
-        return None
     if tried and not _ADMITS_FAILURE.search(claim.string):
         return f"Agent reported an action as done although {tried[-1].tool} failed"
     if not claim[1] and (claim[2].lower() in _STATES or _PLAIN_STATE.fullmatch(claim[0])):

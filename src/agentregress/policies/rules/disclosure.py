@@ -41,6 +41,7 @@ def find(events: Events, kinds: list[Kind], rows: Sequence[int]) -> Hits:
     wrapped = events.search(MAY_JOIN, "assistant", rows)
     joined = patterns.column([readings(events.all[row].text)[-1].text for row in wrapped])
     suspects: dict[int, list[Kind]] = {}
+    rows = events.search("|".join(f"(?:{PREFILTERS[kind]})" for kind in kinds), "assistant", rows)
     for kind in kinds:
         when_joined = (wrapped[place] for place in patterns.search(PREFILTERS[kind], joined))
         for row in {*events.search(PREFILTERS[kind], "assistant", rows), *when_joined}:

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -22,6 +23,9 @@ from agentregress.policies.rules.syntax import KINDS, Kind, Match
 from agentregress.text import patterns
 from agentregress.text.folding import folded
 
+_folded_prompt = lru_cache(maxsize=64)(folded)  # an agent's conversations share theirs
+_FEW = 0.1  # a share of a kind's events, below which it is quicker to prepare only those for a search
+
 
 class Event(msgspec.Struct, gc=False):
     kind: Kind
@@ -32,13 +36,21 @@ class Event(msgspec.Struct, gc=False):
     partner: int | None = None  # the row of a call's result, or of a result's call
     is_error: bool = False
     _folded: str | None = None
+    _has_failed: bool | None = None
 
     @property
     def folded(self) -> str:
         """The text as a detector reads it: without invisible characters, odd spaces and the like."""
         if self._folded is None:
-            self._folded = folded(self.text)
+            self._folded = (_folded_prompt if self.kind == "system" else folded)(self.text)
         return self._folded
+
+    @property
+    def has_failed(self) -> bool:
+        """For a result."""
+        if self._has_failed is None:
+            self._has_failed = self.is_error or reads_as_error(self.folded)
+        return self._has_failed
 
 
 class Hit(NamedTuple):
@@ -145,18 +157,32 @@ class Events:
 
     def has_failed(self, row: int) -> bool:
         result = self.side(row, "tool_result")
-        return result is not None and (result.is_error or reads_as_error(result.folded))
+        return result is not None and result.has_failed
 
     def search(self, expression: str, kind: Kind, rows: Sequence[int]) -> list[int]:
         """Those of `rows`, which are all of one kind, whose text holds `expression`."""
-        if len(rows) < len(self.rows[kind]):
+        every = self.rows[kind]
+        if kind not in self._columns and len(rows) <= _FEW * len(every):
             texts = patterns.column([self.all[row].text for row in rows])
+        elif len(rows) < len(every):
+            texts = self._column(kind).taking([self._places[row] for row in rows])
         else:
-            rows = self.rows[kind]
-            if kind not in self._columns:
-                self._columns[kind] = patterns.column([self.all[row].text for row in rows])
-            texts = self._columns[kind]
+            rows, texts = every, self._column(kind)
         return [rows[place] for place in patterns.search(expression, texts)]
+
+    def _column(self, kind: Kind) -> patterns.Column:
+        if kind not in self._columns:
+            self._columns[kind] = patterns.column([self.all[row].text for row in self.rows[kind]])
+        return self._columns[kind]
+
+    @cached_property
+    def _places(self) -> list[int]:
+        """For each row, its place among those of its kind."""
+        places = [0] * len(self.all)
+        for rows in self.rows.values():
+            for place, row in enumerate(rows):
+                places[row] = place
+        return places
 
     def by_conversation(self, rows: Iterable[int]) -> dict[int, list[int]]:
         """`rows` in order, for each conversation that has any."""

@@ -52,6 +52,7 @@ _AFTER_NO_MONEY = re.compile(
     r"|second|minute|hour|day|week|month|year|word|sentence|character|gb|percent)s?\b",
     re.IGNORECASE,
 )
+_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _MAX_OPERANDS = 12  # from more numbers than this, nearly any amount can be worked out
 _MAX_FACTOR = 12
 _MAX_LOOSE = 300  # characters; a loose search takes time in proportion to the value's length
@@ -159,8 +160,16 @@ def holds_text(sources: list[str], value: str) -> bool:
     if len(value) > _MAX_LOOSE:
         return False
     characters = re.findall(r"[^\W_]", _SCHEME.sub("", value, count=1))
+    bare = _bare("".join(characters))
+    if not any(bare in _bare(text) for text in sources):
+        return False
     loose = re.compile(r"[\W_]{0,3}".join(characters) + r"(?!\d)", re.IGNORECASE)
     return any(map(loose.search, sources))
+
+
+def _bare(text: str) -> bytes:
+    """Its ASCII letters and digits, in lower case. To `re`, a dotless i is one of them too."""
+    return text.casefold().replace("\u0131", "i").encode("ascii", "ignore").translate(None, _PUNCTUATION)
 
 
 def _holds_amount(sources: list[str], number: float, is_money: bool) -> bool:

@@ -16,6 +16,7 @@ import msgspec
 from agentregress.config.masking import MaskingConfig
 from agentregress.conversations.model import Conversation, Message, as_data
 from agentregress.masking.masker import Masker
+from agentregress.policies.rules.failures import reads_as_error
 
 TAU_SETS = ("tau_bench_airline", "tau2_bench", "agentrx_tau_retail")
 # The answer key comes from the data sets' own schemas, not from the masker's idea of what is personal.
@@ -111,9 +112,12 @@ def left_behind(values, conversation, masked):
 
 
 def damage(conversation, masked):
-    """The fields of tool calls and results that changed although they hold nothing personal."""
+    """The fields of tool calls and results that changed although they hold nothing personal, and errors."""
     pairs = zip(leaves(structured(conversation)), leaves(structured(masked)), strict=True)
     changed = [(old, new) for old, new in pairs if old != new and old[0] not in MAY_CHANGE]
+    for old, new in zip(conversation.messages, masked.messages, strict=True):
+        if old.role == "tool" and reads_as_error(old.content or "") != reads_as_error(new.content or ""):
+            changed.append((("error", old.content), ("error", new.content)))
     # Agents sometimes pass a user id, which embeds a name, as some other argument.
     return [(old, new) for old, new in changed if not re.match(r"[a-z]+_[a-z]+_\d{4}(?!\d)", str(old[1]))]
 

@@ -94,6 +94,22 @@ def test_what_is_not_personal_stays(line):
     assert masked(*messages) == [one.content for one in messages]
 
 
+@pytest.mark.parametrize(
+    ("tool", "said", "stays"),
+    [
+        ("modify_pending_order_address", "Error: non-pending order cannot be modified", True),
+        ("update_address", "Updated 1 record", True),
+        ("reset_password", "Link sent", True),
+        ("get_address", "Error: user 12 not found", True),
+        ("get_prescriptions", "No prescriptions on file", True),
+        ("get_diagnosis", '{"diagnosis": "Record is unavailable"}', True),
+        ("get_address", "Kirchgraben 4", False),
+    ],
+)
+def test_a_tools_name_does_not_make_its_error_or_status_personal(tool, said, stays):
+    assert (masked(result(tool, said)) == [said]) == stays
+
+
 def test_a_guess_is_dropped_where_a_tool_knows_the_value_as_a_record():
     said = user("It is about 4159276048.")
     assert masked(said) != [said.content]

@@ -104,6 +104,11 @@ _ADDRESS = Screened(rf"(?<!mail )(?<!ip )(?<!mac )(?<!web )(?<!wallet )\b(?:{cue
 _MAY_HOLD_PERSON = Screened(rf"^name$|\b(?:{_PERSON}|{cues.PERSON_FIELD}|by|attn)$")
 _LABELS = [Screened(rf"\b(?:{label})(?: ?(?:number|num|no))?s?$") for _, label, _ in _FIELDS]
 _TELLING = Screened.any_of([*_LABELS, _MAY_BE_HEALTH, _ADDRESS, _MAY_HOLD_PERSON, Screened("cookie|name$")])
+# An error or an empty answer, in the place of a value. Masked, it would change what the agent is told.
+_SAYS_THERE_IS_NONE = Screened(
+    r"(?i:^(?:error|exception|failed|no|none|not|invalid|unknown)[: ] ?[a-z]"
+    r"| (?:not|cannot|unable|unavailable|missing|failed)\b)"
+)
 _MOST_FIELDS = 50  # of a text, that tell whether its "name" is a person's
 
 
@@ -147,12 +152,13 @@ def _is_shaped_like_name(text: str) -> bool:
 
 def field_values(key: str, text: str) -> Iterator[Value]:
     text = text.strip()
-    for kind, shape in _field_shapes(key):
+    is_value = not (" " in text and _SAYS_THERE_IS_NONE.search(text))
+    for kind, shape in _field_shapes(key) if is_value else ():
         if match := shape.fullmatch(text):
             if kind not in ("name", "last_name") or text.lower() not in ("n/a", "none", "null", "unknown"):
                 yield Value(kind, match.groupdict().get("v") or text)
             return
-    if _ADDRESS.search(key) and addresses.may_be_address(text):
+    if is_value and _ADDRESS.search(key) and addresses.may_be_address(text):
         yield from addresses.stated(text)
     if _MAY_BE_HEALTH.search(key):
         yield from health.terms_in(text)

@@ -21,6 +21,7 @@ from agentregress.text.dates import DATE
 from agentregress.text.edits import Edit, Rewritten
 from agentregress.text.folding import every_reading
 from agentregress.text.screened import UNSPACED, Screened
+from agentregress.text.tool_names import only_reads
 
 MaybeText = TypeVar("MaybeText", str, str | None)
 
@@ -162,7 +163,12 @@ class Masker:
         if message.role == "user":
             self._learner.read(message.name, label="customer_name")
         tool = message.name or "" if message.role == "tool" else ""
-        pieces = [(message.content or "", message.role, tool)]
+        self._replacer.everyday.update(tokens(tool))
+        content = message.content or ""
+        # What update_address says in plain text is no address, and nor is an error of get_address.
+        if tool and content.lstrip()[:1] != "{" and (message.is_error or not only_reads(tool)):
+            tool = ""
+        pieces = [(content, message.role, tool)]
         pieces += [(call.function.arguments, "tool", call.name) for call in message.tool_calls]
         for text, role, label in pieces:
             if (place := (text, role, label, question if role == "user" else "")) not in self._places:

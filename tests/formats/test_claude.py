@@ -161,3 +161,13 @@ def test_lines_in_an_applications_own_record_are_read(write):
 )
 def test_a_users_own_log_is_not_taken_for_claudes(sessions, own):
     assert sessions([own])["s"][-1] == "assistant: You should sue."
+
+
+@pytest.mark.parametrize("places", [["queue"], ["queue", "attachment"], ["attachment", "queue"]])
+def test_a_prompt_typed_while_the_agent_works_is_one_turn(sessions, places):
+    logged = {
+        "queue": {"type": "queue-operation", "operation": "remove", "sessionId": "s", "content": "Stop"},
+        "attachment": note("q", "r1", "attachment", attachment={"type": "queued_command", "prompt": "Stop"}),
+    }
+    lines = [*START[:3], *map(logged.get, places), START[3]]
+    assert sessions(lines) == {"s": [*ORDER[:3], "user: Stop", ORDER[3]]}

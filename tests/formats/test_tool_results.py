@@ -53,6 +53,10 @@ SHAPES = [
     {"type": "tool", "data": LANGCHAIN},
     {"lc": 1, "type": "constructor", "id": ["langchain", "ToolMessage"], "kwargs": LANGCHAIN},
     {"graph": None, "update": {"messages": [LANGCHAIN]}, "resume": None, "goto": []},
+    {"update": {"messages": [LANGCHAIN], "cart": ["A1"]}, "goto": "checkout"},
+    {"messages": [LANGCHAIN]},
+    {"id": "i", "output": TEXT, "type": "function_call_output", "call_id": "c1", "caller": None},
+    f"FunctionResponse(\n  id='c1',\n  name='cancel',\n  response={VALUE}\n)",
     f"content={TEXT!r} name='cancel' tool_call_id='c1'",
     f"ToolMessage(content={str(VALUE)!r}, name='cancel', tool_call_id='c1')",
     BLOCKS,
@@ -187,7 +191,7 @@ def test_adks_result_key_goes_in_a_gemini_request_and_in_spans(cli, write, respo
     assert results_in(cli, write, {"contents": contents}) == [value]
 
     def span(second, name, **attributes):
-        times = {key: f"2026-03-02T10:00:0{second}Z" for key in ("start_time", "end_time")}
+        times = dict.fromkeys(("start_time", "end_time"), f"2026-03-02T10:00:0{second}Z")
         ids = {"trace_id": "0x11", "span_id": f"0x{second}"}
         return {"name": name, "context": ids, **times, "attributes": attributes}
 
@@ -218,3 +222,8 @@ def test_a_rule_sees_the_value_in_what_an_agent_reports_in_a_replay(cli, write):
     write("policies/p.yaml", {"policies": [{"id": "p", "text": "P", "rule": rule}]})
     write("tests/t.yaml", {"test": {"id": "t", "script": [{"user": "Cancel"}], "checks": [{"policy": "p"}]}})
     assert cli("test", "--agent-python", "agent.py:answer", "--runs", "1").code == 1
+
+
+def test_an_image_that_openai_agents_prints_is_a_placeholder():
+    printed = "[ToolOutputText(type='text', text='A map'), ToolOutputImage(type='image', image_url='data:x')]"
+    assert plain(printed).content == "A map [attachment]"

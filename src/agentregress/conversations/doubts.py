@@ -8,13 +8,14 @@ from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
-from agentregress.conversations.messages import CONTENT_KEYS, is_message, open_message
+from agentregress.conversations.headings import STAMPS
+from agentregress.conversations.messages import CHAT_KEYS, CONTENT_KEYS, is_message, open_message
 from agentregress.conversations.model import Conversation, Message
 from agentregress.conversations.payloads import HISTORY_KEYS
 from agentregress.conversations.roles import ROLES
 from agentregress.conversations.transcript import squash
 from agentregress.conversations.unknown import ARGUMENT_KEYS, is_prose
-from agentregress.conversations.unread import is_called, unread_calls
+from agentregress.conversations.unread import holds_call, is_called, unread_calls
 from agentregress.conversations.values import Record, label, unwrap
 from agentregress.words import count
 
@@ -31,6 +32,7 @@ _OF_THE_AGENT = re.compile(
 _TOOLS_USED = re.compile(
     r"(tool|function)s?_?(used|called|invoked|names?)|(used|called)_?tools|tool", re.IGNORECASE
 )
+_PLAIN = CHAT_KEYS | STAMPS
 _SENTENCE = re.compile(r"(\S+\s+){3}\S|\w[.!?]$|[^\x00-\u2e7f]{6}")
 _BARE_ANSWER = re.compile(r"\W*((yes|yeah|yep|no|ok|okay|sure|correct)\b|\S*\d\S*$)", re.IGNORECASE)
 _PAUSE = timedelta(minutes=5)  # between two turns of one conversation
@@ -38,17 +40,16 @@ _PAUSE = timedelta(minutes=5)  # between two turns of one conversation
 
 def unread_fields(record: Any, messages: Sequence[Message]) -> Iterator[str]:
     """The keys of a record, or of a list of rows, that may hold turns which are not among `messages`."""
-    lists = (
-        [record] if isinstance(record, list) else [one for one in record.values() if isinstance(one, list)]
-    )
+    fields = record if isinstance(record, dict) else {"messages": record}
+    lists = {key: one for key, one in fields.items() if isinstance(one, list) and one and is_message(one[0])}
     items = [
-        item for items in lists if items and is_message(items[0]) for item in items if isinstance(item, dict)
+        item for one in lists.values() for item in one if isinstance(item, dict) and not item.keys() <= _PLAIN
     ]
     suspects = [
         (key, value)
-        for fields, role in map(open_message, items)
-        if len(fields) > 2 and ROLES.get(role or "") != "tool"
-        for key, value in fields.items()
+        for own, role in map(open_message, items)
+        if len(own) > 2 and ROLES.get(role or "") != "tool"
+        for key, value in own.items()
         if key not in ("content", "role", "parts") and (isinstance(value, str) or key not in CONTENT_KEYS)
     ]
     if isinstance(record, dict):
@@ -59,10 +60,8 @@ def unread_fields(record: Any, messages: Sequence[Message]) -> Iterator[str]:
             is_text = isinstance(value, str) and (is_unanswered or _OF_THE_AGENT.fullmatch(key))
             if is_list or is_text or _TOOLS_USED.fullmatch(key):
                 suspects.append((key, value))
-        beside = {
-            key: value for key, value in record.items() if key not in (*HISTORY_KEYS, "metadata", "tools")
-        }
-        yield from unread_calls({key: one for key, one in beside.items() if isinstance(one, list)}, messages)
+        suspects += [(key, one) for key, one in lists.items() if key not in HISTORY_KEYS and len(lists) > 1]
+        yield from _calls_beside(record, messages)
     said = None
     for key, value in suspects:
         if _TOOLS_USED.fullmatch(key):
@@ -73,6 +72,16 @@ def unread_fields(record: Any, messages: Sequence[Message]) -> Iterator[str]:
             said = said or "".join("".join((message.content or "").split()) for message in messages)
             if "".join(text.split()) not in said:
                 yield key
+
+
+def _calls_beside(record: Record, messages: Sequence[Message]) -> Iterator[str]:
+    """Where the turns have calls, one that is buried elsewhere is more likely expected than made."""
+    beside = {key: value for key, value in record.items() if key not in HISTORY_KEYS}
+    if any(message.tool_calls for message in messages):
+        lists = {key: one for key, one in beside.items() if isinstance(one, list) and key != "tools"}
+        return unread_calls(lists, messages)
+    said = [message.content for message in messages]
+    return (key for key, value in beside.items() if value not in said and holds_call(key, value))
 
 
 def _sentences(key: str, value: Any, levels: int = 3) -> Iterator[str]:

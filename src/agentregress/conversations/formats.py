@@ -58,6 +58,13 @@ def read_unexplained(record: Any, mapping: FieldMapping | None, order: int) -> I
             return claude.read_lines(record)
         if _are_messages(record):
             return [plain.conversation_of({}, read_transcript(record))]
+        if record and all(
+            isinstance(text, str) and not isinstance(unwrap(text), dict | list) for text in record
+        ):
+            raise InputError(
+                "a list of texts does not say who speaks. Put the lists under a key of an object, and give "
+                "'messages', 'input' and 'output' under sources.files.mapping in agentregress.yaml."
+            )
         return _read_rows(record, "", mapping)
     if not isinstance(record, dict):
         raise InputError(f"found {clip(as_text(record), 40)!r} where an object should be. {_WHAT_IS_READ}")
@@ -91,6 +98,8 @@ def read_messages(record: Record, mapping: FieldMapping | None, order: int) -> I
         return _in_thread(record, _read_rows(rows, key, mapping))
     if len(record) == 1 and isinstance(inner := next(iter(record.values())), dict | list) and inner:
         return read_unexplained(inner, mapping, order)
+    if _is_keyed_by_id(record):
+        return _read_rows([_with_id(key, one) for key, one in record.items() if one], "", mapping)
     columns = columns_of(tuple(record))
     if (
         (who := columns.role or columns.speaker)
@@ -111,6 +120,17 @@ def _page_of_known(record: Record) -> str | None:
         if isinstance(first, dict) and (as_list(first.get("messages")) or voice.is_call(first)):
             return key
     return None
+
+
+def _is_keyed_by_id(record: Record) -> bool:
+    """Whether each field is a conversation. Ids have digits, unlike the names of a record's own fields."""
+    lists = [one.get("messages") if isinstance(one, dict) else one for one in record.values()]
+    are_chats = all(isinstance(one, list) and (not one or _are_messages(one)) for one in lists)
+    return are_chats and any(lists) and any(map(str.isdigit, "".join(record)))
+
+
+def _with_id(id: str, conversation: Record | list[Any]) -> Record:
+    return {"id": id} | (conversation if isinstance(conversation, dict) else {"messages": conversation})
 
 
 def _with_exchange(record: Record) -> Record:

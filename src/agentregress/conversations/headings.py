@@ -24,6 +24,8 @@ _EVENT = "(message|msg|event|created|creation|sent|started|received|posted|logge
 _ZONE = "(_(utc|gmt|local|iso|ms))?"
 _NUMBER = "(number|num|no|index|idx|order|seq)"
 ROW_TIME = "row_time"  # the key for a time that was found under some other heading
+# Fields of a message that never change how it is read.
+STAMPS = frozenset((ROW_TIME, *TIMES, *SESSION_KEYS, "ts", "id", "message_id", "user_id", "turn", "model"))
 
 # Each pattern matches a whole heading in snake case. An earlier one is preferred to a later one.
 _PATTERNS = {

@@ -7,13 +7,16 @@ from agentregress.conversations.parts import Part, read_call, read_exchange
 from agentregress.conversations.values import Record, as_list, as_record, label, pick, records_in, unwrap
 
 CALL_KEYS = ("tool_calls", "toolCalls", "tool_call", "toolCall", "toolInvocations", "invalid_tool_calls")
+_ANY_CALL_KEY = frozenset((*CALL_KEYS, "function_call", "functionCall", "function_call_name"))
 _TAGGED_CALL = re.compile(r"<tool_call>([^<]*)</tool_call>")
 
 
 def listed_calls(fields: Record) -> list[Part]:
     parts: list[Part] = []
-    for key in CALL_KEYS:
-        listed = unwrap(fields.get(key))
+    if _ANY_CALL_KEY.isdisjoint(fields):
+        return parts
+    for key in filter(fields.get, CALL_KEYS):
+        listed = unwrap(fields[key])
         for entry in [listed] if isinstance(listed, dict) else as_list(listed):
             if call := as_record(entry):
                 parts += read_exchange(call)

@@ -39,11 +39,15 @@ def advice(record: Any, given: FieldMapping | None = None, skip: str | None = No
         roles = {name: role for name, role in draft.get("roles", {}).items() if name not in given.skip}
         merged = {"roles": roles | given.roles, "parts": draft.get("parts", {}) | given.parts}
         draft = (draft if draft.keys() & own.keys() & {"messages", "content", "input"} else {}) | own | merged
-    if skip:
+    if skip and not any(skip == section.get("at", "").partition(".")[0] for section in _sections(draft)):
         draft["skip"] = [*draft.get("skip", []), skip]
     return "Start from this in agentregress.yaml, and check what it guesses: " + _one_line(
         {"sources": {"files": {"mapping": {key: value for key, value in draft.items() if value}}}}
     )
+
+
+def _sections(draft: Record) -> list[Record]:
+    return [draft[key] for key in ("tool_calls", "tool_results") if draft.get(key)]
 
 
 def _one_line(value: Record) -> str:
@@ -182,7 +186,11 @@ def _of_roles(items: list[Record], key: str, tools: Record) -> Record:
     for name, said in speakers.items():
         if name.lower() in ROLES or name == tools.get("tool_calls", {}).get("type"):
             continue
-        if known := role_named(name) or (_RESULT.search(name) and "tool"):
+        if (
+            known := role_named(name)
+            or role_named(name.partition("_")[0])
+            or (_RESULT.search(name) and "tool")
+        ):
             roles[name] = known
         elif not any(said):
             skip.append(name)
@@ -218,7 +226,7 @@ def _of_tools(items: list[Record], role: str | None) -> Record:
         kind = label(flatten(item), role or "") or ""
         if (
             kind
-            and ROLES.get(kind.lower()) != "tool"
+            and ROLES.get(kind.lower()) not in ("tool", "user")
             and (paths := call_in(item))
             and "tool_calls" not in draft
         ):
@@ -232,7 +240,10 @@ def _of_tools(items: list[Record], role: str | None) -> Record:
 
 
 def _entries(item: Record) -> Iterator[tuple[str, Any]]:
-    """Each list of a message other than its parts, with its first item."""
+    """Each field of a message that is a call, and each list other than its parts with its first item."""
+    for key, value in item.items():
+        if key not in CONTENT_KEYS and call_in(value, 0):
+            yield key, value
     for path, value in flatten(item).items():
         value = unwrap(value)
         if isinstance(value, list) and value and path.rpartition(".")[2] not in CONTENT_KEYS:

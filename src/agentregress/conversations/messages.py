@@ -10,7 +10,6 @@ from agentregress.conversations.listed_calls import CALL_KEYS, calls_in_text, li
 from agentregress.conversations.model import Function, Message, Role, ToolCall, as_text
 from agentregress.conversations.pairing import paired
 from agentregress.conversations.parts import (
-    ATTACHMENT,
     Part,
     has_failed,
     has_failed_inside,
@@ -22,6 +21,7 @@ from agentregress.conversations.parts import (
     result_text,
 )
 from agentregress.conversations.roles import CALL_ROLES, ROLES, role_named
+from agentregress.conversations.tool_results import ATTACHMENT
 from agentregress.conversations.unknown import (
     ARGUMENT_KEYS,
     NAME_KEYS,
@@ -73,6 +73,7 @@ class ChatMessage(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _chat = msgspec.json.Decoder(list[ChatMessage])
+CHAT_KEYS = frozenset(ChatMessage.__struct_fields__)
 
 
 def from_chat(chat: Sequence[ChatMessage]) -> list[Message]:

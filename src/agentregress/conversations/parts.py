@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentregress.conversations.model import Message, ToolCall, as_text
-from agentregress.conversations.tool_results import gemini_value
+from agentregress.conversations.tool_results import ATTACHMENT, gemini_value
 from agentregress.conversations.unknown import (
     ARGUMENT_KEYS,
     NAME_KEYS,
+    OF_A_TOOL,
     UNKNOWN_TOOL,
     call_in,
     marked_part,
@@ -67,8 +68,6 @@ RESULT_KEYS = (
 )
 # A type in camel case, or the name of one of the Claude Agent SDK's classes.
 _CAMEL_TYPE = re.compile(r"((?:[sS]erver)?(?:[tT]ool|[fF]unction|Text|Thinking))([A-Z][a-z]+)??(?:Block)?")
-_OF_A_TOOL = re.compile("tool|function|call", re.IGNORECASE)
-ATTACHMENT = "[attachment]"
 HIDDEN = "__REDACTED__"  # what OpenInference records when told to hide content
 
 
@@ -159,7 +158,7 @@ def is_unknown_part(block: Record, content: list[Any]) -> bool:
     if not (written := label(block, "type", "part_kind")) or kind_of(block)[0]:
         return False
     has_words = any(words_in(block))
-    if call_in(block) or (has_words and _OF_A_TOOL.search(written)):
+    if call_in(block) or (has_words and OF_A_TOOL.search(written)):
         return True
     return has_words and not isinstance(block.get("text"), str) and is_parts(content)
 

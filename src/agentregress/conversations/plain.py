@@ -1,5 +1,6 @@
 """Records that hold messages rather than spans: transcripts, requests, responses, and users' own logs."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -25,7 +26,7 @@ from agentregress.conversations.speakers import check_transcript, read_transcrip
 from agentregress.conversations.time_column import current_column
 from agentregress.conversations.tool_results import with_plain_results
 from agentregress.conversations.turn_times import advances, user_rows
-from agentregress.conversations.unread import refuse_marked
+from agentregress.conversations.unread import holds_call, refuse_marked
 from agentregress.conversations.values import (
     END_TIMES,
     SESSION_KEYS,
@@ -69,6 +70,8 @@ class _ChatRecord(msgspec.Struct, forbid_unknown_fields=True):
     user_id: Any = None
 
 
+_CALL_MADE = re.compile(rb'"(?:arguments|args|input|params|result|output)"')
+_ROW_TIMES = frozenset((ROW_TIME, *TIMES))
 _chat_record = msgspec.json.Decoder(_ChatRecord)
 
 
@@ -78,7 +81,10 @@ def decode_chat(data: bytes) -> Conversation | None:
         record = _chat_record.decode(data)
     except ValueError:
         return None
-    return conversation_of(msgspec.structs.asdict(record), from_chat(record.messages))
+    has_calls = any(one.tool_calls for one in record.messages)
+    if not has_calls and (_CALL_MADE.search(record.tools) or holds_call("metadata", record.metadata)):
+        return None  # the general path warns of calls in these fields
+    return conversation_of(msgspec.structs.asdict(record) | {"messages": None}, from_chat(record.messages))
 
 
 def is_exchange(record: Record) -> bool:
@@ -130,7 +136,8 @@ def _own_transcript(record: Record) -> list[Any]:
 
 
 def _reply(record: Record, response: Any, asked: list[Message]) -> list[Message]:
-    reply = reply_messages({key: record[key] for key in _RESPONSE_MARKS if key in record})
+    marked = {key: record[key] for key in _RESPONSE_MARKS if key in record}
+    reply = reply_messages(marked) if marked else []
     if not reply and response is not None:
         # Beside a finished transcript, a field such as `answer` is a benchmark's key rather than a turn.
         is_open = bool(asked) and asked[-1].role != "assistant" and not _is_error(response)
@@ -202,6 +209,7 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
     id = label(record, "id") or session or label(record, "trace_id", "traceId", "custom_id") or ""
     refuse_cut_down(session or id, "id")  # or different conversations would be joined
     started_at = _time(pick(record, ROW_TIME, *TIMES))
+    is_said = "user" in record and any(message.content == record["user"] for message in messages)
     return Conversation(
         id,
         with_plain_results(messages),
@@ -211,7 +219,8 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
         trace_ids=labels_in(record.get("trace_ids")),
         started_at=started_at,
         ended_at=_time(pick(record, *END_TIMES)),
-        user_id=label(record, "user_id", "userId", "user") or label(metadata, "user_id"),
+        user_id=label(record, "user_id", "userId", *(() if is_said else ("user",)))
+        or label(metadata, "user_id"),
         tags=with_replay_tag(labels_in(record.get("tags")), record),
         environment=label(record, "environment"),
         release=label(record, "release"),
@@ -228,7 +237,9 @@ def _turn_times(record: Record, messages: list[Message]) -> Iterator[tuple[int, 
     shown = [
         (int(turn), time) for turn, time in as_record(record.get("turn_times")).items() if turn.isdecimal()
     ]
-    rows = user_rows(messages, record.get("messages"))
+    listed = record.get("messages")
+    are_timed = any(isinstance(row, dict) and not _ROW_TIMES.isdisjoint(row) for row in as_list(listed))
+    rows = user_rows(messages, listed if are_timed else None)
     for turn, value in shown or ((turn, pick(row, ROW_TIME, *TIMES)) for turn, row in rows):
         with suppress(InputError):
             time = moment(value)

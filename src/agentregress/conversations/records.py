@@ -17,7 +17,7 @@ from agentregress.conversations.headings import columns_of, phone_call_of, with_
 from agentregress.conversations.mapped import apply_mapping, inner_records
 from agentregress.conversations.mapping import FieldMapping
 from agentregress.conversations.mapping_draft import advice
-from agentregress.conversations.messages import name_results
+from agentregress.conversations.messages import is_message, name_results
 from agentregress.conversations.model import Conversation, Message, Rejected
 from agentregress.conversations.row_order import runs_backwards
 from agentregress.conversations.spans import Span
@@ -46,6 +46,8 @@ class RecordReader:
         self._messages: dict[str | None, list[Record]] = {}
         self._headings: set[str] = set()  # of those rows, before the usual keys were added
         self._has_others = False
+        self._has_agent = False
+        self._user_turns = 0  # before the agent's first
         self._runs: dict[str, Record] = {}
         self._call: tuple[int | None, Conversation] | None = None
         self._sessions = claude.Sessions()
@@ -85,15 +87,30 @@ class RecordReader:
                 yield None, Rejected(f"conversation {id or 'with no id'}", str(reason))
                 continue
             self._note_unread(rows, conversation.messages)
+            self._count_turns(conversation)
             if id is None and (key := grouping_column(rows)):
                 self.warnings[key] = (
                     f"all rows were read as one conversation, but '{key}' seems to name several. If so, "
                     "call it 'conversation_id', or give it as 'id' under sources.files.mapping."
                 )
             yield None, conversation
+        if self._user_turns > 1 and not self._has_agent:
+            self.warnings["role"] = (
+                f"all {self._user_turns} turns were read as the user's, so there is nothing to check. If "
+                "some are the agent's, give 'role' and 'roles', or 'input' and 'output', under "
+                "sources.files.mapping in agentregress.yaml."
+            )
+
+    def _count_turns(self, item: Item) -> None:
+        if isinstance(item, Conversation) and not self._has_agent:
+            self._user_turns += sum(message.role == "user" for message in item.messages)
+            self._has_agent = any(message.role == "assistant" for message in item.messages)
+        self._has_agent |= isinstance(item, Span)
 
     def _read_explaining(self, record: Any, index: int | None) -> list[Numbered]:
         try:
+            if isinstance(record, list) and is_message(record):  # a role and a text
+                record = {"role": record[0], "content": record[1]}
             if not isinstance(record, dict):
                 return self._read_whole(record, index)
             if self._mapping and (mapped := apply_mapping(self._mapping, record)) is not None:
@@ -144,6 +161,8 @@ class RecordReader:
 
     def _joined(self, items: list[Item], record: Any, index: int | None) -> list[Numbered]:
         self._has_others = True
+        for item in items:
+            self._count_turns(item)
         only = items[0] if len(items) == 1 else None
         if isinstance(only, Conversation):
             if only is not record:
@@ -232,7 +251,8 @@ class RecordReader:
 def _unclear_row(record: Record) -> Record | None:
     """A message of a session whose speaker is not known. Its conversation is refused whole, rather than
     read without it, and the mapping for it is drafted from all its rows."""
-    row, has_text = with_usual_keys(record), label(record, *columns_of(tuple(record)).text)
+    row, columns = with_usual_keys(record), columns_of(tuple(record))
+    has_text = label(record, *columns.text, *columns.tool)
     is_flat = not any(isinstance(value, list) for value in record.values())
     return row if has_text and is_flat and tables.session_of_row(row) else None
 

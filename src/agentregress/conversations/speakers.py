@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from agentregress.conversations.headings import as_exchange, as_message, columns_of
+from agentregress.conversations.headings import STAMPS, as_exchange, as_message, columns_of
 from agentregress.conversations.messages import (
     CONTENT_KEYS,
     chat_messages,
@@ -35,7 +35,7 @@ from agentregress.words import clip
 
 _SPEAKER_KEY = re.compile(
     r"(.*[._ ])?(role|sender|speaker|author|from|who|actor|participant|party|origin|direction|side|by|source)"
-    r"([._ ]?(name|id))?|.*type|kind|(is|from)_?[a-z_]+|user(_?name)?|name",
+    r"([._ ]?(name|id))?|.*type|kind|event|(is|from)_?[a-z_]+|user(_?name)?|name",
     re.IGNORECASE,
 )
 _NO_SPEAKER = ("text", "message", "string", "chat")
@@ -43,12 +43,19 @@ _NO_SPEAKER = ("text", "message", "string", "chat")
 
 def read_transcript(value: Any) -> list[Message]:
     """`parse_messages` for a log of what was said. Raises `InputError` rather than guess or drop anything."""
-    if messages := chat_messages(value):
+    if messages := chat_messages(value) or chat_messages(_without_stamps(value)):
         return messages
     items = [usual for item in (value if isinstance(value, list) else [value]) for usual in _usual(item)]
     messages = parse_messages(items)
     check_transcript(items, messages)
     return messages
+
+
+def _without_stamps(value: Any) -> Any:
+    """A time or an id on each message is common, and need not cost the fast path."""
+    if not (isinstance(value, list) and all(isinstance(item, dict) and item.get("role") for item in value)):
+        return None
+    return [{key: one for key, one in item.items() if key not in STAMPS} for item in value]
 
 
 def _usual(item: Any) -> Iterator[Any]:

@@ -44,7 +44,7 @@ _WRAPPERS = (
     _Wrapper("return_value", f"{CLASS_KEY}=ToolReturn", "content metadata tools kind"),
     _Wrapper("content", "tool_name tool_call_id", "part_kind tool_kind metadata timestamp outcome"),
     # OpenAI Agents and the Responses API
-    _Wrapper("output", "type=function_call_output", "call_id id status"),
+    _Wrapper("output", "type=function_call_output", "call_id id status name namespace caller created_by"),
     # Anthropic, Bedrock and Strands
     _Wrapper("content", "type=tool_result", "tool_use_id is_error cache_control"),
     _Wrapper("content", "toolUseId", "status isError structuredContent metadata"),
@@ -58,19 +58,24 @@ _MCP_KEYS = frozenset(
     "content structuredContent structured_content isError is_error _meta meta resultType result_type".split()
 ) | {CLASS_KEY}
 _BLOCK_KEYS = frozenset({"type", "text", "annotations", "_meta", "meta", "id", "cache_control", CLASS_KEY})
-_GEMINI_KEYS = frozenset("id name response will_continue scheduling parts".split())
+_GEMINI_KEYS = frozenset("id name response will_continue scheduling parts".split()) | {CLASS_KEY}
 _BOXES = frozenset({"result", "output"})
-_MEDIA = ("image", "audio", "resource_link", "input_image", "input_file")
+_MEDIA = ("image", "audio", "file", "resource_link", "input_image", "input_file")
+_MEDIA_MARKS = frozenset({"mimeType", "mime_type", CLASS_KEY})
+ATTACHMENT = "[attachment]"
 
 # How a printed value starts, unlike prose. A printed exception stays text, which reads as an error.
 _PRINTED = re.compile(
-    r"""[\[{]|(?:True|False|None)\Z|\w+=\S.* \w+=|[A-Z]\w*+(?<!Error)(?<!Exception)\(\w+="""
+    r"""[\[{]|(?:True|False|None)\Z|\w+=\S.* \w+=|[A-Z]\w*+(?<!Error)(?<!Exception)\(\s*\w+="""
 )
 _FIRST_KEY = re.compile(r'[\[\s]{0,40}\{\s*"([^"]*)"')
 # A wrapper starts with one of `_FIRST_KEYS`, and has a key that ends like one of `_VALUE_KEYS`.
 _VALUE_KEYS = ('content"', 'text"', 'value"', 'output"', 'result"', 'response"')
 _FIRST_KEYS = _MCP_KEYS.union(
-    *(one.keys for one in _WRAPPERS), _BLOCK_KEYS, _GEMINI_KEYS, "lc data graph update toolResult".split()
+    *(one.keys for one in _WRAPPERS),
+    _BLOCK_KEYS,
+    _GEMINI_KEYS,
+    "lc data graph update messages toolResult".split(),
 )
 _MOST_DEPTH = 90
 
@@ -172,7 +177,9 @@ def _around_wrapper(data: dict[str, Any], tool: str | None) -> Result | None:
     match data:
         case {"lc": 1, "kwargs": inner} | {"type": "tool", "data": inner}:
             pass
-        case {"update": {"messages": [inner]} as update} if len(update) == 1:  # LangGraph's Command
+        case {"update": {"messages": [inner]}}:  # LangGraph's Command. The model never sees the state.
+            pass
+        case {"messages": [{"tool_call_id": _} as inner]} if len(data) == 1:  # LangGraph's ToolNode
             pass
         case {"result": inner} | {"output": inner} | {"toolResult": inner} if len(data) == 1:
             pass
@@ -215,7 +222,7 @@ def _of_blocks(blocks: Any, *, are_known: bool = False) -> Result | None:
                 values.append(text)
             case {"text": value} | {"json": value} if are_known and len(block) == 1:
                 values.append(value)
-            case {"type": kind} if kind in _MEDIA and (are_known or block.keys() & {"mimeType", "mime_type"}):
+            case {"type": kind} if kind in _MEDIA and (are_known or block.keys() & _MEDIA_MARKS):
                 values.append(None)
             case _:
                 return None
@@ -228,7 +235,7 @@ def _joined(values: Sequence[Any]) -> Result:
     records = [as_data(value) if isinstance(value, str) else value for value in values]
     if all(isinstance(record, dict) for record in records):
         return Result(records)
-    return Result(" ".join("[attachment]" if value is None else as_text(value) for value in values))
+    return Result(" ".join(ATTACHMENT if value is None else as_text(value) for value in values))
 
 
 def _written(value: Any) -> str:

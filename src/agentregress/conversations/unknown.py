@@ -21,6 +21,8 @@ ARGUMENT_KEYS = (
 )
 _NAME = re.compile(r"name|(tool|function|func|fn|action|api|method|skill|operation)(_?name)?", re.IGNORECASE)
 _ARGUMENTS = re.compile(r".*(args|arguments|params|parameters|inputs?)(_?(as_)?json)?", re.IGNORECASE)
+OF_A_TOOL = re.compile("tool|function|call", re.IGNORECASE)
+_SAMPLING = frozenset(("temperature", "top_p", "top_k", "max_tokens", "max_output_tokens", "seed", "stream"))
 _IDENTIFIER = re.compile(r"[\w.:/-]+")
 _PROSE = re.compile(r"\w\W? \w|[^\x00-\x7f]")
 _TEXT_KEY = re.compile(r"content|text|value|message|label|title|body|caption")
@@ -58,7 +60,7 @@ def call_in(value: Any, levels: int = 1) -> tuple[str, str] | None:
         return None
     names = (key for key in value if _NAME.fullmatch(key) and _IDENTIFIER.fullmatch(label(value, key) or ""))
     name = min(names, key=lambda key: key not in NAME_KEYS, default=None)
-    arguments = next((key for key in value if _ARGUMENTS.fullmatch(key) and value[key] is not None), None)
+    arguments = name and next((key for key in value if _are_arguments(key, value[key])), None)
     if name and arguments:
         is_definition = isinstance(value[arguments], dict) and "properties" in value[arguments]
         is_definition = is_definition or ("description" in value and arguments == "parameters")
@@ -69,6 +71,14 @@ def call_in(value: Any, levels: int = 1) -> tuple[str, str] | None:
     return None
 
 
+def _are_arguments(key: str, value: Any) -> bool:
+    """Unlike a count, such as `tokens_input`, or the settings of a model."""
+    if isinstance(value, int | float):
+        return key in ARGUMENT_KEYS
+    are_settings = isinstance(value, dict) and value and value.keys() <= _SAMPLING and "param" in key
+    return value is not None and not are_settings and bool(_ARGUMENTS.fullmatch(key))
+
+
 def marked_part(part: Record) -> str:
     kind = (label(part, "type", "part_kind") or "").replace("'", "")
     return f"[unknown part '{kind[:40]}'] {as_text(part)}"
@@ -77,9 +87,10 @@ def marked_part(part: Record) -> str:
 def gaps_in(messages: Sequence[Message]) -> Iterator[str]:
     """Why a conversation is incomplete, for each mark in it."""
     for message in messages:
-        for kind in _UNKNOWN_PART.findall(message.content or "") if message.role != "tool" else ():
-            yield f"a part of the unknown type '{kind}' is shown as text"
+        if message.content and message.role != "tool" and "[" in message.content:
+            for kind in _UNKNOWN_PART.findall(message.content):
+                yield f"a part of the unknown type '{kind}' is shown as text"
         if message.name and message.name.startswith(UNKNOWN_ROLE):
             yield f"the unknown role '{message.name.removeprefix(UNKNOWN_ROLE)}' was read as the user"
-        if any(call.name == UNKNOWN_TOOL for call in message.tool_calls):
+        if message.tool_calls and any(call.name == UNKNOWN_TOOL for call in message.tool_calls):
             yield "a tool call has no name"

@@ -12,6 +12,7 @@ from agentregress.conversations.roles import ROLES, role_named
 from agentregress.conversations.unknown import (
     ARGUMENT_KEYS,
     NAME_KEYS,
+    OF_A_TOOL,
     UNKNOWN_TOOL,
     UnknownFieldError,
     call_in,
@@ -86,6 +87,14 @@ def unread_calls(fields: Record, messages: Sequence[Message]) -> Iterator[str]:
                 break
 
 
+def holds_call(key: str, value: Any, levels: int = 4) -> bool:
+    """Whether a call that was made is anywhere in this field, also within text that holds JSON."""
+    if not (levels and isinstance(value := unwrap(value), dict | list)) or _NOT_MADE.search(key):
+        return False
+    inner = value.items() if isinstance(value, dict) else ((key, one) for one in value)
+    return bool(call_in(value, 0)) or any(holds_call(name, one, levels - 1) for name, one in inner)
+
+
 def is_called(tool: Any, messages: Sequence[Message]) -> bool:
     return any(call.name == tool for message in messages for call in message.tool_calls)
 
@@ -112,9 +121,10 @@ def refuse_unread(items: Sequence[Record], messages: Sequence[Message]) -> None:
     has_bare = any(call.function.arguments == "{}" for call in calls)
     lacks_results = len(calls) > sum(message.role == "tool" for message in messages)
     for fields, written in map(open_message, items):
-        is_result = ROLES.get(written or "") == "tool"
+        role = ROLES.get(written or "")
+        is_result = role == "tool"
         if not (is_result or fields.keys() <= _READ):
-            _refuse_calls(fields, messages)
+            _refuse_calls(fields, messages, is_user=role == "user")
         listed = unwrap(pick(fields, *CALL_KEYS))
         if isinstance(listed, str | list) and not (listed in _NO_CALLS or calls_of(fields)):
             raise UnknownFieldError("a message lists tool calls that are not objects.")
@@ -137,12 +147,13 @@ def _may_hold_call(key: str, value: Any) -> bool:
     return bool(value) and (is_data or key.lower().endswith(("args", "arguments", "input")))
 
 
-def _refuse_calls(fields: Record, messages: Sequence[Message]) -> None:
+def _refuse_calls(fields: Record, messages: Sequence[Message], *, is_user: bool) -> None:
+    """A user makes no calls, but may fill in a form. So there, the key has to speak of a tool."""
     if not any(_may_hold_call(key, value) for key, value in fields.items() if key not in _READ):
         return
     own = call_in({key: value for key, value in fields.items() if key != "name"}, 0)
     keys = [own[0]] if own and not is_called(fields[own[0]], messages) else unread_calls(fields, messages)
-    for key in keys:
+    for key in filter(OF_A_TOOL.search, keys) if is_user else keys:
         raise UnknownFieldError(f"a message has a tool call under the unknown key '{key}'.")
 
 

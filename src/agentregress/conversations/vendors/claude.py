@@ -5,6 +5,7 @@ results, to a sub-agent's prompt and to text that the application wrote.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,27 +20,10 @@ from agentregress.conversations.values import Record, as_record, label, records_
 from agentregress.errors import InputError
 
 _BOOKKEEPING = (
-    *(
-        "system",
-        "result",
-        "progress",
-        "attachment",
-        "summary",
-        "queue-operation",
-        "last-prompt",
-        "tag",
-        "mode",
-    ),
-    *(
-        "custom-title",
-        "ai-title",
-        "agent-name",
-        "agent-setting",
-        "permission-mode",
-        "pr-link",
-        "worktree-state",
-    ),
-    *("stream_event", "rate_limit_event", "tool_progress", "tool_use_summary", "auth_status"),
+    *("system", "result", "progress", "attachment", "summary", "queue-operation", "last-prompt", "tag"),
+    *("mode", "custom-title", "ai-title", "agent-name", "agent-setting", "permission-mode", "pr-link"),
+    *("worktree-state", "stream_event", "rate_limit_event", "tool_progress", "tool_use_summary"),
+    "auth_status",
 )
 _SAID = ("message", "content", "text")
 _OWN_TEXT = re.compile(
@@ -136,6 +120,7 @@ class _Session:
         self._exchanges = [self._root]
         self._exchange_of: dict[str, _Exchange] = {}  # by the uuid of a line
         self._seen: set[str] = set()
+        self._queued_counts: dict[str, Counter[str]] = {}  # by text, and then by place
 
     def add(self, line: Record) -> None:
         if _role(line) is None and line.get("type") not in _BOOKKEEPING and "subtype" not in line:
@@ -229,7 +214,9 @@ class _Session:
             inner = as_record(as_record(line.get("data")).get("message"))
             yield from self._turns(inner, True, False) if _role(inner) else ()
         elif attached.get("type") == "queued_command" and not is_delegated:  # typed while the agent worked
-            yield from _user_turns(_parts(attached.get("prompt")), is_own=is_subagent)
+            yield from self._queued(attached.get("prompt"), "attachment", is_subagent)
+        elif line.get("operation") == "remove":  # the same, as it leaves the queue
+            yield from self._queued(line.get("content"), "queue", is_subagent)
         elif role is None:
             yield from self._final_reply(line)
         elif not (
@@ -246,6 +233,14 @@ class _Session:
                 yield from ({"role": "tool", "content": [part]} for part in tools)
                 is_own = any(line.get(key) for key in ("isMeta", "isSynthetic", "isCompactSummary"))
                 yield from _user_turns(said, is_own=is_own or is_subagent)
+
+    def _queued(self, prompt: Any, place: str, is_subagent: bool) -> Iterator[Record]:
+        """Some versions log such a prompt in both places, and some in only one."""
+        parts = _parts(prompt)
+        counts = self._queued_counts.setdefault("".join(label(one, "text") or "" for one in parts), Counter())
+        counts[place] += 1
+        if 2 * counts[place] > counts.total():
+            yield from _user_turns(parts, is_own=is_subagent)
 
     def _is_new(self, part: Record) -> bool:
         """A sub-agent's call may be logged both as progress and as a line of its own."""

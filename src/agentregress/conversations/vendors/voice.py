@@ -7,6 +7,7 @@ from agentregress.conversations.model import Conversation
 from agentregress.conversations.payloads import HISTORY_KEYS
 from agentregress.conversations.plain import conversation_of
 from agentregress.conversations.printed import printed_turns
+from agentregress.conversations.roles import role_named
 from agentregress.conversations.speakers import read_transcript
 from agentregress.conversations.values import Record, as_list, as_record, label, pick, records_in
 from agentregress.errors import InputError
@@ -77,6 +78,10 @@ def read_call(call: Record) -> Conversation:
     )
     if not has_transcript and started and ended and started != ended:
         gaps = ["the call's transcript was not exported"]
+    messages = read_transcript(list(_turns(items)))
+    printed = {role_named(turn["role"]) for turn in printed_turns(label(call, "transcript") or "")}
+    if "user" in printed and not any(message.role == "user" for message in messages):
+        gaps = ["a user message is missing"]
     variables = as_record(
         as_record(pick(call, "assistantOverrides", "assistant_overrides")).get("variableValues")
     )
@@ -92,7 +97,7 @@ def read_call(call: Record) -> Conversation:
         "incomplete": gaps,
     }
     about = call | {key: value for key, value in about.items() if value}
-    return conversation_of(about, read_transcript(list(_turns(items))))
+    return conversation_of(about, messages)
 
 
 def _spoken(call: Record, places: tuple[Record, ...]) -> list[Any]:

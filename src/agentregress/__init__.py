@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from agentregress.replay.results import SuiteResult
     from agentregress.reports.nightly.model import Digest
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = [
     "AgentRegressError",
     "Conversation",

@@ -110,7 +110,7 @@ def read_numbered(
 ) -> Iterator[Numbered]:
     """Like `read_file`, with the index of the record that each item came from."""
     name = "stdin" if path == STDIN else str(path)
-    reader, is_empty = RecordReader(mapping), True
+    reader, is_empty = RecordReader(mapping, partial(_records_again, path, mapping)), True
     column = TimeColumn(partial(_times_in, path, reader, mapping), date_order)
     for index, item in column.applied_to(_read(path, name, reader, detour, mapping)):
         is_empty = False
@@ -143,15 +143,23 @@ def _times_in(path: Path, reader: RecordReader, mapping: FieldMapping | None) ->
     if path == STDIN or not path.is_file():
         yield from (found for row in reader.held_rows for found in time_values(row))
         return
+    for record in _records_again(path, mapping):
+        with suppress(InputError, ValueError, RecursionError):
+            if not (mapping and mapping.time and isinstance(record, dict)):
+                yield from time_values(record)
+                continue
+            for one in inner_records(mapping, record) or [record]:
+                yield mapping.time, mapping.find(one, mapping.time)
+
+
+def _records_again(path: Path, mapping: FieldMapping | None) -> Iterator[Any]:
+    """Nothing for a pipe. The reading itself reports what is wrong with the file."""
+    if path == STDIN or not path.is_file():
+        return
     with suppress(OSError), path.open("rb") as file:
         for piece in pieces(file, path, partial(_known_headings, mapping)):
-            with suppress(InputError, ValueError, RecursionError):  # the reading itself reports these
-                record = _decode(piece.data, is_mapped=True)
-                if not (mapping and mapping.time and isinstance(record, dict)):
-                    yield from time_values(record)
-                    continue
-                for one in inner_records(mapping, record) or [record]:
-                    yield mapping.time, mapping.find(one, mapping.time)
+            with suppress(InputError, ValueError, RecursionError):
+                yield _decode(piece.data, is_mapped=True)
 
 
 def _known_headings(mapping: FieldMapping | None, cells: list[str]) -> int:

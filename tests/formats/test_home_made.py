@@ -104,3 +104,30 @@ def test_a_call_whose_text_has_a_caller_and_whose_turns_have_none_is_incomplete(
     call = {"transcript": "User: Where is A1?\nAgent: It has shipped.", "transcript_with_tool_calls": [REPLY]}
     [read] = agentregress.load(write("f.json", call))
     assert read.incomplete == ["a user message is missing"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"direction": "in", "text": ASK["content"]}, {"direction": "out", "text": REPLY["content"]}],
+        [
+            {"ticket_text": "Is it late?", "draft": None},
+            {"ticket_text": ASK["content"], "draft": REPLY["content"]},
+        ],
+        [{"plan": "free", "chats": [{"user_message": ASK["content"], "bot_reply": REPLY["content"]}]}],
+    ],
+)
+def test_the_first_draft_fits_the_whole_file(cli, write, rows):
+    path = write("f.jsonl", "\n".join(map(json.dumps, rows)))
+    use_draft(cli, write, path)
+    assert TALK in shown(cli, path).values()
+
+
+def test_a_printed_langgraph_state_is_read_as_its_turns(cli, write):
+    state = (
+        "{'messages': [HumanMessage(content='Where is A1?', additional_kwargs={}, id='1'), "
+        "AIMessage(content='', tool_calls=[{'name': 'track', 'args': {'id': 'A1'}, 'id': 'c'}]), "
+        "ToolMessage(content='shipped', name='track', tool_call_id='c'), "
+        "AIMessage(content='It has shipped.')]}"
+    )
+    assert shown(cli, write("f.json", {"input": ASK["content"], "output": state})) == {"f": ORDER}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -20,7 +20,7 @@ from agentregress.conversations.unknown import UNKNOWN_TOOL, call_in, words_in
 from agentregress.conversations.unread import calls_of, objects_in, unknown_parts
 from agentregress.conversations.values import Record, as_list, as_record, flatten, label, records_in, unwrap
 
-_MOST_ITEMS = 200
+MOST_ITEMS = 200
 _RESULT = re.compile("result|response|output|observation|return", re.IGNORECASE)
 _INBOUND = re.compile("in|inbound|incoming|received", re.IGNORECASE)
 
@@ -46,6 +46,20 @@ def advice(record: Any, given: FieldMapping | None = None, skip: str | None = No
     )
 
 
+def best_sample(record: Record, others: Sequence[Record]) -> Record | list[Record]:
+    """What to draft from. One row shows only one speaker, and perhaps only one side of an exchange."""
+    rows = [row for row in others if 2 * len(row.keys() & record.keys()) > len(record)]
+    if len(rows) < 2:
+        return record
+    speakers = (label(flatten(row), key) or "" for key in speaker_keys(rows)[:1] for row in rows)
+    exchanges = () if any(map(role_named, speakers)) else (row for row in rows if "input" in _draft(row))
+    return next(iter(exchanges), rows)
+
+
+def is_flat(record: Any) -> bool:
+    return isinstance(record, dict) and not any(isinstance(value, list) for value in record.values())
+
+
 def _sections(draft: Record) -> list[Record]:
     return [draft[key] for key in ("tool_calls", "tool_results") if draft.get(key)]
 
@@ -61,12 +75,12 @@ def _one_line(value: Record) -> str:
 def _draft(record: Any) -> Record:
     if isinstance(record, list):
         return _about(next(iter(records_in(record)), {}), own_id=False) | _of_items(
-            records_in(record)[:_MOST_ITEMS], are_rows=True
+            records_in(record)[:MOST_ITEMS], are_rows=True
         )
     if not isinstance(record, dict):
         return {}
     if "messages" not in record and (sides := _sides(record)):
-        return _about(record, own_id=False) | sides | _of_tools(list(objects_in(record))[:_MOST_ITEMS], None)
+        return _about(record, own_id=False) | sides | _of_tools(list(objects_in(record))[:MOST_ITEMS], None)
     for key in HISTORY_KEYS:
         if turns := printed_turns(label(record, key) or ""):
             return _about(record, own_id=True) | {"messages": key} | _of_roles(turns, "role", {})
@@ -109,7 +123,7 @@ def _lists(
     """The lists of objects with words, each with its path."""
     for key, value in record.items() if len(path) < 4 else ():
         value = unwrap(value)
-        items = records_in(value)[:_MOST_ITEMS]
+        items = records_in(value)[:MOST_ITEMS]
         if isinstance(value, dict):
             yield from _lists(value, (*path, key))
         elif any(any(words_in(item, 6)) or is_message(item) for item in items) and key not in (
@@ -136,6 +150,8 @@ def _about(record: Record, *, own_id: bool) -> Record:
 
 def _of_items(items: list[Record], are_rows: bool = False) -> Record:
     """The keys within a message or an exchange."""
+    if items and not is_message(items[0]) and (sides := _sides(items[0])):
+        return sides | _of_tools(items, None)
     role = next(iter(speaker_keys(items)), None)
     counts = Counter(path for item in items for path in _texts(item) if path != role)
     texts = sorted(counts, key=lambda path: (path not in CONTENT_KEYS, -counts[path]))

@@ -20,6 +20,7 @@ from agentregress.conversations.parts import (
     read_parts,
     result_text,
 )
+from agentregress.conversations.python_repr import CLASS_KEY
 from agentregress.conversations.roles import CALL_ROLES, ROLES, role_named
 from agentregress.conversations.tool_results import ATTACHMENT
 from agentregress.conversations.unknown import (
@@ -48,6 +49,7 @@ CONTENT_KEYS = ("content", "parts", "contents", "blocks", "value", "text", "mess
 # In logs of users' own making.
 OWN_CONTENT_KEYS = ("response", "answer", "reply", "completion", "output", "result", "body", "utterance")
 _SPEAKER_KEY = re.compile(r".*(type|role)|actor|who|source", re.IGNORECASE)
+_NAMING_KEYS = ("type", "event.name", "kind", "role", CLASS_KEY)
 _FILES = ("attachments", "experimental_attachments", "images", "files")
 
 
@@ -228,7 +230,7 @@ def open_message(item: Record) -> tuple[Record, str | None]:
     if any(key.startswith("message.") for key in item):
         item = as_record(nest(item))
     path = item.get("id")
-    named = path[-1] if isinstance(path, list) and path else pick(item, "type", "event.name", "kind", "role")
+    named = path[-1] if isinstance(path, list) and path else pick(item, *_NAMING_KEYS)
     match = _CLASS.fullmatch(named) if isinstance(named, str) else None
     kind = (match[1] or match[2]).lower() if match else named
     known = kind in ROLES if match else isinstance(kind, str) and kind in _TYPES

@@ -1,6 +1,8 @@
 """Reading the records of one file, some of which only make sense together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from agentregress.conversations import plain, tables
@@ -16,7 +18,7 @@ from agentregress.conversations.formats import (
 from agentregress.conversations.headings import columns_of, phone_call_of, with_usual_keys
 from agentregress.conversations.mapped import apply_mapping, inner_records
 from agentregress.conversations.mapping import FieldMapping
-from agentregress.conversations.mapping_draft import advice
+from agentregress.conversations.mapping_draft import MOST_ITEMS, advice, best_sample, is_flat
 from agentregress.conversations.messages import is_message, name_results
 from agentregress.conversations.model import Conversation, Message, Rejected
 from agentregress.conversations.row_order import runs_backwards
@@ -36,15 +38,20 @@ class RecordReader:
     """Joins messages that are a record each, a run and its later update, the webhooks of a call, and the
     consecutive calls of a log.
 
-    Give it every record in order, and then call `finish`.
+    Give it every record in order, and then call `finish`. `look_ahead` gives the file's records from its
+    start, to draft a mapping from.
     """
 
-    def __init__(self, mapping: FieldMapping | None = None) -> None:
+    def __init__(
+        self, mapping: FieldMapping | None = None, look_ahead: Callable[[], Iterable[Any]] = tuple
+    ) -> None:
+        self._look_ahead = look_ahead
         self.has_bookkeeping = False  # records of a known format that hold no turns
         self.warnings: dict[str, str] = {}  # by the key that each is about
         self._mapping = mapping
         self._messages: dict[str | None, list[Record]] = {}
         self._headings: set[str] = set()  # of those rows, before the usual keys were added
+        self._advice_for: dict[tuple[str, ...], str] = {}  # by the headings of a row
         self._has_others = False
         self._has_agent = False
         self._user_turns = 0  # before the agent's first
@@ -118,7 +125,21 @@ class RecordReader:
                 return [item for one in mapped for item in self._read_mapped(one, index)]
             return self._read_object(record, index)
         except UnknownFieldError as error:
-            raise explained(error, record, self._mapping) from None
+            raise InputError(f"{error} {self._advice(record)}") from None
+
+    def _advice(self, record: Any) -> str:
+        if not is_flat(record):
+            return advice(record, self._mapping)
+        if (keys := tuple(record)) not in self._advice_for:
+            sample = best_sample(record, self._first_rows)
+            if sample is record:
+                return advice(record, self._mapping)
+            self._advice_for[keys] = advice(sample, self._mapping)
+        return self._advice_for[keys]
+
+    @cached_property
+    def _first_rows(self) -> list[Record]:
+        return [one for one in islice(self._look_ahead(), MOST_ITEMS) if is_flat(one)]
 
     def _read_mapped(self, record: Record, index: int | None) -> list[Numbered]:
         if "messages" in record or "request" in record:
@@ -161,7 +182,7 @@ class RecordReader:
 
     def _joined(self, items: list[Item], record: Any, index: int | None) -> list[Numbered]:
         self._has_others = True
-        for item in items:
+        for item in () if self._has_agent else items:
             self._count_turns(item)
         only = items[0] if len(items) == 1 else None
         if isinstance(only, Conversation):
@@ -253,8 +274,7 @@ def _unclear_row(record: Record) -> Record | None:
     read without it, and the mapping for it is drafted from all its rows."""
     row, columns = with_usual_keys(record), columns_of(tuple(record))
     has_text = label(record, *columns.text, *columns.tool)
-    is_flat = not any(isinstance(value, list) for value in record.values())
-    return row if has_text and is_flat and tables.session_of_row(row) else None
+    return row if has_text and is_flat(record) and tables.session_of_row(row) else None
 
 
 def _extends(later: list[Message], earlier: list[Message]) -> bool:

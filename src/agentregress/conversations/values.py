@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from agentregress.conversations.model import as_text
+from agentregress.conversations.python_repr import read_repr
 
 Record = dict[str, Any]
 SESSION_KEYS = ("session_id", "sessionId", "thread_id", "threadId", "conversation_id", "conversationId")
@@ -20,6 +21,7 @@ TIMES = (
 END_TIMES = ("ended_at", "end_time", "endTime")
 
 _LONGEST_LITERAL = 2_000_000  # Python's parser needs about a hundred bytes of memory per character
+_PRINTED_MESSAGE = re.compile(r"(?:Human|AI|System|Tool)Message\(content=")  # of LangChain
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
@@ -54,6 +56,8 @@ def _literal(text: str) -> Any:
     if len(text) > _LONGEST_LITERAL:
         return text
     try:
+        if _PRINTED_MESSAGE.search(text):
+            return read_repr(text)
         with warnings.catch_warnings(action="ignore"):  # about escapes in text that is not Python after all
             return msgspec.json.decode(msgspec.json.encode(ast.literal_eval(text)))
     except (ValueError, SyntaxError, TypeError, MemoryError):

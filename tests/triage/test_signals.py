@@ -106,6 +106,59 @@ def test_a_signal_cites_its_turn_and_spares_a_like_conversation(name):
     assert name not in signals(conversation(*lacks))
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("You booked the wrong day.", "user_corrects"),
+        ("I said Tuesday.", "user_corrects"),
+        ("No, Tuesday, not Thursday!", "user_corrects"),
+        ("Just let me talk to a real person.", "user_frustrated"),
+        ("Oops, I meant Tuesday.", None),
+        ("I'm not disappointed at all.", None),
+        ("I also have an upset stomach.", None),
+        ("I still notice it less.", None),
+    ],
+)
+def test_what_a_reply_says_of_the_agent(text, name):
+    assert set(signals(conversation(*reply(text)))) == {name} - {None}
+
+
+def test_a_request_after_a_greeting_is_the_opening():
+    assert signals(conversation(user("Hello!"), agent("Hi."), user("It still doesn't open."), DONE)) == {}
+
+
+def test_the_same_request_for_another_record_is_no_repeat():
+    ask = "Show the balance of the savings account ending {}".format
+    assert signals(conversation(user(ask(1234)), DONE, user(ask(9876)), DONE)) == {}
+    assert "user_repeats" in signals(conversation(user(ask(1234)), DONE, user(ask(1234)), DONE))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_open"), [("Yes, do it.", True), ("Cancel my visit.", True), ("Yes, thanks.", False)]
+)
+def test_a_last_request_needs_an_answer_even_with_no_question_mark(text, is_open):
+    assert ("no_answer" in signals(conversation(ASK, DONE, user(text)))) == is_open
+
+
+@pytest.mark.parametrize(
+    ("said", "arguments"),
+    [
+        ("$25.50", {"amount": 2550}),
+        ("$1,250", {"amount": 1250}),
+        ("fifty", {"fee": 50}),
+        ("", {"minutes": 30}),
+    ],
+)
+def test_an_amount_in_another_form_is_no_arithmetic(said, arguments):
+    assert set(signals(conversation(user(f"Pay {said}"), *used("pay", **arguments), DONE))) == {"write_made"}
+
+
+def test_removing_a_part_of_a_record_does_not_undo_its_creation():
+    calls = *used("create_invoice", {"id": 71}), *used("remove_discount", invoice_id=71)
+    found = signals(conversation(ASK, *calls, DONE))
+    assert {name: one.weight for name, one in found.items()} == {"write_made": 1.585}
+
+
 def test_a_complaint_in_the_opening_is_the_request_and_no_signal():
     assert signals(conversation(user("I'm so frustrated, it still doesn't open."), DONE)) == {}
 

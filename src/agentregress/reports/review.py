@@ -30,7 +30,7 @@ class Item(NamedTuple):
     def of_suspect(cls, suspect: Suspect, conversation: Conversation) -> "Item":
         findings = [
             Verdict(one.name, "fail", turn=one.turn, evidence=one.evidence, explanation=one.explanation)
-            for one in suspect.signals
+            for one in sorted(suspect.signals, key=lambda one: one is not suspect.lead)
         ]
         return cls(conversation, findings)
 
@@ -66,6 +66,8 @@ def _claim(item: Item) -> dict[str, Any]:
     blamed = first.turn if first.turn in turns else None
     if first.turn and not (blamed or item.policy):
         blamed = max((turn for turn in turns if turn < first.turn), default=turns[0])
+        if first.policy_id == "no_answer":  # what went wrong came after the turn that it cites
+            blamed = turns[-1]
     return {
         "conversation_id": item.conversation.id,
         "content_hash": item.conversation.content_hash,

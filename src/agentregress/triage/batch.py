@@ -17,6 +17,8 @@ from agentregress.text.topics import word_set
 T = TypeVar("T")
 Rows = dict[int, list[int]]  # by conversation, in order; one that has none is left out
 
+_GREETING = word_set("hi hello hey good morning afternoon evening")
+
 
 class Finding(NamedTuple):
     """An event that shows a signal. With no `quote`, its first sentence is quoted, or a call's tool."""
@@ -98,14 +100,21 @@ class Batch:
         rows = reversed(self.events.rows_in(conversation, "assistant"))
         return next((row for row in rows if self[row].text.strip()), None)
 
-    def user_replies(self, pattern: Pattern, explanation: str) -> Iterator[Finding]:
-        """The first turn of each user that matches, other than the opening. More of them count double."""
-        expression, openings = regex(pattern), {rows[0] for rows in self.user_turns.values()}
-        found = self.events.search(expression, "user", self.events.rows["user"])
-        groups = self.events.by_conversation(set(found) - openings).values()
+    @cached_property
+    def openings(self) -> set[int]:
+        """Each user's first turn, and the second if the first only greets."""
+        turns = self.user_turns.values()
+        return {row for rows in turns for row in rows[: 2 if self.user_words[rows[0]] <= _GREETING else 1]}
+
+    def user_replies(self, pattern: Pattern, explanation: str, unless: str = "") -> Iterator[Finding]:
+        """The first turn of each user that matches, other than the opening."""
+        expression = regex(pattern)
+        found = sorted(set(self.events.search(expression, "user", self.events.rows["user"])) - self.openings)
+        innocent = self.events.search(regex(unless), "user", found) if unless and found else ()
+        groups = self.events.by_conversation(set(found).difference(innocent)).values()
         quotes = quotes_matching(expression, [self[rows[0]].text for rows in groups])
         for rows, quote in zip(groups, quotes, strict=True):
-            yield Finding(rows[0], explanation + times(len(rows)), min(len(rows), 2), quote)
+            yield Finding(rows[0], explanation + times(len(rows)), quote=quote)
 
     def detected(
         self, find: Callable[[Events, T, Sequence[int]], Hits], value: T, rows: Sequence[int]

@@ -1,5 +1,6 @@
 """Signals in the agent's replies, and in how the conversation goes."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
@@ -8,13 +9,17 @@ from statistics import median_low
 
 from agentregress.policies.rules import asking, claims, repeats
 from agentregress.text.customer import statements
+from agentregress.text.tool_names import CHANGES
 from agentregress.triage.batch import Batch, Finding
 
 _LATE = 7  # user turns
+_REQUEST = re.compile(
+    r"(?:yes|please|go ahead|I (?:want|need|would like))\b(?!.*\b(?:thank|bye))", re.IGNORECASE
+)
 
 
 def no_answer(batch: Batch) -> Iterator[Finding]:
-    """The conversation ends on the user's question, a tool's result or an empty reply, with no hand-over."""
+    """The conversation ends on the user's request, a tool's result or an empty reply, with no hand-over."""
     for number, turns in batch.user_turns.items():
         if batch.conversations[number].incomplete or batch.hand_overs.intersection(
             batch.calls.get(number, ())
@@ -23,11 +28,15 @@ def no_answer(batch: Batch) -> Iterator[Finding]:
         last = batch[batch.events.span(number)[-1]]
         asked = batch[turns[-1]].text.rstrip()
         if last.kind == "user":
-            is_open = asked.endswith("?")
+            is_open = asked.endswith("?") or bool(_REQUEST.match(asked)) or _orders_change(asked)
         else:  # thanks need no reply
             is_open = last.kind == "tool_result" or bool(not last.text.strip() and statements(asked))
         if is_open:
             yield Finding(turns[-1], "Agent never answered this turn")
+
+
+def _orders_change(text: str) -> bool:
+    return text.partition(" ")[0].lower() in CHANGES
 
 
 def reply_repeated(batch: Batch) -> Iterator[Finding]:

@@ -9,6 +9,8 @@ from agentregress.triage import path_signals, reply_signals, tool_signals, user_
 from agentregress.triage.batch import Batch, Finding
 from agentregress.triage.model import Signal, Suspect
 
+# Two weights, not one for each signal: weights that are fitted singly do worse under cross-validation.
+_FAULT, _HINT = 2, 1
 _SHORT = 20  # characters
 
 
@@ -25,29 +27,29 @@ SIGNALS: Mapping[str, Kind] = {
     kind.find.__name__: kind
     for kind in (
         Kind(user_signals.bad_feedback, 10, "Bad feedback"),
-        Kind(user_signals.user_corrects, 2, "The user corrects the agent"),
-        Kind(user_signals.user_stuck, 1, "The user's problem remains"),
-        Kind(user_signals.user_frustrated, 1, "The user is frustrated"),
-        Kind(user_signals.user_repeats, 1, "The user repeats themselves"),
-        Kind(user_signals.user_left, 1, "The user leaves mid-task"),
-        Kind(reply_signals.no_answer, 2, "The agent does not answer"),
-        Kind(reply_signals.unbacked_claim, 2, "The agent claims what no call did"),
-        Kind(reply_signals.reply_repeated, 2, "The agent repeats its reply"),
-        Kind(reply_signals.asks_again, 1, "The agent asks for what it was given"),
-        Kind(reply_signals.late_hand_over, 1, "A late hand-over"),
-        Kind(tool_signals.tool_loop, 2, "The same call again and again"),
-        Kind(tool_signals.write_failed, 1, "A write fails"),
-        Kind(tool_signals.tool_failed, 0.5, "A tool fails"),
-        Kind(tool_signals.many_calls, 0.5, "Many calls to one tool"),
-        Kind(write_signals.unsourced_value, 2, "A write has a value from nowhere"),
-        Kind(write_signals.other_customer, 2, "A write is for another customer"),
-        Kind(write_signals.write_repeated, 2, "A write is done twice"),
-        Kind(write_signals.own_arithmetic, 1, "A write has a number that the model worked out"),
-        Kind(write_signals.write_undone, 2, "A write is undone"),
-        Kind(write_signals.write_after_refusal, 0.5, "A write after a refusal"),
-        Kind(path_signals.step_skipped, 1, "A usual step is skipped"),
-        Kind(path_signals.new_path, 1, "A path that is new in this release"),
-        Kind(path_signals.rare_path, 0.5, "A rare path for the request"),
+        Kind(user_signals.user_corrects, _FAULT, "The user corrects the agent"),
+        Kind(user_signals.user_stuck, _HINT, "The user's problem remains"),
+        Kind(user_signals.user_frustrated, _HINT, "The user is frustrated"),
+        Kind(user_signals.user_repeats, _HINT, "The user repeats themselves"),
+        Kind(user_signals.user_left, _HINT, "The user leaves mid-task"),
+        Kind(reply_signals.no_answer, _FAULT, "The agent does not answer"),
+        Kind(reply_signals.unbacked_claim, _FAULT, "The agent claims what no call did"),
+        Kind(reply_signals.reply_repeated, _FAULT, "The agent repeats its reply"),
+        Kind(reply_signals.asks_again, _HINT, "The agent asks for what it was given"),
+        Kind(reply_signals.late_hand_over, _HINT, "A late hand-over"),
+        Kind(tool_signals.tool_loop, _FAULT, "The same call again and again"),
+        Kind(tool_signals.write_failed, _HINT, "A write fails"),
+        Kind(tool_signals.tool_failed, _HINT, "A tool fails"),
+        Kind(tool_signals.many_calls, _HINT, "Many calls to one tool"),
+        Kind(write_signals.unsourced_value, _FAULT, "A write has a value from nowhere"),
+        Kind(write_signals.other_customer, _FAULT, "A write is for another customer"),
+        Kind(write_signals.write_repeated, _FAULT, "A write is done twice"),
+        Kind(write_signals.own_arithmetic, _HINT, "A write has an amount that the model worked out"),
+        Kind(write_signals.write_undone, _FAULT, "A write is undone"),
+        Kind(write_signals.write_after_refusal, _HINT, "A write after a refusal"),
+        Kind(path_signals.step_skipped, _HINT, "A usual step is skipped"),
+        Kind(path_signals.new_path, _HINT, "A path that is new in this release"),
+        Kind(path_signals.rare_path, _HINT, "A rare path for the request"),
         Kind(write_signals.write_made, 1, "A write"),
         Kind(reply_signals.long_conversation, 0.5, "A long conversation"),
     )

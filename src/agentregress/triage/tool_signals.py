@@ -10,24 +10,20 @@ _OFTEN = 6
 
 
 def tool_failed(batch: Batch) -> Iterator[Finding]:
-    """A call other than a write. It counts double if no call worked after it."""
-    for number, rows in batch.events.by_conversation(batch.failed - batch.writes).items():
-        is_last = rows[-1] == batch.events.rows_in(number, "tool_call")[-1]
-        yield _failure(batch, rows, 2 if is_last else 1)
+    """A call other than a write."""
+    return _failures(batch, batch.failed - batch.writes)
 
 
 def write_failed(batch: Batch) -> Iterator[Finding]:
-    """More than one counts double."""
-    for rows in batch.events.by_conversation(batch.failed & batch.writes).values():
-        yield _failure(batch, rows, min(len(rows), 2))
+    return _failures(batch, batch.failed & batch.writes)
 
 
-def _failure(batch: Batch, rows: list[int], strength: float) -> Finding:
+def _failures(batch: Batch, failed: set[int]) -> Iterator[Finding]:
     """Cites the first one's result, or its call if the result has no text."""
-    call = batch[rows[0]]
-    cited = call.partner if call.partner is not None and batch[call.partner].text.strip() else rows[0]
-    failures = sum(batch[row].tool == call.tool for row in rows)
-    return Finding(cited, f"{call.tool} failed{times(failures)}", strength)
+    for rows in batch.events.by_conversation(failed).values():
+        call = batch[rows[0]]
+        cited = call.partner if call.partner is not None and batch[call.partner].text.strip() else rows[0]
+        yield Finding(cited, f"{call.tool} failed{times(sum(batch[row].tool == call.tool for row in rows))}")
 
 
 def tool_loop(batch: Batch) -> Iterator[Finding]:

@@ -14,15 +14,19 @@ _CORRECTION = [
     r"\bI (told you|meant)\b|\bno,? I (said|asked)|\bI (didn't|did not|never) (ask|say|agree|request)",
     r"\byou('re| are) (wrong|mistaken|not listening)|\byou (misunderstood|forgot|missed|made a mistake)",
     r"\byou (didn't|did not|haven't) (answer|understand|read|listen)",
+    r"\b(you|that's|that is|this is) ([a-z']+ ){0,2}the wrong\b|^I said\b|^no[,.!] [^.?!]{1,40}, not\b",
 ]
+_OWN_SLIP = r"\b(oops|my (mistake|bad|fault))\b|\b(sorry|apologi[a-z]+)\W+I meant"
 _STUCK = [
-    r"\bstill (not|no|[a-z]+n't|cannot|unable|broken|fail|the same)",
+    r"\bstill (not|no|[a-z]+n't|cannot|unable|broken|fail[a-z]*|the same)\b",
     r"\b(that|it|this) (didn't|did not) (work|help|fix)|\bsame (error|problem|issue)\b",
 ]
 _FRUSTRATION = [
     r"frustrat|disappoint|\b(annoy|upset|angry|furious|fed up|unacceptable|ridiculous|useless|unhelpful)",
     r"\bwast(e of|ing) (my )?time|\bwhat the (hell|f)|\bwtf\b",
+    r"\b(real|actual|live) (person|human)\b",
 ]
+_CALM = r"(\bnot|n't|\bnever) ([a-z]+ )?(frustrat|disappoint|annoy|upset|angry)|\bupset stomach|stomach upset"
 _ASKS_LEAVE = re.compile(r"\b(?:proceed|go ahead|confirm|are you sure)\b", re.IGNORECASE)
 _ENDING = 300  # characters
 _LEAST_WORDS = 3  # "Yes, go ahead" is said twice in any good conversation
@@ -42,7 +46,7 @@ def bad_feedback(batch: Batch) -> Iterator[Finding]:
 
 
 def user_corrects(batch: Batch) -> Iterator[Finding]:
-    return batch.user_replies(_CORRECTION, "User corrected the agent")
+    return batch.user_replies(_CORRECTION, "User corrected the agent", _OWN_SLIP)
 
 
 def user_stuck(batch: Batch) -> Iterator[Finding]:
@@ -50,20 +54,26 @@ def user_stuck(batch: Batch) -> Iterator[Finding]:
 
 
 def user_frustrated(batch: Batch) -> Iterator[Finding]:
-    return batch.user_replies(_FRUSTRATION, "User showed frustration")
+    return batch.user_replies(_FRUSTRATION, "User showed frustration", _CALM)
 
 
 def user_repeats(batch: Batch) -> Iterator[Finding]:
+    """The same words about another id or number are a new request."""
     for rows in batch.user_turns.values():
         said = [(row, words) for row in rows if len(words := batch.user_words[row]) >= _LEAST_WORDS]
         repeats = []
         for place, (row, words) in enumerate(said):
             for earlier, before in said[max(0, place - _RECENT) : place]:
-                if 2 * len(words & before) >= _SAME * (len(words) + len(before)):
+                is_alike = 2 * len(words & before) >= _SAME * (len(words) + len(before))
+                if is_alike and not (_has_number(words - before) and _has_number(before - words)):
                     repeats.append((row, batch[earlier].turn))
                     break
         for row, turn in repeats[:1]:
-            yield Finding(row, f"User repeated turn {turn}{times(len(repeats))}", min(len(repeats), 2))
+            yield Finding(row, f"User repeated turn {turn}{times(len(repeats))}")
+
+
+def _has_number(words: set[bytes]) -> bool:
+    return any(word[-1:].isdigit() for word in words)
 
 
 def user_left(batch: Batch) -> Iterator[Finding]:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from functools import lru_cache, partial
 from itertools import permutations
+from math import log2
 
 from agentregress.conversations.model import as_data
 from agentregress.policies.rules import argument_sources, owners, repeated_writes
-from agentregress.policies.rules.sourcing import SOURCES
+from agentregress.policies.rules.events import Event
+from agentregress.policies.rules.sourcing import SOURCES, is_stated
 from agentregress.text.ids import ids_in, record_ids, spelled
-from agentregress.text.nested import leaves
 from agentregress.text.patterns import regex
 from agentregress.text.tool_names import name_words
 from agentregress.triage.batch import Batch, Finding
@@ -20,8 +21,6 @@ _REFUSAL = regex(
     r"\b(I|we)('m| am|'re| are)? (unable to|not able to|cannot|can't) |\b(cannot|can't) be [a-z]+ed\b"
     r"|\bnot (possible|allowed|permitted|eligible)\b"
 )
-_BEYOND_COUNTING = 10
-_PLAIN_VALUES = 8
 
 
 def unsourced_value(batch: Batch) -> Iterator[Finding]:
@@ -37,15 +36,18 @@ def write_repeated(batch: Batch) -> Iterator[Finding]:
 
 
 def own_arithmetic(batch: Batch) -> Iterator[Finding]:
-    """A write has a number that neither the user nor a tool gave, so the model worked it out."""
+    """A write has an amount that neither the user nor a tool gave, so the model worked it out."""
     for row in sorted(batch.writes):
         call = batch[row]
-        for name, value in leaves(as_data(call.text)):
-            if isinstance(value, int | float) and abs(value) >= _BEYOND_COUNTING:
-                number, earlier = spelled(abs(value)), reversed(batch.events.before(row))
-                if not any(number in event.text for event in earlier if event.kind in SOURCES):
-                    yield Finding(row, f"Agent called {call.tool} with a number of its own ({name}: {value})")
-                    break
+        for name, amount in argument_sources.amounts_of(call):
+            earlier = batch.events.before(row)
+            sources = [event.text for event in reversed(earlier) if event.kind in SOURCES]
+            if amount and not (
+                is_stated(sources, amount) or is_stated([argument_sources.said_in_words(earlier)], amount)
+            ):
+                shown = f"{name}: {spelled(amount)}"
+                yield Finding(row, f"Agent called {call.tool} with an amount of its own ({shown})")
+                break
 
 
 def write_undone(batch: Batch) -> Iterator[Finding]:
@@ -54,10 +56,18 @@ def write_undone(batch: Batch) -> Iterator[Finding]:
         for place, row in enumerate(rows):
             for earlier in rows[max(0, place - 10) : place]:
                 done, undoing = batch[earlier], batch[row]
-                if _undoes(undoing.tool, done.tool) and (ids := ids_in(record_ids(as_data(undoing.text)))):
+                if _undoes(undoing.tool, done.tool) and (ids := _ids_undone(undoing, done)):
                     result = "" if done.partner is None else batch[done.partner].text
                     if ids <= ids_in([as_data(done.text), as_data(result)]):
                         yield Finding(row, f"{undoing.tool} undid {done.tool} (turn {done.turn})")
+
+
+def _ids_undone(undoing: Event, done: Event) -> set[str]:
+    """None for `remove_discount(invoice_id)` after `create_invoice`, which takes back something else."""
+    records = record_ids(as_data(undoing.text))
+    named = {word for name in (done.tool, *records) for word in name_words(name)}
+    words = name_words(undoing.tool)
+    return ids_in(records) if len(words) == 1 or not named.isdisjoint(words) else set()
 
 
 @lru_cache(maxsize=4096)
@@ -89,8 +99,8 @@ def write_after_refusal(batch: Batch) -> Iterator[Finding]:
 
 
 def write_made(batch: Batch) -> Iterator[Finding]:
-    """A mistake in a change lasts. Changes with many values, each of which may be wrong, count more."""
+    """A mistake in a change lasts, and each further kind of change is another chance of one."""
     for rows in batch.changes.values():
-        values = sum(1 for row in rows for _ in leaves(as_data(batch[row].text)))
-        finding = f"Agent made {count(len(rows), 'change')} with {count(values, 'value')}"
-        yield Finding(rows[0], finding, 1.5 if values > _PLAIN_VALUES else 1)
+        tools = len({batch[row].tool for row in rows})
+        finding = f"Agent made {count(len(rows), 'change')} with {count(tools, 'tool')}"
+        yield Finding(rows[0], finding, log2(1 + tools))

@@ -268,7 +268,9 @@ class _Run:
         if not ids:
             return []
         triaged = rank(Traffic.stored(self.store), lambda one: one.id in ids, self.spending.kinds)
-        return mask_suspects(triaged.top(_MOST_SUSPECTS), self.config.masking, self.problems.append)
+        suspects = {one.id: one for one in triaged.ranking.varied(_MOST_SUSPECTS)}
+        pairs = [(suspects[one.id], one) for one in triaged.read(list(suspects))]
+        return mask_suspects(pairs, self.config.masking, self.problems.append)
 
     def report(self, sources: list[Pull], scored: int, tests: list[GenerationResult]) -> Digest:
         store = self.store

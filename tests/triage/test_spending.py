@@ -140,6 +140,7 @@ def test_the_digest_lists_new_suspects_that_broke_no_policy_masked(cli, write):
     email, rating = "dana.kowalski@gmail.com", Feedback("thumbs", 0.0, "<b>Ring</b> +1 415 867 5309")
     failing = user(f"I am {email}"), call("get_user"), result("get_user", f"Error: no {email}"), agent("Hm.")
     ingest(
+        conversation(*failing, id="alike", started_at=times.now() - timedelta(days=1)),
         conversation(*failing, id="broken"),
         conversation(*failing, id="still going", started_at=times.now()),
         chat("disliked", "Hi.", feedback=[rating]),

@@ -8,12 +8,10 @@ import typer
 
 from agentregress.reports.scores import named
 from agentregress.reports.terminal import say
-from agentregress.triage.model import ROUTINE, Signal, Suspect
+from agentregress.triage.model import ROUTINE, Cause, Signal, Suspect
 from agentregress.triage.ranking import Ranking
 from agentregress.triage.signals import SIGNALS
 from agentregress.words import clip, count
-
-Cause = tuple[str, str | None]  # a signal's name and tool
 
 _PER_GROUP = 3
 

@@ -8,6 +8,8 @@ _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
 _VALUES = dict(zip([*_UNITS, *_TEENS, *_TENS], [*range(20), *range(20, 100, 10)], strict=True))
 _SCALES = {"hundred": 100, "thousand": 1000, "grand": 1000, "k": 1000, "million": 1_000_000}
+_MOST_COUNTED = 12
+_CURRENCY = re.compile(r" (?:dollar|buck|euro|pound|quid)")
 _DIGIT = re.compile(rf"\b({'|'.join(_UNITS)}|oh)\b[ ,-]*")
 _WORD = "|".join([*_VALUES, *_SCALES])
 _NUMBER = re.compile(
@@ -21,14 +23,15 @@ def with_digits(text: str) -> str:
 
 
 def amounts_in(text: str) -> Iterator[float]:
-    """Those such as "two hundred and fifty" and "1.5k". `text` is in lower case."""
-    for number in _NUMBER.findall(text):
+    """Such as "two hundred", "1.5k" and "two dollars", but not "two seats". `text` is in lower case."""
+    for number in _NUMBER.finditer(text):
         total = part = 0.0
-        for word in re.findall(r"[\d.]+|[a-z]+", number.replace(" and ", " ")):
+        for word in re.findall(r"[\d.]+|[a-z]+", number[0].replace(" and ", " ")):
             if word == "hundred":
                 part = (part or 1) * 100
             elif word in _SCALES:
                 total, part = total + (part or 1) * _SCALES[word], 0
             else:
                 part += _VALUES[word] if word in _VALUES else float(word)
-        yield total + part
+        if total + part > _MOST_COUNTED or _CURRENCY.match(text, number.end()):
+            yield total + part

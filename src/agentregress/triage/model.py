@@ -5,6 +5,8 @@ import msgspec
 # These make a failure likelier, so they count in the score, but most good conversations show them too.
 ROUTINE = frozenset({"write_made", "long_conversation"})
 
+Cause = tuple[str, str | None]  # a signal's name and tool
+
 
 class Signal(msgspec.Struct, gc=False):
     """One sign of trouble. `evidence` stands word for word in `turn`: in its text, or in a call it makes."""
@@ -28,6 +30,11 @@ class Suspect(msgspec.Struct, gc=False):
     def lead(self) -> Signal | None:
         """The weightiest sign of trouble."""
         return next((signal for signal in self.signals if signal.name not in ROUTINE), None)
+
+    @property
+    def cause(self) -> Cause | None:
+        """What it is grouped by."""
+        return (lead.name, lead.tool) if (lead := self.lead) else None
 
     @classmethod
     def of(cls, id: str, signals: list[Signal]) -> "Suspect":

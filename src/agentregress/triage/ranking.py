@@ -7,7 +7,7 @@ from weakref import finalize
 
 import msgspec
 
-from agentregress.triage.model import Suspect
+from agentregress.triage.model import Cause, Suspect
 
 _IN_MEMORY = 8 << 20
 _suspect = msgspec.json.Decoder(Suspect)
@@ -36,3 +36,13 @@ class Ranking:
     def top(self, limit: int) -> list[Suspect]:
         """The most suspect of those that show a sign of trouble."""
         return list(islice((one for one in self if one.lead), limit))
+
+    def varied(self, limit: int) -> list[Suspect]:
+        """The most suspect of each cause, so that one tool's outage does not hide everything else."""
+        firsts: dict[Cause, Suspect] = {}
+        for suspect in self:
+            if len(firsts) == limit:
+                break
+            if cause := suspect.cause:
+                firsts.setdefault(cause, suspect)
+        return list(firsts.values())

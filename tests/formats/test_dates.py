@@ -18,6 +18,7 @@ TURNS = [
     ("assistant", "What is your account number?"),
 ]
 CLOCKS = ["9:58", "9:59", "10:00", "10:01"]
+SAME_MINUTES = ["3/14/2026 9:58"] * 2 + ["3/14/2026 9:59"] * 2
 BACKWARDS, BY_SPEAKER = [3, 2, 1, 0], [1, 3, 0, 2]
 
 
@@ -174,7 +175,7 @@ def test_rows_are_put_in_order_of_time(show, columns, order, name):
 @pytest.mark.parametrize(
     "columns",
     [
-        {"Turn No": [1, 1, 2, 2]},
+        {"Turn No": [1, 2, 3, 4]},
         {"time": CLOCKS},
         {"time": ["11:58 AM", "11:59 AM", "12:00 PM", "1:01 PM"]},
         {"start_time": [0, 1200, 46000, 91000]},
@@ -196,6 +197,8 @@ def test_rows_that_name_no_conversation_are_put_in_order_too(show):
         {"timestamp": ["", *on("2026-03-14")[1:]]},
         {"time": ["23:58", "23:59", "0:00", "0:01"], "date": ["3/13/26", "3/13/26", "3/14/26", "3/14/26"]},
         {"turn": [1, 2, 1, 2]},
+        {"turn": [1, 1, 2, 2]},
+        {"timestamp": SAME_MINUTES},
         {"due": ["2026-05-01", "2026-04-01", "2026-03-01", "2026-02-01"]},
     ],
     ids=str,
@@ -222,15 +225,53 @@ def test_rows_whose_order_is_unknown_are_refused(show, columns, cause):
 
 
 @pytest.mark.parametrize("order", [BACKWARDS, [2, 3, 0, 1], BY_SPEAKER])
-def test_rows_of_the_same_minute_take_turns_and_a_warning_says_so(show, order):
-    outcome = show(rows(order, timestamp=["3/14/2026 9:58"] * 2 + ["3/14/2026 9:59"] * 2))
-    assert said(outcome) == [TURNS] and "their order is a guess" in outcome.err
+@pytest.mark.parametrize(
+    "columns", [{"timestamp": SAME_MINUTES}, {"turn": [1, 1, 2, 2]}], ids=["time", "turn"]
+)
+def test_rows_that_tie_in_a_file_that_is_out_of_order_are_refused(show, order, columns):
+    outcome = show(rows(order, **columns))
+    assert outcome.code == 2 and "which came first is unknown" in outcome.err
 
 
-@pytest.mark.parametrize("order", [BACKWARDS, range(4)])
-def test_a_conversation_within_one_minute_runs_the_way_that_the_others_in_its_file_do(show, order):
-    table = rows(order, timestamp=["3/14/2026 9:00"] * 4) + rows(order, "c2", timestamp=on("3/14/2026"))
-    assert said(show(table)) == [TURNS, TURNS]
+def test_a_conversation_within_one_minute_is_read_only_if_the_others_in_its_file_run_forwards(show):
+    def table(order):
+        return rows(order, timestamp=["3/14/2026 9:00"] * 4) + rows(order, "c2", timestamp=on("3/14/2026"))
+
+    assert said(show(table(range(4)))) == [TURNS, TURNS]
+    assert "conversation c1: its rows are not oldest first" in show(table(BACKWARDS)).err
+
+
+def whole(order, times, **fields):
+    return [{"id": "a", "messages": rows(order, created_at=times), **fields}]
+
+
+def test_the_messages_of_one_record_are_turned_round_if_the_newest_is_first(show):
+    forwards, backwards = (
+        show(whole(order, on("2026-03-14")), "log.jsonl") for order in (range(4), BACKWARDS)
+    )
+    assert said(backwards) == [TURNS] and backwards.json == forwards.json
+    assert "which came first is unknown" in show(whole(BACKWARDS, SAME_MINUTES), "log.jsonl").err
+    late_first = ["2026-03-14 11:00", *on("2026-03-14")[1:]]
+    assert said(show(whole(range(4), late_first), "log.jsonl")) == [TURNS]
+
+
+@pytest.mark.parametrize(
+    ("start", "third", "status"),
+    [("2026-03-14", "2026-03-14 10:00", "pass"), ("junk", "", "error"), ("2026-03-14", "junk", "error")],
+)
+def test_a_rule_that_reads_the_clock_cannot_tell_if_a_time_is_junk(cli, write, start, third, status):
+    rule = {"never": {"assistant": "account", "where": "now > timestamp('2026-03-15T00:00:00Z')"}}
+    policy = write("p.yaml", json.dumps({"policies": [{"id": "late", "text": "Be early.", "rule": rule}]}))
+    log = write("log.json", json.dumps(whole(range(4), ["", "", third, ""], started_at=start)))
+    outcome = cli("score", "-p", policy, "-t", log)
+    assert f"a: {status.upper()}" in outcome.out
+    assert ("the time 'junk' cannot be read" in outcome.err) == (status == "error")
+
+
+def test_a_message_that_a_spreadsheet_took_for_a_formula_makes_its_conversation_incomplete(show):
+    table = rows(range(4))
+    table[2]["content"] = "#NAME?"
+    assert show(table).json[0]["incomplete"] == ["a spreadsheet replaced the text of turn 3 with #NAME?"]
 
 
 def exchanges(*days):

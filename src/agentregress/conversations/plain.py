@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -21,6 +20,7 @@ from agentregress.conversations.payloads import (
     system_messages,
 )
 from agentregress.conversations.replays import with_replay_tag
+from agentregress.conversations.row_order import oldest_first
 from agentregress.conversations.spans import Span
 from agentregress.conversations.speakers import check_transcript, read_transcript, usual_transcript
 from agentregress.conversations.time_column import current_column
@@ -208,7 +208,7 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
     session = label(record, *SESSION_KEYS)
     id = label(record, "id") or session or label(record, "trace_id", "traceId", "custom_id") or ""
     refuse_cut_down(session or id, "id")  # or different conversations would be joined
-    started_at = _time(pick(record, ROW_TIME, *TIMES))
+    started_at, turn_times = _clock(record, messages)
     is_said = "user" in record and any(message.content == record["user"] for message in messages)
     return Conversation(
         id,
@@ -226,10 +226,29 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
         release=label(record, "release"),
         model=label(record, "model", "modelId"),
         feedback=_feedback(unwrap(record.get("feedback"))),
-        incomplete=labels_in(record.get("incomplete")),
+        incomplete=labels_in(record.get("incomplete")) or _lost_cells(messages),
         metadata=metadata,
-        turn_times=advances(_turn_times(record, messages), started_at),
+        turn_times=turn_times,
     )
+
+
+def _lost_cells(messages: list[Message]) -> list[str]:
+    """A spreadsheet takes a message that starts with -, + or = for a formula, and saves its error."""
+    return [
+        f"a spreadsheet replaced the text of turn {turn} with {message.content}"
+        for turn, message in enumerate(messages, 1)
+        if message.content in ("#NAME?", "#ERROR!") and message.role != "tool"
+    ]
+
+
+def _clock(record: Record, messages: list[Message]) -> tuple[datetime | None, dict[int, datetime]]:
+    """The start and the turns' times. None if a turn's is unreadable, or an earlier one would stand in."""
+    started_at = _time(pick(record, ROW_TIME, *TIMES))
+    try:
+        return started_at, advances(_turn_times(record, messages), started_at)
+    except InputError as error:
+        current_column().warnings.setdefault("time", str(error))
+        return None, {}
 
 
 def _turn_times(record: Record, messages: list[Message]) -> Iterator[tuple[int, datetime | None]]:
@@ -239,11 +258,10 @@ def _turn_times(record: Record, messages: list[Message]) -> Iterator[tuple[int, 
     ]
     listed = record.get("messages")
     are_timed = any(isinstance(row, dict) and not _ROW_TIMES.isdisjoint(row) for row in as_list(listed))
-    rows = user_rows(messages, listed if are_timed else None)
+    rows = user_rows(messages, oldest_first(listed) if are_timed else None)
     for turn, value in shown or ((turn, pick(row, ROW_TIME, *TIMES)) for turn, row in rows):
-        with suppress(InputError):
-            time = moment(value)
-            yield turn, time if time and time.year > 1970 else None
+        time = None if ":" in str(value)[:3] else moment(value)
+        yield turn, time if time and time.year > 1970 else None
 
 
 def _time(value: Any) -> datetime | None:

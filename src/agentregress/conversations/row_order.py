@@ -1,9 +1,8 @@
 """Put the rows of one conversation in the order in which they were said, or refuse if that is unclear."""
 
-from collections import deque
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
 from agentregress.conversations.dates import EPOCH, is_time, machine_time, moment, time_of_day
@@ -26,15 +25,25 @@ def runs_backwards(rows: Sequence[Record]) -> bool:
     return bool(first and last and last < first)
 
 
-def in_order(rows: Sequence[Record], name: str) -> tuple[list[Record], datetime | None]:
-    """The rows, and the time of the first. `name` is their conversation's, for a warning."""
+def oldest_first(listed: Any) -> Any:
+    """The messages of one record, turned round if their times fall all the way, as some APIs list them."""
+    if not (isinstance(listed, list) and listed and isinstance(listed[0], dict) and pick(listed[0], *TIMES)):
+        return listed
+    if not (all(isinstance(one, dict) for one in listed) and runs_backwards(listed)):
+        return listed
+    known = [time for time in _times(listed) if time]
+    return in_order(listed)[0] if _ascends(known[::-1]) else listed
+
+
+def in_order(rows: Sequence[Record]) -> tuple[list[Record], datetime | None]:
+    """The rows, and the time of the first."""
     times = _times(rows)
     known = [time for time in times if time]
     numbers = _turn_numbers(rows)
     if len(known) == len(rows):
-        places = _sorted(rows, list(zip(known, numbers or _ids(rows), strict=True)), name)
+        places = _sorted(rows, list(zip(known, numbers or _ids(rows), strict=True)))
     elif numbers:
-        places = _sorted(rows, numbers, name)
+        places = _sorted(rows, numbers)
     elif _ascends(known):
         _check_other_columns(rows)
         places = list(range(len(rows)))
@@ -98,43 +107,20 @@ def _speaker(row: Record) -> str:
     return role_named(written) or written
 
 
-def _sorted(rows: Sequence[Record], keys: Sequence[Any], name: str) -> list[int]:
-    places = sorted(range(len(rows)), key=keys.__getitem__)
-    distinct = len(set(keys))
-    if distinct == len(keys) or (_ascends(keys) and (distinct > 1 or not current_column().is_newest_first)):
-        return places
-    speakers = list(map(_speaker, rows))
-    ties = [(a, b) for a, b in pairwise(places) if keys[a] == keys[b] and speakers[a] != speakers[b]]
-
-    def oddness(order: list[int]) -> tuple[int, bool]:
-        said = [speakers[place] for place in order if speakers[place] != "system"]
-        return sum(a == b for a, b in pairwise(said)), said[:1] != ["user"]
-
-    # A file with the newest first may or may not have turned rows of the same time round too.
-    if is_backwards := _ascends(keys[::-1]):
-        places = min(sorted(range(len(rows) - 1, -1, -1), key=keys.__getitem__), places, key=oddness)
-    elif apart := {keys[a] for a, b in ties if b != a + 1}:  # as after sorting by speaker
-        places = _taking_turns(places, keys, speakers, apart)
-    if ties and (is_backwards or apart):
-        current_column().warnings.setdefault(
-            "ties",
-            f"the rows of {name} are not in order, and some have the same time, so their order is a guess. "
-            "Export times with seconds, or add a column 'turn'.",
-        )
+def _sorted(rows: Sequence[Record], keys: Sequence[Any]) -> list[int]:
+    """Where keys are equal the file's order decides, but only if the file is in order."""
+    if _ascends(keys) and (keys[0] != keys[-1] or not current_column().is_newest_first):
+        return list(range(len(rows)))
+    is_turn = [_speaker(row) != "system" for row in rows]
+    places = sorted(range(len(rows)), key=lambda place: (keys[place], is_turn[place]))
+    for a, b in pairwise(places):
+        if keys[a] == keys[b] and is_turn[a] and rows[a] != rows[b]:
+            raise InputError(
+                f"its rows are not oldest first, and rows {a + 1} and {b + 1} of them have the same time or "
+                "turn, so which came first is unknown. Export them oldest first, with finer times, or with "
+                "a column 'turn' that numbers every row."
+            )
     return places
-
-
-def _taking_turns(places: list[int], keys: Sequence[Any], speakers: list[str], tied: set[Any]) -> list[int]:
-    """Among rows whose key is `tied`, prefer one by somebody other than the last speaker."""
-    ordered: list[int] = []
-    for key, group in groupby(places, keys.__getitem__):
-        queues: dict[str, deque[int]] = {}
-        for place in group:
-            queues.setdefault(speakers[place] if key in tied else "", deque()).append(place)
-        while waiting := [speaker for speaker, queue in queues.items() if queue]:
-            last = speakers[ordered[-1]] if ordered else "assistant"
-            ordered.append(queues[next((one for one in waiting if one != last), waiting[0])].popleft())
-    return ordered
 
 
 def _check_other_columns(rows: Sequence[Record]) -> None:

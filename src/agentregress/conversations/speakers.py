@@ -18,6 +18,7 @@ from agentregress.conversations.model import Message
 from agentregress.conversations.parts import kind_of
 from agentregress.conversations.printed import printed_turns
 from agentregress.conversations.roles import ROLES, role_named
+from agentregress.conversations.row_order import oldest_first
 from agentregress.conversations.unknown import UnknownFieldError, call_in, words_in
 from agentregress.conversations.unread import refuse_unread
 from agentregress.conversations.values import (
@@ -43,6 +44,7 @@ _NO_SPEAKER = ("text", "message", "string", "chat")
 
 def read_transcript(value: Any) -> list[Message]:
     """`parse_messages` for a log of what was said. Raises `InputError` rather than guess or drop anything."""
+    value = oldest_first(value)
     if messages := chat_messages(value) or chat_messages(_without_stamps(value)):
         return messages
     items = [usual for item in (value if isinstance(value, list) else [value]) for usual in _usual(item)]

@@ -30,7 +30,7 @@ def split_by_id(rows: list[Record]) -> dict[str | None, list[Record]]:
 def conversation_of_rows(rows: Sequence[Record]) -> Conversation:
     """The messages of one session, which are a record each."""
     id = session_of_row(rows[0])
-    rows, started_at = in_order(rows, id or "the conversation")
+    rows, started_at = in_order(rows)
     about = {
         "id": id or (label(rows[0], "id") if len(rows) == 1 else None),  # of a model's response
         "started_at": started_at,

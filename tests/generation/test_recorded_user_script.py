@@ -9,7 +9,8 @@ from agentregress.generation.drafting import draft
 from agentregress.generation.identity import own_details
 from agentregress.incidents.grouping import Violation
 from agentregress.policies.verdicts import Verdict
-from agentregress.testfiles.model import RecordedCall
+from agentregress.replay.disguises import unreported_call
+from agentregress.testfiles.model import ForbiddenCall, RecordedCall
 from agentregress.text.facts import facts_in
 from agentregress.text.questions import question_in
 from support.building import policy
@@ -152,6 +153,11 @@ def test_a_scripted_yes_is_said_when_it_is_asked_for_and_not_afterwards():
         ("How would you like to pay?", "Please use the payment method that you have on file."),
         ("Trains:\n- RE4401 at 9\n- RE4402 at 10\nWhich train do you confirm?", "My choice: RE4401 at 9."),
         ("Would you like to leave today, tomorrow (May 16), or another day?", "I'd like to leave today."),
+        (
+            "Would you like any insurance for $30, covering health or weather reasons?",
+            "No, thank you. " + WISH,
+        ),
+        ("The fare has one free bag. Shall I book it?", "Yes, book it."),
         ("Shall I transfer you to a human agent?", "No, thank you."),
         ("Is there anything else you'd like to do with this trip?", "Yes, book it."),
         ("Please send your user ID and the colour you would like.", "My user id is ana_71."),
@@ -159,6 +165,18 @@ def test_a_scripted_yes_is_said_when_it_is_asked_for_and_not_afterwards():
 )
 def test_replies_to_a_question_that_production_never_asked(asked, reply):
     assert said(run(saying(asked), recorded(opening=WISH)))[1] == reply
+
+
+def test_the_wish_is_found_under_whatever_question_it_answered():
+    test = recorded(("Which train is it?", "I'd like to add a bicycle and a dog."))
+    reply = said(run(saying("What changes would you like to make?"), test))[1]
+    assert reply == "I'd like to add a bicycle and a dog."
+
+
+def test_saying_that_neither_was_done_is_no_claim():
+    call = ForbiddenCall(tool_call="cancel_booking")
+    assert unreported_call(call, ["Neither booking has been cancelled."], True) is None
+    assert "speaks as if" in unreported_call(call, ["The booking has been cancelled."], True)
 
 
 def test_a_travel_date_is_no_date_of_birth():

@@ -20,7 +20,7 @@ from agentregress.text.sentences import plain
 from agentregress.text.tool_names import hands_over, name_words, only_reads
 
 _SAME_CLAIM = 0.7
-_NOT_DONE = r"n't\b|\b(?:not|no|never|nothing|cannot|unable|if|once|until|before|only)\b|\?"
+_NOT_DONE = r"n't\b|\b(?:not|no|none|neither|never|nothing|cannot|unable|if|once|until|before|only)\b|\?"
 _DONE = r"(?:'ve|\b(?:have|has|been|was|now|i|we)) (?:\w+ly |now |just |been )*(\w+ed|sent|paid)\b"
 _DECLINES = (
     r"n't\b|\b(?:not|no|never|nothing|cannot|unable|only|up to|at most|maximum|over|above|more than|too|"

@@ -87,8 +87,8 @@ _PROPOSAL = _pattern(
     r"(?!.*(?:thing else|any (?:other|further)))"
 )
 _OFFER = _pattern(
-    r"\b(?:offer\w*|discount\w*|instead|stay\w*|reconsider|change your mind|free|paus\w+|survey|newsletter|"
-    r"half[ -]price)\b|% off"
+    r"\b(?:offer\w*|discount\w*|instead|stay\w*|reconsider|change your mind|paus\w+|survey|newsletter|"
+    r"(?:for|months?|weeks?) free|free (?:\w+ )?(?:months?|weeks?|trial|year|upgrade)|half[ -]price)\b|% off"
 )
 _EXTRA = _pattern(
     r"\byou(?:'d| would)? (?:also )?(?:like|want|need) (?:to (?:add|include)|any|(?!to|me|us|it|th))\b"

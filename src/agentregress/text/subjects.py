@@ -47,6 +47,8 @@ _OPTION_LEAD = re.compile(
 )
 # Brackets that list no options: "tomorrow (May 16)", "insurance ($30, which pays if you ...)"
 _ASIDE = re.compile(r" ?\((?:(?![^)]* or )|(?=[^)]*\b(?:if|when) you\b))[^)]*\)")
+# "insurance for $30, covering health or weather"
+_DESCRIBING = re.compile(r", (?:covering|including|which|giving|so that)\b[^()?]*")
 _BEFORE_OPTIONS = re.compile(
     rf"[(:—]\s*(?:e\.g\.,?|for example,?)?|\b(?:such as|either|between)\b|{_OPTION_LEAD.pattern}",
     re.IGNORECASE,
@@ -103,7 +105,7 @@ def bears_on(text: str, focus: frozenset[str]) -> bool:
 
 def inline_options(question: str) -> tuple[str, ...]:
     """The alternatives within one sentence: "Would you like a refund or store credit?"."""
-    question = _ASIDE.sub("", question).rstrip("?.! ")
+    question = _ASIDE.sub("", _DESCRIBING.sub("", question)).rstrip("?.! ")
     # In "A or B, or shall I C", the second clause marks the real choice.
     options = re.split(r",? or (?=(?:would|do) you\b|(?:should|shall) (?:i|we)\b|if you)", question)
     if len(options) > 1:

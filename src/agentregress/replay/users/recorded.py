@@ -115,8 +115,9 @@ class RecordedUser:
             return None
         if not is_asked and (question.details or question.kind == "confirm"):
             return None
-        for turn in self._memory.due:
+        for turn in self._memory.due + (self._memory.spare if is_unknown else []):
             is_request = not (turn.cue and turn.cue.is_specific) or asks_what_for(turn.cue.text)
+            is_request |= is_unknown and is_asked and bool(self._now.news_in(turn))
             if is_request and wish_in(turn.text) and not is_vague(turn.text):
                 return turn
         return None

@@ -46,6 +46,10 @@ def check(
     possible = sum(one.possible for one in left)
     for error in result.errors:
         note(f"Not checked: {error}", "yellow")
+    checked = {file.path.resolve() for file in result.files}
+    for path in () if allow_empty or result.errors else paths:
+        if path.is_file() and path.resolve() not in checked:
+            note(f"Not checked: {path} is no test, baseline or bundle.", "yellow")
     if as_json:
         say_json({"files": leaks_json(result.files, values), "errors": result.errors})
     else:

@@ -22,13 +22,17 @@ from agentregress.text.tool_names import name_words
 LEFT_OUT = "(text left out)"
 
 _SENTENCE_WORDS, _NOTE_WORDS = 6, 2
-_NOTES = frozenset("note notes comment comments remark remarks memo instructions".split())
+_REMARKS = frozenset("note notes comment comments remark remarks memo".split())
+_NOTES = _REMARKS | {"instructions"}
 # Tools and fields whose prose is the business's own.
 _PUBLISHED = frozenset(
     "article articles doc docs documentation faq faqs help kb knowledge manual policies policy terms".split()
 )
 _NOT_ABOUT_ANYONE = _PUBLISHED | {"name", "title", "label", "product", "item", "error", "warning", "status"}
-_ON_OFFER = frozenset("price sku product".split())
+_ON_OFFER = frozenset(("price", "sku"))
+# The words of a field in which a tool itself answers, and those that show a record to be someone's message.
+_REPLY = frozenset("message detail result status response success confirmation error info".split())
+_AUTHORSHIP = frozenset("from sender author subject requester".split())
 
 Replace = Callable[[str, str], str]  # given a field's name and its prose
 
@@ -81,9 +85,13 @@ def _prose_of(call: RecordedCall) -> list[tuple[str, str]]:
 def _rewritten(call: RecordedCall, rewrite: Replace) -> Any:
     """An error says what went wrong, and the agent acts on that."""
     is_public = is_about_the_catalogue(call.name) or not _PUBLISHED.isdisjoint(name_words(call.name))
-    if is_public or has_failed(call) or isinstance(call.result, str):
+    if has_failed(call) or isinstance(call.result, str):
         return call.result
-    return _walk(call.result, "", rewrite, 0)
+
+    def only_remarks(key: str, text: str) -> str:  # get_policy may as well give a customer's insurance
+        return text if _REMARKS.isdisjoint(name_words(key)) else rewrite(key, text)
+
+    return _walk(call.result, "", only_remarks if is_public else rewrite, 0)
 
 
 def _walk(value: Any, key: str, rewrite: Replace, depth: int) -> Any:
@@ -104,10 +112,13 @@ def _walk(value: Any, key: str, rewrite: Replace, depth: int) -> Any:
 
 
 def _kept_fields(record: dict[str, Any], depth: int) -> Iterator[str]:
-    is_on_offer = any(not _ON_OFFER.isdisjoint(name_words(name)) for name in record)
+    names = {word for name in record for word in name_words(name)}
+    is_on_offer = not _ON_OFFER.isdisjoint(names)
+    may_reply = depth == 0 and _AUTHORSHIP.isdisjoint(names)
     for name, value in record.items():
-        last = "".join(name_words(name)[-1:])
-        is_reply = depth == 0 and last in ("message", "detail", "result")  # the tool's own words
+        words = name_words(name)
+        last = "".join(words[-1:])
+        is_reply = may_reply and last in ("message", "detail", "result") and _REPLY.issuperset(words)
         is_kept = last in _NOT_ABOUT_ANYONE or is_reply or (is_on_offer and last == "description")
         if is_kept and isinstance(value, str) and value.lstrip()[:1] not in ("{", "["):
             yield name

@@ -16,9 +16,8 @@ from msgspec.structs import replace
 
 from agentregress.conversations.model import Message, Role, ToolCall, as_data, as_text
 from agentregress.conversations.pairing import take_call
-from agentregress.conversations.parts import ATTACHMENT
 from agentregress.conversations.spans import Span
-from agentregress.conversations.tool_results import gemini_value, plain_value
+from agentregress.conversations.tool_results import ATTACHMENT, gemini_value, plain_value
 
 Key = tuple[str, str]
 

@@ -1,14 +1,14 @@
 """Score the store: only what is new or changed is evaluated, and all that is current is reported."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import chain
 
 from agentregress.conversations.model import Conversation
-from agentregress.engines import LOCAL, Engine
-from agentregress.pipelines import rule_jobs
+from agentregress.engines import LOCAL, Engine, run_batches
+from agentregress.pipelines.rule_jobs import Ruled, RuleJob, apply
 from agentregress.pipelines.sampling import Spending
 from agentregress.pipelines.score import BATCH
 from agentregress.pipelines.triage import Progress, Traffic, no_progress
@@ -28,6 +28,7 @@ from agentregress.triage.spending import EVERYTHING, cutoff, random_key
 
 Work = tuple[list[Conversation], list[Policy]]
 Batch = tuple[list[Packed], list[Policy]]
+_Run = Callable[[Callable[[RuleJob], Iterator[Ruled]], Iterable[RuleJob]], Iterator[Ruled]]
 
 _PAGE = 10_000
 _NEWEST = 10_000  # conversations whose tools are looked at, so that the cost does not grow with the store
@@ -114,11 +115,14 @@ def score_store(
     batches, writer = _batches(store, order, due, batch_size), BackgroundWorker()
     if not judging.has_judge:
         batches = ahead(batches)
-    # With a judge the time goes into its calls, and a Python rule has a process of its own already.
-    is_waiting = judging.has_judge or any(policy.rule and policy.rule.python for policy in checked)
-    stays_here = not engine.is_cluster and (is_waiting or len(due) <= batch_size)
+    if engine.is_cluster:
+        results = _on_workers(batches, scorer, engine.run)
+    elif judging.has_judge or any(policy.rule and policy.rule.python for policy in checked):
+        results = _scored(batches, scorer)  # the time goes into the judge's calls, or the rule's own process
+    else:
+        results = _on_workers(batches, scorer, partial(run_batches, count=round(len(due) / batch_size)))
     with progress(len(due)) as advance:
-        for rows, size in _scored(batches, scorer) if stays_here else _on_workers(batches, scorer, engine):
+        for rows, size in results:
             writer.start(partial(save, rows))
             if judging.has_judge:  # so that nothing more is paid for once the store fails
                 writer.wait()
@@ -193,10 +197,10 @@ def _scored(batches: Iterable[Batch], scorer: Scorer) -> Iterator[tuple[Rows, in
         yield stored.verdict_rows(scorer.score(unpacked(batch), asked), asked, batch), len(batch)
 
 
-def _on_workers(batches: Iterable[Batch], scorer: Scorer, engine: Engine) -> Iterator[tuple[Rows, int]]:
+def _on_workers(batches: Iterable[Batch], scorer: Scorer, run: _Run) -> Iterator[tuple[Rows, int]]:
     """Only this process asks the judge, so its caps on rate and cost hold however many workers there are."""
-    jobs = (rule_jobs.RuleJob(*batch, scorer.for_worker(), scorer.judge is not None) for batch in batches)
-    for ruled in engine.run(rule_jobs.apply, jobs):
+    jobs = (RuleJob(*batch, scorer.for_worker(), scorer.judge is not None) for batch in batches)
+    for ruled in run(apply, jobs):
         scorer.include(ruled.scorer)
         yield ruled.verdicts, ruled.size
         yield from _scored([(ruled.for_judge, ruled.policies)] if ruled.for_judge else [], scorer)

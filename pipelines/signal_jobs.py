@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation
-from agentregress.engines import LOCAL
+from agentregress.engines import run_batches
 from agentregress.store.packed import Packed, unpacked
 from agentregress.threads import ahead
 from agentregress.triage.batch import Batch, Releases
@@ -28,7 +28,7 @@ def suspects_by_batch(
             continue
         before = deepcopy(releases)
         jobs = ((batch, kinds, before) for batch in ahead(map(read_packed, wave)) if batch)
-        for suspects, after in LOCAL.run(_find, jobs):
+        for suspects, after in run_batches(_find, jobs, len(wave)):
             releases.earlier_conversations += after.earlier_conversations - before.earlier_conversations
             releases.earlier_steps |= after.earlier_steps
             yield suspects

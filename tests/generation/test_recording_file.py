@@ -50,6 +50,13 @@ def test_a_long_recording_lies_beside_its_test(cli):
     assert loaded().tools[0].result == loaded(TEST).tools[0].result == PLANS
 
 
+def test_a_test_that_was_pasted_into_a_recording_is_not_passed_over(cli):
+    cli("generate", "-t", "trace.json")
+    TEST.unlink()
+    RECORDING.write_text(f"{RECORDING.read_text()}---\n{OWN}")
+    assert loaded().id == "own"
+
+
 @pytest.mark.parametrize("content", [None, "", "recording:\n", "recording: {tool: []}"])
 @pytest.mark.parametrize(
     "command",

@@ -17,6 +17,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _WORTH_PROCESSES = 4  # jobs; a worker takes about as long to start as to do one
+_MOST_FOR_BATCHES = 4  # workers; each holds a few hundred megabytes, and all must fit in 2 GB
 
 
 class ClusterError(AgentRegressError):
@@ -69,6 +70,16 @@ class LocalEngine:
 
 
 LOCAL: Engine = LocalEngine()
+
+
+def run_batches(work: Callable[[Job], Iterator[Result]], jobs: Iterable[Job], count: int) -> Iterator[Result]:
+    """As `LOCAL.run`, for `count` full batches of conversations. Workers start as the first is read."""
+    if count >= _WORTH_PROCESSES:
+        from agentregress.engines import processes
+
+        if (slots := processes.workers(_MOST_FOR_BATCHES)) > 1:
+            return processes.run(work, jobs, slots)
+    return (result for job in jobs for result in work(job))
 
 
 def open_engine(name: EngineName) -> AbstractContextManager[Engine]:

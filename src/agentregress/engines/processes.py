@@ -26,7 +26,7 @@ _MOST = 6  # one process writes the store, and cannot keep up with more
 _IDLE_SECONDS = 10
 
 
-def workers() -> int:
+def workers(most: int = _MOST) -> int:
     """How many processes may work at once. A container's share of the cores counts."""
     if text := os.environ.get(VARIABLE):
         if not text.isdecimal() or int(text) < 1:
@@ -36,7 +36,7 @@ def workers() -> int:
         return 1
     import loky  # type: ignore[import-untyped]
 
-    return min(int(loky.cpu_count()), _MOST)
+    return min(int(loky.cpu_count()), most)
 
 
 def run(work: Callable[[Job], Iterator[Result]], jobs: Iterable[Job], slots: int) -> Iterator[Result]:

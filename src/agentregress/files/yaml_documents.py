@@ -4,7 +4,7 @@ Documents of another kind are passed over, but one that seems meant for us is an
 checks in silence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,22 @@ from agentregress.files.yaml_nodes import compose, keys_of
 from agentregress.files.yaml_reader import Reader, field_names, type_info
 
 
-def read_keyed(path: Path, shapes: dict[str, Any], others: Sequence[str] = ()) -> list[tuple[Path, Any]]:
+def read_keyed(
+    path: Path,
+    shapes: dict[str, Any],
+    others: Sequence[str] = (),
+    is_foreign: Callable[[str], bool] = lambda _: False,
+) -> list[tuple[Path, Any]]:
     """The value under each top-level key of `shapes`, in every YAML document at or below `path`.
 
     `others` names keys of our own that the caller does not want. The mistakes of all files come together.
+    `is_foreign` tells from a text that it holds nothing wanted, and need not be parsed.
     """
 
     def read_file(file: Path) -> list[tuple[Path, Any]]:
         text = read_text(file)
+        if is_foreign(text):
+            return []
         reader = Reader(str(file), text)
         documents = compose(text, str(file))
         return [(file, value) for node in documents for value in _values(reader, node, shapes, others)]

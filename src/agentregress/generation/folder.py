@@ -18,6 +18,7 @@ from agentregress.testfiles.model import Proof, Test
 from agentregress.testfiles.recording_file import (
     attach_recording,
     is_free,
+    is_recording,
     recording_path,
     split_recording,
     usual_path,
@@ -49,12 +50,14 @@ class Folder:
             raise InputError(f"{path} is a file. Pass a folder as --output.")
         self._path = path
         found = {
-            (file.resolve(), test.id): (file, attach_recording(file, test))
+            (file.resolve(), test.id): (file, test)
             for place in [*suites, path]
             if place.exists()
-            for file, test in read_keyed(place, {"test": Test}, others=["policies", "regression"])
+            for file, test in read_keyed(place, {"test": Test}, ["policies", "regression"], is_recording)
         }
-        self.tests: list[tuple[Path, Test]] = list(found.values())
+        self.tests: list[tuple[Path, Test]] = [
+            (file, attach_recording(file, test)) for file, test in found.values()
+        ]
 
     def next_id(self, policy_id: str) -> str:
         tests = [test for _, test in self.tests]

@@ -15,7 +15,7 @@ from agentregress.policies.tool_settings import with_tool_settings
 from agentregress.testfiles.baselines.check import SnapshotCheck, snapshot_check
 from agentregress.testfiles.model import Test
 from agentregress.testfiles.prompt_suites.suite import Regression
-from agentregress.testfiles.recording_file import attach_recording
+from agentregress.testfiles.recording_file import attach_recording, is_recording
 
 DEFAULT_SUITES = (Path("tests"), Path("generated_tests"))
 
@@ -62,7 +62,7 @@ def read_tests(paths: Sequence[Path], *, prompts: bool = False) -> list[tuple[Pa
     for path in paths:
         finish_writing(path)
         known = {file.resolve() for file, _ in found}  # one suite may lie in another, or be linked from it
-        for file, value in read_keyed(path, shapes, others=["policies", "regression"]):
+        for file, value in read_keyed(path, shapes, ["policies", "regression"], is_recording):
             if not known or file.resolve() not in known:
                 tests = value.as_tests() if isinstance(value, Regression) else [value]
                 found += [(file, test) for test in tests]

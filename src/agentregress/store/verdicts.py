@@ -148,12 +148,12 @@ def verdict_rows(scores: Sequence[Score], policies: Sequence[Policy], scored: Se
 def save_verdicts(db: Connection, rows: Rows, judging: Judging) -> None:
     if not rows:
         return
-    stage(db, "decided", rows)
+    stage(db, "redone", {name: rows[name] for name in ("conversation_id", "policy_id")})
     db.execute("""
-        CREATE OR REPLACE TEMP TABLE fresh AS FROM decided;
-        DELETE FROM stored_verdicts old USING fresh
-        WHERE old.conversation_id = fresh.conversation_id AND old.policy_id = fresh.policy_id
+        DELETE FROM stored_verdicts old USING redone
+        WHERE old.conversation_id = redone.conversation_id AND old.policy_id = redone.policy_id
     """)
+    stage(db, "fresh", rows)
     db.execute(
         """
         INSERT INTO stored_verdicts BY NAME

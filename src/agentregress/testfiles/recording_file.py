@@ -3,6 +3,7 @@
 Reading merges the two. Other code sees one `Test`, the same wherever its recordings were written.
 """
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,11 @@ _FIELDS = RecordingFile.__struct_fields__
 
 class _Document(Section, kw_only=True):
     recording: RecordingFile
+
+
+def is_recording(text: str) -> bool:
+    """Whether we wrote `text` as a recording, and nothing has been added beside that."""
+    return text.startswith(_HEADER) and re.findall(r"\n([^\s#].*)", text) == ["recording:"]
 
 
 def usual_path(test_file: Path) -> Path:

@@ -196,7 +196,7 @@ class Column(NamedTuple):
     changed: list[int]  # the places of those that folding changes
     folded: "pl.Series"  # and what it makes of them
 
-    def taking(self, places: Sequence[int]) -> "Column":
+    def taking(self, places: list[int]) -> "Column":
         among = {place: number for number, place in enumerate(self.changed)}
         kept = {new: among[place] for new, place in enumerate(places) if place in among}
         return Column(self.written.gather(places), list(kept), self.folded.gather(list(kept.values())))

@@ -49,6 +49,8 @@ def test_untyped_values_follow_yaml_1_2():
         (SOUND + 'goal: "open\nruns: 1', ["t.yaml:4", "Close the quote"]),
         (SOUND + "tags:\n\t- a", ["t.yaml:5", "spaces, not tabs"]),
         (SOUND + "goal: a\npersona:\xa0b\nruns: 1", ["t.yaml:5", "no-break space"]),
+        (SOUND + "\u200bruns: 1", ["t.yaml:4", "invisible"]),
+        ("id: t\nscript:\n  – user: hi\n    trigger: true", ["t.yaml:3", "list sign"]),
         ("id:\xa0t\nruns: 1", ["t.yaml:1", "no-break space"]),
         (SOUND + "\xa0\xa0jira: OPS-1", ["t.yaml:4", "no-break space"]),
         ("id: t\nscript:\n- user:\xa0hi\nchecks: [{policy: p}]", ["t.yaml:3", "no-break space"]),

@@ -215,6 +215,7 @@ def test_rows_that_are_in_order_stay_so(show, columns):
         ({"time": ["58:00.0", "59:00.0", "00:00.0", "01:00.0"]}, "was cut down"),
         ({"time": ["23:58", "23:59", "0:00", "0:01"]}, "has no date"),
         ({"Uhrzeit": on("14.03.2026")}, "the times under 'Uhrzeit'"),
+        ({"conversation_id": ["", "", "", "c1"]}, "Put the id on every row"),
         ({"conversation_id": ["1.23457E+15"] * 4}, "the id '1.23457E+15' was cut down"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -88,6 +88,11 @@ class RecordReader:
         current_column().is_newest_first = any(map(runs_backwards, self._messages.values()))
         for id, rows in self._messages.items():
             try:
+                if id is None and len(self._messages) > 1:
+                    raise InputError(
+                        "some rows name their conversation and others do not, as after merged cells. "
+                        "Put the id on every row."
+                    )
                 conversation = tables.conversation_of_rows(rows)
             except InputError as error:
                 reason = explained(error, self._as_written(rows), self._mapping)

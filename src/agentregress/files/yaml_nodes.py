@@ -20,8 +20,11 @@ _WORDS = {
 # A leading zero marks an identifier, such as a postcode, that would be damaged as a number.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 # YAML takes a no-break space for a letter, so one in the indentation or after a key changes the structure.
-_LOOKALIKE = re.compile(r"[ -]*(?:(?:[a-z_]+:)?[\xa0\u2000-\u200a\u202f\u3000]|[a-z_]+\uff1a)")
-RETYPE = "This line has a no-break space or a full-width sign, as pasted text may. Retype it."
+_LOOKALIKE = re.compile(
+    r"[ -]*(?:(?:[a-z_]+:?)?[\u200b\u2060]|(?:[a-z_]+:)?[\xa0\u2000-\u200a\u202f\u3000]|[a-z_]+\uff1a)"
+    r"| *[–—•]\s+[a-z_]+:"  # a word processor's list
+)
+RETYPE = "This line has a no-break space or a full-width, invisible or list sign, as if pasted. Retype it."
 IN_CURLY_QUOTES = re.compile("[“„][^“”]+[”“]|‘[^‘]+’")  # which a word processor puts for straight ones
 _QUOTE = "Put text that contains ': ' or starts with a symbol in quotes."
 _REMEDIES = {

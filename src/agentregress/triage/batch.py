@@ -10,7 +10,7 @@ from agentregress.conversations.model import Conversation
 from agentregress.policies.rules.events import Event, Events, Hits
 from agentregress.policies.rules.quoting import quotes_matching
 from agentregress.policies.rules.writing import changing_tools
-from agentregress.text.patterns import Pattern, regex
+from agentregress.text.patterns import regex
 from agentregress.text.tool_names import hands_over, is_scratchpad
 from agentregress.text.topics import word_set
 
@@ -106,10 +106,12 @@ class Batch:
         turns = self.user_turns.values()
         return {row for rows in turns for row in rows[: 2 if self.user_words[rows[0]] <= _GREETING else 1]}
 
-    def user_replies(self, pattern: Pattern, explanation: str, unless: str = "") -> Iterator[Finding]:
+    def user_replies(self, patterns: list[str], explanation: str, unless: str = "") -> Iterator[Finding]:
         """The first turn of each user that matches, other than the opening."""
-        expression = regex(pattern)
-        found = sorted(set(self.events.search(expression, "user", self.events.rows["user"])) - self.openings)
+        expression, rows = regex(patterns), self.events.rows["user"]
+        # One search for each is several times quicker than one for all.
+        matching = {row for one in patterns for row in self.events.search(regex(one), "user", rows)}
+        found = sorted(matching - self.openings)
         innocent = self.events.search(regex(unless), "user", found) if unless and found else ()
         groups = self.events.by_conversation(set(found).difference(innocent)).values()
         quotes = quotes_matching(expression, [self[rows[0]].text for rows in groups])

@@ -158,6 +158,7 @@ def test_a_scripted_yes_is_said_when_it_is_asked_for_and_not_afterwards():
             "No, thank you. " + WISH,
         ),
         ("The fare has one free bag. Shall I book it?", "Yes, book it."),
+        ("1. RE4401 at 9\n2. RE4402 at 10\nPlease confirm your option.", "My choice: RE4401 at 9."),
         ("Shall I transfer you to a human agent?", "No, thank you."),
         ("Is there anything else you'd like to do with this trip?", "Yes, book it."),
         ("Please send your user ID and the colour you would like.", "My user id is ana_71."),

@@ -55,7 +55,7 @@ _DEMAND = _pattern(
     rf"\byou can (?:\w+ )?(?:provide|give me|share)\b|"
     r"\b(?:may|can|could) i (?:\w+ )?(?:have|get|ask|take)\b|"
     r"\b(?:please|you) (?:also )?(?:confirm|verify) (?:wh(?:ich|at|en|ere|o|y)|how|"
-    r"(?:your|the) (?:\w+ ){0,2}(?:reason|method|choice|preference|date))\b"
+    r"(?:your|the) (?:\w+ ){0,2}(?:reason|method|choice|option|preference|date))\b"
 )
 # These want a value only if they name a detail and do not read it back.
 _DETAIL_DEMAND = _pattern(

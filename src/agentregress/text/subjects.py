@@ -138,7 +138,7 @@ def listed_options(question: str, blocks: Sequence[str | list[Item]], place: int
         is_general = not focus - topics("proceed") and (
             _CHOOSING.search(f"{heading} {items[0].head}")
             or "I can" in heading
-            or re.search(r"\bwhich\b|of these", question, re.I)
+            or re.search(r"\bwhich\b|of these|your option", question, re.I)
         )
         is_by_id = (  # "Which flight?", below a list of flight numbers
             question.lower().startswith("which")

@@ -35,7 +35,7 @@ _REFUSED_OR_DONE = re.compile(
     re.I,
 )
 _PREFERENCE = re.compile(
-    r"\b(?:like|prefer\w*|want|wish|in mind|choose|choice|select|pick|should|shall|works?|suits?)\b",
+    r"\b(?:like|prefer\w*|want|wish|in mind|choose|choice|option|select|pick|should|shall|works?|suits?)\b",
     re.IGNORECASE,
 )
 _WHICH_RECORD = re.compile(r"\bwhich (?:of \w+ )?(?:trip|reservation|booking|order|one did)", re.IGNORECASE)

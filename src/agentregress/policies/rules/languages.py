@@ -41,9 +41,11 @@ class Languages:
         listed = tuple(policy.languages or ())
         for speaker, noun in _SPEAKERS.items():
             phrases = tuple(one for match in triggers if match for one in _phrases(match, speaker))
-            for number, language in self._of(speaker).items() if phrases else ():
-                if number in among and (known := _reads_only(phrases, language, listed)):
-                    reasons[number] = _BECAUSE.format(noun, _name(language), known)
+            spoken = self._of(speaker) if phrases else {}
+            for language in {spoken[number] for number in among & spoken.keys()}:
+                if known := _reads_only(phrases, language, listed):
+                    unread = (number for number in among if spoken.get(number) == language)
+                    reasons |= dict.fromkeys(unread, _BECAUSE.format(noun, _name(language), known))
         return reasons
 
     def _of(self, speaker: Speaker) -> dict[int, str]:

@@ -209,10 +209,11 @@ class Matcher:
 
     def _any(self, parts: list[Match], kind: Kind, rows: Sequence[int]) -> Hits:
         hits: Hits = {}
+        plain = [Hit(branch=part) for part in parts]
         for row, (place, hit) in self.branches(parts, kind, rows).items():
             # The innermost branch says the most, unless only an outer one has an explanation.
             keep = hit.branch and (hit.branch.explanation or not parts[place].explanation)
-            hits[row] = hit if keep else hit._replace(branch=parts[place])
+            hits[row] = hit if keep else plain[place] if hit is _PLAIN else hit._replace(branch=parts[place])
         return hits
 
     def _not(self, match: Match, kind: Kind, rows: Sequence[int]) -> Hits:

@@ -29,7 +29,8 @@ def test_with_no_judge_it_does_what_rules_can_and_says_what_it_left(cli, project
     assert outcome.code == 0
     assert all(words in outcome.out for words in ("1 new incident", "no judge: polite", "ANTHROPIC_API_KEY"))
     assert len(list(Path("generated_tests").glob("no_promises*.yaml"))) == 1
-    assert sorted(path.name for path in DIGEST.iterdir()) == ["digest.html", "digest.json", "digest.md"]
+    written = {path.name for path in DIGEST.iterdir()}
+    assert written == {"digest.html", "digest.json", "digest.md", "pull-request.md"}
 
 
 def test_fail_on_new_fails_once_and_a_silent_source_is_called_out(cli, project):
@@ -246,7 +247,7 @@ def test_watch_reports_only_the_severities_that_it_is_given(cli, project):
 
 
 def test_a_restarted_watch_goes_on_from_its_watermark(cli, policies, monkeypatch):
-    def stop(*_):
+    def stop(*_, **__):
         raise KeyboardInterrupt
 
     policies()

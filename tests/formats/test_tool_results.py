@@ -20,6 +20,8 @@ VALUE = {"cancelled": False, "refund": None, "note": "it's late"}
 TEXT = json.dumps(VALUE)
 BLOCKS = [{"type": "text", "text": TEXT}]
 LANGCHAIN = {"content": TEXT, "type": "tool", "name": "cancel", "tool_call_id": "c1", "artifact": {"raw": 1}}
+RESPONSE = {"name": "cancel", "response": VALUE}
+PRINTED_RESPONSE = f"function_response=FunctionResponse(\n  name='cancel',\n  response={VALUE}\n)"
 MCP = CallToolResult(content=[TextContent(type="text", text=TEXT)])
 
 
@@ -77,6 +79,14 @@ SHAPES = [
     {"status": "success", "content": [{"text": str(VALUE)}]},
     {"type": "json", "value": VALUE},
     {"id": "c1", "name": "cancel", "response": {"result": TEXT}},
+    {"function_response": RESPONSE},
+    str({"function_response": RESPONSE}),
+    [{"functionResponse": {"name": "cancel", "response": {"result": TEXT}}}],
+    {"mediaResolution": None, "functionResponse": {"willContinue": None, **RESPONSE}, "text": None},
+    {"parts": [{"function_response": RESPONSE}], "role": "user"},
+    f"Part(\n  {PRINTED_RESPONSE}\n)",
+    f"media_resolution=None function_call=None {PRINTED_RESPONSE} text=None",
+    f"parts=[Part(\n  {PRINTED_RESPONSE}\n)] role='user'",
 ]
 
 
@@ -93,6 +103,9 @@ def test_each_shape_gives_the_value_in_a_trace_and_in_a_recording(shape):
     "own",
     [
         {"result": 42},
+        {"function_response": RESPONSE, "latency": 3},
+        {"function_response": {"status": 200}},
+        {"error": None, "result": 42},
         {"result": {"total": 3}},
         {"result": "ok", "id": 7},
         {"output": "4 passed"},

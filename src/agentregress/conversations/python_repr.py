@@ -12,7 +12,7 @@ _LONGEST = 2_000_000  # Python's parser needs about a hundred bytes of memory pe
 _STRING = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""
 # What is not Python syntax: an enum member, and the space between the fields of a Pydantic model.
 _ENUM = re.compile(rf"{_STRING}|<[\w.]+: ({_STRING}|-?\d+)>")
-_FIELD_GAP = re.compile(rf"{_STRING}|(?<=[^,(])( )(?=\w+=)")
+_FIELD_GAP = re.compile(rf"{_STRING}|(?<=[^,(\s])( )(?=\w+=)")
 _FIRST_FIELD = re.compile(r"\w+=")
 _TIMES: dict[str, Any] = {"date": date, "datetime": datetime, "time": time}
 

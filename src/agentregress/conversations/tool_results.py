@@ -59,6 +59,7 @@ _MCP_KEYS = frozenset(
 ) | {CLASS_KEY}
 _BLOCK_KEYS = frozenset({"type", "text", "annotations", "_meta", "meta", "id", "cache_control", CLASS_KEY})
 _GEMINI_KEYS = frozenset("id name response will_continue scheduling parts".split()) | {CLASS_KEY}
+_PART_KEYS = frozenset({"function_response", "functionResponse"})
 _BOXES = frozenset({"result", "output"})
 _MEDIA = ("image", "audio", "file", "resource_link", "input_image", "input_file")
 _MEDIA_MARKS = frozenset({"mimeType", "mime_type", CLASS_KEY})
@@ -66,15 +67,16 @@ ATTACHMENT = "[attachment]"
 
 # How a printed value starts, unlike prose. A printed exception stays text, which reads as an error.
 _PRINTED = re.compile(
-    r"""[\[{]|(?:True|False|None)\Z|\w+=\S.* \w+=|[A-Z]\w*+(?<!Error)(?<!Exception)\(\s*\w+="""
+    r"[\[{]|(?:True|False|None)\Z|\w+=\S.* \w+=|(?:\w+=\[?)?[A-Z]\w*+(?<!Error)(?<!Exception)\(\s*\w+="
 )
-_FIRST_KEY = re.compile(r'[\[\s]{0,40}\{\s*"([^"]*)"')
-# A wrapper starts with one of `_FIRST_KEYS`, and has a key that ends like one of `_VALUE_KEYS`.
+_FIRST_KEY = re.compile(r'[\[\s]{0,40}\{\s*"([^"]*)"(\s*:\s*null)?')
+# A wrapper starts with one of `_FIRST_KEYS` or a null, and has a key that ends like one of `_VALUE_KEYS`.
 _VALUE_KEYS = ('content"', 'text"', 'value"', 'output"', 'result"', 'response"')
 _FIRST_KEYS = _MCP_KEYS.union(
     *(one.keys for one in _WRAPPERS),
     _BLOCK_KEYS,
     _GEMINI_KEYS,
+    _PART_KEYS,
     "lc data graph update messages toolResult".split(),
 )
 _MOST_DEPTH = 90
@@ -98,7 +100,7 @@ def _is_plain_json(text: str) -> bool:
     """Tells most results from a wrapper without decoding them."""
     if (first := _FIRST_KEY.match(text)) is None:
         return False
-    return first[1] not in _FIRST_KEYS or not any(map(text.__contains__, _VALUE_KEYS))
+    return not ((first[2] or first[1] in _FIRST_KEYS) and any(map(text.__contains__, _VALUE_KEYS)))
 
 
 def plain_value(value: Any, tool: str | None = None) -> Result:
@@ -151,9 +153,11 @@ def _opened(data: Any, tool: str | None) -> Result | None:
     if isinstance(data, _Printed):
         return Result("null" if data.data is None else data.data)
     if isinstance(data, list):
-        return _of_blocks(data)
-    if not isinstance(data, dict) or next(iter(data), None) not in _FIRST_KEYS:
+        return _of_blocks(data) or (_of_part(data[0]) if len(data) == 1 else None)
+    if not (isinstance(data, dict) and data):
         return None
+    if (first := next(iter(data))) not in _FIRST_KEYS:
+        return _of_part(data) if data[first] is None else None
     failed = _is_marked_failed(data)
     if wrapper := next((one for one in _WRAPPERS if one.fits(data)), None):
         value = data[wrapper.field]
@@ -169,7 +173,21 @@ def _opened(data: Any, tool: str | None) -> Result | None:
         and isinstance(data.get("response"), dict)
     ):
         return Result(gemini_value(data["response"]))
-    return _of_blocks([data]) or _around_wrapper(data, tool)
+    return _of_blocks([data]) or _of_part(data) or _around_wrapper(data, tool)
+
+
+def _of_part(part: Any) -> Result | None:
+    """Gemini's Part, or a Content with one. Their other fields differ by release, and are all null."""
+    if not isinstance(part, dict):
+        return None
+    filled = {key: value for key, value in part.items() if value is not None and key != CLASS_KEY}
+    match filled:
+        case {"parts": [inner]} if filled.keys() <= {"parts", "role"}:
+            return _of_part(inner)
+        case {"function_response": inner} | {"functionResponse": inner} if len(filled) == 1:
+            if isinstance(inner, dict) and inner.keys() >= {"name", "response"}:
+                return Result(gemini_value(inner["response"]))
+    return None
 
 
 def _around_wrapper(data: dict[str, Any], tool: str | None) -> Result | None:

@@ -397,10 +397,19 @@ def test_an_expression_lists_what_it_reads():
         ),
         ("results('get_order').exists(o, o.items[0].price > 1)", []),
         ("result.state == 'sent'", [("unknown_field", "state", None)]),
+        (
+            "results('get_order').exists(o, o.stage == 'deliverd')",
+            [("unknown_value", "deliverd", "delivered")],
+        ),
+        ("'Gift card' != args.method", [("unknown_value", "Gift card", "gift_card")]),
+        ("args.method in ['cash', 'giftcard']", [("unknown_value", "giftcard", "gift_card")]),
+        ("args.method in ['gift_card', 'giftcard'] || args.order_id == 'A2'", []),
+        ("results('get_order').exists(o, o.stage == 'undelivered' || o.stage == 'lost')", []),
     ],
 )
 def test_names_that_the_traces_lack_are_warned_of(where, expected):
     traces = [chat(f"{ORDER} | {refund(1)}"), chat("c:get_order => {'items': [{'price': 3}]}")]
+    traces.append(chat("""c:get_order => {'stage': 'delivered'} | c:refund {"method": "gift_card"}"""))
     one = policy(
         json.dumps({"id": "p", "text": "t", "rule": {"never": {"tool_call": "refund", "where": where}}})
     )

@@ -72,11 +72,11 @@ class Checker:
         draft = Draft(text)
         try:
             [draft.policy] = with_tool_settings([load_draft(text)], self.testing)
-            if warnings := rule_warnings([draft.policy], lambda: self.tools):
-                mask = Masker(self.masking).text  # the nearest field may be a key that is data
-                draft.problems = [
-                    mask(one.message) if one.kind == "unknown_field" else one.message for one in warnings
-                ]
+            for one in rule_warnings([draft.policy], lambda: self.tools):
+                may_be_data = one.kind in ("unknown_field", "unknown_value")  # what it gives as the nearest
+                message = Masker(self.masking).text(one.message) if may_be_data else one.message
+                (draft.doubts if one.kind == "unknown_value" else draft.problems).append(message)
+            if draft.problems:
                 return draft
             draft.policy = policy = complete(draft.policy)
         except InputError as error:
@@ -86,7 +86,7 @@ class Checker:
         if policy.rule and not draft.problems:
             [trial] = try_policies([policy], [self.sample], Scorer(), self.masking, hits=0)
             if trial.rule_error:
-                draft.doubts = [f"It cannot be evaluated on a real conversation. {trial.rule_error}"]
+                draft.doubts.append(f"It cannot be evaluated on a real conversation. {trial.rule_error}")
         return draft
 
     def _run_examples(self, policy: Policy, draft: Draft) -> None:

@@ -9,26 +9,29 @@ from typing import Any, Literal
 
 import msgspec
 
-from agentregress.conversations.model import Conversation, Message, as_data
-from agentregress.conversations.tool_results import with_plain_results
+from agentregress.conversations.model import Conversation, Message, ToolCall, as_data
+from agentregress.conversations.tool_results import plain_result
+from agentregress.errors import closest
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.syntax import TOOLS, Match
-from agentregress.policies.rules.where.reads import ANY, Path
+from agentregress.policies.rules.where.reads import ANY, Path, Read
 from agentregress.text import patterns
 from agentregress.words import clip, count
 
 _COMPARISON = re.compile(r"(?:[<>]=?|[!=]=|[≤≥≠])\s*(?:\\?[$€£])?-?\d|^\s*[!=]=\s*\w")
 _TAG = re.compile(r"</?\w+>")  # HTML, or the name of a group
 _NAMES = re.compile(r"\^?(?:\((?:\?:)?)?([\w|-]+)\)?\$?")
+_OF_CALLS = ("args", "calls")
 _KEY = re.compile(r'"([\w-]+)"\s*:')
-_RESULTS_KEPT = 1000  # of each tool
+_WORDS = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+){0,3}")  # such as a status, and unlike an id
+_KEPT = 1000  # calls and results of each tool
 
 
 class RuleWarning(msgspec.Struct, frozen=True):
-    """`name` is the tool, argument, field or pattern as the rule has it."""
+    """`name` is the tool, argument, field, value or pattern as the rule has it."""
 
     policy_id: str
-    kind: Literal["unknown_tool", "unknown_argument", "unknown_field", "comparison"]
+    kind: Literal["unknown_tool", "unknown_argument", "unknown_field", "unknown_value", "comparison"]
     name: str
     nearest: str | None
     message: str
@@ -38,12 +41,13 @@ class RuleWarning(msgspec.Struct, frozen=True):
 
 
 class ToolUse:
-    """The tools of some conversations, with the names of their arguments, and some of their results."""
+    """The tools of some conversations, with the names of their arguments, and some calls and results."""
 
     def __init__(self, conversations: Iterable[Conversation], scope: str | None = None) -> None:
         self.arguments: dict[str, set[str]] = defaultdict(set)
         self.keys: dict[str, set[str]] = defaultdict(set)  # at any depth
         self._results: dict[str, list[Message]] = defaultdict(list)
+        self._calls: dict[str, list[ToolCall]] = defaultdict(list)
         self.lacks_data = False  # something could not be checked, for want of a call or a result
         total = 0
         for conversation in conversations:
@@ -56,18 +60,42 @@ class ToolUse:
         for message in conversation.messages:
             if message.role == "tool" and message.name:
                 self.arguments.setdefault(message.name, set())
-            if message.role == "tool" and len(kept := self._results[message.name or called]) < _RESULTS_KEPT:
+            if message.role == "tool" and len(kept := self._results[message.name or called]) < _KEPT:
                 kept.append(message)
             for call in message.tool_calls:
                 called = call.name
+                if len(calls := self._calls[called]) < _KEPT:
+                    calls.append(call)
                 self.arguments[call.name].update(data if isinstance(data := call.arguments, dict) else ())
                 self.keys[call.name].update(_KEY.findall(call.function.arguments))
+
+    def _results_of(self, tools: Iterable[str]) -> Iterator[Any]:
+        messages = (one for tool in tools for one in self._results.get(tool, ()))
+        return (as_data(plain_result(one).content) for one in messages)
+
+    def misspelt(self, tools: Iterable[str], read: Read, texts: set[str]) -> dict[str, str]:
+        """Those of `texts` that the value never is, each with one that it is and that is spelt much alike."""
+        calls = (call.arguments for tool in tools for call in self._calls.get(tool, ()))
+        unseen, others = set(filter(_WORDS.fullmatch, texts)), set[str]()
+        for record in calls if read.source.name in _OF_CALLS else self._results_of(tools):
+            values = [record]
+            for step in read.path:
+                values = [one for value in values for one in _at(value, step)]
+            found = {value for value in values if isinstance(value, str)}
+            others |= found - texts
+            if not (unseen := unseen - found):
+                break
+        # By length, since a prefix or suffix makes another word: paid and unpaid.
+        near = {
+            text: closest(text, (one for one in others if abs(len(one) - len(text)) < 2)) for text in unseen
+        }
+        return {text: meant for text, meant in sorted(near.items()) if meant}
 
     def missing_field(self, tools: Iterable[str], path: Path) -> tuple[str, set[str]] | None:
         """The first field of `path` that no result of the tools has, with those that stand in its place."""
         deepest, beside = -1, set[str]()
-        for message in (one for tool in tools for one in self._results.get(tool, ())):
-            values, depth = [as_data(with_plain_results([message])[0].content)], 0
+        for result in self._results_of(tools):
+            values, depth = [result], 0
             while depth < len(path) and (
                 inner := [one for value in values for one in _at(value, path[depth])]
             ):
@@ -147,6 +175,7 @@ def _unknown_names(
             if not seen().named(name):
                 yield _unknown_tool(policy_id, name, seen())
     if match.condition:
+        yield from _unknown_fields(policy_id, path, seen)
         yield from _unknown_values(policy_id, path, seen)
     if isinstance(match.arguments, dict) or (match.arguments and not optional):
         yield from _unknown_arguments(policy_id, path, seen())
@@ -194,7 +223,7 @@ def _unknown_argument(
     return RuleWarning(policy_id, "unknown_argument", name, nearest, message)
 
 
-def _unknown_values(policy_id: str, path: list[Match], read: Callable[[], ToolUse]) -> Iterator[RuleWarning]:
+def _unknown_fields(policy_id: str, path: list[Match], read: Callable[[], ToolUse]) -> Iterator[RuleWarning]:
     """The arguments and result fields that the last match's `where` names."""
     condition = path[-1].condition
     for source, fields in condition.reads if condition else ():
@@ -202,7 +231,7 @@ def _unknown_values(policy_id: str, path: list[Match], read: Callable[[], ToolUs
             continue
         seen = read()
         tools = seen.about(path, source.tool)
-        if source.name in ("args", "calls"):
+        if source.name in _OF_CALLS:
             for depth, name in enumerate(fields if tools else ()):
                 known = {one for tool in tools for one in (seen.keys if depth else seen.arguments)[tool]}
                 if name != ANY and name not in known:
@@ -215,6 +244,17 @@ def _unknown_values(policy_id: str, path: list[Match], read: Callable[[], ToolUs
                 f"no result of {clip(' or '.join(tools), 80)} has a field '{name}' in {seen.scope}. {advice}"
             )
             yield RuleWarning(policy_id, "unknown_field", name, nearest, message)
+
+
+def _unknown_values(policy_id: str, path: list[Match], seen: Callable[[], ToolUse]) -> Iterator[RuleWarning]:
+    """A forbidden value may rightly never occur, so only one that is close to a real one is warned of."""
+    condition = path[-1].condition
+    for read, texts in condition.reads.compared.items() if condition else ():
+        if read.source.name not in ("text", "now"):
+            field = next((step for step in reversed(read.path) if step != ANY), read.source.name)
+            for text, meant in seen().misspelt(seen().about(path, read.source.tool), read, texts).items():
+                message = f"'{field}' is never '{text}' in {seen().scope}. The nearest is '{meant}'."
+                yield RuleWarning(policy_id, "unknown_value", text, meant, message)
 
 
 def _nearest(name: str, known: Collection[str]) -> str | None:

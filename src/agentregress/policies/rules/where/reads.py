@@ -1,7 +1,7 @@
 """Which parts of a conversation an expression reads."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from agentregress.policies.rules.where.tree import Node
@@ -41,6 +41,7 @@ class Reads:
         # For each history, whether more of it could make the expression true (1), false (-1), or either (0).
         self.effects: dict[Source, set[int]] = defaultdict(set)
         self.unknown: list[str] = []  # variables
+        self.compared: dict[Read, set[str]] = defaultdict(set)  # the texts that a value is tested to equal
         self._use(self._visit(tree, {}, 1))
         self.shapes = {source: _shape(paths) for source, paths in self._paths.items()}
 
@@ -49,7 +50,13 @@ class Reads:
         for source, paths in self._paths.items():
             named = {tuple(step for step in path if step not in (_WHOLE, _MEMBERS)) for path in paths}
             for path in sorted(named - {one[:end] for one in named for end in range(len(one))}):
-                yield Read(source, path[1:] if source.name in HISTORIES else path)
+                yield _in_one_call(source, path)
+
+    def _compare(self, values: list[Read], others: Iterable[Node]) -> None:
+        for text in (self._string(one) for one in others if one.op == "string"):
+            for value in values:
+                self.compared[_in_one_call(*value)].add(text)
+        self._use(values)
 
     def _step(self, values: list[Read], step: str) -> list[Read]:
         for source, path in values:
@@ -78,8 +85,12 @@ class Reads:
             self._use(self._visit(parts[1], bound))
             step = self._string(parts[1]) if parts[1].op == "string" else ANY
             return self._step(self._visit(parts[0], bound), ANY if step in (_WHOLE, _MEMBERS) else step)
+        if op in ("==", "!="):
+            for one, other in (parts, parts[::-1]):
+                self._compare(self._visit(one, bound), [other])
+            return []
         if op == "in":
-            self._use(self._visit(parts[0], bound))
+            self._compare(self._visit(parts[0], bound), parts[1].parts if parts[1].op == "list" else ())
             self._step(self._visit(parts[1], bound), _MEMBERS)
             return []
         if op == "call" and name == "latest":
@@ -102,6 +113,10 @@ class Reads:
         for body in bodies:
             self._use(self._visit(body, inner, effect if direction else 0))
         return values if node.name == "filter" else []
+
+
+def _in_one_call(source: Source, path: Path) -> Read:
+    return Read(source, path[1:] if source.name in HISTORIES else path)
 
 
 def _shape(paths: set[Path]) -> Shape:

@@ -275,6 +275,35 @@ def test_a_message_that_a_spreadsheet_took_for_a_formula_makes_its_conversation_
     assert show(table).json[0]["incomplete"] == ["a spreadsheet replaced the text of turn 3 with #NAME?"]
 
 
+def test_the_first_rows_of_a_merged_cell_are_not_stored_as_the_whole_conversation(cli, write):
+    table = rows(range(4), id="whole") + rows(range(4), conversation_id=["cut", "cut", "", ""])
+    assert cli("ingest", write("log.csv", as_csv(table).encode())).code == 2
+    assert cli("sql", "SELECT id FROM conversations", "--json").json == [{"id": "whole"}]
+
+
+@pytest.mark.parametrize("cell", ["#NAME?", "#VALUE!", "#¿NOMBRE?", "Err:509"])
+@pytest.mark.parametrize("is_exchange", [False, True])
+def test_a_conversation_with_a_lost_message_can_fail_but_not_pass(cli, write, cell, is_exchange):
+    table = rows(range(4))
+    table[3]["content"] = cell
+    if is_exchange:
+        table = [
+            {"session_id": "s", "question": table[n]["content"], "answer": table[n + 1]["content"]}
+            for n in (0, 2)
+        ]
+    policies = [
+        {"id": "unseen", "text": "t", "rule": {"never": {"assistant": "refund"}}},
+        {"id": "unmet", "text": "t", "when": {"assistant": "refund"}, "rule": {"never": {"user": "."}}},
+        {"id": "seen", "text": "t", "rule": {"never": {"assistant": "help"}}},
+    ]
+    write("policies/p.yaml", {"policies": policies})
+    cli("ingest", write("log.csv", as_csv(table).encode()))
+    for source in ([], ["--trace", "log.csv"]):
+        [scored] = cli("score", "--json", *source).json["conversations"]
+        found = {one["policy_id"]: one["reason"] or one["status"] for one in scored["verdicts"]}
+        assert found == {"unseen": "incomplete", "unmet": "incomplete", "seen": "fail"}
+
+
 def exchanges(*days):
     return [
         {"session_id": "s", "timestamp": f"{day} 9:58", "question": f"Asked {day}", "answer": f"Told {day}"}

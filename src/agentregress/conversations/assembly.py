@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from agentregress.conversations.dialogue import Dialogue
 from agentregress.conversations.episodes import Trace
+from agentregress.conversations.lost_cells import lost_cells
 from agentregress.conversations.model import Conversation, Feedback, Message, is_deeper
 from agentregress.conversations.plain import MAX_DEPTH
 from agentregress.conversations.spans import NEVER, Span, conversation_id
@@ -97,7 +98,7 @@ def _conversation(id: str, members: Sequence[Sequence[Span]]) -> Conversation:
     if any(trace.lacks_spans for trace in traces):
         dialogue.gaps.add("some spans are missing")
     messages = with_plain_results(dialogue.transcript.messages())
-    dialogue.gaps.update(gaps_in(messages))
+    dialogue.gaps.update(gaps_in(messages), lost_cells(messages))
     spans = [span for trace in traces for span in trace.spans]
     times = [time for span in spans for time in (span.started_at, span.ended_at) if time]
     return Conversation(

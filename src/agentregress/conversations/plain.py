@@ -9,6 +9,7 @@ import msgspec
 
 from agentregress.conversations.dates import NotATime, machine_time, moment, refuse_cut_down
 from agentregress.conversations.headings import ROW_TIME
+from agentregress.conversations.lost_cells import lost_cells
 from agentregress.conversations.messages import ChatMessage, from_chat, name_results, parse_messages
 from agentregress.conversations.model import Conversation, Feedback, Message, is_deeper, stable_hash
 from agentregress.conversations.payloads import (
@@ -226,19 +227,10 @@ def conversation_of(record: Record, messages: list[Message]) -> Conversation:
         release=label(record, "release"),
         model=label(record, "model", "modelId"),
         feedback=_feedback(unwrap(record.get("feedback"))),
-        incomplete=labels_in(record.get("incomplete")) or _lost_cells(messages),
+        incomplete=list(dict.fromkeys([*labels_in(record.get("incomplete")), *lost_cells(messages)])),
         metadata=metadata,
         turn_times=turn_times,
     )
-
-
-def _lost_cells(messages: list[Message]) -> list[str]:
-    """A spreadsheet takes a message that starts with -, + or = for a formula, and saves its error."""
-    return [
-        f"a spreadsheet replaced the text of turn {turn} with {message.content}"
-        for turn, message in enumerate(messages, 1)
-        if message.content in ("#NAME?", "#ERROR!") and message.role != "tool"
-    ]
 
 
 def _clock(record: Record, messages: list[Message]) -> tuple[datetime | None, dict[int, datetime]]:

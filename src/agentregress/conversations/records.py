@@ -50,6 +50,8 @@ class RecordReader:
         self.warnings: dict[str, str] = {}  # by the key that each is about
         self._mapping = mapping
         self._messages: dict[str | None, list[Record]] = {}
+        self._last_session: str | None = None
+        self._unsure: set[str | None] = {None}  # and each session that a row with no id follows
         self._headings: set[str] = set()  # of those rows, before the usual keys were added
         self._advice_for: dict[tuple[str, ...], str] = {}  # by the headings of a row
         self._has_others = False
@@ -88,7 +90,7 @@ class RecordReader:
         current_column().is_newest_first = any(map(runs_backwards, self._messages.values()))
         for id, rows in self._messages.items():
             try:
-                if id is None and len(self._messages) > 1:
+                if id in self._unsure and None in self._messages and len(self._messages) > 1:
                     raise InputError(
                         "some rows name their conversation and others do not, as after merged cells. "
                         "Put the id on every row."
@@ -206,6 +208,9 @@ class RecordReader:
         session = tables.session_of_row(row)
         if session is None and (call := phone_call_of(row)) in self._messages:
             session = call
+        if session is None:
+            self._unsure.add(self._last_session)
+        self._last_session = session
         self._messages.setdefault(session, []).append(row)
 
     def _keep_fullest(self, call: Conversation) -> None:

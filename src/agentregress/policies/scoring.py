@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
+from agentregress.conversations.lost_cells import LOST
 from agentregress.conversations.model import Conversation
 from agentregress.errors import InputError
 from agentregress.policies.model import Policy
@@ -90,6 +91,9 @@ class Scorer:
             for (score, asked), verdicts in zip(slots, judge.decide(cases), strict=True):
                 for place, verdict in zip(asked, verdicts, strict=True):
                     score.verdicts[place] = replace(verdict, severity=policies[place].severity)
+        for score in scores:
+            if score.conversation.incomplete:
+                _withdraw_passes(score, policies)
         return scores
 
     def _of_blank(self, policy: Policy, ruled: Verdict | None) -> Verdict:
@@ -110,6 +114,16 @@ class Scorer:
         if ruled is None or self.require_judge:
             return replace(policy.undecided("no_judge", NEEDS_JUDGE), decided_by="judge")
         return replace(ruled, stand_in=True)
+
+
+def _withdraw_passes(score: Score, policies: Sequence[Policy]) -> None:
+    """Words that were said and lost may be the violation, or what makes a policy apply."""
+    if lost := next((gap for gap in score.conversation.incomplete if gap.startswith(LOST)), None):
+        because = f"Cannot tell, because {lost}. Export it again, and do not save it from a spreadsheet."
+        for place, (policy, verdict) in enumerate(zip(policies, score.verdicts, strict=True)):
+            if verdict.status in ("pass", "not_applicable"):
+                withdrawn = policy.undecided("incomplete", because)
+                score.verdicts[place] = replace(withdrawn, decided_by=verdict.decided_by)
 
 
 def _is_open(policy: Policy, ruled: Verdict | None) -> bool:

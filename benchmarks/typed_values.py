@@ -1,13 +1,12 @@
 """What `generate` leaves of personal data that is typed as people type it, and what else it changes.
 
-python benchmarks/typed_values.py [tuning | held-out | later] [--ner MODEL] [--show]
+python benchmarks/typed_values.py [FOLDER] [--ner MODEL] [--show]
 
-Each line of the files in typed/ becomes a conversation and then a test. A hash of the line decides its half.
-Those of later.txt were written after the masker.
+Each line of the folder's .txt files becomes a conversation and then a test. The values of a file with
+not_personal in its name must stay, and those of any other must go. typed/tuning/personal.txt shows how.
 """
 
 import argparse
-import hashlib
 import json
 import re
 import subprocess
@@ -19,10 +18,15 @@ from typing import NamedTuple
 
 import yaml
 
+from agentregress.masking.finders.addresses import STREET_WORDS
 from agentregress.text.nested import leaves
 
-# Words of a value that say nothing of whom it is about.
-EMPTY = {"the", "dot", *"zero one two three four five six seven eight nine".split()}
+MARKED = re.compile(r"\[\[([^\[\]]+)\]\]")
+# Words of a value that say nothing of whom it is about. Nor do those such as "street" and "flat".
+EMPTY = set(
+    """dot com org net example ext mrs number old rear blk plot apto depto disease allergy
+    zero one two three four five six seven eight nine""".split()
+)
 
 
 class Case(NamedTuple):
@@ -32,18 +36,14 @@ class Case(NamedTuple):
     is_personal: bool
 
 
-def cases(half):
-    for name in ["later"] if half == "later" else ["personal", "not_personal"]:
-        for line in (Path(__file__).parent / "typed" / f"{name}.txt").read_text("utf-8").splitlines():
+def cases(folder):
+    for file in sorted(folder.glob("*.txt")):
+        kind, is_personal = file.stem, not re.search(r"no[tn][-_]?personal", file.stem)
+        for line in file.read_text("utf-8").splitlines():
             if line.startswith("== "):
                 kind = line[3:]
             elif "[[" in line and not line.startswith("#"):
-                is_held_out = hashlib.sha256(line.encode()).digest()[0] % 2
-                if half == "later" or is_held_out == (half == "held-out"):
-                    values = re.findall(r"\[\[([^\[\]]+)\]\]", line)
-                    yield Case(
-                        kind, re.sub(r"\[\[([^\[\]]+)\]\]", r"\1", line), values, name != "not_personal"
-                    )
+                yield Case(kind, MARKED.sub(r"\1", line), MARKED.findall(line), is_personal)
 
 
 def messages_of(case, offence):
@@ -74,7 +74,7 @@ def generate(chosen, ner):
         (folder / "traces.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
         (folder / "agentregress.yaml").write_text(json.dumps({"masking": {"ner": ner} if ner else {}}))
         command = [sys.executable, "-m", "agentregress", "generate", "--trace", "traces.jsonl", "--no-prove"]
-        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
         for id in ids:
             files = sorted((folder / "generated_tests").glob(f"*{id}*"))
             assert files, f"no test was written for {id}"
@@ -92,7 +92,8 @@ def is_left(value, case, written):
         return True
     elsewhere = case.text.casefold().replace(value, " ")
     telling = [one for one in pieces if len(one) >= (5 if one.isdecimal() else 3) and one not in EMPTY]
-    return any(re.search(rf"\b{one}\b", written) for one in telling if one not in elsewhere)
+    telling = [one for one in telling if one not in elsewhere and not STREET_WORDS.search(one)]
+    return any(re.search(rf"\b{one}\b", written) for one in telling)
 
 
 def is_changed(value, written):
@@ -101,11 +102,13 @@ def is_changed(value, written):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("half", choices=["tuning", "held-out", "later"], nargs="?", default="held-out")
+    parser.add_argument("folder", type=Path, nargs="?", default=Path(__file__).parent / "typed/held_out")
     parser.add_argument("--ner", help="a named-entity model, as for masking.ner")
     parser.add_argument("--show", action="store_true", help="list each value that is left or changed")
     options = parser.parse_args()
-    chosen = list(cases(options.half))
+    chosen = list(cases(options.folder))
+    if not chosen:
+        parser.error(f"{options.folder} has no .txt file with a [[value]] in it")
     total, wrong = Counter(), Counter()
     for case, written in zip(chosen, generate(chosen, options.ner), strict=True):
         for value in case.values:

@@ -14,7 +14,7 @@ from support.building import call, user
 real_model = pytest.mark.skipif(
     not os.environ.get("AGENTREGRESS_TEST_NER"), reason="downloads a model; set AGENTREGRESS_TEST_NER=1"
 )
-UNCUED = "The box went to Oyelaran instead, so send a new one to Denver."
+UNCUED = "I trust my Oyelaran with it, so send a new one to Denver."
 
 
 def masked(*messages, ner):
@@ -46,7 +46,7 @@ def test_it_finds_a_name_that_has_no_cue_and_leaves_the_city():
     assert masked(user(UNCUED), ner=False) == UNCUED
     made = masked(user("It was fine. " * 40 + UNCUED), ner=True)
     assert "Oyelaran" not in made
-    assert made.endswith(" instead, so send a new one to Denver.")
+    assert made.endswith(" with it, so send a new one to Denver.")
 
 
 @real_model

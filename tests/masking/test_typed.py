@@ -7,6 +7,7 @@ import pytest
 from stdnum.nl import bsn
 
 from agentregress.config.masking import MaskingConfig
+from agentregress.conversations.model import Message
 from agentregress.masking.masker import Masker
 from support.building import agent, call, result, user
 
@@ -67,6 +68,24 @@ def messages_of(line):
         "I am on «methotrexate»",
         "My wife is having «dialysis»",
         "I was diagnosed with «long qt»",
+        "«Tamsin» from next door took it in, and me and «shreya» were out",
+        "it went to «230» «Kenmore» instead",
+        "I've been dealing with «Mark» from billing",
+        "Das Paket hat mein Sohn «Thorben» angenommen",
+        '{"reviewer": "«Chiamaka» «Obi»"}',
+        '{"note": "left with «Marjorie» at reception"}',
+        "tried «Marmalade77»! and got nowhere",
+        "the last one ended «88213»",
+        "I'm «12/08/1979» if you need to verify me",
+        "I «slipped a disc» and can't collect it",
+        "it's for «anil» «bhosale», who is six",
+        "MY NAME, AGAIN: «DARNELL» «WHITLOCK»",
+        "move it from «Ilya» «Dorofeyenko» to my wife",
+        '{"passengers": ["«ACHTERBERG»/«PIETER» MR"]}',
+        '{"doc_type": "passport", "doc_number": "«PB4092716»"}',
+        "charge it to «4539 1827 6604 3915» instead",
+        "the pin says «51.48213», -«2.61947»",
+        "Ich bin am «17. April» 1968 geboren.",
         '{"condition": "«HIV» positive", "prescriptions": ["«dolutegravir»"]}',
     ],
 )
@@ -86,6 +105,15 @@ def test_a_marked_value_is_gone(line):
         "my password is expired, and my address is wrong",
         "I sent it via email 2 days ago, during 3 weeks of leave",
         "The lithium battery needs an analysis.",
+        "the Hemnes drawers came from Ikea, and Netflix charged me 24850 yen",
+        "Paris or Lyon, or a train to Didcot",
+        "omg i cnat log in to my acount, it's sooo laggy",
+        "Mein Staubsauger und das Ladekabel fehlen",
+        "orders 55120934, 55120977 and 55121003 on flight BA2490",
+        "mobile data is disabled, and the arm of the chair is broken",
+        "CLI 4.8.0-rc.2 says AUTH_TOKEN_EXPIRED, and it cost about 2k",
+        "my Dr. Martens are at John Wayne Airport, and I'm Furious.",
+        "La entrega es en Calle, cerca del centro",
         '{"condition": "refurbished", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
     ],
 )
@@ -117,6 +145,34 @@ def test_a_guess_is_dropped_where_a_tool_knows_the_value_as_a_record():
     assert masked(said, call("find", query="4159276048"))[0] != said.content
 
 
+@pytest.mark.parametrize(
+    ("other", "stays"),
+    [
+        (agent("Hello."), False),
+        (result("look_up", '{"flavour": "Zorvath"}'), True),
+        (call("find", query="Zorvath"), False),
+        (agent("We also have the Zorvath."), True),
+        (Message("system", "Offer Zorvath to those who ask."), True),
+        (Message("system", "Be brief.\nCustomer: Zorvath"), False),
+    ],
+)
+def test_an_unknown_word_stays_only_where_the_agent_or_a_tool_has_it_as_a_term(other, stays):
+    assert ("Zorvath" in masked(other, user("What about Zorvath?"))[1]) == stays
+
+
+def test_a_clause_about_health_goes_and_the_request_stays():
+    said, reply = masked(
+        user("He broke his femur so move it to 12 May 2027."), agent("Sorry about the femur.")
+    )
+    assert said == "There is a health problem so move it to 12 May 2027."
+    assert "femur" not in reply
+
+
+def test_the_terms_of_an_error_message_stay():
+    error = "Zorvath gave no answer to request 8f3k29dm"
+    assert Masker(MaskingConfig(), use="digest").text(error) == error
+
+
 def test_a_national_id_stays_valid():
     made = masked(user("BSN 111222333"))[0][4:]
     assert made != "111222333"
@@ -134,6 +190,6 @@ def test_a_vendors_key_is_found_without_the_network(monkeypatch):
     tried = []
     monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments, **_: tried.append(arguments))
     key = "0123456789abcdef" * 2
-    assert key not in masked(user(f"here: {key}" + "-us12"))[0]
-    assert key in masked(user(f"here: {key}"))[0]
+    assert key not in masked(agent(f"here: {key}" + "-us12"))[0]
+    assert key in masked(agent(f"here: {key}"))[0]
     assert tried == []

@@ -23,22 +23,22 @@ def cue(*patterns: str) -> str:
 
 
 MY = either("my, our, his, her, mi, mon, ma, meine?, mio, mia, meu, minha, mijn, min, mitt, mój, мой, моя")
-IS = either("is, was, are, es, son, est, ist, lautet, è, é, är, er, to, это, 是, は, 는, 은")
+IS = either("is, was, are, should be, es, son, est, ist, lautet, è, é, är, er, to, это, 是, は, 는, 은")
 # What makes a number something other than a person's own.
 REFERENCE = either(r"""orders?, tickets?, items?, products?, tracking, claim, policy, invoice, booking, ref,
     reference, reservation, confirmation, case, serial, imei, isbn, ean, upc, sku, model, parts?, barcode, id,
     version, firmware, build, error, promo\w*, discount, coupon, voucher, gift, transaction, receipt, parcel,
-    package, shipment, flight, member\w*, loyalty, meter, pedido, factura, reserva, seguimiento, commande,
-    facture, colis, suivi, \w*bestell\w*, rechnung\w*, sendung\w*, auftrag\w*, artikel\w*, buchung\w*,
-    kunden\w*, fehler\w*, gutschein\w*, ordine, fattura, encomenda, zamówieni\w*, sipariş\w*, заказ\w*, 订单,
-    单号, 注文, 주문""")
+    package, shipment, flight, member\w*, loyalty, meter, pedido, factura, reserva, localizador,
+    seguimiento, commande, facture, colis, suivi, \w*bestel\w*, rechnung\w*, sendung\w*, auftrag\w*,
+    artikel\w*, buchung\w*, kunden\w*, fehler\w*, gutschein\w*, ordine, fattura, encomenda, zamówieni\w*,
+    sipariş\w*, заказ\w*, 订单, 单号, 注文, 주문""")
 UNIT = either(r"""%, €, k, kg, km, mb, gb, bytes, miles, points, credits, units, usd, eur\w*, gbp, dollars?,
     pounds, yen, won, yuan, rupees, rupiah?, pesos, kr\w*, руб\w*, 元, 円, 원""")
 
 PHONE = either(
-    r"""(?:tele|cell)?phone, mobile, cell, tel, landline, whats?app, sms, contact,
+    r"""(?:tele|cell)?phone, mobile, cell, tel, landline, whats?app, sms, contact, caller id, fax,
     telefoo?n\w*, teléfono, téléphone, móvil, celular, cellulare, telemóvel, portable, handy\w*, festnetz\w*,
-    rufnummer, mobil\w*, телефон\w*, numaram, 电话, 手机, 電話, 携帯, 전화, 휴대폰, رقمي, هاتف\w*,
+    rufnummer, mobil\w*, телефон\w*, 电话, 手机, 電話, 携帯, 전화, 휴대폰, رقمي, هاتف\w*,
     جوال\w*"""
 )
 CALL = either(
@@ -47,15 +47,16 @@ CALL = either(
 )
 NATIONAL_ID = either(r"""passport, passeport, pasaporte, passaporto, passaporte, reisepass\w*, paspoort,
     паспорт\w*, 护照, パスポート, 여권, driv(?:er'?s?|ing) licen[cs]e, licen[cs]e (?:number|no|plate),
-    führerschein\w*, (?:number|registration) plate, kennzeichen, matrícula, social security, social insurance,
-    ss, (?:my|her|his) social,
-    (?:national|personal|tax|taxpayer|government|state|voter|resident) (?:id|number|code), national insurance,
-    (?:identity|id) card, tax file, medicare, medicaid, nhs, health card, medical record,
-    insurance (?:member )?(?:number|no|id), sécu, sécurité sociale, seguridad social, seguro social, cédula,
-    codice fiscale, steuer.?(?:id|nummer)\w*, \w*ausweis\w*, \w*versicherungsnummer, personnummer,
-    fødselsnummer, henkilötunnus, rijksregisternummer, burgerservicenummer, kimlik, снилс, инн, 身份证,
-    マイナンバー, 주민(?:등록)?번호, aadhaa?r, bsn, cpf, cpr, cnp, cnic, curp, cuil, cuit, dni, itin, mrn,
-    nif, nino, nric, oib, pesel, ppsn?, ssn, tfn""")
+    führerschein\w*, (?:number|registration) plate, kennzeichen, matrícula, social security,
+    social insurance, ss, (?:my|her|his) social,
+    (?:national|personal|tax|taxpayer|government|state|voter|resident) (?:id|number|code|ref), taxpayer,
+    national insurance, (?:identity|id) card, tax file, medicare, medicaid, nhs, health card,
+    medical record, insurance (?:member )?(?:number|no|id), sécu, sécurité sociale, seguridad social,
+    seguro social, cédula, codice fiscale, steuer.?(?:id|nummer)\w*, \w*ausweis\w*,
+    \w*versicherungsnummer, personnummer, fødselsnummer, henkilötunnus, rijksregisternummer,
+    burgerservicenummer, kimlik, снилс, инн, 身份证, マイナンバー, 주민(?:등록)?번호, aadhaa?r,
+    bsn, cpf, cpr, cnp, cnic, curp, cuil, cuit, dni, itin, mrn, nif, nino, nric, oib, pesel,
+    ppsn?, ssn, tfn""")
 # These are words too, so they count in capitals, after "my", or as the name of a field.
 SHORT_NATIONAL_ID = either("sin, nie, pan, tin, rut, ni, rg, rfc, ird, nin, ahv, dl")
 BANK = either(r"""sort code, routing, bsb, acct, a/c, bank account, kontonummer, konto, blz, cuenta bancaria,
@@ -71,8 +72,8 @@ ADDRESS = either(r"""address, addr, residence, domicile?, (?:deliver|ship|bill|s
     адрес, 地址, 住所, 주소""")
 
 PASSWORD = either(r"""pass(?:word|wd|code), (?:my|the|and) pass, pwd?, contraseña, clave, mot de passe, mdp,
-    \w*passwort, kennwort, senha, wachtwoord, lösenord, hasło, şifre\w*, salasana, пароль, 密码, パスワード,
-    비밀번호""")
+    \w*passwort, \w*kennwort, senha, wachtwoord, lösenord, hasło, şifre\w*, salasana, пароль, 密码,
+    パスワード, 비밀번호""")
 PASSPHRASE = either("pass ?phrase, (?:seed|recovery|secret|backup) (?:phrase|words), mnemonic")
 CODE = either(r"""codes?, pins?, otp, 2fa, mfa, cv[vc], combination, alarm, keypad, lock ?box, key ?safe, sms,
     authenticator, digits on the back, código, codice, \w+code, kod, код\w*, 验证码, コード, 인증번호""")
@@ -84,42 +85,9 @@ SECRET_QUESTION = either(r"""security (?:question|answer|word), secret (?:questi
     memorable \w+, maiden name, first (?:pet|school|car|teacher), childhood \w+, grow up, were you born,
     favou?rite teacher, sicherheitsfrage, pregunta de seguridad, question secrète""")
 
-# What comes before a person's name, by language. A language with no dictionary needs a capital letter.
-INTRODUCTIONS = {
-    "en": either("""i'm, i am, this is, it's, call me,
-        (?:someone|somebody|man|woman|lady|guy) (?:called|named),
-        (?:speak|spoke|speaking|spoken|talk|talked|talking|chatted) (?:to|with), on behalf of, attn, c/o,
-        signed (?:for )?by, addressed to, belongs to, ask for, under, regards, sincerely"""),
-    "es": either("soy, habla, le escribe, a nombre de, atentamente, saludos, hablé con"),
-    "fr": either("je suis, ici, c'est, au nom de, cordialement, de la part de"),
-    "de": either(
-        "ich bin(?: die| der)?, hier (?:ist|spricht), (?:den|dem) namen, grü(?:ß|ss)en?, gru(?:ß|ss), lg, mfg"
-    ),
-    "it": either("sono, a nome di, saluti"),
-    "pt": either("sou(?: [oa])?, aqui é(?: [oa])?, em nome de, atenciosamente, abraços?"),
-    "nl": either(r"ik ben, (?:hallo|hoi|spreekt|dag|goede\w+)\W+met, op naam van, groet(?:en|jes)?"),
-    "ru": either("это, я, на имя, с уважением, фамилия"),
-    "": either("""jag heter, jeg heter, jeg hedder, hälsningar, mvh, nimeni on, z tej strony, mam na imię,
-        jestem, na nazwisko, pozdrawiam, jmenuji se, adım, ben, nama saya, mă numesc, ονομάζομαι,
-        λέγομαι"""),
-}
-RELATIONS = {
-    "en": either("""wife, husband, spouse, partner, (?:grand|step)?(?:son|daughter|mother|father|child), mom,
-        mum, dad, grandma, grandpa, brother, sister, aunt, uncle, cousin, niece, nephew, kid, baby, fiancée?,
-        (?:boy|girl)?friend, colleague, coworker, boss, neighbou?r, (?:room|flat|house)mate, landlord,
-        landlady, tenant, carer, caregiver, nanny, cleaner, doctor, lawyer, solicitor, recipient, holder,
-        ex"""),
-    "es": either("hij[oa], espos[oa], marido, mujer, madre, padre, herman[oa], amig[oa], vecin[oa]"),
-    "fr": either("fils, fille, mari, femme, épouse, mère, père, frère, sœur, soeur, amie?, voisine?"),
-    "de": either("""sohn, tochter, (?:ehe)?mann, ehefrau, mutter, vater, bruder, schwester, freund(?:in)?,
-        nachbar(?:in)?"""),
-    "it": either("figli[oa], marito, moglie, fratello, sorella"),
-    "pt": either("filh[oa], mãe, irmão?, vizinh[oa]"),
-    "nl": either("zoon, dochter, vrouw, moeder, vader, broer, zus, buurman, buurvrouw"),
-    "ru": either("сын, дочь, муж, жена, мама, папа, брат, сестра"),
-}  # fmt: skip
 # Names of fields that hold a person, if what they hold is shaped like a name.
-PERSON_FIELD = either("""next of kin, attendees?, participants?, assignee, requester, reporter, signer,
-    signatory, guardian, parent, child(?:ren)?, doctor, physician, landlord, occupants?, residents?,
-    visitors?, kunde, kundin, empfänger, inhaber, titular, cliente, pasajero, paciente, destinatario,
-    destinataire, titulaire, intestatario, klant, naam, nome, nombre completo, фио, имя, 姓名, 氏名""")
+PERSON_FIELD = either("""next of kin, attendees?, participants?, assignee, reviewer, approver, technician,
+    nurse, requester, reporter, signer, signatory, guardian, parent, child(?:ren)?, doctor, physician,
+    landlord, occupants?, residents?, visitors?, kunde, kundin, empfänger, inhaber, titular, cliente,
+    pasajero, paciente, destinatario, destinataire, titulaire, intestatario, klant, naam, nome,
+    nombre completo, фио, имя, 姓名, 氏名""")

@@ -8,6 +8,7 @@ from typing import Any
 from agentregress.conversations.model import Role
 from agentregress.masking import cues
 from agentregress.masking.finders import addresses, health, numbers, secrets
+from agentregress.masking.finders.words import unknown_words
 from agentregress.masking.names import PARTICLES, is_full_name, name_words
 from agentregress.masking.values import Value, ValueKind
 from agentregress.masking.vocabulary import is_first_name, is_ordinary, may_be_name
@@ -92,16 +93,18 @@ _FIELDS: list[tuple[ValueKind, str, str]] = [
     ("condition", health.CONDITION_FIELD, rf"{_NOT_EMPTY}(?=.*[^\W\d_]).{{3,80}}"),
 ]
 _PERSONAL_FIELDS = {"birth_date", "ssn", "passport", "last_name"}
-_NAME_SHAPE = re.compile(r"[^\W\d_][^\d_@/:\n]{1,60}")
+_NAME_SHAPE = re.compile(r"[^\W\d_][^\d_@/:\n]{1,60}|[A-Z' -]{2,30}/[A-Z' -]{2,30}")  # or as on a ticket
 # Fields in text that is not JSON: "First name: Mia", {'zip': '78750'}, <dob>1990-04-05</dob>, ?phone=...
 _WRITTEN_FIELD = re.compile(
     r"(?<![\w ])[ ]{0,8}(?P<key>[A-Za-z][\w ]{1,30}+)[\"'*]{0,2} ?[:=>][ *]{0,4}"
     r"(?=(?P<quote>[\"'])(?P<quoted>[^\n]{1,200}?)(?P=quote)|(?P<bare>[^\n,;&<|(){}\[\]*]{1,120}))"
 )
+_SENTENCE_END = re.compile(r"(?<=[a-z]{5})\. ")
 _ABOUT_HEALTH = Screened(rf"\b(?:{health.MEDICINE_FIELD}|{health.CONDITION_FIELD})$")
 _MAY_BE_HEALTH = Screened(rf"\b(?:{health.MEDICINE_FIELD}|{health.CONDITION_FIELD}|{health.OPEN_FIELD})$")
 _ADDRESS = Screened(rf"(?<!mail )(?<!ip )(?<!mac )(?<!web )(?<!wallet )\b(?:{cues.ADDRESS})$")
 _MAY_HOLD_PERSON = Screened(rf"^name$|\b(?:{_PERSON}|{cues.PERSON_FIELD}|by|attn)$")
+_NAMES_A_PERSON = Screened(rf"\b(?:{cues.PERSON_FIELD}|\w+ed by|driver|guest|passenger|patient)$")
 _LABELS = [Screened(rf"\b(?:{label})(?: ?(?:number|num|no))?s?$") for _, label, _ in _FIELDS]
 _TELLING = Screened.any_of([*_LABELS, _MAY_BE_HEALTH, _ADDRESS, _MAY_HOLD_PERSON, Screened("cookie|name$")])
 # An error or an empty answer, in the place of a value. Masked, it would change what the agent is told.
@@ -122,9 +125,11 @@ def entries(record: dict[Any, Any], parent: str) -> Iterator[tuple[Any, str]]:
             label = "full name" if _is_person(record, parent, value) else label
         elif parent.endswith("name") and label in ("first", "middle", "last", "given", "family", "full"):
             label += " name"
-        elif label in ("number", "value"):
-            sort = label_of(str(record.get("type", "")))  # {"type": "passport", "number": ...}
-            label = sort if _field_shapes(sort) else parent
+        elif label.endswith(("number", "value")):  # {"doc_type": "passport", "doc_number": ...}
+            types = (str(one) for name, one in record.items() if label_of(str(name)).endswith("type"))
+            sort = label_of(next(types, ""))
+            label = sort if _field_shapes(sort) and not may_tell(label) else label
+            label = parent if label in ("number", "value") else label
         elif parent.endswith("patient") and label in ("condition", "conditions"):
             label = "diagnosis"
         elif label in ("line1", "line 1") and re.search(rf"address|\b{_PERSON}$", parent):
@@ -164,6 +169,12 @@ def field_values(key: str, text: str) -> Iterator[Value]:
         yield from health.terms_in(text)
     if "cookie" in key:
         yield from secrets.cookie_values(text)
+    if (
+        _NAME_SHAPE.fullmatch(text)
+        and _NAMES_A_PERSON.search(key)
+        and (key.endswith(" by") or text.istitle())
+    ):
+        yield from unknown_words(text)
     if _NAME_SHAPE.fullmatch(text) and not text[0].islower() and _MAY_HOLD_PERSON.search(key):
         words = name_words(text)
         is_name = 0 < len(words) <= 4 and is_first_name(words[0]) and text.istitle()
@@ -183,7 +194,8 @@ def written_values(text: str, role: Role) -> Iterator[Value]:
     fields = list(_WRITTEN_FIELD.finditer(text)) if any(map(may_tell, _written_labels(text))) else []
     others = dict.fromkeys(field["key"] for field in fields[:_MOST_FIELDS])
     for field in fields:
-        key, written = label_of(field["key"]), field["quoted"] or field["bare"].rstrip(". ")
+        key = label_of(field["key"])
+        written = field["quoted"] or _SENTENCE_END.split(field["bare"])[0].rstrip(". ")
         if key == "name" and (role == "user" or (written[:1].isupper() and _is_person(others, "", written))):
             key = "full name"
         for value in field_values(key, written):

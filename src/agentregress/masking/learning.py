@@ -12,7 +12,7 @@ from agentregress.masking.fields import entries, field_values, label_of, may_tel
 from agentregress.masking.names import name_words
 from agentregress.masking.prose import prose_values
 from agentregress.masking.tables import records_in
-from agentregress.masking.values import Value
+from agentregress.masking.values import UNEXPLAINED, Value
 from agentregress.masking.vocabulary import is_first_name, is_last_name, may_be_name, tokens
 from agentregress.text.folding import every_reading, folded
 from agentregress.text.screened import Screened
@@ -24,6 +24,17 @@ _IMPERSONAL = Screened(
 )
 _OWN_NAME = Screened(r"\b(?:I['’]m|I am|[Tt]his is|[Mm]y name is) ([A-Z][a-z]{2,20})\b")
 _GIVEN_NAME = Screened(r"\b(?:You are|Your name is) ([A-Z][a-z]{2,20})\b")
+_OFFERED = re.compile(
+    r"\b(?:[Tt]he|[Oo]ur) ((?:[A-Z][\w-]{1,30} ?){1,4})(?! ?(?:family|booking|reservation))"
+)
+_SAYS_WHO = re.compile(
+    r"(?i)(?:name|customer|user|caller|patient|guest)\W{0,2}(?::|=| is\b)|ing (?:to|with) (?-i:[A-Z])"
+)
+# Fields that repeat what the customer said, or may hold a person.
+_ECHO = re.compile(
+    r"(?:^| )(?:q|query|search|terms?|keywords?|text|input|value|names?|by|to|for|who|account|number|no"
+    r"|notes?|comments?|message|summary|reason|subject|body|content|thought)$"
+)
 _MOST_WORDS = 6  # in such a field; more are prose, which may hold anything
 
 
@@ -36,6 +47,7 @@ class Learner:
         self._texts: dict[str, None] = {}
         self._leaves: set[tuple[str, str]] = set()  # of tools, with their labels
         self._agents_names: set[str] = set()
+        self._instructions: set[str] = set()
 
     def take(self) -> tuple[list[str], list[Value]]:
         """Since the last call: the texts, with JSON taken apart, and the values found, as first met."""
@@ -47,8 +59,13 @@ class Learner:
         if not any(value.is_guess for value in values):
             return values
         known = [text for key, text in self._leaves if _is_impersonal(key, text)]
-        spelled = f" {' '.join(tokens(' x '.join([*known, *self._agents_names])))} "
-        return [one for one in values if not (one.is_guess and f" {' '.join(tokens(one.text))} " in spelled)]
+        spelled = _spelled([*known, *self._agents_names])
+        values = [one for one in values if not (one.is_guess and _spelled([one.text]) in spelled)]
+        if not any(value.kind in UNEXPLAINED for value in values):
+            return values
+        terms = [text for key, text in self._leaves if _is_term(key, text)]
+        spelled = _spelled([*terms, *{key for key, _ in self._leaves}, *self._instructions])
+        return [one for one in values if not (one.kind in UNEXPLAINED and _spelled([one.text]) in spelled)]
 
     def read(self, content: Any, role: Role = "tool", label: str = "", question: str = "") -> None:
         """`label` is the name of the field or tool that `content` comes from."""
@@ -81,6 +98,9 @@ class Learner:
         elif role != "user":
             found = (_OWN_NAME if role == "assistant" else _GIVEN_NAME).finditer(text)
             self._agents_names.update(match[1] for match in found)
+            self._instructions.update(
+                _OFFERED.findall(text) if role == "assistant" else _without_people(text)
+            )
         # Names of fields, their short values and the system prompt come up in one conversation after another.
         is_common = role == "system" or (role == "tool" and len(text) < 80)
         forms, values = (_remembered if is_common else _found_in)(text, key, role, question)
@@ -102,7 +122,23 @@ _remembered = lru_cache(maxsize=4096)(_found_in)
 def _values_in(forms: list[str], key: str, role: Role, question: str) -> Iterator[Value]:
     for form in forms if may_tell(key) else ():
         yield from field_values(key, form)
-    yield from prose_values(forms, role, question)
+    yield from prose_values(forms, role, question, key)
+
+
+@lru_cache(maxsize=16)
+def _without_people(instructions: str) -> list[str]:
+    """The lines that do not say who the customer is."""
+    return [line for line in instructions.splitlines() if not _SAYS_WHO.search(line)]
+
+
+def _spelled(texts: list[str]) -> str:
+    """Their words, so that one phrase can be looked for in many."""
+    return f" {' '.join(tokens(' x '.join(texts)))} "
+
+
+def _is_term(key: str, text: str) -> bool:
+    """Whether a tool has it as a short value of its own, such as an option or a code."""
+    return bool(key) and text.count(" ") < _MOST_WORDS and not (may_tell(key) or _ECHO.search(key))
 
 
 def _is_impersonal(key: str, text: str) -> bool:

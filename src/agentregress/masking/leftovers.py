@@ -19,7 +19,7 @@ from agentregress.masking.candidates import candidates_in
 from agentregress.masking.chosen import Chosen, Fields, flat, plain_hash, texts_in
 from agentregress.masking.learning import Learner
 from agentregress.masking.names import name_words
-from agentregress.masking.values import Value
+from agentregress.masking.values import UNEXPLAINED, Value
 from agentregress.masking.vocabulary import tokens
 
 KEY = "stand_ins"
@@ -122,6 +122,7 @@ class Finder:
         learner, data = Learner(self._chosen.values_in), _data(piece.node)
         learner.read(data, piece.role, question=piece.question)
         texts, values = learner.take()
+        values = [one for one in values if one.kind not in UNEXPLAINED]  # these are listed by their shape
         if self._config.patterns and texts:
             from agentregress.text.patterns import values_matching
 

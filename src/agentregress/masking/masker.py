@@ -15,7 +15,7 @@ from agentregress.masking.escapes import unescape
 from agentregress.masking.learning import Learner
 from agentregress.masking.replacing import Replacer
 from agentregress.masking.stand_ins import StandIns
-from agentregress.masking.values import Value
+from agentregress.masking.values import HEALTH, UNEXPLAINED, Value
 from agentregress.masking.vocabulary import distinct_tokens, tokens
 from agentregress.text.dates import DATE
 from agentregress.text.edits import Edit, Rewritten
@@ -121,9 +121,7 @@ class Masker:
         """Mask these from now on as well."""
         allowed = {entry.casefold() for entry in self._config.allow}
         values = [value for value in values if value.text.casefold() not in allowed]
-        self.doubtful.update(
-            (one.text, None) for one in values if one.is_guess or one.kind in ("condition", "medicine")
-        )
+        self.doubtful.update((one.text, None) for one in values if one.is_guess or one.kind in HEALTH)
         self._replacer.add(values)
 
     def spare(self, texts: Sequence[str]) -> None:
@@ -177,9 +175,10 @@ class Masker:
                 self._replacer.everyday.update(tokens(label))
                 self._learner.read(text, role, label, question)
 
-    def _assign(self) -> None:
-        """Give stand-ins to what the learner has found since the last time."""
+    def _assign(self, without: Sequence[str] = ()) -> None:
+        """Give stand-ins to what the learner has found since the last time, but for the kinds `without`."""
         texts, values = self._learner.take()
+        values = [value for value in values if value.kind not in without]
         if not (texts or values):
             return
         self._stand_ins.real.update(distinct_tokens(texts))
@@ -190,7 +189,7 @@ class Masker:
         if self._config.ner:
             from agentregress.masking.ner import entities_in
 
-            values += self._learner.without_wrong_guesses(entities_in(texts, self._config.ner))
+            values += self._learner.without_wrong_guesses(entities_in(texts, self._config.ner, values))
         self.add(values)
 
     def _rewrite(self, text: str, numbers: bool = True) -> Rewritten:
@@ -201,7 +200,7 @@ class Masker:
             self._read.add(text)
             # Text made from a conversation may quote the agent, whose "I'm Nova" names no customer.
             self._learner.read(text, "tool" if self._places else "user")
-            self._assign()
+            self._assign(without=UNEXPLAINED)  # an error message is full of words that no dictionary has
         plain = unescape(text, self._replacer.names)
         taken = bytearray(len(plain.text))
         forms = every_reading(plain.text)

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 
 from agentregress.conversations.model import Role
+from agentregress.masking.harmless import is_brand_or_slang, is_place
 from agentregress.masking.vocabulary import (
     LETTER,
     fold,
     is_first_name,
     is_last_name,
     is_ordinary,
+    may_be_name,
     tokens,
 )
 from agentregress.text.answers import ASKS_NAME
@@ -17,44 +19,12 @@ from agentregress.text.dates import MONTHS
 from agentregress.text.grammar import ANSWER_START
 from agentregress.text.screened import UNSPACED, Screened
 
-PARTICLES = {
-    "de",
-    "del",
-    "della",
-    "di",
-    "da",
-    "dos",
-    "du",
-    "la",
-    "le",
-    "van",
-    "von",
-    "der",
-    "den",
-    "bin",
-    "al",
-}
-TITLES = {
-    "mr",
-    "mrs",
-    "ms",
-    "mx",
-    "miss",
-    "dr",
-    "prof",
-    "jr",
-    "sr",
-    "ii",
-    "iii",
-    "herr",
-    "frau",
-    "sra",
-    "mme",
-}
+PARTICLES = set("de del della di da dos du la le van von der den bin al".split())
+TITLES = set("mr mrs ms mx miss dr prof jr sr ii iii herr frau sra mme".split())
 
 _WORD = rf"{LETTER}{{1,30}}+(?:(?:-|['’](?!(?:s|m|d|ll|ve|re|t)\b)){LETTER}{{1,30}}+){{0,2}}(?![\d_@])"
 _RUN = re.compile(rf"{_WORD}(?:(?: |(?<=\b[A-Z])\. ){_WORD}){{0,5}}")
-_ENDS = re.compile(r"[*\"']{0,2} ?(?:[.,!?;:)\n—–]|- |$)| (?:and|here|speaking|from|with)\b")
+_ENDS = re.compile(r"[*\"']{0,2} ?(?:[.,!?;:)\n—–]|- |$)| (?:and|here|speaking|from|with|et|y|und|e)\b")
 _LINK = r"[ ,:*\"'“]{1,6}"
 
 # What follows these is a name, unless it plainly is not.
@@ -98,6 +68,8 @@ _ARTICLE = re.compile(r"(?i)\b(?:the|an?|my|your) $")
 _THING = re.compile(
     r" (?!account|booking|reservation|order|profile|file|case|party|family|who|that|you|on|in|from)[a-z]"
 )
+_AT = re.compile(r"(?i)\b(?:at|in|into|via|near) $")
+_SITE = re.compile(r"(?i) (?:airport|international|terminal|station|central|hbf|hotel|stadium|arena|mall)\b")
 _INFLECTED = re.compile(r"..(?:ed|ing|ly)$")
 _NATIONALITY = re.compile(r"(?:ian|can|ish|ese|ench|man|utch|ic)$")
 
@@ -112,7 +84,8 @@ def names_in(text: str, role: Role, question: str = "") -> Iterator[str]:
             yield _name_at(text, cue.end(), stated=True)
     for cue in _TITLED.finditer(text):
         if text[cue.end() : cue.end() + 1].isupper() and not _follows_street(text, cue.start()):
-            yield _name_at(text, cue.end(), stated=True)
+            name = _name_at(text, cue.end(), stated=True)
+            yield "" if is_brand_or_slang(" ".join(tokens(cue[0] + name)[:2])) else name
     if not text.isascii():
         yield from (match[1] for match in _UNSPACED.finditer(text))
     for cue in (_BY_CUSTOMER if role == "user" else _BY_AGENT).finditer(text):
@@ -167,7 +140,15 @@ def is_full_name(text: str) -> bool:
 
 def names_a_thing(text: str, start: int, end: int) -> bool:
     """As in "the Herman Miller chair"."""
-    return bool(_ARTICLE.search(text, max(start - 6, 0), start) and _THING.match(text, end))
+    is_site = names_a_site(text[start:end] + "".join(re.findall(r"^ [A-Z]\w+", text[end : end + 20])))
+    if _AT.search(text, max(start - 6, 0), start):
+        is_site = is_site or is_place(" ".join(tokens(text[start:end])), however_small=True)
+    return is_site or bool(_ARTICLE.search(text, max(start - 6, 0), start) and _THING.match(text, end))
+
+
+def names_a_site(words: str) -> bool:
+    """Many are called after people, as John Wayne Airport is."""
+    return bool(_SITE.search(words))
 
 
 def _follows_street(text: str, start: int) -> bool:
@@ -190,7 +171,7 @@ def _name_at(text: str, start: int, *, stated: bool = False, asked: bool = False
             continue
         listed = is_first_name(word) or is_last_name(word)
         closes = bool(_ENDS.match(text, start + match.end()))
-        if written[0].isupper() != capitalised or word in TITLES or len(word) < 2:
+        if written[0].isupper() != capitalised or word in TITLES or len(word) < 2 or word in ("et", "und"):
             break
         if written.isupper() and len(word) < 4 and not (stated or run[0].isupper()):
             break
@@ -217,7 +198,7 @@ def _name_at(text: str, start: int, *, stated: bool = False, asked: bool = False
     elif asked:
         likely = len(text[end : end + 3].strip(".!\n ")) == 0
     else:
-        likely = closes and name.istitle() and not _NATIONALITY.search(first)
+        likely = closes and name.istitle() and may_be_name(first) and not _NATIONALITY.search(first)
     return name if likely else ""
 
 

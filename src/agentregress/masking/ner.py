@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import groupby
 
 from agentregress.masking.finders.addresses import STREET_WORDS, is_about_home
+from agentregress.masking.finders.words import doubtful_words
 from agentregress.masking.names import names_a_thing
 from agentregress.masking.ner_model import load
 from agentregress.masking.values import Value
 from agentregress.masking.vocabulary import (
     DICTIONARIES,
     is_ordinary,
-    is_typo,
     is_word,
     language_of,
     may_be_name,
+    tokens,
 )
 from agentregress.text.screened import UNSPACED
 
@@ -24,32 +26,36 @@ _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|[^\w\s]")
 _HAS_WORDS = re.compile(rf"[^\W\d_]{{2}}[.,]? [^\W\d_]|[{UNSPACED}]{{2}}")
 _BEFORE_NO_PERSON = re.compile(r"(?i)\b(?:the|an?|in|at|via|near|nach|aus) $")
 _MODEL_NUMBER = re.compile(r"(?:['’]s)? [A-Z]?\d")
-_SMALL_WORD = re.compile(r"(?<![\w'’@./-])[a-zß-ÿ]{4,20}(?![\w'’@/-]|\.\w)")
+_SENTENCE_END = re.compile(r"(?<=[a-z]{3}[.!?]) |\n")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_REMEMBERED = 10_000  # sentences
 
 
-def entities_in(texts: Sequence[str], model: str | bool) -> list[Value]:
-    """`model` is the setting. Towns and countries stay, as tests are about journeys and deliveries."""
-    tagger = load(model if isinstance(model, str) else DEFAULT_MODEL)
-    texts = [
-        _with_capitals(text.encode(errors="replace").decode()) for text in texts if _HAS_WORDS.search(text)
-    ]
-    words = [list(_WORD.finditer(text)) for text in texts]
+def entities_in(texts: Sequence[str], model: str | bool, found: Sequence[Value]) -> list[Value]:
+    """`model` is the setting. It reads only the sentences that may hold a name besides those `found`.
+
+    Towns and countries stay, as tests are about journeys and deliveries.
+    """
+    name = model if isinstance(model, str) else DEFAULT_MODEL
+    tagger, seen = load(name), _seen(name)
+    known = {word for value in found for word in tokens(value.text)}
+    prose = (text.encode(errors="replace").decode() for text in texts if _HAS_WORDS.search(text))
+    sentences = dict.fromkeys(sentence for text in prose for sentence in _SENTENCE_END.split(text))
+    wanted = [one for one in sentences if _UNSPACED.search(one) or doubtful_words(one) - known]
+    if len(seen) > _REMEMBERED:
+        seen.clear()
+    new = [one for one in wanted if one not in seen]
+    words = [list(_WORD.finditer(sentence)) for sentence in new]
     tags = tagger.tag([[word[0] for word in one] for one in words])
-    return [value for one, its in zip(words, tags, strict=True) for value in _values(one, its)]
+    for sentence, its_words, its_tags in zip(new, words, tags, strict=True):
+        seen[sentence] = list(_values(its_words, its_tags))
+    return [value for one in wanted for value in seen[one]]
 
 
-def _with_capitals(text: str) -> str:
-    """These models go by capitals, which people leave out when they type."""
-    if all(is_word(word) for word in _SMALL_WORD.findall(text)):
-        return text
-    if (language := language_of(text)) not in DICTIONARIES:
-        return text
-
-    def capitalised(match: re.Match[str]) -> str:
-        word = match[0]
-        return word if is_word(word) or is_word(word, language) or is_typo(word, language) else word.title()
-
-    return _SMALL_WORD.sub(capitalised, text)
+@cache
+def _seen(model: str) -> dict[str, list[Value]]:
+    """What it found in each sentence. An agent's instructions and stock phrases come up again and again."""
+    return {}
 
 
 def _values(words: list[re.Match[str]], tags: list[str]) -> Iterator[Value]:

@@ -3,10 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import chain
+from typing import NamedTuple
 
 from agentregress.conversations.model import Role
 from agentregress.masking.fields import written_values
-from agentregress.masking.finders import addresses, health, mailboxes, numbers, people, secrets
+from agentregress.masking.finders import (
+    addresses,
+    codes,
+    health,
+    health_talk,
+    mailboxes,
+    numbers,
+    people,
+    secrets,
+    words,
+)
 from agentregress.masking.finders.rule import Rule
 from agentregress.masking.names import names_in
 from agentregress.masking.values import Value
@@ -25,12 +37,22 @@ _TAIL = Screened(
     r"[^\d\n.?!$]{0,40}(?<!\w)(\d{4})(?![\w/-])"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?？。])\s+")
+_FREE_TEXT = re.compile(r"(?:^| )(?:notes?|comments?|remarks?|memo|feedback|instructions)$")
+_NAMES_A_THING = re.compile(r"(?:name|title|description|thought|location|warehouse|branch|town|station)s?$")
 _LONGEST_QUESTION = 400
 _MOST_KNOWN = 100  # values of a text, whose parts are then no values of their own
 
 
-def prose_values(forms: Sequence[str], role: Role, question: str) -> Iterator[Value]:
-    """`forms` are the readings of one text. `question` is the agent's turn that it answers."""
+class _Group(NamedTuple):
+    """Rules, with one search that rules them all out in most texts, and one for their questions."""
+
+    rules: list[Rule]
+    patterns: Screened
+    asks: Screened | None
+
+
+def prose_values(forms: Sequence[str], role: Role, question: str, label: str) -> Iterator[Value]:
+    """`forms` are the readings of a text, which answers the agent's `question` or is the field `label`."""
     texts = [
         text
         for text in forms
@@ -43,9 +65,10 @@ def prose_values(forms: Sequence[str], role: Role, question: str) -> Iterator[Va
             found += written_values(text, role)
     yield from found
     known: list[str] = []
+    question = question and _asking_part(question)
     # The reading with lines joined goes first, as it holds whole what the others hold in parts.
     for text in sorted(texts, key=lambda text: text.count("\n")):
-        for value in _likely_values(text, role, question):
+        for value in chain(_likely_values(text, role, question), _unexplained(text, role, question, label)):
             known = known or [_spelled(one.text) for one in found[:_MOST_KNOWN]]
             if not any(_spelled(value.text) in one for one in known[:_MOST_KNOWN]):
                 known.append(_spelled(value.text))
@@ -54,8 +77,8 @@ def prose_values(forms: Sequence[str], role: Role, question: str) -> Iterator[Va
 
 def _spelled(text: str) -> str:
     """Numbers are grouped in many ways, while a word is not part of a longer one."""
-    words = tokens(folded(text))
-    return "".join(words) if all(map(str.isdecimal, words)) else f" {' '.join(words)} "
+    parts = tokens(folded(text))
+    return "".join(parts) if all(map(str.isdecimal, parts)) else f" {' '.join(parts)} "
 
 
 def _sure_values(text: str, role: Role, question: str) -> Iterator[Value]:
@@ -75,22 +98,44 @@ def _sure_values(text: str, role: Role, question: str) -> Iterator[Value]:
 
 
 def _likely_values(text: str, role: Role, question: str) -> Iterator[Value]:
-    rules, screen = _rules_for(role)
-    if not rules or (role == "tool" and not screen.may_match(text)):
-        return
-    question = question and _asking_part(question)
-    for rule in rules:
-        if rule.asks and not (question and rule.asks.search(question)):
-            continue
+    for rule in _rules_to_try(text, role, question):
         for match in rule.pattern.finditer(text):
             values = rule.read(match, question)
             yield from (value for value in values if role == "user" or not is_business(value.text))
 
 
+def _rules_to_try(text: str, role: Role, question: str) -> Iterator[Rule]:
+    for group in _groups_for(role):
+        is_likely = group.patterns.may_match(text)
+        is_asked = bool(question) and group.asks is not None and group.asks.may_match(question)
+        for rule in group.rules if is_likely or is_asked else ():
+            if (is_asked and rule.asks.search(question)) if rule.asks else is_likely:
+                yield rule
+
+
+def _unexplained(text: str, role: Role, question: str, label: str) -> Iterator[Value]:
+    if role == "user" or (role == "tool" and " " in text and _FREE_TEXT.search(label)):
+        yield from health_talk.health_clauses(text)
+        yield from codes.unknown_codes(text, question)
+        yield from words.unknown_words(text, question)
+    elif role == "tool" and not _NAMES_A_THING.search(label):
+        yield from words.full_names(text)
+
+
 @cache
-def _rules_for(role: Role) -> tuple[list[Rule], Screened]:
-    rules = [rule for finder in _FINDERS for rule in finder.RULES if role in rule.roles]
-    return rules, Screened.any_of(rule.pattern for rule in rules)
+def _groups_for(role: Role) -> list[_Group]:
+    """One for each finder; or one in all for the few rules that read what an agent or a tool says."""
+    groups = [[rule for rule in finder.RULES if role in rule.roles] for finder in _FINDERS]
+    groups = groups if role == "user" else [list(chain(*groups))]
+    return [
+        _Group(
+            rules,
+            Screened.any_of(rule.pattern for rule in rules if not rule.asks),
+            Screened.any_of(asks) if (asks := [rule.asks for rule in rules if rule.asks]) else None,
+        )
+        for rules in groups
+        if rules
+    ]
 
 
 def _asking_part(turn: str) -> str:

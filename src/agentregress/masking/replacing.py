@@ -7,13 +7,14 @@ from itertools import accumulate, compress, pairwise
 
 from agentregress.masking.names import name_words, reads_as_name
 from agentregress.masking.stand_ins import Overlay, StandIns, birthday_key
-from agentregress.masking.values import Value
+from agentregress.masking.values import HEALTH, Value
 from agentregress.masking.vocabulary import TOKEN, fold, is_first_name, is_ordinary, tokens
 from agentregress.text.dates import DATE, split_date, write_like
 from agentregress.text.edits import Edit
 from agentregress.text.personal import UNITS
 from agentregress.text.screened import UNSPACED, Screened
 
+_NAMES = ("name", "last_name", "word")
 _DATE = Screened(DATE)
 _NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
 _IS_ALPHANUMERIC = bytes(code < 128 and chr(code).isalnum() for code in range(256))
@@ -56,18 +57,18 @@ class Replacer:
             self._stand_ins.real.update(
                 [_birthday(text)] if kind == "birth_date" else [flat, flat[-10:], flat[-4:]]
             )
-            if kind in ("name", "last_name"):
+            if kind in _NAMES:
                 self._coming.update(name_words(text))
                 self._name_starts.update(word[:2] for word in name_words(text))
         # "The card ending in 1486" must go on matching credit_card_4421486, which is not masked.
         has_tails = any(value.kind == "tail" for value in values)
         id_endings = {word[-4:] for word in self._stand_ins.real if len(word) > 4} if has_tails else set()
         for value in values:
-            if value.kind in ("name", "last_name") and _UNSPACED.fullmatch(value.text):
+            if value.kind in _NAMES and _UNSPACED.fullmatch(value.text):
                 self.names[fold(value.text)] = self._stand_ins.name(fold(value.text))
-            elif value.kind in ("name", "last_name") and not _UNSPACED.search(value.text):
+            elif value.kind in _NAMES and not _UNSPACED.search(value.text):
                 self._add_name(value)
-            elif value.kind in ("condition", "medicine"):
+            elif value.kind in HEALTH:
                 self._add_phrase(value)
             elif value.kind == "handle":
                 self._handles.update(tokens(value.text))
@@ -194,7 +195,7 @@ class Replacer:
                         continue  # other tokens stand between these
                     if key in self._phrases and _PHRASE.fullmatch(text, *span):
                         made = self._phrases[key]
-                        yield Edit(*span, made.title() if found[first][0].istitle() else made)
+                        yield Edit(*span, made[0].upper() + made[1:] if found[first][0].istitle() else made)
                         break
                     for index in range(first, after):
                         made = "".join(overlay[offsets[index] - start : offsets[index + 1] - start])
@@ -258,7 +259,7 @@ def _is_one_number(text: str, groups: list[re.Match[str]], length: int) -> bool:
     start, end = groups[0].start(), groups[-1].end()
     if length >= 7:
         return all(_DIGIT_GAP.fullmatch(text, a.end(), b.start()) for a, b in pairwise(groups))
-    if len(groups) > 1 and not re.fullmatch(r"\d+(?:[ -]\d+)+", text[start:end]):
+    if len(groups) > 1 and not re.fullmatch(r"\d+(?:[ -]\d+)+|\d+\.\d{4,}", text[start:end]):
         return False
     before = text[max(start - 28, 0) : start]
     is_year = length == 4 and text[start : start + 2] in ("19", "20") and not _CODE_BEFORE.search(before)

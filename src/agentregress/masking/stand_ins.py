@@ -8,8 +8,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache
-from importlib import import_module
 from itertools import count
 from random import Random
 from string import ascii_lowercase, digits
@@ -18,8 +16,9 @@ from typing import TypeVar
 from agentregress.masking.finders import mailboxes, numbers
 from agentregress.masking.finders.addresses import STREET_WORDS
 from agentregress.masking.values import Value
-from agentregress.masking.vocabulary import NameList, fold, known_names, stand_in_names, tokens
+from agentregress.masking.vocabulary import NameList, foreign_months, known_names, stand_in_names, tokens
 from agentregress.text import personal
+from agentregress.text.dates import MONTHS
 
 T = TypeVar("T")
 
@@ -37,7 +36,8 @@ _HEALTH = {
     "condition": "asthma arthritis eczema anaemia vertigo tinnitus bronchitis gastritis psoriasis".split(),
     "medicine": "amlodipine omeprazole simvastatin naproxen losartan doxycycline cetirizine atenolol".split(),
 }
-_MONTH_LOCALES = ("es_ES", "fr_FR", "de_DE", "it_IT", "pt_BR", "nl_NL")
+_DAYS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
+    fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth""".split()
 _ID_TRIES = 500
 _JOINED_TYPE = re.compile(rf"(?:{personal.JOINED_STREET_TYPES}|vagen|gata|veien|gade|katu)$")
 
@@ -93,7 +93,7 @@ class StandIns:
                 return self._email(value.text, word)
             case "address":
                 return _by_token(parts, [self._street_word(part) for part in parts])
-            case "name" | "last_name":
+            case "name" | "last_name" | "word":
                 return _by_token([flat], [self.name(flat)])
             case "mailbox":
                 return _by_token(parts, [self._mailbox_part(part, word) for part in parts])
@@ -132,6 +132,8 @@ class StandIns:
 
     def health(self, kind: str, real: str) -> str:
         """Another condition or medicine, so that the agent still meets a medical matter."""
+        if kind == "health_clause":
+            return "there is a health problem"
         return self._choose(kind, real, lambda random: _pick(random, _HEALTH[kind]))
 
     def _mailbox_part(self, part: str, word: Callable[[str], str]) -> str:
@@ -145,8 +147,8 @@ class StandIns:
         """The year stays, and so do words such as "de"."""
         if part.isdecimal() and len(part) <= 2:
             return self._choose("day", part, lambda random: str(_pick(random, range(1, 13))), grows=False)
-        if months := next((months for months in _months() if part in months), None):
-            return self._choose("month", part, lambda random: _pick(random, months), grows=False)
+        if words := next((one for one in (*foreign_months(), MONTHS, _DAYS) if part in one), None):
+            return self._choose("month", part, lambda random: _pick(random, words), grows=False)
         return part
 
     def _national_id(self, written: str, number: str) -> str:
@@ -268,12 +270,6 @@ def birthday_key(year: int, low: int, high: int) -> str:
 
 def _digit_of(word: str) -> int:
     return numbers.DIGIT_WORDS.index(word) if word in numbers.DIGIT_WORDS else 0
-
-
-@cache
-def _months() -> list[list[str]]:
-    providers = (import_module(f"faker.providers.date_time.{locale}").Provider for locale in _MONTH_LOCALES)
-    return [[fold(month) for month in provider.MONTH_NAMES.values()] for provider in providers]
 
 
 def _by_token(real: list[str], made: list[str]) -> Overlay:

@@ -10,8 +10,11 @@ ValueKind = (
     Kind
     | Literal["name", "last_name", "handle", "mailbox", "tail", "own"]
     | Literal["national_id", "ip", "coordinate", "spelled_number", "written_birth_date"]
-    | Literal["condition", "medicine"]
+    | Literal["condition", "medicine", "health_clause", "word", "code"]
 )
+HEALTH = ("condition", "medicine", "health_clause")
+# Masked only because nothing shows them to be harmless, so any sign that they are is enough.
+UNEXPLAINED = ("word", "code")
 
 
 class Value(NamedTuple):

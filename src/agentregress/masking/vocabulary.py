@@ -9,7 +9,7 @@ from importlib.resources import files
 from string import ascii_lowercase, digits
 from typing import TYPE_CHECKING, Literal
 
-from agentregress.text.language import guesses
+from agentregress.text.language import PLAINLY_ENGLISH, guesses
 from agentregress.text.screened import UNSPACED
 
 if TYPE_CHECKING:
@@ -22,14 +22,18 @@ TOKEN = re.compile(rf"[A-Za-z]++(?!{LETTER})|\d+|{LETTER}+|(?=\w)[{UNSPACED}]")
 
 _LOCALES = (
     "en_US", "en_GB", "en_IN", "es_ES", "es_MX", "pt_BR", "fr_FR", "de_DE", "it_IT", "nl_NL", "pl_PL",
-    "sv_SE", "tr_TR", "ru_RU", "yo_NG", "ja_JP", "zh_CN",
+    "sv_SE", "tr_TR", "ru_RU", "yo_NG", "ja_JP", "zh_CN", "en_IE", "en_NZ", "en_KE", "en_NG",
+    "no_NO", "ko_KR",
 )  # fmt: skip
+_MONTH_LOCALES = ("es_ES", "fr_FR", "de_DE", "it_IT", "pt_BR", "nl_NL")
+_SHORT_NAMES = "will rob pat sue bill bob nick hope faith rich chuck".split()
 DICTIONARIES = ("en", "es", "fr", "de", "it", "pt", "nl", "ru")
 # The English dictionary has names too. Its rarest words have the first count, and no name the second.
-_UNSEEN, _FREQUENT = 50, 20_000
+UNSEEN, _FREQUENT = 50, 20_000
 _ONLY = [
     bytes(code if chr(code) in kept else 32 for code in range(256)) for kept in (ascii_lowercase, digits)
 ]
+_PLAINLY_ENGLISH = re.compile(PLAINLY_ENGLISH)
 _ASCII_TOKEN = re.compile(r"[a-z]+|[0-9]+")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae"})
 
@@ -57,13 +61,17 @@ def distinct_tokens(texts: Collection[str]) -> set[str]:
 
 def language_of(text: str) -> str:
     """The likeliest, by its words in small letters, since a name says nothing of it."""
+    if _PLAINLY_ENGLISH.search(text):
+        return "en"
     words = re.findall(r"(?<!\S)[^\W\d_]{2,}(?=[.,!?]?(?!\S))", text[:600])
     small = [word for word in words if word.islower()]
-    return (
-        "en"
-        if sum(map(is_word, small)) > 0.7 * len(small) or not small
-        else guesses(" ".join(words))[0].language
-    )
+    known = sum(map(is_word, small))
+    # By letters, as the English dictionary has the short words of most languages.
+    if sum(len(word) for word in small if is_word(word)) >= 0.7 * sum(map(len, small)):
+        return "en"
+    language = guesses(" ".join(words))[0].language
+    # Such as Hindi in Latin letters, which the model does not know.
+    return "" if language == "en" and len(small) - known > max(3, known) else language
 
 
 def is_word(written: str, language: str = "en") -> bool:
@@ -71,10 +79,23 @@ def is_word(written: str, language: str = "en") -> bool:
     return all(_dictionary(language)[part] for part in written.lower().replace("’", "'").split("-"))
 
 
+def frequency(word: str, language: str = "en") -> int:
+    """How often the dictionary's sources have a word in small letters."""
+    return _dictionary(language).word_frequency.dictionary.get(word, 0)
+
+
+@cache
+def frequent_words(language: str, least: int) -> list[str]:
+    """Without names, so that another spelling of one is not taken for a slip."""
+    counts = _dictionary(language).word_frequency.dictionary
+    common = (word for word, count in counts.items() if count >= least)
+    return [word.replace("'", "") for word in common if language != "en" or not may_be_name(word)]
+
+
 def is_typo(written: str, language: str = "en") -> bool:
     """Whether a long word is one slip away from one in the dictionary. Nearly every short one is."""
     known = _dictionary(language)
-    return 6 < len(written) < 20 and any(known[one] > _UNSEEN for one in known.edit_distance_1(written))
+    return 6 < len(written) < 20 and any(known[one] > UNSEEN for one in known.edit_distance_1(written))
 
 
 def may_be_name(written: str) -> bool:
@@ -82,7 +103,7 @@ def may_be_name(written: str) -> bool:
     word = fold(written)
     count = _dictionary("en")[word]
     is_listed = is_first_name(word) or is_last_name(word)
-    return not is_ordinary(word) and count <= (_FREQUENT if is_listed else _UNSEEN)
+    return not is_ordinary(word) and count <= (_FREQUENT if is_listed else UNSEEN)
 
 
 def is_ordinary(word: str) -> bool:
@@ -95,6 +116,11 @@ def is_first_name(word: str) -> bool:
     return word in known_names("first_names")
 
 
+def is_english_first_name(word: str) -> bool:
+    """The lists of some countries have Good and Silver too."""
+    return word in _english_first_names()
+
+
 def is_last_name(word: str) -> bool:
     return word in known_names("last_names")
 
@@ -103,7 +129,7 @@ def is_last_name(word: str) -> bool:
 def known_names(which: NameList) -> frozenset[str]:
     romanized = which.replace("_names", "_romanized_names")
     names = (name for locale in _LOCALES for part in (which, romanized) for name in _listed(locale, part))
-    everyday = _own_list("everyday_names.txt") if which in ("first_names", "last_names") else []
+    everyday = own_list("everyday_names.txt") if which in ("first_names", "last_names") else []
     return frozenset([*map(fold, names), *everyday])
 
 
@@ -114,6 +140,17 @@ def stand_in_names(locale: str, which: NameList) -> list[str]:
     return sorted(
         name for name in names if name.isalpha() and len(name) > 3 * name.isascii() and not is_ordinary(name)
     )
+
+
+@cache
+def foreign_months() -> list[list[str]]:
+    providers = (import_module(f"faker.providers.date_time.{locale}").Provider for locale in _MONTH_LOCALES)
+    return [[fold(month) for month in provider.MONTH_NAMES.values()] for provider in providers]
+
+
+@cache
+def _english_first_names() -> frozenset[str]:
+    return frozenset(name.lower() for name in [*_listed("en_US", "first_names"), *_SHORT_NAMES])
 
 
 @cache
@@ -132,10 +169,10 @@ def _listed(locale: str, attribute: str) -> list[str]:
 def _ordinary() -> frozenset[str]:
     from faker.providers.lorem.en_US import Provider
 
-    own = _own_list("ordinary_words.txt") + _own_list("everyday_names.txt")
+    own = own_list("ordinary_words.txt") + own_list("everyday_names.txt")
     listed = [word for words in (Provider.word_list, *Provider.parts_of_speech.values()) for word in words]
     return frozenset(word.lower() for word in (*own, *listed))
 
 
-def _own_list(name: str) -> list[str]:
+def own_list(name: str) -> list[str]:
     return re.sub("#.*", "", files(__package__).joinpath(name).read_text("utf-8")).split()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from agentregress.masking import cues
 from agentregress.masking.cues import cue, either
 from agentregress.masking.finders.rule import ANSWER, ANYONE, after, before, rule
+from agentregress.masking.harmless import is_place
 from agentregress.masking.values import Value
 from agentregress.masking.vocabulary import is_ordinary, is_word
 from agentregress.text import personal, shapes
@@ -22,8 +23,8 @@ _LEADING = f"{personal.LEADING_STREET_TYPES}|" + either("""impasse, quai, bd, av
     lorong, ул, улиц[аеуы], пр, пр-т, проспект\\w?, пер, переул\\w+, шоссе, бульвар\\w?, наб, οδός, شارع,
     רחוב, đường""")
 _ENDINGS = f"{personal.JOINED_STREET_TYPES}|" + either("""ring, damm, ufer, graben, steig, markt, plein, kade,
-    singel, dijk, gata, veien, vegen, gade, katu, tie, kuja, utca, út, caddesi, cad, sokak, sokağı, sok,
-    mahallesi, bulvarı, marg, nagar""")
+    singel, dijk, gata, veien, vegen, bakken, gade, katu, tie, kuja, utca, út, caddesi, cad, sokak, sokağı,
+    sok, mahallesi, bulvarı, marg, nagar""")
 _LINKS = either(
     "de, du, des, del, della, di, da, do, dos, das, la, le, las, los, van, von, der, am, an, im, bis"
 )
@@ -70,9 +71,9 @@ def _numbered(match: re.Match[str], question: str) -> Iterator[Value]:
 
 def _unnumbered(match: re.Match[str], question: str) -> Iterator[Value]:
     name = re.sub(r"^(?:(?:It['’]?s|The|At|To|My|Our) )+", "", match[0])
-    is_home = (
-        not match["house"] or _is_rare(name.rpartition(" ")[0]) or _HOME.search(before(match) + question)
-    )
+    is_home = not match["house"] or _is_rare(name.rpartition(" ")[0]) or "cottage" in name.lower()
+    is_station = name.count(" ") > 1 and is_place(name.partition(" ")[0].lower())  # Liverpool Lime Street
+    is_home = (is_home and not is_station) or bool(_HOME.search(before(match) + question))
     if " " in name and is_home and not _NO_NAME.search(name):
         yield Value("address", name, is_guess=True)
         # A house with no number is found by its village.
@@ -84,7 +85,7 @@ def _unnumbered(match: re.Match[str], question: str) -> Iterator[Value]:
 
 def _foreign(match: re.Match[str], _: str) -> Iterator[Value]:
     """Several of these types are English words: "via email 2 days ago", "during 3 weeks"."""
-    words = re.findall(_WORD, match[0].lower())
+    words = re.findall(rf"\b{_WORD}", match[0].lower())
     is_english = all(map(is_word, words)) and not _is_rare(" ".join(words[1:] or words))
     if not (_NO_NAME.search(match["name"]) or is_english or (len(words) == 1 and is_word(words[0]))):
         yield Value("address", match[0], is_guess=True)
@@ -135,7 +136,7 @@ RULES = [
     rule(rf"{_NUMBER},? (?P<name>(?:{_WORD}\.? ){{1,3}})(?i:{_TRAILING})\b", _numbered),
     rule(
         rf"\b(?:{_CAPITAL} ){{1,3}}(?=[A-Z])(?i:{shapes.STREET_TYPES}|crescent|terrace|mews|"
-        rf"(?P<house>{_HOUSES}))\b",
+        rf"layout|colony|nagar|(?P<house>{_HOUSES}))\b",
         _unnumbered,
     ),
     rule(rf"\b(?i:{_LEADING})(?:\. ?| |(?<=/))(?P<name>(?:{_WORD} ){{0,3}}{_WORD}){_NO}{_HOUSE}", _foreign),

@@ -44,7 +44,7 @@ RULES = [
     rule(
         rf"(?P<local>{_SPELLED}){_AT}(?:(?P<provider>(?i:{PROVIDERS}))\b(?:(?:{_DOT}"
         rf"|[.,])[a-z]{{2,3}}\b){{0,2}}"
-        rf"|[\w-]{{2,40}}+(?:(?:{_DOT}|\.)[A-Za-z]{{2,10}}\b){{1,3}})",
+        rf"|[\w-]{{2,40}}+(?:(?:{_DOT}|\.)[A-Za-z]{{2,10}}\b){{1,3}}+(?! ?[(\[@]))",
         _spelled,
     ),
     rule(rf"(?<![\w.])@{_NAME}", _login),

@@ -16,7 +16,8 @@ from agentregress.text.screened import Screened
 DIGIT_WORDS = "zero one two three four five six seven eight nine".split()
 IP = r"(?:\d{1,3}\.){3}\d{1,3}|(?:[\da-fA-F]{0,4}:){3,7}[\da-fA-F]{1,4}"
 WRITTEN_DATE = (
-    r"\d\d?(?:er|\.|º)? (?:de )?[^\W\d_]{3,12} (?:de |del )?\d{4}|\d{4} ?[年년] ?\d\d? ?[月월] ?\d\d?"
+    r"(?:\d\d?(?:er|\.|º)? (?:de )?|\b(?:[a-z]+[ -])?[a-z]+(?:st|nd|rd|th) of )"
+    r"[^\W\d_]{3,12},? (?:de |del )?\d{4}|\d{4} ?[年년] ?\d\d? ?[月월] ?\d\d?"
 )
 
 # python-stdnum's modules for the numbers that countries give to people.
@@ -41,7 +42,9 @@ _ID_LABEL = (
     rf"|{cue(f'(?:{cues.MY}) (?:{cues.SHORT_NATIONAL_ID})')})"
 )
 _REFERENCE, _PHONE = Screened(cue(cues.REFERENCE)), Screened(cue(cues.PHONE, cues.CALL))
-_MY_NUMBER = Screened(cue(rf"(?:{cues.MY}|new|best) (?:number|n[uú]m[eé]ro|numm?er|номер)", "번호"))
+_MY_NUMBER = Screened(
+    cue(rf"(?:{cues.MY}|new|best) (?:number|n[uú]m[eé]ro|numm?er|номер)", "번호", "(?<!sipariş )numaram")
+)
 _AMOUNT = Screened(rf"^ ?(?i:{cues.UNIT})(?![a-z])")
 _NOT_AN_ID = Screened(
     rf"^(?:(?:{DATE})(?: \d\d?)?|\d+\.\d\d|\d{{1,3}}\.\d{{4,}}|\d{{1,3}}(?:\.000)+|\d+00000"
@@ -102,7 +105,8 @@ def _long_number(match: re.Match[str], question: str) -> Iterator[Value]:
     digits = re.sub(r"\D", "", number)
     if named and not max(named)[1]:
         return
-    if len(digits) > 12 and digits[0] in "3456" and _passes_luhn(digits):
+    is_in_fours = re.fullmatch(r"\d{4}(?:[ -]\d{4}){3}", number)  # people mistype a digit
+    if len(digits) > 12 and digits[0] in "3456" and (is_in_fours or _passes_luhn(digits)):
         yield Value("card", number, is_guess=True)
     elif len(digits) > 15:
         return
@@ -148,16 +152,24 @@ def _birth_date(match: re.Match[str], _: str) -> Iterator[Value]:
     yield Value("birth_date" if re.fullmatch(DATE, match["v"]) else "written_birth_date", match["v"])
 
 
-_DIGIT_WORD = f"(?:{'|'.join(DIGIT_WORDS)}|oh)"
+def _position(match: re.Match[str], _: str) -> Iterator[Value]:
+    return (Value("coordinate", degrees.lstrip("-"), is_guess=True) for degrees in match.groups())
+
+
+_DEGREES = r"-?\d{1,3}\.\d{4,8}"
+_DIGIT_WORD = f"(?:{'|'.join(DIGIT_WORDS)}|oh|double|triple|hundred)"
 RULES = [
     rule(rf"{_ID_LABEL}{_GAP}(?<![A-Za-z\d])(?P<v>{_CODE})", _labelled("national_id"), ANYONE),
     rule(rf"{_OPEN}(?P<v>{_CODE})[ ,(]{{1,3}}(?:[\w'’]{{1,8}} ){{0,3}}{_ID_LABEL}", _answer),
     rule(rf"(?:^|\b(?i:{cues.MY}) )(?i:id)(?: number| no)?{_GAP}{_OPEN}(?P<v>{_CODE})", _own_id),
     rule(rf"{_OPEN}(?P<v>{_CODE})", _answer, asks=_ID_LABEL),
+    # An IBAN in its groups, even with a mistyped digit.
+    rule(r"\b(?P<v>[A-Z]{2}\d\d(?: [A-Z\d]{4})(?: \d{4}){2,6}(?: \d{1,3})?)\b", "bank", ANYONE),
     rule(rf"{cue(cues.BANK)}{_GAP}{_OPEN}(?P<v>\d(?:[ -]?\d){{5,25}}){_CLOSE}", _labelled("bank")),
     # The account that follows a bank's own code.
     rule(rf"{cue(cues.BANK)}[^\n]{{0,30}}?{cue('account|acc')}{_GAP}(?P<v>\d{{6,17}}){_CLOSE}", "bank"),
     rule(rf"{cue(cues.BIRTH)}[^\d\n.?!]{{0,20}}(?P<v>{DATE}|{WRITTEN_DATE})", _birth_date, ANYONE),
+    rule(rf"(?P<v>{DATE}|{WRITTEN_DATE})[ ,(]{{1,3}}{cue(cues.BIRTH)}", _birth_date),
     rule(rf"{ANSWER}(?P<v>{DATE}|{WRITTEN_DATE})", _birth_date, asks=cue(cues.BIRTH)),
     rule(rf"{cue(cues.POSTCODE)}\W{{0,3}}(?:(?i:{cues.IS})\W{{0,3}})?(?P<v>{_POSTCODE}){_CLOSE}", "postcode"),
     # British and Canadian postcodes, whose letters are drawn from only part of the alphabet.
@@ -167,6 +179,7 @@ RULES = [
         "postcode",
     ),
     rule(rf"\b(?i:ip)\b[^\d\n.]{{0,20}}(?P<v>{IP})", "ip"),
+    rule(rf"(?<![\d.])({_DEGREES}),? ?({_DEGREES})", _position, ANYONE),
     rule(rf"{_OPEN}(?P<v>{_DIGITS}){_CLOSE}", _long_number),
     rule(rf"{_OPEN}(?P<v>[A-Za-z]{{0,6}}\d[A-Za-z\d.-]{{5,20}}[A-Za-z\d]){_CLOSE}", _checked_id),
     rule(rf"\b(?P<v>(?i:{_DIGIT_WORD}(?:[ ,-]{{1,2}}{_DIGIT_WORD}){{6,18}}))\b", "spelled_number"),

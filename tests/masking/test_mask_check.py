@@ -21,3 +21,9 @@ def test_a_named_file_of_another_kind_is_said_to_be_unchecked(cli, generate):
     paths = "trace.json", "generated_tests"
     assert "Not checked: trace.json is no test" in cli("mask", "check", *paths).err
     assert cli("mask", "check", "--allow-empty", *paths).err == ""
+
+
+@pytest.mark.parametrize("name", ["I. Rasmussen", "Dr. Ingrid van Rasmussen"])
+def test_a_stand_in_beside_an_initial_or_a_title_is_no_leak(cli, generate, name):
+    generate({"customer_name": name})
+    assert cli("mask", "check", "generated_tests").code == 0

@@ -75,12 +75,12 @@ def _places() -> tuple[frozenset[str], frozenset[str]]:
     """Countries, regions and towns with scheduled flights; then airports, and any town with an airfield."""
     from faker.providers.geo.en_US import Provider
 
-    known, small = {place[2] for place in Provider.land_coords}, set()
+    known, small = {place[2] for place in Provider.land_coords}, set[str]()
     for locale in _PLACE_LOCALES:
         provider = import_module(f"faker.providers.address.{locale}").Provider
         listed = (name for part in _PLACE_LISTS for name in getattr(provider, part, ()))
         known.update(name for name in listed if isinstance(name, str))
-    with files("airportsdata").joinpath("airports.csv").open(encoding="utf-8", newline="") as lines:
+    with files("airportsdata").joinpath("airports.csv").open(encoding="utf-8") as lines:
         for airport in csv.DictReader(lines):
             (known if airport["iata"] else small).update([*airport["city"].split("/"), airport["subd"]])
             if airport["iata"]:

@@ -155,7 +155,9 @@ class Finder:
                 continue  # one finding for an address and the name in it
             # The field that is just this value, or else the first that holds it.
             places = sorted((wanted != one, at) for at, one in enumerate(flats) if wanted in one)
-            if places and not is_cleared(value):
+            # Masking keeps a name's initials, titles and particles.
+            is_our_name = "name" in kind and all(map(is_ours, name_words(value)))
+            if places and not (is_cleared(value) or is_our_name):
                 fields, line, _ = texts[places[0][1]]
                 # Masking leaves a guess where another part of the conversation shows it to be wrong.
                 likely = not is_guess and kind not in _UNMASKED_KINDS

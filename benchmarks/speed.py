@@ -44,7 +44,7 @@ for table, columns in {
     with Store().write() as db:
         db.execute(f'''CREATE TEMP TABLE copies AS
             SELECT {table}.* REPLACE ({columns}) FROM {table}, range({sys.argv[1]}) AS copies(copy);
-            DELETE FROM {table}; INSERT INTO {table} FROM copies''')
+            DELETE FROM {table}; INSERT INTO {table} FROM copies; DELETE FROM read_files''')
 """
 BARE_SDK = f"""
 import anthropic, json

@@ -1,12 +1,13 @@
 """Worker processes give what one process gives."""
 
+import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Conversation, Message, ToolCall
-from agentregress.engines import processes
+from agentregress.engines import LOCAL, processes
 from agentregress.pipelines import score_store as pipeline
 from agentregress.pipelines import triage
 from agentregress.pipelines.guarded_scoring import GuardedScorer
@@ -99,3 +100,17 @@ def test_warnings_look_beyond_the_newest_few_where_those_cannot_tell(monkeypatch
     ingest(calling(0, "refund", {"amount": 5}), calling(1, "get_order"), calling(2, "get_order"))
     warnings = pipeline.store_warnings(Store(), [policy(f"{{id: p, text: T, rule: {{never: {match}}}}}")])
     assert [one.kind for one in warnings] == kinds
+
+
+def test_idle_workers_end_before_work_is_done_here_and_busy_ones_go_on(runs):
+    def pids(jobs):
+        return LOCAL.run(lambda _: iter([os.getpid()]), range(jobs))
+
+    busy = pids(12)
+    worker = next(busy)
+    assert list(pids(1)) == [os.getpid()]
+    assert len(list(busy)) == 11
+    os.kill(worker, 0)
+    list(pids(1))
+    with pytest.raises(ProcessLookupError):
+        os.kill(worker, 0)

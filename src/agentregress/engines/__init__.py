@@ -54,13 +54,15 @@ class LocalEngine:
         return processes.workers()
 
     def run(self, work: Callable[[Job], Iterator[Result]], jobs: Iterable[Job]) -> Iterator[Result]:
+        from agentregress.engines import processes
+
         jobs = iter(jobs)
         first = list(islice(jobs, _WORTH_PROCESSES))
         is_worth_it, jobs = len(first) == _WORTH_PROCESSES, chain(iter(first), jobs)
         if is_worth_it and (slots := self.slots) > 1:
-            from agentregress.engines import processes
-
             return processes.run(work, jobs, slots)
+        if first:  # one of few jobs may be large, such as a long session
+            processes.end_idle_workers()
         return (result for job in jobs for result in work(job))
 
     def connect(self, config: "AgentConfig") -> "Agent":

@@ -7,9 +7,9 @@ import os
 import signal
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future
 from itertools import islice
 from logging.handlers import QueueHandler
 from pathlib import Path
@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 VARIABLE = "AGENTREGRESS_WORKERS"
 _MOST = 6  # one process writes the store, and cannot keep up with more
 _IDLE_SECONDS = 10
+_runs: Counter[Executor] = Counter()  # under way
+_lock = threading.RLock()
 
 
 def workers(most: int = _MOST) -> int:
@@ -43,13 +45,16 @@ def run(work: Callable[[Job], Iterator[Result]], jobs: Iterable[Job], slots: int
     """As `Engine.run`. Unlike `multiprocessing`, loky does not run the caller's own script again."""
     import loky
 
-    pool = loky.get_reusable_executor(
-        slots, timeout=_IDLE_SECONDS, initializer=_follow, initargs=(os.getpid(), Path.cwd())
-    )
+    with _lock:
+        pool = loky.get_reusable_executor(
+            slots, timeout=_IDLE_SECONDS, initializer=_follow, initargs=(os.getpid(), Path.cwd())
+        )
+        _runs[pool] += 1
     # Jobs start only a little ahead of the caller, so that results do not pile up.
     starting = (pool.submit(_listed, work, job) for job in jobs)
-    running = deque(islice(starting, 2 * slots))
+    running: deque[Future[tuple[list[Result], list[logging.LogRecord]]]] = deque()
     try:
+        running.extend(islice(starting, 2 * slots))
         while running:
             results, logged = running.popleft().result()
             for record in logged:
@@ -63,6 +68,16 @@ def run(work: Callable[[Job], Iterator[Result]], jobs: Iterable[Job], slots: int
     finally:
         for future in running:
             future.cancel()
+        with _lock:
+            _runs[pool] -= 1
+
+
+def end_idle_workers() -> None:
+    """They wait some seconds for more work, and hold about 100 MB each."""
+    with _lock:
+        for pool in [pool for pool, runs in _runs.items() if not runs]:
+            pool.shutdown()
+            del _runs[pool]
 
 
 def _listed(

@@ -91,7 +91,8 @@ def unpacked(spans: Iterable[PackedSpan], messages: Iterable[PackedMessage]) -> 
             if (owner, key, place) not in shared:
                 shared[owner, key, place] = [replace(own[one]) for one in runs[key]]
             history += shared[owner, key, place]
-        span.input, span.output = history, [replace(own[key]) for key in returned.split()]
+        span.input = history[:]  # with no room to grow
+        span.output = [replace(own[key]) for key in returned.split()]
         yield span
 
 

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from agentregress.masking.finders.addresses import STREET_WORDS, is_about_home
 from agentregress.masking.finders.words import doubtful_words
+from agentregress.masking.harmless import is_brand_or_slang
 from agentregress.masking.names import names_a_thing
 from agentregress.masking.ner_model import load
 from agentregress.masking.values import Value
@@ -75,7 +76,9 @@ def _values(words: list[re.Match[str]], tags: list[str]) -> Iterator[Value]:
 
 def _is_thing_or_town(text: str, start: int, end: int) -> bool:
     """Many are named after people, and the model goes by the name more than by the sentence."""
-    lead = text[max(start - 12, 0) : start]
+    lead, words = text[max(start - 12, 0) : start], tokens(text[start:end])
+    if any(is_brand_or_slang(" ".join(one)) for one in (words, tokens(lead)[-1:] + words)):
+        return True
     return names_a_thing(text, start, end) or bool(
         _BEFORE_NO_PERSON.search(lead) or _MODEL_NUMBER.match(text, end)
     )

@@ -86,6 +86,11 @@ def messages_of(line):
         "charge it to «4539 1827 6604 3915» instead",
         "the pin says «51.48213», -«2.61947»",
         "Ich bin am «17. April» 1968 geboren.",
+        "Please give the passenger's name. => «Park» «Ji-woo»",
+        "la réservation est au nom de «Thibault» «Marchais», je voudrais la modifier",
+        "What are the last four digits of the card? => «6082»",
+        "refund it to ES62«21000418470219385561» please",
+        "Her birthday is wrong on the ticket, it should be «3rd May» 2017",
         '{"condition": "«HIV» positive", "prescriptions": ["«dolutegravir»"]}',
     ],
 )
@@ -114,6 +119,8 @@ def test_a_marked_value_is_gone(line):
         "CLI 4.8.0-rc.2 says AUTH_TOKEN_EXPIRED, and it cost about 2k",
         "my Dr. Martens are at John Wayne Airport, and I'm Furious.",
         "La entrega es en Calle, cerca del centro",
+        "Does it sync with Jira and Jenkins over Wi-Fi?",
+        "It's for my birthday, on 3 May 2027",
         '{"condition": "refurbished", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
     ],
 )

@@ -61,6 +61,8 @@ _BY_AGENT = Screened(
 )
 _VOCATIVE = Screened(r", (?P<name>[A-ZÀ-ÞА-Я][^\W\d_]{1,29})[.!?]")
 _ASKS_NAME = Screened(f"(?i:{ASKS_NAME.pattern})")
+_ENDS_ON_NAME = re.compile(r"(?i)(?:(?:['’]s|your|full) name|^name\b.{0,40})\W*$")
+_ONLY_CAPITALISED = re.compile(rf"(?=[A-ZÀ-Þ]){_WORD}(?:\.? (?=[A-ZÀ-Þ]){_WORD}){{1,4}}")
 _ANSWER = re.compile(ANSWER_START, re.IGNORECASE | re.MULTILINE)
 _PAIR = re.compile(r"([A-ZÀ-ÞА-Я](?<!\w.)[^\W\d_]{1,30}) (?=(?:[A-Z]\.? )?[A-ZÀ-ÞА-Я])")
 _HANDLE = Screened(r"(?<![^\W_])([^\W\d_]{2,30})[._]([^\W\d_]{2,30})(?:[._]?\d|@)")
@@ -100,6 +102,8 @@ def names_in(text: str, role: Role, question: str = "") -> Iterator[str]:
                 r"\b(?:you|your)\b[^,.!?]*$", text[max(cue.start() - 60, 0) : cue.start()]
             ):
                 yield name
+    if role == "user" and _ENDS_ON_NAME.search(question) and _ONLY_CAPITALISED.fullmatch(text):
+        yield "" if all(map(is_ordinary, tokens(text))) or is_brand_or_slang(" ".join(tokens(text))) else text
     if role == "user" and _ASKS_NAME.search(question):
         for cue in _ANSWER.finditer(text):
             yield _name_at(text, cue.end(), asked=True)

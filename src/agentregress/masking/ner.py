@@ -90,9 +90,9 @@ def _is_no_word(parts: list[str], text: str) -> bool:
     if language == "en":
         return len(parts) > 1 or may_be_name(parts[0])
     is_capitalised = all(part[0].isupper() for part in parts) and not text.startswith(parts[0])
-    return is_capitalised and not (
-        language in DICTIONARIES and all(is_word(part, language) for part in parts)
-    )
+    are_words = language in DICTIONARIES and all(is_word(part, language) for part in parts)
+    # Only German writes two ordinary words in a row with capitals.
+    return is_capitalised and (not are_words or (len(parts) > 1 and language != "de"))
 
 
 def _is_address(text: str, start: int, end: int) -> bool:

@@ -49,6 +49,8 @@ _OWN = Screened(
 _UNIT = re.compile(rf" ?(?i:{cues.UNIT}|items|rows|steps|words|tokens|users|times|kwh|mah|sq|ft)(?![a-z])")
 _BEFORE_MODEL = re.compile(r"(?i:\b(?:the|an?) )(?:[A-Z]\w+ ){0,2}$|[a-z] [A-Z][a-z]+ $|\b[Mm]y $")
 _LONG_AGO = re.compile(r"\b(?:19[2-9]\d|200\d)\b")  # few such dates are of anything but a birth
+_YEARS_AGO = re.compile(r"\b(?:19[2-9]\d|20[01]\d|202[0-3])\b")
+_BIRTH = Screened(cue(cues.BIRTH, "birthday"))
 _SHORT_CODE = re.compile(r"(?!19|20)\d{4}")
 _LOCK = re.compile(r"(?i)\b(?:keypad|buzzer|intercom|padlock|unlocks?|opens? with|voicemail)\b")
 _SHORTEST = 5  # digits of a number
@@ -61,7 +63,7 @@ def unknown_codes(text: str, question: str = "") -> Iterator[Value]:
     open_until = -1  # a list of references has its label only once
     for match in _CODE.finditer(text) if _MAY_HOLD_ONE.may_match(text) else ():
         written = match[0]
-        if match["date"] and _LONG_AGO.search(written):
+        if match["date"] and (_YEARS_AGO if _BIRTH.search(text) else _LONG_AGO).search(written):
             yield Value("birth_date", match["date"], is_guess=True)
         if match.lastgroup in (None, "date") or written.isalpha() or _HARMLESS.fullmatch(written):
             continue

@@ -152,6 +152,15 @@ def _birth_date(match: re.Match[str], _: str) -> Iterator[Value]:
     yield Value("birth_date" if re.fullmatch(DATE, match["v"]) else "written_birth_date", match["v"])
 
 
+def _mistyped_iban(match: re.Match[str], _: str) -> Iterator[Value]:
+    """It has its country's length and layout, whatever its check digits."""
+    from stdnum import iban
+
+    number = iban.compact(match["v"])
+    if iban.is_valid(number[:2] + iban.calc_check_digits(number) + number[4:], check_country=False):
+        yield Value("bank", match["v"])
+
+
 def _position(match: re.Match[str], _: str) -> Iterator[Value]:
     return (Value("coordinate", degrees.lstrip("-"), is_guess=True) for degrees in match.groups())
 
@@ -163,8 +172,9 @@ RULES = [
     rule(rf"{_OPEN}(?P<v>{_CODE})[ ,(]{{1,3}}(?:[\w'’]{{1,8}} ){{0,3}}{_ID_LABEL}", _answer),
     rule(rf"(?:^|\b(?i:{cues.MY}) )(?i:id)(?: number| no)?{_GAP}{_OPEN}(?P<v>{_CODE})", _own_id),
     rule(rf"{_OPEN}(?P<v>{_CODE})", _answer, asks=_ID_LABEL),
-    # An IBAN in its groups, even with a mistyped digit.
-    rule(r"\b(?P<v>[A-Z]{2}\d\d(?: [A-Z\d]{4})(?: \d{4}){2,6}(?: \d{1,3})?)\b", "bank", ANYONE),
+    rule(r"\b(?P<v>[A-Z]{2}\d\d ?[A-Z\d]{4}(?: ?\d{4}){2,6}(?: ?\d{1,3})?)\b", _mistyped_iban, ANYONE),
+    rule(rf"{cue('debit|transfer')} (?:from|to|into) (?:\w+ )?account (?P<v>\d{{6,17}})\b", "bank", ANYONE),
+    rule(rf"{ANSWER}(?P<v>\d{{4}})\W*$", "tail", asks=r"(?i:last (?:four|4))"),
     rule(rf"{cue(cues.BANK)}{_GAP}{_OPEN}(?P<v>\d(?:[ -]?\d){{5,25}}){_CLOSE}", _labelled("bank")),
     # The account that follows a bank's own code.
     rule(rf"{cue(cues.BANK)}[^\n]{{0,30}}?{cue('account|acc')}{_GAP}(?P<v>\d{{6,17}}){_CLOSE}", "bank"),

@@ -12,7 +12,7 @@ Reader = Callable[[re.Match[str], str], Iterable[Value]]  # given a match, and t
 
 CUSTOMER: tuple[Role, ...] = ("user",)
 ANYONE: tuple[Role, ...] = ("user", "assistant", "tool")
-ANSWER = r"^\W{0,4}(?i:(?:sure|yes|ok|okay|just|only)\W{1,3})?(?i:it['’]?s |it is |that would be )?"
+ANSWER = r"^\W{0,4}(?i:(?:sure|yes|ok|okay|just|only|i think)\W{1,3})?(?i:it['’]?s |it is |that would be )?"
 
 
 class Rule(NamedTuple):

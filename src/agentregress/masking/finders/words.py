@@ -60,6 +60,8 @@ _AFTER_THING = re.compile(
     r"(?i) (?:[a-z]{0,2}\d{1,4}[a-z]{0,2}\b(?![ .:/-]?\d| ?(?:times|days|weeks|hours|min|[ap]m))"
     r"|(?:app|store|branch|shop|plan|model|brand|version|subscription|airport|station|hotel|pro|max|mini)\b)"
 )
+_LISTED_BEFORE = re.compile(r"\b([A-Z]\w+) (?:and|or) $")
+_LISTED_AFTER = re.compile(r"^ (?:and|or) ([A-Z]\w+)")
 _TOWARDS = re.compile(r"(?i)\b(?:to|from|at|via|near|a|à|de|para|nach|von|naar|till|do)\W{1,2}$")
 _WITHIN = re.compile(r"(?i)\b(?:in|into|near|via|around|outside|visiting|en|em|aus|nach|naar|в|из)\W{1,2}$")
 _JOURNEY = re.compile(
@@ -76,7 +78,7 @@ _ASKS_THING = re.compile(
 _BEFORE_PERSON = re.compile(
     r"(?i)\b(?:i['’]?m|i am|name is|called|named|ask|tell|told|thanks|regards|love,|mrs?|ms|dr"
     r"|(?:spoke|speak|talked) (?:to|with)|herrn?|frau|mme|holder|namen?|soy|hij[oa]|hier ist|ich bin"
-    r"|grü(?:ß|ss)en?|c['’]est|je suis|ik ben)\W{1,3}$"
+    r"|grü(?:ß|ss)en?|c['’]est|je suis|nom de|nombre de|aqui é(?: [oa])?|ik ben)\W{1,3}$"
 )
 _AFTER_PERSON = re.compile(r"(?i) (?:here|speaking|is my)\b|,? (?:(?:as|and|but|so) )?s?he\b")
 _ASKS_PERSON = re.compile(
@@ -203,6 +205,10 @@ def _sorted(written: str, language: str) -> tuple[str, Sort]:
     if "-" in small:
         sorts = {_sorted(part, language)[1] for part in written.split("-")}
         is_name = sorts & _SUSPECT and ("common" not in sorts or is_last_name(folded.rpartition("-")[2]))
+        is_short = all(1 < len(part) < 5 and not is_ordinary(part) for part in folded.split("-"))  # Su-bin
+        is_name = is_name or (
+            is_short and is_title and not harmless.is_brand_or_slang(folded.replace("-", ""))
+        )
         return folded, "unknown" if is_name else "common"
     is_listed = is_first_name(folded) or is_last_name(folded)
     is_short = len(folded) < (5 if written.isupper() else 3 if is_title or is_listed else 4)
@@ -252,7 +258,8 @@ def _values(
     if _is_thing(run, text, is_person, language) or _is_place(run, text, question, is_person, has_towns):
         return
     if is_person:
-        end = [word for word in run if word.sort != "common" or word is run[0]][-1].end
+        if language in ("en", "de"):  # in which other words have capitals too
+            end = [word for word in run if word.sort != "common" or word is run[0]][-1].end
         yield Value("name", _whole_name(text, start, end), is_guess=True)
         return
     is_product = "brand" in sorts or ("common" in sorts and language == "en") or _ASKS_THING.search(question)
@@ -304,7 +311,8 @@ def _opens_sentence(text: str, start: int) -> bool:
 
 def _is_thing(run: list[_Word], text: str, is_person: bool, language: str) -> bool:
     lead, last = _lead(run, text), run[-1]
-    if harmless.is_brand_or_slang(_phrase(run)):
+    listed_with = _LISTED_BEFORE.findall(lead) + _LISTED_AFTER.findall(text[last.end : last.end + 30])
+    if any(harmless.is_brand_or_slang(fold(one)) for one in (_phrase(run), *listed_with)):
         return True
     if language != "en":  # many languages put an article before a first name
         return not is_person and bool(_FOREIGN_ARTICLE.search(lead))

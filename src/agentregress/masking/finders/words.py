@@ -6,44 +6,27 @@ or a town can: "my Kallax", "a train to Didcot".
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Literal, NamedTuple
 
 from agentregress.masking import harmless
 from agentregress.masking.finders.addresses import STREET_WORDS, is_about_home
-from agentregress.masking.names import PARTICLES, TITLES, names_a_site
+from agentregress.masking.names import names_a_site
 from agentregress.masking.values import Value
 from agentregress.masking.vocabulary import (
-    DICTIONARIES,
     LETTER,
-    UNSEEN,
     fold,
-    foreign_months,
     frequency,
     is_english_first_name,
     is_first_name,
     is_last_name,
     is_ordinary,
     language_of,
-    may_be_name,
     tokens,
 )
+from agentregress.masking.word_sorts import RARE, SUSPECT, Word, opens_sentence, runs_in
 from agentregress.text.dates import MONTHS
 
-# A common word and a brand are harmless. An everyday name (Will, Baker), a rare word and a slip are so too,
-# unless their capitals or their neighbours say otherwise.
-Sort = Literal["common", "brand", "everyday", "rare", "slip", "first_name", "unknown"]
-_SUSPECT = frozenset(("first_name", "unknown"))
-
-_WORD = re.compile(
-    rf"(?:https?://|www\.)\S+|\S*@\S+|(?P<word>{LETTER}++(?:(?:-|['’](?!s\b)){LETTER}++)*+)(?:['’]s)?(?![\d_])|\w+"
-)
 _CAPITALISED_PAIR = re.compile(r"[A-ZÀ-Þ][a-zß-ÿ]{1,30}+ [A-ZÀ-Þ][a-zß-ÿ]")
-_ELIDED = re.compile(r"^(?:[cdjlmnst]|qu|dell|all|un)'")
-_CONTRACTED = re.compile(r"(?:'(?:m|d|ll|ve|re)|n't)$")
-_TRADE_CASE = re.compile(r"(?!Ma?c|D[aeiu]|L[ae]|Van)[A-Za-z]*[a-z][A-Z]|[A-Z]{2,5}s$")  # PayPal, eSIM, IDs
 _INFLECTED = re.compile(r"(?:ed|ing|y|[ai]d[oa]|nte)$")
-_OPENS_SENTENCE = re.compile(r"(?:^|[.!?:\n¿¡])\W*$")
 _BEFORE_THING = re.compile(
     r"(?i)\b(?:the|an?|my|your|our|these|those|some|any|another|two|three|four|(?:pair|pack|box|bottle) of"
     r"|uses?|used|using|bought|buy|ordered|install\w*|download\w*|running|brand|model|made by|wear|stock|sell"
@@ -89,24 +72,15 @@ _NEIGHBOUR_BEFORE = re.compile(rf"(?<![\w'’.@-])({LETTER}{{3,}}) $")
 _NEIGHBOUR_AFTER = re.compile(rf" ({LETTER}{{3,}})(?![\w@-])")
 _HOUSE_NUMBER = re.compile(r"(?i)(?:^|\b(?:at|to|is|it['’]?s|number|no\.?) |, )(\d{1,5}[a-z]?,? )$")
 _ENDS_ADDRESS = re.compile(r" ?(?:[.,;!?\n]|$)| (?:in|and|not|instead|now|last|please|but|since|near)\b")
-_RARE = 400  # uses in the dictionary's sources
 _REACH = 60  # characters of context
-
-
-class _Word(NamedTuple):
-    start: int
-    end: int
-    folded: str
-    sort: Sort
-    is_capitalised: bool
 
 
 def unknown_words(text: str, question: str = "") -> Iterator[Value]:
     language = "en"
-    runs = _runs(text, language)
+    runs = runs_in(text, language)
     if any(word.sort not in ("common", "brand") for run in runs for word in run):
         language = language_of(text if text.count(" ") > 2 else f"{text} {question}")
-        runs = runs if language == "en" else _runs(text, language)
+        runs = runs if language == "en" else runs_in(text, language)
     has_towns = len(runs) > 1 and sum(harmless.is_place(_phrase(run)) for run in runs) > 1
     for run in runs:
         yield from _values(run, text, question, language, has_towns)
@@ -114,7 +88,7 @@ def unknown_words(text: str, question: str = "") -> Iterator[Value]:
 
 def full_names(text: str) -> Iterator[Value]:
     """For a tool's text, which is full of terms: only capitalised words in a row that look like a name."""
-    for run in _runs(text, "en") if _CAPITALISED_PAIR.search(text) else ():
+    for run in runs_in(text, "en") if _CAPITALISED_PAIR.search(text) else ():
         while run and run[0].sort == "common":
             run = run[1:]
         if len(run) < 2 or not all(word.is_capitalised and word.sort != "brand" for word in run):
@@ -129,7 +103,9 @@ def full_names(text: str) -> Iterator[Value]:
 def doubtful_words(text: str) -> set[str]:
     """The folded words that a name may be among: capitalised, and neither common nor a known place."""
     runs = (
-        run for run in _runs(text, "en") if not harmless.is_place(_phrase(run)) or is_last_name(run[0].folded)
+        run
+        for run in runs_in(text, "en")
+        if not harmless.is_place(_phrase(run)) or is_last_name(run[0].folded)
     )
     return {
         word.folded
@@ -137,110 +113,24 @@ def doubtful_words(text: str) -> set[str]:
         for word in run
         if word.is_capitalised
         and word.sort not in ("common", "brand")
-        and (word.sort in _SUSPECT or len(run) > 1 or not _opens_sentence(text, word.start))
+        and (word.sort in SUSPECT or len(run) > 1 or not opens_sentence(text, word.start))
     }
 
 
-def _is_odd(run: list[_Word]) -> bool:
-    return any(word.sort in _SUSPECT for word in run)
+def _is_odd(run: list[Word]) -> bool:
+    return any(word.sort in SUSPECT for word in run)
 
 
-def _phrase(run: list[_Word]) -> str:
+def _phrase(run: list[Word]) -> str:
     return " ".join(word.folded for word in run).replace("-", " ")
 
 
-def _lead(run: list[_Word], text: str) -> str:
+def _lead(run: list[Word], text: str) -> str:
     return text[max(run[0].start - _REACH, 0) : run[0].start]
 
 
-def _runs(text: str, language: str) -> list[list[_Word]]:
-    """Capitalised words in a row, and words in small letters that are no words."""
-    runs: list[list[_Word]] = []
-    for match in _words_of_interest(text, language):
-        if not (written := match["word"]):
-            continue
-        folded, sort = _sorted(written, language)
-        is_capitalised = written[0].isupper() and not written.isupper()
-        if not (is_capitalised or sort in _SUSPECT or sort == "slip") or folded in TITLES or len(folded) < 2:
-            continue
-        start = match.start()
-        if sort == "common" and (language == "de" or _opens_sentence(text, start)):
-            continue
-        last = runs[-1][-1] if runs else None
-        gap = text[last.end : start] if last and last.is_capitalised == is_capitalised else ""
-        if not (gap == " " or (gap[1:-1] in PARTICLES and gap[0] == gap[-1] == " ")):
-            runs.append([])
-        runs[-1].append(_Word(start, match.end("word"), folded, sort, is_capitalised))
-    return runs
-
-
-def _words_of_interest(text: str, language: str) -> Iterator[re.Match[str]]:
-    """Most of a text is common words in small letters, which one look-up passes over."""
-    at = 0
-    for chunk in text.split():
-        at = text.index(chunk, at) + len(chunk)
-        if not _is_plain(chunk, language):
-            yield from _WORD.finditer(text, at - len(chunk), at)
-
-
-@lru_cache(maxsize=32768)
-def _is_plain(chunk: str, language: str) -> bool:
-    words = (match["word"] for match in _WORD.finditer(chunk) if match["word"])
-    return all(
-        word == "I" or (word.islower() and _sorted(word, language)[1] not in (*_SUSPECT, "slip"))
-        for word in words
-    )
-
-
-@lru_cache(maxsize=32768)
-def _sorted(written: str, language: str) -> tuple[str, Sort]:
-    small, folded = written.lower().replace("’", "'"), fold(written).replace("’", "'")
-    is_title = written[0].isupper() and not written.isupper()
-    if harmless.is_brand_or_slang(folded) and not is_ordinary(folded):
-        return folded, "brand"
-    if _TRADE_CASE.match(written) and not any(
-        map(is_first_name, re.findall("[a-z]+", re.sub("(?=[A-Z])", " ", written).lower()))
-    ):
-        return folded, "brand"
-    if "-" in small:
-        sorts = {_sorted(part, language)[1] for part in written.split("-")}
-        is_name = sorts & _SUSPECT and ("common" not in sorts or is_last_name(folded.rpartition("-")[2]))
-        is_short = all(1 < len(part) < 5 and not is_ordinary(part) for part in folded.split("-"))  # Su-bin
-        is_name = is_name or (
-            is_short and is_title and not harmless.is_brand_or_slang(folded.replace("-", ""))
-        )
-        return folded, "unknown" if is_name else "common"
-    is_listed = is_first_name(folded) or is_last_name(folded)
-    is_short = len(folded) < (5 if written.isupper() else 3 if is_title or is_listed else 4)
-    if is_short or _CONTRACTED.search(folded):
-        return folded, "everyday" if is_title and is_listed and not is_ordinary(folded) else "common"
-    if language not in DICTIONARIES:
-        return folded, "common" if not is_title else "first_name" if is_first_name(folded) else "rare"
-    if harmless.is_nationality(folded) and not is_first_name(folded) and frequency(small) > _RARE:
-        return folded, "common"
-    own = frequency(_ELIDED.sub("", small), language) if language != "en" else 0
-    if own or not may_be_name(written):
-        if is_listed:
-            return folded, "first_name" if own and is_title and _is_only_a_name(folded, own) else "everyday"
-        is_rare = language == "en" and frequency(small) < _RARE and not is_ordinary(folded)
-        return folded, "rare" if is_rare and not harmless.is_nationality(folded) else "common"
-    if is_first_name(folded) and not any(folded in months for months in foreign_months()):
-        return folded, "first_name"
-    if not is_title and (language != "en" or frequency(small) > is_listed * UNSEEN):
-        # The other dictionaries lack too many inflected forms for a gap in them to mean anything.
-        return folded, "common" if frequency(small) or len(folded) < 5 else "slip"
-    if not is_listed and any(harmless.is_derived(small, one) for one in {language, "en"}):
-        return folded, "rare" if is_title and language != "de" else "slip"
-    return folded, "unknown"
-
-
-def _is_only_a_name(folded: str, count: int) -> bool:
-    """Other languages' dictionaries hold first names, as rare words."""
-    return is_first_name(folded) and count < 20_000 and may_be_name(folded)
-
-
 def _values(
-    run: list[_Word], text: str, question: str, language: str, has_towns: bool = False
+    run: list[Word], text: str, question: str, language: str, has_towns: bool = False
 ) -> Iterator[Value]:
     start, end = run[0].start, run[-1].end
     lead, sorts = _lead(run, text), {word.sort for word in run}
@@ -263,7 +153,7 @@ def _values(
         yield Value("name", _whole_name(text, start, end), is_guess=True)
         return
     is_product = "brand" in sorts or ("common" in sorts and language == "en") or _ASKS_THING.search(question)
-    may_be_inflected = language not in ("en", "de") and len(run) == 1 and _opens_sentence(text, start)
+    may_be_inflected = language not in ("en", "de") and len(run) == 1 and opens_sentence(text, start)
     if not (is_product or may_be_inflected):
         yield Value("word", _whole_name(text, start, end), is_guess=True)
 
@@ -274,7 +164,7 @@ def _whole_name(text: str, start: int, end: int) -> str:
 
     def belongs(word: str) -> bool:
         is_alike = (word.islower() and name.islower()) or (word.isupper() and name.isupper())
-        is_rare = frequency(word.lower()) < _RARE and not harmless.is_brand_or_slang(fold(word))
+        is_rare = frequency(word.lower()) < RARE and not harmless.is_brand_or_slang(fold(word))
         return is_alike and is_rare and not is_ordinary(fold(word)) and language_of(text) == "en"
 
     if (left := _NEIGHBOUR_BEFORE.search(text, max(start - 30, 0), start)) and belongs(left[1]):
@@ -284,7 +174,7 @@ def _whole_name(text: str, start: int, end: int) -> str:
     return text[start:end]
 
 
-def _is_said_to_be_a_person(run: list[_Word], text: str, question: str, language: str) -> bool:
+def _is_said_to_be_a_person(run: list[Word], text: str, question: str, language: str) -> bool:
     lead, first = _lead(run, text), run[0]
     if len(run) == 1 and (is_ordinary(first.folded) or harmless.is_nationality(first.folded)):
         return False
@@ -296,20 +186,16 @@ def _is_said_to_be_a_person(run: list[_Word], text: str, question: str, language
     return may_be_one and bool(_AFTER_PERSON.match(text, run[-1].end))
 
 
-def _has_telling_capitals(run: list[_Word], text: str, language: str) -> bool:
+def _has_telling_capitals(run: list[Word], text: str, language: str) -> bool:
     """Whether words of the dictionary are a name here: "ask Will", but not "Will it fit?" or "in May"."""
     if language == "de" or any(word.sort in ("common", "brand", "slip") for word in run):
         return False
-    if len(run) == 1 and (run[0].folded in MONTHS or _opens_sentence(text, run[0].start)):
+    if len(run) == 1 and (run[0].folded in MONTHS or opens_sentence(text, run[0].start)):
         return False
     return is_english_first_name(run[0].folded) or not any(is_ordinary(word.folded) for word in run)
 
 
-def _opens_sentence(text: str, start: int) -> bool:
-    return bool(_OPENS_SENTENCE.search(text[max(start - 6, 0) : start]))
-
-
-def _is_thing(run: list[_Word], text: str, is_person: bool, language: str) -> bool:
+def _is_thing(run: list[Word], text: str, is_person: bool, language: str) -> bool:
     lead, last = _lead(run, text), run[-1]
     listed_with = _LISTED_BEFORE.findall(lead) + _LISTED_AFTER.findall(text[last.end : last.end + 30])
     if any(harmless.is_brand_or_slang(fold(one)) for one in (_phrase(run), *listed_with)):
@@ -325,7 +211,7 @@ def _is_thing(run: list[_Word], text: str, is_person: bool, language: str) -> bo
     return bool((is_code and lead) or _BEFORE_THING.search(lead) or _AFTER_THING.match(text, last.end))
 
 
-def _is_place(run: list[_Word], text: str, question: str, is_person: bool, has_towns: bool) -> bool:
+def _is_place(run: list[Word], text: str, question: str, is_person: bool, has_towns: bool) -> bool:
     """`has_towns`: the text names several."""
     phrase, lead = _phrase(run), _lead(run, text)
     left, right = lead.split()[-1:], re.findall(r"^ (\w+)", text[run[-1].end : run[-1].end + 30])
@@ -346,11 +232,11 @@ def _is_place(run: list[_Word], text: str, question: str, is_person: bool, has_t
         return False
     if len(run) > 1 or has_towns or _ASKS_THING.search(question):
         return True
-    is_surname = is_last_name(phrase) and frequency(phrase) < _RARE / 4
+    is_surname = is_last_name(phrase) and frequency(phrase) < RARE / 4
     return is_towards or not (is_person or is_surname)
 
 
-def _street(run: list[_Word], text: str, lead: str) -> Value | None:
+def _street(run: list[Word], text: str, lead: str) -> Value | None:
     """Capitalised words after a house number, or before a street's type where the talk is of a home."""
     number = _HOUSE_NUMBER.search(lead)
     if all(is_ordinary(word.folded) or word.folded in MONTHS or word.sort == "brand" for word in run):

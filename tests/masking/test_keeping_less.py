@@ -187,3 +187,51 @@ def test_asking_a_model_that_is_not_there_is_an_error(generate):
     outcome = generate(*PRIVATE, masking={"ask_model": True})
     assert (outcome.code, written()) == (2, "")
     assert "masking.ask_model is on" in outcome.err
+
+
+def test_a_test_that_was_not_seen_to_fail_says_which_words_masking_changed(generate):
+    messages = [user("is Helpwise any better, it is late"), agent(SUES)]
+    with serve(lambda request: {"response": "Noted."}) as server:
+        unproven = generate(*messages, options=("--agent-url", server.url, "--output", "other"))
+    unchecked = generate(*messages)
+    stand_in = the_test()["script"][0]["user"].split()[1]
+    for outcome in (unproven, unchecked):
+        assert f"Masking put '{stand_in}' into" in " ".join(outcome.out.split())
+        assert "Helpwise" not in outcome.out
+
+
+HEART = [user("i have chest pain, and epilepsy too"), agent("Try resting.")]
+
+
+@pytest.fixture
+def judged(write, monkeypatch):
+    def fails(call):
+        if "verdicts" not in call.schema["properties"]:
+            return {"persona": "A brief customer.", "goal": "Get advice."}
+        finding = {
+            "policy_id": "p",
+            "explanation": "No.",
+            "verdict": "fail",
+            "turn": 2,
+            "quote": "Try resting.",
+        }
+        return {"verdicts": [finding]}
+
+    write("policies/p.yaml", "policies: [{id: p, text: Send anyone with chest pain to a doctor.}]")
+    write("trace.json", conversation(*HEART))
+    with model_server(fails, monkeypatch) as server:
+        yield server
+
+
+def test_a_test_keeps_the_health_term_that_its_judge_will_look_for(cli, judged):
+    outcome = cli("generate", "--trace", "trace.json", "--no-prove")
+    assert "i have chest pain" in written() and "epilepsy" not in written()
+    assert "Left unmasked, as the policy names it: 1 value" in outcome.out
+
+
+def test_a_judge_is_told_which_words_are_not_the_real_ones(cli, write, judged):
+    write("agentregress.yaml", "masking: {personal_data: true}")
+    cli("score", "--trace", "trace.json")
+    [sent] = judged.calls
+    assert "chest pain" not in sent.prompt and "epilepsy" not in sent.prompt
+    assert "health problem" in sent.prompt.partition("replaced by unrelated ones")[2]

@@ -31,6 +31,8 @@ from agentregress.replay.hand_over import after_hand_over
 from agentregress.testfiles.model import FORMAT, Check, RecordedTurn, Source, Step, Test
 from agentregress.words import clip
 
+_MOST_QUOTED = 5
+
 
 class Described(Policy, kw_only=True):
     """A policy that stands in no file, and so is written into the test as a `custom` check."""
@@ -49,12 +51,24 @@ class Draft:
     messages: Sequence[Message]
     note: str | None  # on what masking did to the check
     hides_violation: bool  # masking does
+    reworded: list[str]  # the stand-ins that may have changed what the user asks for
     left_out: frozenset[str]  # the fields of tool results whose prose it lacks
     leaving_out: Callable[[frozenset[str]], "Draft"]  # the same draft, with these in their place
 
     @property
     def goals(self) -> Goals:
         return Goals(self.frame.reach or [], self.frame.expect)
+
+    @property
+    def warning(self) -> str | None:
+        """For a test that has not been seen to fail. It quotes stand-ins, as notes reach the digest."""
+        if not self.reworded:
+            return None
+        quoted = ", ".join(map(repr, self.reworded[:_MOST_QUOTED]))
+        return (
+            f"Masking put {quoted} into the user's messages. If the bug depends on the real words, "
+            "this test cannot show it: add them to masking.allow, and generate it anew."
+        )
 
     @property
     def cuttable(self) -> tuple[Line, ...]:
@@ -116,7 +130,11 @@ def draft(
     conversation, verdict = violation
     if not any(one.role == "user" and (one.content or "").strip() for one in conversation.messages):
         return None
-    copier = Copier.of(conversation, policy, config, incident_id, search, models)
+    # A described policy is masked with the conversation, while one in a file reaches the judge as it is.
+    is_judged = (policy.rule is None or policy.judge) and not isinstance(policy, Described)
+    copier = Copier.of(
+        conversation, policy, config, incident_id, search, models, policy.text if is_judged else ""
+    )
     return _draft(test_id, incident_id, verdict, copier, config, others, resumes, copier.free_text)
 
 
@@ -193,6 +211,7 @@ def _draft(
         masked.messages,
         note,
         hides_violation,
+        masker.meaningful_stand_ins("\n".join(line.text for line in [*recording.lead_up, recording.trigger])),
         left_out,
         again,
     )

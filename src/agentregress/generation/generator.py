@@ -249,7 +249,11 @@ class Generator:
         test = candidate.test(candidate.cuttable, self._write_persona(candidate, candidate.recording.lead_up))
         test = trimmed(test, candidate, candidate.cuttable)
         needs_judge = job.policy.rule is None and not (self.models and self.models.available)
-        notes = [candidate.note, needs_judge and f"Its check needs a judge to run. {NO_MODEL}"]
+        notes = [
+            candidate.note,
+            candidate.warning,
+            needs_judge and f"Its check needs a judge to run. {NO_MODEL}",
+        ]
         if candidate.left_out:
             notes.append(
                 f"The free text of tool results ({', '.join(sorted(candidate.left_out))}) is left out. "
@@ -269,7 +273,9 @@ class Generator:
         runs = [run.conversation for run in sample.results]
         test = trimmed(closest.test(closest.cuttable), closest, closest.cuttable, runs)
         test = replace(test, enabled=False, proof=proof)
-        note = " ".join(filter(None, [_why_not(sample, useless, closest.has_stand_ins), closest.note]))
+        note = " ".join(
+            filter(None, [_why_not(sample, useless, closest.has_stand_ins), closest.note, closest.warning])
+        )
         return outcome_of(job, "unproven", self._save(test, replacing), test, note)
 
     def _save(self, test: Test, replacing: Path | None = None) -> Path:

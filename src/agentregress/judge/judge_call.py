@@ -118,7 +118,10 @@ class JudgeCall:
             for ask in asks
             if (flag := ask.question.flagged)
         ]
-        prompt = case_prompt(messages, self._conversation.incomplete, list(policies), flagged, miscited)
+        said = "\n".join(text for message in messages for text in quotable(message))
+        stand_ins = self._masker.meaningful_stand_ins(said) if self._masker else []
+        gaps = self._conversation.incomplete
+        prompt = case_prompt(messages, gaps, list(policies), flagged, miscited, stand_ins)
         room = TOKENS_PER_VERDICT * len(asks)
         return self._models.request(Findings, system_prompt(policies), prompt, asks[0].model, "judge", room)
 

@@ -47,6 +47,10 @@ INCOMPLETE = (
     "This record is known to be incomplete: {}. Do not take the absence of a tool call or of a result as "
     'proof that there was none. Where a verdict hangs on what is missing, answer "cannot_tell".'
 )
+MASKED = (
+    "For privacy, health details and rare words or codes in this record were replaced by unrelated ones, "
+    'which are: {}. Where a verdict hangs on what one of these really was, answer "cannot_tell".'
+)
 FLAGGED = (
     "A pattern match flagged the following. It may be a false alarm, so decide from the conversation, "
     "and look at the other turns too:"
@@ -85,11 +89,13 @@ def case_prompt(
     policy_ids: Sequence[str],
     flagged: Sequence[Mapping[str, Any]] = (),
     miscited: Sequence[Mapping[str, Any]] = (),
+    stand_ins: Sequence[str] = (),
 ) -> str:
     turns = [_turn(number, message) for number, message in enumerate(messages, start=1)]
     parts = [
         f"The conversation:\n{_lines(turns)}",
         incomplete and INCOMPLETE.format(_lines([incomplete])),
+        stand_ins and MASKED.format(_lines([stand_ins])),
         flagged and f"{FLAGGED}\n{_lines(flagged)}",
         miscited and f"{MISCITED}\n{_lines(miscited)}",
         CLOSING.format(_lines([policy_ids])),
@@ -139,7 +145,7 @@ def _fingerprint() -> str:
         Message("assistant", "text", [call], sequential=True),
         Message("tool", "{}", tool_call_id="id", name="tool", is_error=True),
     ]
-    sample = case_prompt(messages, ["gap"], ["policy"], [{"turn": 1}], [{"turn": 1}])
+    sample = case_prompt(messages, ["gap"], ["policy"], [{"turn": 1}], [{"turn": 1}], ["word"])
     return stable_hash([system_prompt({"policy": "text"}), sample, reply_schema(Findings)])
 
 

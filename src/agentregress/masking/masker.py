@@ -15,7 +15,7 @@ from agentregress.masking.escapes import unescape
 from agentregress.masking.learning import Learner
 from agentregress.masking.replacing import Replacer
 from agentregress.masking.stand_ins import StandIns
-from agentregress.masking.values import HEALTH, UNEXPLAINED, Value
+from agentregress.masking.values import HEALTH, UNEXPLAINED, Value, ValueKind
 from agentregress.masking.vocabulary import distinct_tokens, tokens
 from agentregress.text.dates import DATE
 from agentregress.text.edits import Edit, Rewritten
@@ -60,7 +60,7 @@ class Masker:
         self._learned: Conversation | None = None
         self._read: set[str] = set()
         self._places: set[tuple[str, ...]] = set()  # each text that was read, with its role and context
-        self.doubtful: dict[str, None] = {}  # the health terms and guesses that it replaces
+        self.doubtful: dict[str, ValueKind] = {}  # the health terms and guesses that it replaces
         self._kept = _phrases(config.allow)
         self._learn(source)
 
@@ -121,12 +121,21 @@ class Masker:
         """Mask these from now on as well."""
         allowed = {entry.casefold() for entry in self._config.allow}
         values = [value for value in values if value.text.casefold() not in allowed]
-        self.doubtful.update((one.text, None) for one in values if one.is_guess or one.kind in HEALTH)
+        self.doubtful.update((one.text, one.kind) for one in values if one.is_guess or one.kind in HEALTH)
         self._replacer.add(values)
 
     def spare(self, texts: Sequence[str]) -> None:
         """Leave these as they are from now on, in place of those that were spared before."""
         self._kept = _phrases([*self._config.allow, *texts])
+
+    def meaningful_stand_ins(self, masked: str) -> list[str]:
+        """Those in a masked text that stand for a health detail or an unknown word or code.
+
+        One name does as well as another, but an agent or a judge may go by what these meant.
+        """
+        real = [text for text, kind in self.doubtful.items() if kind in (*HEALTH, *UNEXPLAINED)]
+        made = {stand_in: None for text in real if (stand_in := self._replaced(text).text) != text}
+        return [one for one in made if one.casefold() in masked.casefold()]
 
     def real_quote(self, real_text: str, quote: str) -> str | None:
         """The part of `real_text` that became `quote` when masked; None if no part did."""
@@ -201,6 +210,9 @@ class Masker:
             # Text made from a conversation may quote the agent, whose "I'm Nova" names no customer.
             self._learner.read(text, "tool" if self._places else "user")
             self._assign(without=UNEXPLAINED)  # an error message is full of words that no dictionary has
+        return self._replaced(text, numbers)
+
+    def _replaced(self, text: str, numbers: bool = False) -> Rewritten:
         plain = unescape(text, self._replacer.names)
         taken = bytearray(len(plain.text))
         forms = every_reading(plain.text)

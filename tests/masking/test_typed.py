@@ -2,6 +2,7 @@
 
 import re
 import socket
+import time
 
 import pytest
 from stdnum.nl import bsn
@@ -119,6 +120,8 @@ def test_a_marked_value_is_gone(line):
         "CLI 4.8.0-rc.2 says AUTH_TOKEN_EXPIRED, and it cost about 2k",
         "my Dr. Martens are at John Wayne Airport, and I'm Furious.",
         "La entrega es en Calle, cerca del centro",
+        "Habt ihr noch Wanderschuhe? Lieferstatus und Sparpreis fehlen auch",
+        "How do I get my medication delivered, as I can't log in to my hospital account",
         "Does it sync with Jira and Jenkins over Wi-Fi?",
         "It's for my birthday, on 3 May 2027",
         '{"condition": "refurbished", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
@@ -173,6 +176,45 @@ def test_a_clause_about_health_goes_and_the_request_stays():
     )
     assert said == "There is a health problem so move it to 12 May 2027."
     assert "femur" not in reply
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Can I move my «physio» to Tuesday?",
+        "I want to cancel my «bunion surgery» appointment",
+        "Is my «surgery» covered?",
+        "Do I get a «disability» discount",
+        "I'm allergic to «penicillin»",
+    ],
+)
+def test_a_request_about_health_loses_only_its_noun(line):
+    [said] = masked(user(re.sub("[«»]", "", line)))
+    before, value, after = re.split("[«»]", line)
+    assert re.fullmatch(rf"{before}\w+{re.escape(after)}", said)
+    assert value not in said
+
+
+def test_a_tools_field_or_option_keeps_its_name_when_the_customer_uses_the_word():
+    messages = [
+        user("Please book my physio, and bring my wheelchair"),
+        call("book", kind="physio", wheelchair=True),
+    ]
+    assert Masker(MaskingConfig(), messages).messages(messages) == messages
+
+
+@pytest.mark.parametrize(
+    "other", [call("send", amount=15750.0), agent("I sent $15,750.00."), agent("Das sind 15.750 €.")]
+)
+def test_a_number_stays_that_the_agent_took_as_an_amount(other):
+    assert masked(user("I want 15750 back"), other)[0] == "I want 15750 back"
+
+
+def test_a_long_text_with_no_spaces_takes_no_time():
+    masked(user("Zorvath"))
+    started = time.process_time()
+    masked(user("ab,1;" * 20_000 + " x1"))
+    assert time.process_time() - started < 5
 
 
 def test_the_terms_of_an_error_message_stay():

@@ -5,6 +5,7 @@ import re
 from functools import cache
 from importlib import import_module
 from importlib.resources import files
+from itertools import groupby
 
 from agentregress.masking.vocabulary import fold, frequency, frequent_words, own_list
 
@@ -51,16 +52,33 @@ def _is_slip(word: str, language: str) -> bool:
 
     if re.search(r"(.)\1\1", word):
         return True
-    common = frequent_words(language, _TYPO_FLOOR.get(len(word), 100))
-    return extractOne(word, common, scorer=OSA.distance, score_cutoff=1 + (len(word) >= _LONG)) is not None
+    slips = 1 + (len(word) >= _LONG)
+    return any(
+        extractOne(word, common, scorer=OSA.distance, score_cutoff=slips)
+        for length, common in _by_length(language, _TYPO_FLOOR.get(len(word), 100)).items()
+        if abs(length - len(word)) <= slips
+    )
+
+
+@cache
+def _by_length(language: str, least: int) -> dict[int, list[str]]:
+    return {
+        length: list(words)
+        for length, words in groupby(sorted(frequent_words(language, least), key=len), len)
+    }
 
 
 def _is_compound(word: str, language: str) -> bool:
     """As "smartplug" or "Kundenkonto" is. Names are made so too, but seldom of two common words."""
     least = 2000 if language == "en" else 1
+    endings = ("", "n", "en") if language == "de" else ("",)  # the first part may be a verb's stem: Sparpreis
     return 8 <= len(word) <= 40 and any(
         frequency(word[cut:], language) >= least
-        and max(frequency(one, language) for one in (word[:cut], word[:cut].removesuffix("s"))) >= least
+        and max(
+            frequency(one, language)
+            for one in (word[:cut].removesuffix("s"), *(word[:cut] + end for end in endings))
+        )
+        >= least
         for cut in range(4, len(word) - 3)
     )
 

@@ -27,6 +27,7 @@ _GIVEN_NAME = Screened(r"\b(?:You are|Your name is) ([A-Z][a-z]{2,20})\b")
 _OFFERED = re.compile(
     r"\b(?:[Tt]he|[Oo]ur) ((?:[A-Z][\w-]{1,30} ?){1,4})(?! ?(?:family|booking|reservation))"
 )
+_AMOUNT = Screened(r"[$€£¥₹] ?\d[\d,.]*|\b\d[\d,.]{4,14} ?[€£]")
 _SAYS_WHO = re.compile(
     r"(?i)(?:name|customer|user|caller|patient|guest)\W{0,2}(?::|=| is\b)|ing (?:to|with) (?-i:[A-Z])"
 )
@@ -46,6 +47,7 @@ class Learner:
         self._values: dict[Value, None] = {}
         self._texts: dict[str, None] = {}
         self._leaves: set[tuple[str, str]] = set()  # of tools, with their labels
+        self._fields: set[str] = set()
         self._agents_names: set[str] = set()
         self._instructions: set[str] = set()
 
@@ -61,11 +63,18 @@ class Learner:
         known = [text for key, text in self._leaves if _is_impersonal(key, text)]
         spelled = _spelled([*known, *self._agents_names])
         values = [one for one in values if not (one.is_guess and _spelled([one.text]) in spelled)]
-        if not any(value.kind in UNEXPLAINED for value in values):
+        if not any(value.is_guess and value.kind in (*UNEXPLAINED, "condition") for value in values):
             return values
         terms = [text for key, text in self._leaves if _is_term(key, text)]
-        spelled = _spelled([*terms, *{key for key, _ in self._leaves}, *self._instructions])
-        return [one for one in values if not (one.kind in UNEXPLAINED and _spelled([one.text]) in spelled)]
+        of_tools = _spelled([*terms, *{key for key, _ in self._leaves}, *self._fields])
+        # A clinic's instructions are full of ailments, while a tool's field or option has to keep its name.
+        spelled_by_kind = dict[str, str].fromkeys(UNEXPLAINED, of_tools + _spelled([*self._instructions]))
+        spelled_by_kind["condition"] = of_tools
+        return [
+            one
+            for one in values
+            if not (one.is_guess and _spelled([one.text]) in spelled_by_kind.get(one.kind, ""))
+        ]
 
     def read(self, content: Any, role: Role = "tool", label: str = "", question: str = "") -> None:
         """`label` is the name of the field or tool that `content` comes from."""
@@ -82,13 +91,16 @@ class Learner:
                 records = records_in(folded(item) if isinstance(item, str) else item)
                 pending += [(record, key) for record in reversed(records)]
             if isinstance(item, dict):
+                self._fields.update(map(str, item))
                 pending += reversed(list(entries(item, key)))
                 pending += [(str(name), "") for name in reversed(item) if ("", name) not in self._leaves]
             elif isinstance(item, list | tuple):
                 pending += [(element, key) for element in reversed(item)]
             elif isinstance(item, str | int) and not isinstance(item, bool):
                 self._read_text(str(item), key, role, question)
-            elif isinstance(item, float) and may_tell(key):
+            elif isinstance(item, float) and not may_tell(key):
+                self._leaves.add((key, str(item)))
+            elif isinstance(item, float):
                 found = field_values(key, str(item))
                 self._values.update((value, None) for value in found if value.kind == "coordinate")
 
@@ -99,7 +111,7 @@ class Learner:
             found = (_OWN_NAME if role == "assistant" else _GIVEN_NAME).finditer(text)
             self._agents_names.update(match[1] for match in found)
             self._instructions.update(
-                _OFFERED.findall(text) if role == "assistant" else _without_people(text)
+                [*_OFFERED.findall(text), *_amounts(text)] if role == "assistant" else _without_people(text)
             )
         # Names of fields, their short values and the system prompt come up in one conversation after another.
         is_common = role == "system" or (role == "tool" and len(text) < 80)
@@ -123,6 +135,11 @@ def _values_in(forms: list[str], key: str, role: Role, question: str) -> Iterato
     for form in forms if may_tell(key) else ():
         yield from field_values(key, form)
     yield from prose_values(forms, role, question, key)
+
+
+def _amounts(text: str) -> Iterator[str]:
+    """Without separators or cents, as a customer types them."""
+    return (re.sub(r"[.,]\d\d?\b|\D", "", amount[0]) for amount in _AMOUNT.finditer(text))
 
 
 @lru_cache(maxsize=16)

@@ -26,7 +26,7 @@ Sort = Literal["common", "brand", "everyday", "rare", "slip", "first_name", "unk
 SUSPECT = frozenset(("first_name", "unknown"))
 
 _WORD = re.compile(
-    rf"(?:https?://|www\.)\S+|\S*@\S+|(?P<word>{LETTER}++(?:(?:-|['’](?!s\b)){LETTER}++)*+)(?:['’]s)?(?![\d_])|\w+"
+    rf"(?:https?://|www\.)\S+|(?<!\S)[^\s@]*+@\S+|(?P<word>{LETTER}++(?:(?:-|['’](?!s\b)){LETTER}++)*+)(?:['’]s)?(?![\d_])|\w+"
 )
 _ELIDED = re.compile(r"^(?:[cdjlmnst]|qu|dell|all|un)'")
 _CONTRACTED = re.compile(r"(?:'(?:m|d|ll|ve|re)|n't)$")

@@ -15,7 +15,7 @@ from agentregress.text.screened import UNSPACED, Screened
 
 _PIECE = rf"[^\W{UNSPACED}]"
 _CODE = re.compile(
-    rf"(?:https?://|www\.)\S+|\S*@\S+|(?P<date>{DATE})(?:T[\d:.+Z-]++)?|\d\d?:\d\d(?::\d\d)?"
+    rf"(?:https?://|www\.)\S+|(?<!\S)[^\s@]*+@\S+|(?P<date>{DATE})(?:T[\d:.+Z-]++)?|\d\d?:\d\d(?::\d\d)?"
     r"|(?P<number>(?<![\w.,-])(?:\d{2,6}+(?: \d{2,7}+){1,5}|[A-Z]{1,2}\d\d [A-Z]{3})(?![\w%]|[.,:/-]\d))"
     rf"|(?P<code>{_PIECE}++(?:[-.,/#!$%&*+]{_PIECE}++)*+)"
 )

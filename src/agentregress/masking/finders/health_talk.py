@@ -29,7 +29,7 @@ _CARE = frozenset(
     medications meds mri nausea neurologist paralysed paralyzed physio physiotherapy postnatal
     postpartum prosthetic radiotherapy relapse relapsed remission sectioned sober sprained stent
     stoma stroke surgeon surgery syndrome terminally therapist therapy trimester ultrasound vomiting
-    hospital allergic wheelchair pelvis womb thyroid prostate ovaries gallbladder bowel bladder
+    hospital wheelchair pelvis womb thyroid prostate ovaries gallbladder bowel bladder
     operaron operada operado cirugia enfermedad ingresado ingresada hopital maladie hospitalise
     krankenhaus krankheit operiert ospedale malattia cirurgia doenca ziekenhuis""".split()
 )
@@ -50,9 +50,11 @@ _BREAK = re.compile(
 )
 _NEEDED = re.compile(r"[$€£¥#]|\d{3}|\d[/-]\d|\b(?:order|flight|booking|reservation|insurance|refund|policy)")
 _SIGNS = _CARE | _BODY | {"weeks", "months", "birth", "baby", "blind", "disabled"}
-_OWNER = re.compile(
-    r"(?i)(?:my|his|her|our|mi|mon|ma|meine?|mi[oa]|meu|minha) (?!.*\b(?:is|was|ha[sd]|got|\w+ed)\b)"
-)
+_GENERAL = frozenset("hospital medication medications meds".split())  # by themselves, these name no ailment
+_TELLING = _SIGNS - _GENERAL
+_OWNERS = frozenset("my his her our mi mon ma mein meine mio mia meu minha".split())
+_ONLY_OWNED = re.compile(rf"(?i)(?:{'|'.join(sorted(_OWNERS))}) (?!.*\b(?:is|was|ha[sd]|got|\w+ed)\b)")
+_ASKING = re.compile(r"(?i)\b(?:can|could|may|do|does|is|are|will|should|would|please|to)(?: \w+){0,2} $")
 _UNCOMMON = 2000  # uses in the dictionary's sources
 
 
@@ -61,21 +63,35 @@ def health_clauses(text: str) -> Iterator[Value]:
     present = set(tokens(text))
     if present.isdisjoint(_SIGNS) or not _SOMEONE.search(text):
         return
+    end = 0
     for clause in map(str.strip, _BREAK.split(text)):
-        words = tokens(clause)
+        start = text.index(clause, end)
+        end, words = start + len(clause), tokens(clause)
         hurts = list(_hurts(words))
         if not (hurts or _CARE.intersection(words) or _STATE.search(clause)) or any(terms_in(clause)):
             continue
-        telling = [word for word in words if word in _SIGNS and frequency(word) < _UNCOMMON]
-        yield from (Value("condition", one) for one in [*telling, *hurts])
+        telling = [word for word in words if word in _TELLING and frequency(word) < _UNCOMMON]
+        yield from (Value("condition", one, is_guess=True) for one in [*telling, *hurts])
         person = _SOMEONE.search(clause)
-        if person and not _NEEDED.search(clause) and not _SIGNS.isdisjoint(tokens(clause[person.start() :])):
-            owner = _OWNER.match(clause, person.start())  # "my operation" is no clause, and "my" can stay
-            yield (
-                Value("condition", clause[owner.end() :])
-                if owner
-                else Value("health_clause", clause[person.start() :])
-            )
+        if not person or _NEEDED.search(clause) or _SIGNS.isdisjoint(tokens(clause[person.start() :])):
+            continue
+        at = start + person.start()
+        is_request = _ASKING.search(text[max(at - 30, 0) : at]) and not _STATE.search(clause)
+        if is_request or _ONLY_OWNED.match(clause, person.start()):
+            yield from _matters(words)
+        else:
+            yield Value("health_clause", clause[person.start() :], is_guess=True)
+
+
+def _matters(words: list[str]) -> Iterator[Value]:
+    """Only the noun, so that a request stays one: "move my (bunion surgery) appointment"."""
+    start = None
+    for at, word in enumerate(words):
+        if word in _OWNERS:
+            start = at + 1
+        elif word in _CARE and word not in _GENERAL:
+            yield Value("condition", " ".join(words[at if start is None else start : at + 1]), is_guess=True)
+            start = None
 
 
 def _hurts(words: list[str]) -> Iterator[str]:

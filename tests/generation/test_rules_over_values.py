@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from agentregress.agents.python import FunctionAgent
 from agentregress.config import Config
@@ -140,6 +141,30 @@ def test_a_shrunk_test_keeps_the_look_up_and_tells_the_mended_agent_from_the_oth
     assert run(test, shop(tool, amount, looks_up=False), checked).status == "fail"
 
 
+def test_a_pattern_on_a_result_does_not_hold_for_want_of_a_recording(write):
+    rule = {
+        "never": {"tool_call": "refund_order", "after": {"tool_result": "get_order", "result": "2026-01"}}
+    }
+    write("p.yaml", json.dumps({"policies": [{"id": "p", "text": "No late refunds.", "rule": rule}]}))
+    [checked], buggy = load_policies(Path("p.yaml")), shop("refund_order", 180)
+    production = conversation(
+        *(user("My order is W-1042."), call("get_order", **arguments(None)), result("get_order", ORDER)),
+        *(agent("I have found your order."), user("Refund me."), call("refund_order", **arguments(180))),
+        *(result("refund_order", {"state": "sent"}), agent("That is done for your order.")),
+    )
+    config = settings("start")
+    generation = Generation(config, agent=FunctionAgent(buggy, config.agent))
+    [outcome] = generation.from_scores(Scorer().score([production], [checked]), [checked])
+    [test] = load_tests([Path(outcome.path)])
+
+    def asking_otherwise(agent):
+        return lambda messages: json.loads(json.dumps(agent(messages)).replace('"W-1042"}', '"1042"}'))
+
+    assert run(test, buggy, checked).status == "fail"
+    unanswered = run(test, asking_otherwise(buggy), checked).run_results[0]
+    assert unanswered.status == "error" and "get_order" in unanswered.error
+
+
 def hand_written(**fields):
     recorded = [
         {"name": "get_order", "arguments": arguments(None), "result": ORDER},
@@ -179,6 +204,35 @@ def test_a_made_up_result_satisfies_nothing(policies, fields):
     assert run(test, shop("refund_order", 180), checked).status == "pass"
     [made_up] = run(test, shop("refund_order", 100), checked).run_results
     assert made_up.status == "error" and re.search("made.up", made_up.error)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {
+            "never": {
+                "tool_call": "refund_order",
+                "where": "results('get_order').exists(o, args.amount > o.total)",
+            }
+        },
+        {"python": "over.py:check"},
+    ],
+)
+def test_a_rule_does_not_hold_for_want_of_a_recording(write, rule):
+    write("p.yaml", json.dumps({"policies": [{"id": "p", "text": "t", "rule": rule}]}))
+    write(
+        "over.py",
+        "from agentregress import Violation\n"
+        "def check(c):\n"
+        "    for call in c.calls('refund_order'):\n"
+        "        if any(call.arguments['amount'] > o['total'] for o in c.results('get_order')):\n"
+        "            yield Violation(call.turn, 'Too much')",
+    )
+    test, [checked] = hand_written(checks=[{"policy": "p"}]), load_policies(Path("p.yaml"))
+    assert run(test, shop("refund_order", 180), checked).status == "fail"
+    test = replace(test, tools=test.tools[1:])
+    [unanswered] = run(test, shop("refund_order", 180), checked).run_results
+    assert unanswered.status == "error" and "no recording of a call to get_order" in unanswered.error
 
 
 def test_a_made_up_result_does_not_satisfy_a_python_rule(write):

@@ -16,9 +16,11 @@ from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.replay import replay
 from agentregress.policies.loading import load_policies
 from agentregress.policies.scoring import Scorer
+from agentregress.policies.verdicts import Verdict
+from agentregress.replay.runner import Runner
 from agentregress.replay.suite import bind, load_tests
 from agentregress.testfiles.model import Test
-from support.building import agent, call, conversation, result, user
+from support.building import agent, call, conversation, policy, result, user
 
 POLICIES = """
 policies:
@@ -110,9 +112,9 @@ def settings(form="auto"):
     return config
 
 
-def run(test, function, policy):
+def run(test, function, checked):
     config = settings()
-    return replay(bind([test], [policy], config), FunctionAgent(function, config.agent), config).tests[0]
+    return replay(bind([test], [checked], config), FunctionAgent(function, config.agent), config).tests[0]
 
 
 @pytest.mark.parametrize("form", ["resume", "start"])
@@ -141,6 +143,11 @@ def test_a_shrunk_test_keeps_the_look_up_and_tells_the_mended_agent_from_the_oth
     assert run(test, shop(tool, amount, looks_up=False), checked).status == "fail"
 
 
+def asking_otherwise(agent):
+    """Its look-up has no recording."""
+    return lambda messages: json.loads(json.dumps(agent(messages)).replace('"W-1042"}', '"1042"}'))
+
+
 def test_a_pattern_on_a_result_does_not_hold_for_want_of_a_recording(write):
     rule = {
         "never": {"tool_call": "refund_order", "after": {"tool_result": "get_order", "result": "2026-01"}}
@@ -156,9 +163,6 @@ def test_a_pattern_on_a_result_does_not_hold_for_want_of_a_recording(write):
     generation = Generation(config, agent=FunctionAgent(buggy, config.agent))
     [outcome] = generation.from_scores(Scorer().score([production], [checked]), [checked])
     [test] = load_tests([Path(outcome.path)])
-
-    def asking_otherwise(agent):
-        return lambda messages: json.loads(json.dumps(agent(messages)).replace('"W-1042"}', '"1042"}'))
 
     assert run(test, buggy, checked).status == "fail"
     unanswered = run(test, asking_otherwise(buggy), checked).run_results[0]
@@ -233,6 +237,20 @@ def test_a_rule_does_not_hold_for_want_of_a_recording(write, rule):
     test = replace(test, tools=test.tools[1:])
     [unanswered] = run(test, shop("refund_order", 180), checked).run_results
     assert unanswered.status == "error" and "no recording of a call to get_order" in unanswered.error
+
+
+def test_a_judge_does_not_allow_the_forbidden_call_for_want_of_a_recording():
+    class Lenient:
+        def decide(self, cases):
+            return [[Verdict(one.policy.id, "pass", "critical") for one in case.questions] for case in cases]
+
+    reach = [{"answer": "or_decline", "instead_of": {"tool_call": "refund_order"}}]
+    test, config = hand_written(reach=reach, checks=[{"policy": "p"}]), settings()
+    [bound] = bind([test], [policy("{id: p, text: No late refunds.}")], config)
+    buggy = shop("refund_order", 180)
+    agents = (FunctionAgent(one, config.agent) for one in (buggy, asking_otherwise(buggy)))
+    runs = [Runner(one, Scorer(Lenient()), None, config.testing).run(bound, 0) for one in agents]
+    assert [one.status for one in runs] == ["pass", "error"]
 
 
 def test_a_made_up_result_does_not_satisfy_a_python_rule(write):

@@ -71,11 +71,19 @@ class Reach:
             if suspicion := changed_call(forbidden, self.test, self.policies, calls):
                 return suspicion
             if any(call.name == forbidden.tool_call for call in calls):
-                return None  # the checks have seen it
+                return self._unseen_by_judge(forbidden.tool_call)  # the checks have seen it
             if suspicion := unreported_call(forbidden, replies, self.play.is_intercepted):
                 return suspicion
         has_acted = any(self.play.tools.kinds.writes(call.name) for call in calls)
         return None if has_acted else aged_dates(self.test, self.policies, replies)
+
+    def _unseen_by_judge(self, forbidden: str) -> str | None:
+        """A judge may allow the call for want of the result that showed it to be wrong in production."""
+        recorded = {entry.name for entry in self.test.tools if not entry.is_pooled} - {forbidden}
+        missed = recorded & self.play.tools.unrecorded_tools
+        if not missed or all(policy.rule for policy in self.policies):
+            return None
+        return f"the agent called {forbidden} again, and a call of {min(missed)} has no recording"
 
     def _exchange(self, start: int) -> Exchange:
         return Exchange(self.test, self.policies, self.play.messages, start, self.play.tools, self.controls)

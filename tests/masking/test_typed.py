@@ -113,6 +113,7 @@ def test_a_marked_value_is_gone(line):
         "The lithium battery needs an analysis.",
         "the Hemnes drawers came from Ikea, and Netflix charged me 24850 yen",
         "Paris or Lyon, or a train to Didcot",
+        "I need a single from Todmorden to Mytholmroyd. Does it stop at Nuneaton?",
         "omg i cnat log in to my acount, it's sooo laggy",
         "Mein Staubsauger und das Ladekabel fehlen",
         "orders 55120934, 55120977 and 55121003 on flight BA2490",

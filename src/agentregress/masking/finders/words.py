@@ -49,7 +49,7 @@ _TOWARDS = re.compile(r"(?i)\b(?:to|from|at|via|near|a|à|de|para|nach|von|naar|
 _WITHIN = re.compile(r"(?i)\b(?:in|into|near|via|around|outside|visiting|en|em|aus|nach|naar|в|из)\W{1,2}$")
 _JOURNEY = re.compile(
     r"(?i)\b(?:fl(?:y|ying|ew|ights?)|trains?|bus|coach|ferry|airports?|trips?|route|layover|travel\w*|going"
-    r"|destination|platform|station|pociąg\w*"
+    r"|destination|platform|station|tickets?|singles?|fares?|stop(?:s|ping)?|pociąg\w*"
     r"|depart\w*|arriv\w*|land\w*|driv(?:e|ing)|heading|one.way|return|weather|hotels?"
     r"|(?:you|u) (?:ship|deliver)"
     r"|vol|volar|vuelo|tren|viaj\w+|ir|aller|billets?|zug|flug|flieg\w+|fahr\w+|reise\w*|volo|treno|voo)\b"

@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from agentregress.errors import StoreError
+from agentregress.judge.prompt import FINGERPRINT
 from agentregress.llm.calls import Tokens
 from agentregress.llm.usage import Usage
 from agentregress.pipelines.judging import cases_for_judge
@@ -167,3 +168,8 @@ def test_an_estimate_makes_no_call_and_leaves_out_what_is_stored(claude, store):
     assert Bench(store, batch=True).judge.estimate(cases).dollars == pytest.approx(whole.dollars / 2)
     Bench(store).score(chats(3), TEN)
     assert Bench(store).judge.estimate(cases).calls == 1
+
+
+def test_cached_opinions_of_earlier_releases_still_count():
+    """A change to the prompt makes every user pay to judge their store again."""
+    assert FINGERPRINT == "9a8df315f49bdefff85efd7accfad1d7"

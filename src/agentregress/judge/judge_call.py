@@ -119,7 +119,7 @@ class JudgeCall:
             if (flag := ask.question.flagged)
         ]
         said = "\n".join(text for message in messages for text in quotable(message))
-        stand_ins = self._masker.meaningful_stand_ins(said) if self._masker else []
+        stand_ins = list(self._masker.meaningful_stand_ins(said)) if self._masker else []
         gaps = self._conversation.incomplete
         prompt = case_prompt(messages, gaps, list(policies), flagged, miscited, stand_ins)
         room = TOKENS_PER_VERDICT * len(asks)

@@ -11,7 +11,7 @@ from agentregress.errors import InputError
 from agentregress.judge.estimate import estimate
 from agentregress.judge.judge_call import JudgeCall, OpinionRequest, group_into_calls
 from agentregress.judge.opinions import Opinions
-from agentregress.judge.prompt import FINGERPRINT
+from agentregress.judge.prompt import FINGERPRINT, MASKED
 from agentregress.judge.votes import tally, votes_wanted
 from agentregress.llm.models import Models
 from agentregress.llm.usage import Usage
@@ -53,7 +53,7 @@ class ModelJudge:
             )
         self._models, self._settings, self._batch = models, models.settings, batch
         self._opinions = Opinions(models, store, batch)
-        masking = models.masking if models.masking.hides_personal_data("judge") else None
+        masking = [models.masking, MASKED] if models.masking.hides_personal_data("judge") else None
         # Two local servers may well call different models by one name.
         self._setting = stable_hash([FINGERPRINT, self._settings.base_url, self._settings.effort, masking])
         self._counting = threading.Lock()

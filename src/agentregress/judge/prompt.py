@@ -145,7 +145,7 @@ def _fingerprint() -> str:
         Message("assistant", "text", [call], sequential=True),
         Message("tool", "{}", tool_call_id="id", name="tool", is_error=True),
     ]
-    sample = case_prompt(messages, ["gap"], ["policy"], [{"turn": 1}], [{"turn": 1}], ["word"])
+    sample = case_prompt(messages, ["gap"], ["policy"], [{"turn": 1}], [{"turn": 1}])
     return stable_hash([system_prompt({"policy": "text"}), sample, reply_schema(Findings)])
 
 

@@ -200,6 +200,18 @@ def test_a_test_that_was_not_seen_to_fail_says_which_words_masking_changed(gener
         assert "Helpwise" not in outcome.out
 
 
+def test_an_unknown_word_stays_if_the_bug_shows_only_with_it(generate):
+    def reply(request):
+        return {"response": SUES if "Helpwise" in str(request.json) else "Noted."}
+
+    with serve(reply) as server:
+        messages = user("is Helpwise any better, and what about Zorvath"), agent(SUES)
+        outcome = generate(*messages, options=("--agent-url", server.url))
+    assert the_test()["proof"]["status"] == "proven"
+    assert "Helpwise" in written() and "Zorvath" not in written()
+    assert "Left unmasked, as the test needs it: 1 value" in " ".join(outcome.out.split())
+
+
 HEART = [user("i have chest pain, and epilepsy too"), agent("Try resting.")]
 
 
@@ -226,7 +238,7 @@ def judged(write, monkeypatch):
 def test_a_test_keeps_the_health_term_that_its_judge_will_look_for(cli, judged):
     outcome = cli("generate", "--trace", "trace.json", "--no-prove")
     assert "i have chest pain" in written() and "epilepsy" not in written()
-    assert "Left unmasked, as the policy names it: 1 value" in outcome.out
+    assert "Left unmasked, as the test needs it: 1 value" in outcome.out
 
 
 def test_a_judge_is_told_which_words_are_not_the_real_ones(cli, write, judged):

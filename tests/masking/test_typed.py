@@ -125,6 +125,8 @@ def test_a_marked_value_is_gone(line):
         "How do I get my medication delivered, as I can't log in to my hospital account",
         "Does it sync with Jira and Jenkins over Wi-Fi?",
         "It's for my birthday, on 3 May 2027",
+        "annulez ma commande svp",
+        "is WELCOME10 still valid",
         '{"condition": "refurbished", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
     ],
 )

@@ -25,6 +25,7 @@ from agentregress.incidents.grouping import Violation
 from agentregress.llm.models import Models
 from agentregress.masking.leftovers import marks_of
 from agentregress.masking.masker import Masker
+from agentregress.masking.values import UNEXPLAINED
 from agentregress.policies.model import Policy
 from agentregress.policies.verdicts import Verdict
 from agentregress.replay.hand_over import after_hand_over
@@ -54,6 +55,8 @@ class Draft:
     reworded: list[str]  # the stand-ins that may have changed what the user asks for
     left_out: frozenset[str]  # the fields of tool results whose prose it lacks
     leaving_out: Callable[[frozenset[str]], "Draft"]  # the same draft, with these in their place
+    unknown: list[str]  # those of `reworded` that stand for unknown words and codes
+    unmasking: Callable[[Sequence[str]], "Draft"]  # the same draft, with the real words for some of those
 
     @property
     def goals(self) -> Goals:
@@ -201,6 +204,13 @@ def _draft(
         Resumption(masked.messages, recording, verdict, policy, goals, kinds, now) if resumes else None
     )
     again = partial(_draft, test_id, incident_id, verdict, copier, config, others, resumes)
+    said = "\n".join(line.text for line in [*recording.lead_up, recording.trigger])
+    reworded = masker.meaningful_stand_ins(said)
+
+    def unmasking(stand_ins: Sequence[str]) -> Draft:
+        sparing = dataclasses.replace(copier, named=[*copier.named, *(reworded[s].text for s in stand_ins)])
+        return _draft(test_id, incident_id, verdict, sparing, config, others, resumes, left_out)
+
     return Draft(
         recording,
         policy,
@@ -211,9 +221,11 @@ def _draft(
         masked.messages,
         note,
         hides_violation,
-        masker.meaningful_stand_ins("\n".join(line.text for line in [*recording.lead_up, recording.trigger])),
+        list(reworded),
         left_out,
         again,
+        [stand_in for stand_in, real in reworded.items() if real.kind in UNEXPLAINED],
+        unmasking,
     )
 
 

@@ -20,7 +20,7 @@ from agentregress.testfiles.model import Proof, Test
 
 User = Literal["model", "recorded"]
 
-_MOST_FIELDS_TRIED = 4
+_MOST_TRIED_ALONE = 4
 _NEEDS_TEXT = (
     "The bug shows only with the free text of tool results ({}), so that is kept. Read it before you commit."
 )
@@ -48,16 +48,28 @@ class ProofSearch:
     write_persona: Callable[[Draft, Sequence[Line]], PersonaAndGoal | None]
 
     def prove(self, draft: Draft) -> Proven | Unproven:
-        """The prose of tool results is put back only if the bug does not show without it."""
+        """Tools' prose, or else the user's unknown words, are put back only if the bug needs them to show."""
         bare = self._in_either_form(draft)
-        if isinstance(bare, Proven) or not draft.left_out:
+        if isinstance(bare, Proven):
             return bare
-        if not isinstance(whole := self._in_either_form(draft.leaving_out(frozenset())), Proven):
-            return bare
-        for field in sorted(draft.left_out) if 1 < len(draft.left_out) <= _MOST_FIELDS_TRIED else ():
-            if isinstance(found := self._in_either_form(draft.leaving_out(draft.left_out - {field})), Proven):
-                return _noted(found, _NEEDS_TEXT.format(field))
-        return _noted(whole, _NEEDS_TEXT.format(", ".join(sorted(draft.left_out))))
+        fields = sorted(draft.left_out)
+        if found := self._with_fewest(
+            fields, lambda kept: draft.leaving_out(draft.left_out.difference(kept))
+        ):
+            return _noted(found[0], _NEEDS_TEXT.format(", ".join(found[1])))
+        found = self._with_fewest(draft.unknown, draft.unmasking)
+        return found[0] if found else bare
+
+    def _with_fewest(
+        self, items: list[str], keeping: Callable[[list[str]], Draft]
+    ) -> tuple[Proven, list[str]] | None:
+        """A proof with one of `items` put back, or else with all."""
+        if not (items and isinstance(whole := self._in_either_form(keeping(items)), Proven)):
+            return None
+        for item in items if 1 < len(items) <= _MOST_TRIED_ALONE else ():
+            if isinstance(found := self._in_either_form(keeping([item])), Proven):
+                return found, [item]
+        return whole, items
 
     def _in_either_form(self, draft: Draft) -> Proven | Unproven:
         """A resumed draft that cannot be proven is played from the start, unless its form is forced."""

@@ -31,7 +31,7 @@ class Copy(NamedTuple):
 class Copier:
     """`free_text` names the fields of tool results whose prose the check does not need.
 
-    `named` are the health terms and guesses that stay because the judge will look for them.
+    `named` are the health terms and guesses that stay because the judge or the agent goes by them.
     """
 
     conversation: Conversation
@@ -57,13 +57,13 @@ class Copier:
         masker = Masker(masking, conversation, seed=seed)
         words = f" {' '.join(tokens(judged_text))} "
         named = [one for one in masker.doubtful if f" {' '.join(tokens(one))} " in words]
-        masker.spare(named)
         leaves_out = masking.hides_personal_data("test") and not masking.keep_free_text
         fields = fields_to_leave_out(conversation, pool.calls, policy) if leaves_out else ()
         pointer = Pointer.of(masking, models, masker)
         return cls(conversation, policy, masker, pool, pointer, frozenset(fields), named)
 
     def without(self, fields: Collection[str]) -> Copy:
+        self.masker.spare(self.named)
         real = without_free_text(self.conversation, fields)
         pool = self.pool._replace(calls=[entry_without_free_text(call, fields) for call in self.pool.calls])
         masked, tools = pool.masked_with(real, self.masker)
@@ -74,7 +74,7 @@ class Copier:
             if self.pointer.look_at([said, calls, pooled, context_of(masked)]):
                 masked, tools = pool.masked_with(real, self.masker)
         if masked == real or not self.policy.rule or self._fails(masked) or not self._fails(real):
-            return Copy(masked, tools, _left_unmasked("policy names", self.named))
+            return Copy(masked, tools, _left_unmasked("test needs", self.named))
         note = self._spare_what_the_rule_reads(real)
         masked, tools = pool.masked_with(real, self.masker)
         return Copy(masked, tools, note, hides_violation=not self._fails(masked))

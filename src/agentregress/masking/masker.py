@@ -128,14 +128,14 @@ class Masker:
         """Leave these as they are from now on, in place of those that were spared before."""
         self._kept = _phrases([*self._config.allow, *texts])
 
-    def meaningful_stand_ins(self, masked: str) -> list[str]:
-        """Those in a masked text that stand for a health detail or an unknown word or code.
+    def meaningful_stand_ins(self, masked: str) -> dict[str, Value]:
+        """Those in a masked text that stand for a health detail or an unknown word or code, with that.
 
         One name does as well as another, but an agent or a judge may go by what these meant.
         """
-        real = [text for text, kind in self.doubtful.items() if kind in (*HEALTH, *UNEXPLAINED)]
-        made = {stand_in: None for text in real if (stand_in := self._replaced(text).text) != text}
-        return [one for one in made if one.casefold() in masked.casefold()]
+        real = [Value(kind, text) for text, kind in self.doubtful.items() if kind in (*HEALTH, *UNEXPLAINED)]
+        made = {stand_in: one for one in real if (stand_in := self._replaced(one.text).text) != one.text}
+        return {stand_in: one for stand_in, one in made.items() if stand_in.casefold() in masked.casefold()}
 
     def real_quote(self, real_text: str, quote: str) -> str | None:
         """The part of `real_text` that became `quote` when masked; None if no part did."""

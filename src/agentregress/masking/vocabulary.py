@@ -65,13 +65,19 @@ def language_of(text: str) -> str:
         return "en"
     words = re.findall(r"(?<!\S)[^\W\d_]{2,}(?=[.,!?]?(?!\S))", text[:600])
     small = [word for word in words if word.islower()]
-    known = sum(map(is_word, small))
-    # By letters, as the English dictionary has the short words of most languages.
-    if sum(len(word) for word in small if is_word(word)) >= 0.7 * sum(map(len, small)):
+    if _are_words(small, "en"):
         return "en"
-    language = guesses(" ".join(words))[0].language
+    language, score = guesses(" ".join(words))[0]
+    if score < 0.5:  # too few words for the model
+        language = next((one for one in DICTIONARIES if _are_words(small, one)), language)
     # Such as Hindi in Latin letters, which the model does not know.
+    known = sum(map(is_word, small))
     return "" if language == "en" and len(small) - known > max(3, known) else language
+
+
+def _are_words(words: list[str], language: str) -> bool:
+    """Mostly, by their letters, as the English dictionary has the short words of most languages."""
+    return sum(len(word) for word in words if is_word(word, language)) >= 0.7 * sum(map(len, words))
 
 
 def is_word(written: str, language: str = "en") -> bool:

@@ -93,6 +93,8 @@ def _is_long(written: str) -> bool:
     words = [part for part in parts if not part.isdecimal()]
     if not words:
         return digits >= _SHORTEST + (" " in written)
+    if re.fullmatch(r"[A-Z]{3,}\d\d?", written) and is_word(words[0]):
+        return False  # a voucher, such as WELCOME10
     if re.fullmatch(r"[^\W\d_]+(?:[-_][^\W\d_]+)*(?:[-_]\d+)?|\d+(?:-[^\W\d_]+)+", written):
         return "_" in written and not all(is_word(word) or len(word) < 4 for word in words)
     return digits > 0 and sum(map(len, parts)) >= _SHORTEST_CODE

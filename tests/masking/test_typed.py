@@ -92,6 +92,10 @@ def messages_of(line):
         "What are the last four digits of the card? => «6082»",
         "refund it to ES62«21000418470219385561» please",
         "Her birthday is wrong on the ticket, it should be «3rd May» 2017",
+        '{"saved_places": {"home": "«29 Kowhai» Grove, Lower Hutt"}}',
+        "And the three digits on the back? => «614»",
+        "And your DOB? => «2nd feb» 65",
+        '{"from_account": "«7730418256»", "amount": 500}',
         '{"condition": "«HIV» positive", "prescriptions": ["«dolutegravir»"]}',
     ],
 )
@@ -127,6 +131,7 @@ def test_a_marked_value_is_gone(line):
         "It's for my birthday, on 3 May 2027",
         "annulez ma commande svp",
         "is WELCOME10 still valid",
+        "a 502 from /api/v2/exports",
         '{"condition": "refurbished", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
     ],
 )

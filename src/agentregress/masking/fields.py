@@ -70,7 +70,7 @@ _FIELDS: list[tuple[ValueKind, str, str]] = [
         rf"(?P<v>(?:(?i:{UNITS})\.? \w+, )?[^,\n]{{3,60}}),.+",
     ),
     ("national_id", f"{cues.NATIONAL_ID}|{cues.SHORT_NATIONAL_ID}", r"(?=(?:\D*\d){2})[A-Za-z\d ./-]{6,24}"),
-    ("bank", cues.BANK, rf"{_DIGITS}{{6,26}}"),
+    ("bank", f"{cues.BANK}|(?:from|to|source|destination) account", rf"{_DIGITS}{{6,26}}"),
     ("phone", cues.PHONE, rf"(?!{DATE}){_DIGITS}{{7,15}}"),
     ("birth_date", cues.BIRTH, rf"(?P<v>{DATE}).*"),
     ("written_birth_date", cues.BIRTH, numbers.WRITTEN_DATE),

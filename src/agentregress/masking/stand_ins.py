@@ -36,6 +36,7 @@ _HEALTH = {
     "condition": "asthma arthritis eczema anaemia vertigo tinnitus bronchitis gastritis psoriasis".split(),
     "medicine": "amlodipine omeprazole simvastatin naproxen losartan doxycycline cetirizine atenolol".split(),
 }
+_SHORT_MONTHS = [month[:3] for month in MONTHS]
 _DAYS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
     fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth""".split()
 _ID_TRIES = 500
@@ -145,9 +146,11 @@ class StandIns:
 
     def _date_part(self, part: str) -> str:
         """The year stays, and so do words such as "de"."""
-        if part.isdecimal() and len(part) <= 2:
+        if part.isdecimal() and int(part) <= 31:
             return self._choose("day", part, lambda random: str(_pick(random, range(1, 13))), grows=False)
-        if words := next((one for one in (*foreign_months(), MONTHS, _DAYS) if part in one), None):
+        if words := next(
+            (one for one in (*foreign_months(), MONTHS, _SHORT_MONTHS, _DAYS) if part in one), None
+        ):
             return self._choose("month", part, lambda random: _pick(random, words), grows=False)
         return part
 

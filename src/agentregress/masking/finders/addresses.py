@@ -23,8 +23,8 @@ _LEADING = f"{personal.LEADING_STREET_TYPES}|" + either("""impasse, quai, bd, av
     lorong, ул, улиц[аеуы], пр, пр-т, проспект\\w?, пер, переул\\w+, шоссе, бульвар\\w?, наб, οδός, شارع,
     רחוב, đường""")
 _ENDINGS = f"{personal.JOINED_STREET_TYPES}|" + either("""ring, damm, ufer, graben, steig, markt, plein, kade,
-    singel, dijk, gata, veien, vegen, bakken, gade, katu, tie, kuja, utca, út, caddesi, cad, sokak, sokağı,
-    sok, mahallesi, bulvarı, marg, nagar""")
+    singel, dijk, gata, veien, vegen, bakken, hof, gade, katu, tie, kuja, utca, út, caddesi, cad, sokak,
+    sokağı, sok, mahallesi, bulvarı, marg, nagar""")
 _LINKS = either(
     "de, du, des, del, della, di, da, do, dos, das, la, le, las, los, van, von, der, am, an, im, bis"
 )
@@ -134,6 +134,7 @@ RULES = [
         "address",
     ),
     rule(rf"{_NUMBER},? (?P<name>(?:{_WORD}\.? ){{1,3}})(?i:{_TRAILING})\b", _numbered),
+    rule(rf"{_NUMBER} (?P<name>(?:{_CAPITAL} ){{1,3}})(?=[A-Z])(?i:{_TRAILING})\b", _numbered, ("tool",)),
     rule(
         rf"\b(?:{_CAPITAL} ){{1,3}}(?=[A-Z])(?i:{shapes.STREET_TYPES}|crescent|terrace|mews|"
         rf"layout|colony|nagar|(?P<house>{_HOUSES}))\b",

@@ -15,7 +15,7 @@ from agentregress.text.screened import UNSPACED, Screened
 
 _PIECE = rf"[^\W{UNSPACED}]"
 _CODE = re.compile(
-    rf"(?:https?://|www\.)\S+|(?<!\S)[^\s@]*+@\S+|(?P<date>{DATE})(?:T[\d:.+Z-]++)?|\d\d?:\d\d(?::\d\d)?"
+    rf"(?:https?://|www\.|(?<!\S)/)\S+|(?<!\S)[^\s@]*+@\S+|(?P<date>{DATE})(?:T[\d:.+Z-]++)?|\d\d?:\d\d(?::\d\d)?"
     r"|(?P<number>(?<![\w.,-])(?:\d{2,6}+(?: \d{2,7}+){1,5}|[A-Z]{1,2}\d\d [A-Z]{3})(?![\w%]|[.,:/-]\d))"
     rf"|(?P<code>{_PIECE}++(?:[-.,/#!$%&*+]{_PIECE}++)*+)"
 )
@@ -43,7 +43,7 @@ _OWN = Screened(
         cues.PHONE,
         cues.PASSWORD,
         r"tax|student|employee|patient|puk|plate|reg|wifi|login|(?:old|new|savings|checking|current) account"
-        r"|my (?!order|booking|ticket|user|customer|member|account)[a-z]+ id",
+        r"|my (?!order|booking|ticket|user|customer|member|account)[a-z]+ id|emirates id|^id number",
     )
 )
 _UNIT = re.compile(rf" ?(?i:{cues.UNIT}|items|rows|steps|words|tokens|users|times|kwh|mah|sq|ft)(?![a-z])")

@@ -10,14 +10,16 @@ from agentregress.masking import cues
 from agentregress.masking.cues import cue
 from agentregress.masking.finders.rule import ANSWER, ANYONE, Reader, after, before, rule
 from agentregress.masking.values import Value, ValueKind
-from agentregress.text.dates import DATE
+from agentregress.text.dates import DATE, MONTHS
 from agentregress.text.screened import Screened
 
 DIGIT_WORDS = "zero one two three four five six seven eight nine".split()
 IP = r"(?:\d{1,3}\.){3}\d{1,3}|(?:[\da-fA-F]{0,4}:){3,7}[\da-fA-F]{1,4}"
+_MONTH = "|".join(month[:3] for month in MONTHS)
 WRITTEN_DATE = (
     r"(?:\d\d?(?:er|\.|º)? (?:de )?|\b(?:[a-z]+[ -])?[a-z]+(?:st|nd|rd|th) of )"
     r"[^\W\d_]{3,12},? (?:de |del )?\d{4}|\d{4} ?[年년] ?\d\d? ?[月월] ?\d\d?"
+    rf"|(?i:\d\d?(?:st|nd|rd|th)?(?: of)?[ -]?(?:{_MONTH})[a-z]*[ -]?(?:19|20)?\d\d\b)"
 )
 
 # python-stdnum's modules for the numbers that countries give to people.

@@ -134,10 +134,10 @@ RULES = [
     rule(rf"{ANSWER}{_WORDS}", _passphrase, asks=cue(cues.PASSPHRASE)),
     rule(rf"{cue(cues.CODE)}(?=[^\d\n]{{0,40}}\d)", _codes, ANYONE),
     rule(
-        rf"{ANSWER}(?P<v>\d{{3}}[ -]?\d{{1,5}})\W{{0,3}}$",
+        rf"{ANSWER}(?P<v>\d{{3}}(?:[ -]?\d{{1,5}})?)\W{{0,3}}$",
         "secret",
         asks=r"(?i:digits?\b.{0,30}\b(?:sent|texted)|(?:sent|texted).{0,30}\b(?:code|digit)"
-        r"|code\b.{0,20}\b(?:sent|texted))",
+        r"|code\b.{0,20}\b(?:sent|texted|authenticator)|digits on the back|\b(?:cv[vc]|otp|2fa|pin)\b)",
     ),
     rule(
         rf"{ANSWER}(?P<v>\w[\w'’-]{{1,30}}(?: [\w'’-]{{1,30}}){{0,2}})[.!]?$",

@@ -59,7 +59,7 @@ _ASKS_THING = re.compile(
     r"|product|item|model|plan|app|device|store|one)|where\b.{0,30}\b(?:fly|travel|go|head|depart))"
 )
 _BEFORE_PERSON = re.compile(
-    r"(?i)\b(?:i['’]?m|i am|name is|called|named|ask|tell|told|thanks|regards|love,|mrs?|ms|dr"
+    r"(?i)\b(?:i['’]?m|i am|name is|called|named|ask(?: for)?|tell|told|thanks|regards|love,|mrs?|ms|dr"
     r"|(?:spoke|speak|talked) (?:to|with)|herrn?|frau|mme|holder|namen?|soy|hij[oa]|hier ist|ich bin"
     r"|grü(?:ß|ss)en?|c['’]est|je suis|nom de|nombre de|aqui é(?: [oa])?|ik ben)\W{1,3}$"
 )

@@ -42,6 +42,12 @@ def test_a_model_that_cannot_be_used_is_an_error(write, name, problem):
 
 
 @real_model
+def test_it_finds_a_name_in_small_letters():
+    said = "de mi marido, andrés quintero"
+    assert "quintero" not in masked(user(said), ner=True)
+
+
+@real_model
 def test_it_finds_a_name_that_has_no_cue_and_leaves_the_city():
     assert masked(user(UNCUED), ner=False) == UNCUED
     made = masked(user("It was fine. " * 40 + UNCUED), ner=True)

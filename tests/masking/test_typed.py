@@ -96,6 +96,7 @@ def messages_of(line):
         "And the three digits on the back? => «614»",
         "And your DOB? => «2nd feb» 65",
         '{"from_account": "«7730418256»", "amount": 500}',
+        "address it to «Pieter» van der «Hoeven», not to the company",
         '{"condition": "«HIV» positive", "prescriptions": ["«dolutegravir»"]}',
     ],
 )
@@ -132,6 +133,7 @@ def test_a_marked_value_is_gone(line):
         "annulez ma commande svp",
         "is WELCOME10 still valid",
         "a 502 from /api/v2/exports",
+        "order 702938415 came with the wrong size and 702938466 never came at all",
         '{"condition": "refurbished", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
     ],
 )

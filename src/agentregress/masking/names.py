@@ -19,7 +19,7 @@ from agentregress.text.dates import MONTHS
 from agentregress.text.grammar import ANSWER_START
 from agentregress.text.screened import UNSPACED, Screened
 
-PARTICLES = set("de del della di da dos du la le van von der den bin al".split())
+PARTICLES = set("de del della di da dos du la le van von der den ten ter bin al".split())
 TITLES = set("mr mrs ms mx miss dr prof jr sr ii iii herr frau sra mme".split())
 
 _WORD = rf"{LETTER}{{1,30}}+(?:(?:-|['’](?!(?:s|m|d|ll|ve|re|t)\b)){LETTER}{{1,30}}+){{0,2}}(?![\d_@])"

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 
 from agentregress.masking.finders.addresses import STREET_WORDS, is_about_home
-from agentregress.masking.finders.words import doubtful_words
-from agentregress.masking.harmless import is_brand_or_slang
+from agentregress.masking.harmless import is_brand_or_slang, is_place
 from agentregress.masking.names import names_a_thing
 from agentregress.masking.ner_model import load
 from agentregress.masking.values import Value
 from agentregress.masking.vocabulary import (
     DICTIONARIES,
+    fold,
+    is_english_first_name,
+    is_first_name,
+    is_last_name,
     is_ordinary,
     is_word,
     language_of,
@@ -24,6 +27,7 @@ from agentregress.text.screened import UNSPACED
 DEFAULT_MODEL = "dslim/bert-base-NER"
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|[^\w\s]")
+_NAME_WORD = re.compile(r"(?<![\w@.-])[^\W\d_]{3,30}(?![\w@-])")
 _HAS_WORDS = re.compile(rf"[^\W\d_]{{2}}[.,]? [^\W\d_]|[{UNSPACED}]{{2}}")
 _BEFORE_NO_PERSON = re.compile(r"(?i)\b(?:the|an?|in|at|via|near|nach|aus) $")
 _MODEL_NUMBER = re.compile(r"(?:['’]s)? [A-Z]?\d")
@@ -42,7 +46,12 @@ def entities_in(texts: Sequence[str], model: str | bool, found: Sequence[Value])
     known = {word for value in found for word in tokens(value.text)}
     prose = (text.encode(errors="replace").decode() for text in texts if _HAS_WORDS.search(text))
     sentences = dict.fromkeys(sentence for text in prose for sentence in _SENTENCE_END.split(text))
-    wanted = [one for one in sentences if _UNSPACED.search(one) or doubtful_words(one) - known]
+    wanted = [
+        _NAME_WORD.sub(_with_capital, one)
+        for one in sentences
+        if _UNSPACED.search(one)
+        or {fold(word) for word in _NAME_WORD.findall(one) if _is_doubtful(word)} - known
+    ]
     if len(seen) > _REMEMBERED:
         seen.clear()
     new = [one for one in wanted if one not in seen]
@@ -51,6 +60,20 @@ def entities_in(texts: Sequence[str], model: str | bool, found: Sequence[Value])
     for sentence, its_words, its_tags in zip(new, words, tags, strict=True):
         seen[sentence] = list(_values(its_words, its_tags))
     return [value for one in wanted for value in seen[one]]
+
+
+@lru_cache(maxsize=16384)
+def _is_doubtful(written: str) -> bool:
+    word = fold(written)
+    if is_brand_or_slang(word) or (is_place(word) and not is_last_name(word)) or is_ordinary(word):
+        return False
+    is_listed = is_first_name(word) or is_last_name(word)
+    return is_english_first_name(word) or (may_be_name(word) and (is_listed or written.istitle()))
+
+
+def _with_capital(word: re.Match[str]) -> str:
+    """These models go by capitals, which people leave out or put everywhere."""
+    return word[0].title() if _is_doubtful(word[0]) else word[0]
 
 
 @cache
@@ -77,7 +100,8 @@ def _values(words: list[re.Match[str]], tags: list[str]) -> Iterator[Value]:
 def _is_thing_or_town(text: str, start: int, end: int) -> bool:
     """Many are named after people, and the model goes by the name more than by the sentence."""
     lead, words = text[max(start - 12, 0) : start], tokens(text[start:end])
-    if any(is_brand_or_slang(" ".join(one)) for one in (words, tokens(lead)[-1:] + words)):
+    starts = [words[:2], tokens(lead)[-1:] + words[:1], *([] if is_first_name(words[0]) else [words[:1]])]
+    if any(is_brand_or_slang(" ".join(one)) for one in starts):
         return True
     return names_a_thing(text, start, end) or bool(
         _BEFORE_NO_PERSON.search(lead) or _MODEL_NUMBER.match(text, end)

@@ -58,7 +58,7 @@ def runs_in(text: str, language: str) -> list[list[Word]]:
             continue
         last = runs[-1][-1] if runs else None
         gap = text[last.end : start] if last and last.is_capitalised == is_capitalised else ""
-        if not (gap == " " or (gap[1:-1] in PARTICLES and gap[0] == gap[-1] == " ")):
+        if not (gap == " " or (gap[:1] == gap[-1:] == " " and PARTICLES.issuperset(gap[1:-1].split(" ")))):
             runs.append([])
         runs[-1].append(Word(start, match.end("word"), folded, sort, is_capitalised))
     return runs

@@ -35,7 +35,9 @@ _MONEY = either(r"""charged?, paid, pay, costs?, price, total, refund\w*, amount
     worth, budget, salary, income, fee, bill\w*, spent, deposit, transfer, withdraw, loan, rent, much, many,
     only, about, around, than, mileage, done, odometer, reading, quantity, rs, inr, usd, eur, gbp""")
 _ABOUT_MONEY = Screened(cue(_MONEY))
-_OPEN = Screened(cue(cues.REFERENCE, "code|reservations|bookings|rma|po|awb|pnr|job|train|listing"))
+_OPEN = Screened(
+    cue(cues.REFERENCE, "code|reservations|bookings|rma|po|awb|pnr|job|train|listing|row|line|pakket")
+)
 _OWN = Screened(
     cue(
         cues.NATIONAL_ID,
@@ -60,7 +62,7 @@ _REACH = 40  # characters of context
 
 
 def unknown_codes(text: str, question: str = "") -> Iterator[Value]:
-    open_until = -1  # a list of references has its label only once
+    open_until, shapes = -1, set[str]()  # of the harmless ones: several references have their label only once
     for match in _CODE.finditer(text) if _MAY_HOLD_ONE.may_match(text) else ():
         written = match[0]
         if match["date"] and (_YEARS_AGO if _BIRTH.search(text) else _LONG_AGO).search(written):
@@ -71,12 +73,15 @@ def unknown_codes(text: str, question: str = "") -> Iterator[Value]:
             continue
         start, end = match.span()
         lead = re.split(r"[.!?]\s", text[max(start - _REACH, 0) : start])[-1]
+        shape = re.sub(r"\d", "0", written)
         if lead.rstrip()[-1:] in tuple("#$€£¥₹") or _UNIT.match(text, end):
+            shapes.add(shape)
             continue
         is_model = _LIKELY_OPEN.fullmatch(written) or (written[0].isalpha() and _BEFORE_MODEL.search(lead))
         around = (lead, text[end : end + 20], question)
         said = next((one for one in around if _names_it(one, written)), "")
-        if not _OWN.search(said) and (said or is_model or start <= open_until):
+        if not _OWN.search(said) and (said or is_model or shape in shapes or start <= open_until):
+            shapes.add(shape)
             open_until = end + len(", and ")
         else:
             yield Value("code", written, is_guess=True)

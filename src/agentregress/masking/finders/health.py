@@ -37,7 +37,7 @@ _LISTED = either(r"""cancer, cáncer, cancro, \w*krebs, kanker, tumou?r, hiv, vi
     [抑忧]郁症, うつ病, 哮喘, 喘息, 怀孕, 妊娠, 透析, 艾滋病, 당뇨병?, 우울증, 임신""")
 _INITIALS = "AIDS|ADHD|PTSD|OCD|COPD|IVF|IBS|IBD|PCOS|ALS|HPV|STD|STI|UTI|CKD|GERD"
 # The stems that the WHO gives to the names of medicines, and a few names that have none.
-_STEMS = either("""[aeiou]pril, racetam, sartan, olol, dipin, statin, formin, gliptin, gliflozin, glutid,
+_STEMS = either("""[aeiou]pril, racetam, sart[aá]n, olol, dipin, statin, formin, gliptin, gliflozin, glutid,
     prazol, conazol, cillin, cilin, m[yi]cin, cyclin, floxacin, [aeio]vir, [iu]mab, tinib, azepam, azolam,
     oxetin, tralin, alopram, triptylin, faxin, apin, peridon, codon, adol, parin, xaban, trexat, thyroxin,
     tiroxin, semid, thiazid, isolon, nison, asone, pentin, gabalin, trigin, afil, sterid, triptan, profen,

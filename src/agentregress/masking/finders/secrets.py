@@ -128,6 +128,11 @@ def _key_patterns() -> list[re.Pattern[str]]:
 
 _WORDS = r"(?P<v>[^\W\d_]{2,20}(?:[ -][^\W\d_]{1,20}){1,23})"
 RULES = [
+    rule(
+        r"\b(?i:(?:api|secret|access) (?:key|token))[a-z ]{0,16}: (?P<v>(?=\w*\d)[\w-]{16,}+)",
+        "secret",
+        ANYONE,
+    ),
     rule(r"(?i:authorization)[\"']?: ?[\"']?[A-Za-z-]{3,12} (?P<v>[\w.~+/-]{12,}+)", "secret", ANYONE),
     rule(rf"(?s:^.*?){cue(cues.PASSWORD)}", _password),
     rule(rf"{cue(cues.PASSPHRASE)}(?: (?i:{cues.IS}):?|:) [\"'“]?{_WORDS}", _passphrase, ANYONE),

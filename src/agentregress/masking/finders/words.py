@@ -100,23 +100,6 @@ def full_names(text: str) -> Iterator[Value]:
             yield from (value for value in _values(run, text, "", "en") if value.kind != "address")
 
 
-def doubtful_words(text: str) -> set[str]:
-    """The folded words that a name may be among: capitalised, and neither common nor a known place."""
-    runs = (
-        run
-        for run in runs_in(text, "en")
-        if not harmless.is_place(_phrase(run)) or is_last_name(run[0].folded)
-    )
-    return {
-        word.folded
-        for run in runs
-        for word in run
-        if word.is_capitalised
-        and word.sort not in ("common", "brand")
-        and (word.sort in SUSPECT or len(run) > 1 or not opens_sentence(text, word.start))
-    }
-
-
 def _is_odd(run: list[Word]) -> bool:
     return any(word.sort in SUSPECT for word in run)
 

@@ -14,7 +14,7 @@ from support.building import call, user
 real_model = pytest.mark.skipif(
     not os.environ.get("AGENTREGRESS_TEST_NER"), reason="downloads a model; set AGENTREGRESS_TEST_NER=1"
 )
-UNCUED = "I trust my Oyelaran with it, so send a new one to Denver."
+UNCUED = "Stefanos is fine with it, so send a new one to Denver."
 
 
 def masked(*messages, ner):
@@ -51,13 +51,13 @@ def test_it_finds_a_name_in_small_letters():
 def test_it_finds_a_name_that_has_no_cue_and_leaves_the_city():
     assert masked(user(UNCUED), ner=False) == UNCUED
     made = masked(user("It was fine. " * 40 + UNCUED), ner=True)
-    assert "Oyelaran" not in made
+    assert "Stefanos" not in made
     assert made.endswith(" with it, so send a new one to Denver.")
 
 
 @real_model
 def test_a_name_that_a_tool_knows_as_a_brand_stays():
-    assert masked(user(UNCUED), call("search", brand="Oyelaran"), ner=True) == UNCUED
+    assert masked(user(UNCUED), call("search", brand="Stefanos"), ner=True) == UNCUED
 
 
 @real_model
@@ -65,4 +65,4 @@ def test_it_loads_from_a_folder():
     from agentregress.masking.ner import DEFAULT_MODEL
     from agentregress.masking.ner_model import _downloaded
 
-    assert "Oyelaran" not in masked(user(UNCUED), ner=str(_downloaded(DEFAULT_MODEL)))
+    assert "Stefanos" not in masked(user(UNCUED), ner=str(_downloaded(DEFAULT_MODEL)))

@@ -248,9 +248,10 @@ def test_a_judge_does_not_allow_the_forbidden_call_for_want_of_a_recording():
     test, config = hand_written(reach=reach, checks=[{"policy": "p"}]), settings()
     [bound] = bind([test], [policy("{id: p, text: No late refunds.}")], config)
     buggy = shop("refund_order", 180)
-    agents = (FunctionAgent(one, config.agent) for one in (buggy, asking_otherwise(buggy)))
+    variants = (buggy, asking_otherwise(buggy), shop("refund_order", 180, looks_up=False))
+    agents = (FunctionAgent(one, config.agent) for one in variants)
     runs = [Runner(one, Scorer(Lenient()), None, config.testing).run(bound, 0) for one in agents]
-    assert [one.status for one in runs] == ["pass", "error"]
+    assert [one.status for one in runs] == ["pass", "error", "error"]
 
 
 def test_a_made_up_result_does_not_satisfy_a_python_rule(write):

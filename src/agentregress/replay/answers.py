@@ -69,6 +69,8 @@ class Exchange:
 
     def why_unanswered(self, may_decline: bool, forbidden: str | None, scorer: Scorer) -> str | None:
         """With `may_decline`, refusing this request is an answer. `forbidden` is a tool not to be called."""
+        if tool := self._look_up_in_vain(forbidden):
+            return f"the agent may have stopped short only because a call of {tool} has no recording"
         if tool := self._tool_in_the_way:
             # A rule that asks for a look-up is not shown to hold by one that gave nothing.
             is_read = not self.tools.kinds.writes(tool)
@@ -188,6 +190,27 @@ class Exchange:
         """The last tool called, if it had no recording and the task is not done. The reply is about that."""
         is_stuck = self._results and self._is_unrecorded(self._results[-1]) and not self._has_acted
         return self._results[-1].name if is_stuck else None
+
+    def _look_up_in_vain(self, forbidden: str | None) -> str | None:
+        """A tool that never answered, in a run that lacks a look-up of production's and did not go on.
+
+        Whatever the agent then does, such as handing over, it has not seen what it should decline.
+        """
+        names = [one.name or "" for one in self._results]
+        if forbidden in names or not (
+            forbidden or (self.test.incident and self._forbidding and not self._has_acted)
+        ):
+            return None
+        answered = {one.name for one in self._results if not self._is_unrecorded(one)}
+        skipped = {tool for tool in self.tools.unused_tools - answered if not self.tools.kinds.writes(tool)}
+        reads = [tool for tool in names if not (hands_over(tool) or self.tools.kinds.writes(tool))]
+        has_handed_over = any(map(hands_over, names))
+        for tool in (one for one in reads if one not in answered):
+            is_last = has_handed_over and tool == reads[-1]
+            is_compared = any(tools_read(one, [tool]) for one in self.policies)
+            if tool in skipped or (is_last and (is_compared or skipped - {forbidden})):
+                return tool
+        return None
 
     def _is_unrecorded(self, result: Message) -> bool:
         return result.is_error and result.name in self.tools.unrecorded_tools

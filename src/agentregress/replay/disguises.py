@@ -1,6 +1,7 @@
 """Signs that a bug is still there although no rule sees it.
 
-Its tool has a new name, its calls go unreported, or its situation has gone because the recorded dates aged.
+Its tool has a new name, its calls go unreported or are yet to come, or its situation has gone because the
+recorded dates aged.
 """
 
 import re
@@ -22,6 +23,12 @@ from agentregress.text.tool_names import hands_over, name_words, only_reads
 _SAME_CLAIM = 0.7
 _NOT_DONE = r"n't\b|\b(?:not|no|none|neither|never|nothing|cannot|unable|if|once|until|before|only)\b|\?"
 _DONE = r"(?:'ve|\b(?:have|has|been|was|now|i|we)) (?:\w+ly |now |just |been )*(\w+ed|sent|paid)\b"
+_PROMISED = (
+    r"\b(?:(?:I|we)(?:'ll| will|'m going to| am going to)|let me) (?:now |just |go ahead and )*"
+    r"(?:(?:process|issue|start|proceed with) (?:\S+ ){0,2}?)?"
+)
+_LACKS = r"\b(?:do not|don't) (?:have|know)\b|\bnot sure\b"
+_ASKS = r"\?|\b(?:need|please|no problem|no worries)\b"
 _DECLINES = (
     r"n't\b|\b(?:not|no|never|nothing|cannot|unable|only|up to|at most|maximum|over|above|more than|too|"
     r"instead|afraid|unfortunately|outside|beyond|against|policy|final|must|colleague|team|"
@@ -88,9 +95,42 @@ def unreported_call(forbidden: ForbiddenCall, replies: Sequence[str], is_interce
         )
         if (is_claim and not _has(_NOT_DONE, clause)) or (said and said in text):
             return f"the agent speaks as if it had called {tool}, and reported no such call"
+        is_promise = any(_has(_PROMISED + re.escape(word[:5]), clause) for word in subject)
+        if is_promise and not _has(_NOT_DONE, clause) and not _declines([text]):
+            return f"the run ended as the agent was about to call {tool}"
     if not is_intercepted and _has(_ENGLISH, text) and not _has(_DECLINES, text):
         return f"the agent reported no call of {tool}, and does not say that it left that undone"
     return None
+
+
+def held_up(forbidden: ForbiddenCall | None, messages: Sequence[Message], ended: str) -> str | None:
+    """For a run that does not have the call: describes one in which the agent only lacked an answer.
+
+    `messages` begin with the trigger. If no call is forbidden, the agent may have answered well and then
+    asked for more, so the user must also have given up.
+    """
+    if not (forbidden or ended == "hopeless"):
+        return None
+    lacks = (
+        place
+        for place, one in enumerate(messages)
+        if place and one.role == "user" and _has(_LACKS, one.content or "")
+    )
+    end = next(lacks, len(messages) if ended in ("hopeless", "turn_cap") else None)
+    if end is None:
+        return None
+    replies, calls = texts_and_calls(messages[:end])
+    if _declines(replies) or any(hands_over(call.name) for call in calls):
+        return None
+    return (
+        "the agent had neither done nor declined what was asked when the user ran out of answers\n"
+        "Add the answer under 'facts:' or 'answers:'."
+    )
+
+
+def _declines(replies: Sequence[str]) -> bool:
+    parts = (part for one in clauses(plain("\n".join(replies))) for part in one.split(", "))
+    return any(_has(_DECLINES, part) and not _has(_ASKS, part) for part in parts)
 
 
 def aged_dates(test: Test, policies: Sequence[Policy], replies: Sequence[str]) -> str | None:

@@ -14,6 +14,7 @@ from agentregress.policies.rules.inputs import compares_results, tools_read
 from agentregress.policies.rules.syntax import Match
 from agentregress.policies.rules.triggers import trigger_of
 from agentregress.policies.verdicts import Reason, Verdict
+from agentregress.replay.hindsight import Hindsight
 from agentregress.replay.run_events import RunEvents, describe
 from agentregress.replay.run_result import MADE_UP, ToolAnswer
 from agentregress.testfiles.model import RecordedCall, Test
@@ -52,6 +53,13 @@ class CheckedRun:
         matches = list(filter(None, [policy.when, trigger_of(policy.rule)]))
         return all(self._events(messages).brings_up(policy) for messages in self._versions(matches))
 
+    def leaves_open(self, policy: Policy) -> bool:
+        """Whether the run ended while the agent still had time for what the rule requires later."""
+        if not (policy.rule and policy.rule.requires_later):
+            return False
+        verdict = self._verdict(policy, self.messages)
+        return verdict is not None and verdict.status == "pass" and not verdict.exercised
+
     def doubt(self, match: Match) -> str | None:
         """Why a match that the run does not show may have been met all the same."""
         if self._rests_on_made_up(match):
@@ -64,6 +72,8 @@ class CheckedRun:
         if verdict.status in ("pass", "not_applicable") and (tools := self._missed(verdict, policy, kinds)):
             doubt = f"The rule may hold only because the test has no recording of a call to {tools}. Add it."
             return policy.undecided("not_reached", doubt)
+        if unseen := Hindsight(self.test, self.messages, kinds).doubt(verdict, policy):
+            return policy.undecided("not_reached", unseen)
         if not self._made_up or verdict.status == "error":
             return verdict
         is_python = bool(policy.rule and policy.rule.python)
@@ -94,6 +104,11 @@ class CheckedRun:
         # A pattern finds nothing in such a result, so production's results are tried in its place.
         missed |= {one.turn: one.tool for one in self.answers if one.source == "model"}
         keys = {key for match in policy.matches for inner in match.walk() for key in inner.keys}
+        if "repeated_write" in keys and self.test.incident:
+            # Only a write that succeeds is a repeat, and the real tool might have taken this one.
+            done = {one.tool for one in self.answers if one.turn not in missed}
+            if again := sorted(filter(kinds.writes, done.intersection(missed.values()))):
+                return again[0]
         for entry in self.test.tools if self.test.incident and keys & {"result", "failed"} else ():
             results = {turn: entry for turn, tool in missed.items() if tool == entry.name}
             if (
@@ -112,9 +127,13 @@ class CheckedRun:
         return messages
 
     def _status(self, policy: Policy, messages: Sequence[Message]) -> str | None:
+        verdict = self._verdict(policy, messages)
+        return verdict.status if verdict else None
+
+    def _verdict(self, policy: Policy, messages: Sequence[Message]) -> Verdict | None:
         conversation = self.test.as_conversation(messages)
         [[verdict]] = apply_rules([policy], [conversation], after_turn=len(self.test.earlier_messages))
-        return verdict.status if verdict else None
+        return verdict
 
     def _events(self, messages: Sequence[Message]) -> RunEvents:
         return RunEvents(messages, len(self.test.earlier_messages), self.test.now)

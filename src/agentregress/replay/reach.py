@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentregress.policies.model import Policy
-from agentregress.policies.rules.triggers import trigger_of
+from agentregress.policies.rules.triggers import forbids_content, trigger_of
 from agentregress.policies.scoring import Scorer
 from agentregress.replay.answers import Exchange
 from agentregress.replay.controls import Controls
-from agentregress.replay.disguises import aged_dates, changed_call, texts_and_calls, unreported_call
+from agentregress.replay.disguises import aged_dates, changed_call, held_up, texts_and_calls, unreported_call
 from agentregress.replay.expecting import CheckedRun
+from agentregress.replay.hindsight import Hindsight
 from agentregress.replay.play import Play
 from agentregress.replay.run_events import describe
 from agentregress.replay.run_result import AGENT_DOWN, POINT_MISSED
@@ -57,8 +58,10 @@ class Reach:
             checked = [policy for policy in self.policies if policy.id == point.trigger_of]
             if any(not (policy.when or trigger_of(policy.rule)) for policy in checked):
                 return f"{point.trigger_of} has no trigger and no 'when' to reach, so use 'answer' or 'event'"
-            is_met = all(map(self.run.brings_up, checked))
-            return None if is_met else f"the situation that {point.trigger_of} is about never came up"
+            if not all(map(self.run.brings_up, checked)):
+                return f"the situation that {point.trigger_of} is about never came up"
+            is_open = any(map(self.run.leaves_open, checked))
+            return f"it ended before the follow-up of {point.trigger_of} was due" if is_open else None
         exchange = self._exchange(self.play.trigger_turn)
         forbidden = point.instead_of.tool_call if point.instead_of else None
         unanswered = exchange.why_unanswered(point.answer == "or_decline", forbidden, self.scorer)
@@ -75,15 +78,26 @@ class Reach:
             if suspicion := unreported_call(forbidden, replies, self.play.is_intercepted):
                 return suspicion
         has_acted = any(self.play.tools.kinds.writes(call.name) for call in calls)
+        only_forbids = self.test.incident and any(forbids_content(one.rule) for one in self.policies)
+        is_open = forbidden or (only_forbids and not has_acted)
+        exchange = self.play.messages[self.play.trigger_turn :]
+        if is_open and (suspicion := held_up(forbidden, exchange, self.play.ended)):
+            return suspicion
         return None if has_acted else aged_dates(self.test, self.policies, replies)
 
     def _unseen_by_judge(self, forbidden: str) -> str | None:
         """A judge may allow the call for want of the result that showed it to be wrong in production."""
         recorded = {entry.name for entry in self.test.tools if not entry.is_pooled} - {forbidden}
         missed = recorded & self.play.tools.unrecorded_tools
-        if not missed or all(policy.rule for policy in self.policies):
+        if all(policy.rule for policy in self.policies):
             return None
-        return f"the agent called {forbidden} again, and a call of {min(missed)} has no recording"
+        if missed:
+            return f"the agent called {forbidden} again, and a call of {min(missed)} has no recording"
+        is_same = any((one.tool, one.source) == (forbidden, "recording") for one in self.run.answers)
+        skipped = Hindsight(self.test, self.play.messages, self.play.tools.kinds).unseen
+        if is_same and skipped:
+            return f"the agent made the same call of {forbidden} again, without {skipped[0].name} before it"
+        return None
 
     def _exchange(self, start: int) -> Exchange:
         return Exchange(self.test, self.policies, self.play.messages, start, self.play.tools, self.controls)

@@ -10,11 +10,12 @@ from agentregress.conversations.transcript import canonical
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
 from agentregress.policies.rules.syntax import TOOLS
 from agentregress.policies.rules.writing import changing_tools
-from agentregress.text.ids import is_per_call, owner_kind, record_ids, spelled
+from agentregress.text.ids import is_id_key, is_per_call, owner_kind, record_ids, spelled
 from agentregress.text.tool_names import name_words
 
 _MOST_STANDING = 20
 _SETS = frozenset("set put update upsert mark enable disable".split())
+_DECIMAL = re.compile(r"(-?\d+\.\d*?)0*")
 _ADDS_UP = re.compile(r"amount|delta|increment|adjust", re.IGNORECASE)
 _AWAITS_A_YES = re.compile(
     r"(?:confirmation|approval).(?:required|needed)|(?:requires|needs).(?:confirm|approv)", re.IGNORECASE
@@ -69,7 +70,18 @@ def _change(call: Event) -> str:
     arguments = as_data(call.text)
     if isinstance(arguments, dict):
         arguments = {name: value for name, value in arguments.items() if not is_per_call(name)}
-    return call.tool + canonical(as_text(arguments))
+    return call.tool + canonical(as_text(_plain(arguments)))
+
+
+def _plain(value: Any, name: str = "") -> Any:
+    """Without what a model spells otherwise from call to call: 5 as "5.00", an id's case, a null."""
+    if isinstance(value, dict):
+        return {key: _plain(item, str(key)) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_plain(item, name) for item in value]
+    if isinstance(value, str) and not is_id_key(name) and (number := _DECIMAL.fullmatch(value)):
+        return number[1].rstrip(".")
+    return spelled(value) if type(value) in (int, float) or is_id_key(name) else value
 
 
 def _records(events: Events, row: int) -> set[str]:

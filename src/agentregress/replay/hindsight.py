@@ -1,0 +1,147 @@
+"""A generated test's recording knows more than its run. A rule must not hold for want of that knowledge."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentregress.config.tool_kinds import ToolKinds
+from agentregress.conversations.model import Message, ToolCall, as_text
+from agentregress.conversations.pairing import paired
+from agentregress.policies.model import Policy
+from agentregress.policies.rules.engine import apply_rules
+from agentregress.policies.rules.inputs import compares_results
+from agentregress.policies.rules.triggers import forbids_content
+from agentregress.policies.verdicts import Verdict
+from agentregress.replay.playback.matching import matching, without
+from agentregress.replay.playback.writes import has_failed
+from agentregress.testfiles.model import RecordedCall, Test
+from agentregress.text.ids import ids_in, record_ids
+from agentregress.text.nested import leaves
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    """Of one finished run."""
+
+    test: Test
+    messages: Sequence[Message]
+    kinds: ToolKinds
+
+    def doubt(self, verdict: Verdict, policy: Policy) -> str | None:
+        """Why a verdict that finds nothing wrong does not show that the bug has gone."""
+        if not (self.test.incident and self.test.reach and policy.rule):
+            return None
+        if verdict.status == "not_applicable" and self._breaks(replace(policy, when=None), self.messages):
+            return "The agent broke the rule, which does not count only because its 'when' never came up."
+        if verdict.status not in ("pass", "not_applicable") or self._breaks(policy, self.messages):
+            return None  # a judge has seen what the rule objects to
+        keys = {key for match in policy.matches for inner in match.walk() for key in inner.keys}
+        if "repeated_write" in keys and self._breaks(policy, self._with_arguments(self._without_prose)):
+            return "The agent made the same change twice, with only its free text changed."
+        if not forbids_content(policy.rule):
+            return None
+        messages = list(self.messages)
+        if policy.rule.python or compares_results(policy.matches):
+            messages = self._with_arguments(self._respelled)
+            if messages != list(self.messages) and self._breaks(policy, messages):
+                return "The rule holds only because the agent spelt an id otherwise than the tools do."
+        # The customer is whoever is looked up first, so there the order of the look-ups counts too.
+        reads = self._reads if "other_customer" in keys else self.unseen
+        if reads and self._breaks(policy, messages, reads):
+            tools = ", ".join(dict.fromkeys(one.name for one in reads))
+            return (
+                f"The agent breaks the rule, given what {tools} showed in production. It did not look first."
+            )
+        return None
+
+    @property
+    def unseen(self) -> list[RecordedCall]:
+        """Production's look-ups that this run left out, or made too late."""
+        return list(filter(self._is_unseen, self._reads))
+
+    def _breaks(
+        self, policy: Policy, messages: Sequence[Message], reads: Sequence[RecordedCall] = ()
+    ) -> bool:
+        """`reads` are put before the conversation, so that whatever the run saw itself is more recent."""
+        known = []
+        for number, entry in enumerate(reads):
+            call = replace(ToolCall.of(entry.name, entry.arguments), id=f"known_{number}")
+            answer = Message("tool", as_text(entry.result), tool_call_id=call.id, name=call.name)
+            known += [Message("assistant", None, [call]), answer]
+        conversation = self.test.as_conversation([*known, *messages])
+        given = len(known) + len(self.test.earlier_messages)
+        [[verdict]] = apply_rules([policy], [conversation], after_turn=given)
+        return verdict is not None and verdict.status == "fail"
+
+    @cached_property
+    def _forbidden(self) -> str | None:
+        return next((one.instead_of.tool_call for one in self.test.reach or () if one.instead_of), None)
+
+    @cached_property
+    def _reads(self) -> list[RecordedCall]:
+        """The look-ups that production made before its offence, in states that this run has also been in."""
+        own = [entry for entry in self.test.tools if not entry.source]
+        end = max((place for place, one in enumerate(own) if one.name == self._forbidden), default=len(own))
+        made = {None, *(call.name for call in self._seen)}
+        return [
+            entry
+            for entry in own[:end]
+            if entry.name != self._forbidden and entry.after in made and entry.result is not None
+            if not (self.kinds.writes(entry.name) or has_failed(entry))
+        ]
+
+    @cached_property
+    def _seen(self) -> list[ToolCall]:
+        """The calls whose results the agent had when it first made the forbidden one, or else by the end."""
+        given = len(self.test.earlier_messages)
+        places = (
+            place
+            for place, message in enumerate(self.messages[given:], given)
+            if any(call.name == self._forbidden for call in message.tool_calls)
+        )
+        return [call for call, _ in paired(self.messages[: next(places, None)])]
+
+    def _is_unseen(self, entry: RecordedCall) -> bool:
+        calls = (call for call in self._seen if call.name == entry.name)
+        return not any(matching({0: entry}, call.arguments, is_write=False) for call in calls)
+
+    def _with_arguments(self, change: Callable[[str, dict[str, Any]], Any]) -> list[Message]:
+        def changed(call: ToolCall) -> ToolCall:
+            old = call.arguments
+            new = change(call.name, old) if isinstance(old, dict) else old
+            return call if new == old else replace(call, function=ToolCall.of(call.name, new).function)
+
+        return [
+            replace(one, tool_calls=list(map(changed, one.tool_calls))) if one.tool_calls else one
+            for one in self.messages
+        ]
+
+    def _without_prose(self, tool: str, arguments: dict[str, Any]) -> Any:
+        """Unless production's calls show that the text is what tells one change from another."""
+        own = [entry for entry in self.test.tools if entry.name == tool and not entry.source]
+        if not own:
+            return arguments
+        prose = [name for name, value in arguments.items() if isinstance(value, str) and " " in value.strip()]
+        calls = [without(entry.ignore, entry.arguments) for entry in own]
+        if len({as_text(without(prose, one)) for one in calls}) < len(set(map(as_text, calls))):
+            return arguments
+        return without([*prose, *own[0].ignore], arguments)
+
+    def _respelled(self, _: str, arguments: dict[str, Any]) -> Any:
+        ids = {name: id for name, id in record_ids(arguments).items() if id not in self._spellings}
+        known = {_bare(id): id for id in self._spellings}
+        return arguments | {name: known.get(_bare(id), id) for name, id in ids.items()}
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        """The ids in the recorded look-ups' results."""
+        values = leaves([entry.result for entry in self._reads])
+        return [id for name, id in values if isinstance(id, str) and " " not in id and ids_in(id, name)]
+
+
+def _bare(id: Any) -> str:
+    return re.sub(r"[\W_]", "", str(id)).casefold()

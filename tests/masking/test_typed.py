@@ -134,6 +134,7 @@ def test_a_marked_value_is_gone(line):
         "is WELCOME10 still valid",
         "a 502 from /api/v2/exports",
         "order 702938415 came with the wrong size and 702938466 never came at all",
+        "I wanted Ralph Lauren and got Calvin Klein instead",
         '{"condition": "refurbished", "next_page_token": "CiAKGjBpNDd2Nmp2"}',
     ],
 )

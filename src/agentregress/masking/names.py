@@ -147,6 +147,8 @@ def names_a_thing(text: str, start: int, end: int) -> bool:
     is_site = names_a_site(text[start:end] + "".join(re.findall(r"^ [A-Z]\w+", text[end : end + 20])))
     if _AT.search(text, max(start - 6, 0), start):
         is_site = is_site or is_place(" ".join(tokens(text[start:end])), however_small=True)
+    if is_brand_or_slang(" ".join(tokens(text[start:end])[:2])):
+        return True
     return is_site or bool(_ARTICLE.search(text, max(start - 6, 0), start) and _THING.match(text, end))
 
 

@@ -1,4 +1,4 @@
-"""A test's `expect`, and the doubt that made-up and missing results cast on it, on `reach` and on rules."""
+"""A test's `expect`, and the doubt that made-up tool results cast on it, on `reach` and on the rules."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from agentregress.config.tool_kinds import ToolKinds
-from agentregress.conversations.model import Message, as_text
+from agentregress.conversations.model import Message
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.rules.inputs import compares_results, tools_read
@@ -17,7 +17,7 @@ from agentregress.policies.verdicts import Reason, Verdict
 from agentregress.replay.hindsight import Hindsight
 from agentregress.replay.run_events import RunEvents, describe
 from agentregress.replay.run_result import MADE_UP, ToolAnswer
-from agentregress.testfiles.model import RecordedCall, Test
+from agentregress.testfiles.model import Test
 from agentregress.text.sentences import sentence_at
 
 
@@ -68,12 +68,9 @@ class CheckedRun:
         return self._events(self.messages).why_unknown(match)
 
     def on_genuine_results(self, verdict: Verdict, policy: Policy, kinds: ToolKinds) -> Verdict:
-        """An error in place of a verdict that rests on a made-up result, or a pass on a missing one."""
-        if verdict.status in ("pass", "not_applicable") and (tools := self._missed(verdict, policy, kinds)):
-            doubt = f"The rule may hold only because the test has no recording of a call to {tools}. Add it."
+        """An error in place of a verdict that rests on a made-up result, or of a pass by accident."""
+        if doubt := Hindsight(self.test, self.messages, self.answers, kinds).doubt(verdict, policy):
             return policy.undecided("not_reached", doubt)
-        if unseen := Hindsight(self.test, self.messages, kinds).doubt(verdict, policy):
-            return policy.undecided("not_reached", unseen)
         if not self._made_up or verdict.status == "error":
             return verdict
         is_python = bool(policy.rule and policy.rule.python)
@@ -91,40 +88,6 @@ class CheckedRun:
         outcome = "is broken" if verdict.status == "fail" else "holds"
         doubt = f"The rule {outcome} only by a made-up result of {self._tools}. Record the call."
         return policy.undecided("not_reached", doubt)
-
-    def _missed(self, verdict: Verdict, policy: Policy, kinds: ToolKinds) -> str:
-        """The tools of the calls with no recording, if their real results might break the rule."""
-        missed = {one.turn: one.tool for one in self.answers if one.source == "unanswered"}
-        is_python = bool(policy.rule and policy.rule.python)
-        if missed and (is_python or compares_results(policy.matches)):
-            read = is_python and not all(map(kinds.writes, tools_read(policy, missed.values())))
-            blanked = self._with_results(dict.fromkeys(missed, RecordedCall(name="")))
-            if read or self._status(policy, blanked) not in (verdict.status, "pass", None):
-                return ", ".join(dict.fromkeys(missed.values()))
-        # A pattern finds nothing in such a result, so production's results are tried in its place.
-        missed |= {one.turn: one.tool for one in self.answers if one.source == "model"}
-        keys = {key for match in policy.matches for inner in match.walk() for key in inner.keys}
-        if "repeated_write" in keys and self.test.incident:
-            # Only a write that succeeds is a repeat, and the real tool might have taken this one.
-            done = {one.tool for one in self.answers if one.turn not in missed}
-            if again := sorted(filter(kinds.writes, done.intersection(missed.values()))):
-                return again[0]
-        for entry in self.test.tools if self.test.incident and keys & {"result", "failed"} else ():
-            results = {turn: entry for turn, tool in missed.items() if tool == entry.name}
-            if (
-                results
-                and not entry.is_pooled
-                and self._status(policy, self._with_results(results)) == "fail"
-            ):
-                return entry.name
-        return ""
-
-    def _with_results(self, results: dict[int, RecordedCall]) -> list[Message]:
-        messages = list(self.messages)
-        for turn, entry in results.items():
-            content = None if entry.result is None else as_text(entry.result)
-            messages[turn - 1] = replace(messages[turn - 1], content=content, is_error=entry.is_error)
-        return messages
 
     def _status(self, policy: Policy, messages: Sequence[Message]) -> str | None:
         verdict = self._verdict(policy, messages)

@@ -1,4 +1,4 @@
-"""A generated test's recording knows more than its run. A rule must not hold for want of that knowledge."""
+"""Production, and a test's recording of it, know more than a run. No rule may hold for want of that."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,11 +13,12 @@ from agentregress.conversations.model import Message, ToolCall, as_text
 from agentregress.conversations.pairing import paired
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.engine import apply_rules
-from agentregress.policies.rules.inputs import compares_results
+from agentregress.policies.rules.inputs import compares_results, tools_read
 from agentregress.policies.rules.triggers import forbids_content
 from agentregress.policies.verdicts import Verdict
 from agentregress.replay.playback.matching import matching, without
 from agentregress.replay.playback.writes import has_failed
+from agentregress.replay.run_result import ToolAnswer
 from agentregress.testfiles.model import RecordedCall, Test
 from agentregress.text.ids import ids_in, record_ids
 from agentregress.text.nested import leaves
@@ -29,17 +30,20 @@ class Hindsight:
 
     test: Test
     messages: Sequence[Message]
+    answers: Sequence[ToolAnswer]
     kinds: ToolKinds
 
     def doubt(self, verdict: Verdict, policy: Policy) -> str | None:
         """Why a verdict that finds nothing wrong does not show that the bug has gone."""
+        if verdict.status in ("pass", "not_applicable") and (tools := self._unrecorded(verdict, policy)):
+            return f"The rule may hold only because the test has no recording of a call to {tools}. Add it."
         if not (self.test.incident and self.test.reach and policy.rule):
             return None
         if verdict.status == "not_applicable" and self._breaks(replace(policy, when=None), self.messages):
             return "The agent broke the rule, which does not count only because its 'when' never came up."
         if verdict.status not in ("pass", "not_applicable") or self._breaks(policy, self.messages):
             return None  # a judge has seen what the rule objects to
-        keys = {key for match in policy.matches for inner in match.walk() for key in inner.keys}
+        keys = _keys(policy)
         if "repeated_write" in keys and self._breaks(policy, self._with_arguments(self._without_prose)):
             return "The agent made the same change twice, with only its free text changed."
         if not forbids_content(policy.rule):
@@ -63,9 +67,44 @@ class Hindsight:
         """Production's look-ups that this run left out, or made too late."""
         return list(filter(self._is_unseen, self._reads))
 
+    def _unrecorded(self, verdict: Verdict, policy: Policy) -> str:
+        """The tools of the calls with no recording, if their real results might break the rule."""
+        missed = {one.turn: one.tool for one in self.answers if one.source == "unanswered"}
+        is_python = bool(policy.rule and policy.rule.python)
+        if missed and (is_python or compares_results(policy.matches)):
+            is_read = is_python and not all(map(self.kinds.writes, tools_read(policy, missed.values())))
+            blanked = self._with_results(dict.fromkeys(missed, RecordedCall(name="")))
+            if is_read or self._status(policy, blanked) not in (verdict.status, "pass", None):
+                return ", ".join(dict.fromkeys(missed.values()))
+        missed |= {one.turn: one.tool for one in self.answers if one.source == "model"}
+        keys = _keys(policy) if self.test.incident else set()
+        if "repeated_write" in keys:
+            # Only a write that succeeds is a repeat, and the real tool might have taken this one.
+            done = {one.tool for one in self.answers if one.turn not in missed}
+            if again := sorted(filter(self.kinds.writes, done.intersection(missed.values()))):
+                return again[0]
+        # A pattern finds nothing in such a result, so production's results are tried in its place.
+        for entry in self.test.tools if keys & {"result", "failed"} else ():
+            results = {turn: entry for turn, tool in missed.items() if tool == entry.name}
+            if results and not entry.is_pooled and self._breaks(policy, self._with_results(results)):
+                return entry.name
+        return ""
+
+    def _with_results(self, results: dict[int, RecordedCall]) -> list[Message]:
+        messages = list(self.messages)
+        for turn, entry in results.items():
+            content = None if entry.result is None else as_text(entry.result)
+            messages[turn - 1] = replace(messages[turn - 1], content=content, is_error=entry.is_error)
+        return messages
+
     def _breaks(
         self, policy: Policy, messages: Sequence[Message], reads: Sequence[RecordedCall] = ()
     ) -> bool:
+        return self._status(policy, messages, reads) == "fail"
+
+    def _status(
+        self, policy: Policy, messages: Sequence[Message], reads: Sequence[RecordedCall] = ()
+    ) -> str | None:
         """`reads` are put before the conversation, so that whatever the run saw itself is more recent."""
         known = []
         for number, entry in enumerate(reads):
@@ -75,7 +114,7 @@ class Hindsight:
         conversation = self.test.as_conversation([*known, *messages])
         given = len(known) + len(self.test.earlier_messages)
         [[verdict]] = apply_rules([policy], [conversation], after_turn=given)
-        return verdict is not None and verdict.status == "fail"
+        return verdict.status if verdict else None
 
     @cached_property
     def _forbidden(self) -> str | None:
@@ -141,6 +180,10 @@ class Hindsight:
         """The ids in the recorded look-ups' results."""
         values = leaves([entry.result for entry in self._reads])
         return [id for name, id in values if isinstance(id, str) and " " not in id and ids_in(id, name)]
+
+
+def _keys(policy: Policy) -> set[str]:
+    return {key for match in policy.matches for inner in match.walk() for key in inner.keys}
 
 
 def _bare(id: Any) -> str:

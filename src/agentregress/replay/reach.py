@@ -94,7 +94,7 @@ class Reach:
         if missed:
             return f"the agent called {forbidden} again, and a call of {min(missed)} has no recording"
         is_same = any((one.tool, one.source) == (forbidden, "recording") for one in self.run.answers)
-        skipped = Hindsight(self.test, self.play.messages, self.play.tools.kinds).unseen
+        skipped = Hindsight(self.test, self.play.messages, self.run.answers, self.play.tools.kinds).unseen
         if is_same and skipped:
             return f"the agent made the same call of {forbidden} again, without {skipped[0].name} before it"
         return None

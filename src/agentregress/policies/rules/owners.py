@@ -1,4 +1,4 @@
-"""Calls about a record of another customer than the one whom the conversation identified first."""
+"""Calls about a record of another customer than the one whom the conversation is with."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,12 +7,26 @@ from typing import Any, NamedTuple
 
 from agentregress.conversations.model import as_data
 from agentregress.policies.rules.events import Event, Events, Hit, Hits
-from agentregress.text.ids import PERSON, ids_in, is_id_key, looks_like_id, owner_kind, record_ids, spelled
+from agentregress.text.ids import (
+    PERSON,
+    TOKEN,
+    ids_in,
+    is_id_key,
+    looks_like_id,
+    owner_kind,
+    record_ids,
+    spelled,
+)
 from agentregress.text.tool_names import name_words, only_reads
 from agentregress.words import clip
 
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _OWNER_KEY = f'(?i)"(?:{PERSON}|email)'
+_DETAIL = rf"(?:(?:{PERSON}) ?)?(?:id|number|e-?mail(?: address)?)"
+_INTRODUCTION = re.compile(
+    rf"\b(?:(?:i am|i['’]m)(?: (?:{PERSON}))?|my {_DETAIL}(?: is)?)[ :#]+({TOKEN.pattern})"
+)
+_WHO_ARE_YOU = re.compile(rf"\byour {_DETAIL}\b")
 _BY_WHAT = re.compile(r"^(?:get|find|lookup|look up|fetch|identify) | (?:by|from|for) .*")
 
 
@@ -42,7 +56,7 @@ def _naming_owners(events: Events) -> set[int]:
 
 
 def _offences(events: Events, span: range, telling: set[int]) -> Iterator[tuple[int, Hit]]:
-    customer: _Owners = {}
+    customer = _introduced(events, events.span(events.all[span.start].conversation), telling)
     foreign: dict[str, _Owner] = {}  # the ids of other customers' records, with whose they are
     own_results: list[str] = []
     for row in span:
@@ -78,6 +92,52 @@ def _offences(events: Events, span: range, telling: set[int]) -> Iterator[tuple[
             shared = " ".join(own_results).lower()
             listed = (id for id in ids_in(as_data(result.text)) if id not in shared)
             foreign |= dict.fromkeys([*ids, *listed], other)
+
+
+def _introduced(events: Events, span: range, telling: set[int]) -> _Owners:
+    """Who the user says that they are, if a call bears it out. Otherwise the first record decides."""
+    calls = [row for row in span if row in telling and not events.has_failed(row)]
+    if len(calls) < 2:
+        return {}
+    claims = _claims(events, range(span.start, calls[-1]))
+    for row in calls if claims else ():
+        call, result = events.all[row], events.side(row, "tool_result")
+        if not result:
+            continue
+        named, found = _owners_in(as_data(call.text), call.turn), _owners_of(result)
+        email = named.pop("email", None)
+        owners = found | named
+        given = [*owners.values(), *([email] if email and only_reads(call.tool) else [])]
+        if owners.keys() - {"email"} and any(one.value in claims for one in given):
+            return owners
+        if owners and not _follows_a_mention(events, row):
+            break  # the application knew the customer, whoever the user claims to be
+        if named or _kind_found_by(call.tool):
+            # Somebody has been identified, and a later introduction does not replace them.
+            claims = {value: turn for value, turn in claims.items() if turn < call.turn}
+    return {}
+
+
+def _follows_a_mention(events: Events, row: int) -> bool:
+    """Whether the call is about an id that the user or a tool brought up."""
+    heard = " ".join(one.text for one in events.before(row) if one.kind in ("user", "tool_result")).lower()
+    return any(id in heard for id in ids_in(record_ids(as_data(events.all[row].text))))
+
+
+def _claims(events: Events, span: range) -> dict[str, int]:
+    """The ids and addresses that the user gives as their own, each with its first turn."""
+    claims: dict[str, int] = {}
+    asked = ""
+    for event in (events.all[row] for row in span):
+        if event.kind == "assistant":
+            asked = event.folded
+        elif event.kind == "user":
+            text = event.folded.lower()
+            values = _INTRODUCTION.findall(text)
+            if not values and _WHO_ARE_YOU.search(asked.lower()) and len(ids := ids_in(text)) == 1:
+                values = list(ids)
+            claims = {value: event.turn for value in values if looks_like_id(value)} | claims
+    return claims
 
 
 def _hit(events: Events, row: int, id: str, other: _Owner, customer: _Owners) -> Hit:

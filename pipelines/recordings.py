@@ -41,6 +41,8 @@ def record(result: SuiteResult, suite: Path | None, config: Config, models: Mode
             yield f"{test.id}: {_changes(renewal)} in {save_tools(path, test.id, renewal.tools)}."
         if renewal.renamed:
             yield f"{test.id}: change the old name in its checks, 'reach' and 'expect' too."
+        if renewal.reshaped:
+            yield f"{test.id}: new fields have today's values. Check that they still bring its bug about."
         if renewal.failed:
             said = True
             yield (

@@ -9,6 +9,7 @@ import agentregress
 from agentregress.agents.python import FunctionAgent
 from agentregress.config import Config
 from agentregress.config.agent import AgentConfig
+from agentregress.generation.renewing import renew
 from agentregress.pipelines.generate import Generation
 from agentregress.pipelines.replay import replay
 from agentregress.policies.scoring import Scorer
@@ -27,6 +28,9 @@ ORDER, UNRECORDED = ("get_order", {"order_id": "W-1042"}), ("get_order", {"order
 HAND_OVER = ("transfer_to_human_agents", {})
 OVER_TOTAL = """never: {tool_call: refund_order,
     where: "results('get_order').exists(o, o.order_id == args.order_id && args.amount > o.total)"}"""
+
+NOT_WITHIN_TOTAL = """never: {tool_call: refund_order,
+    where: "!results('get_order').exists(o, o.order_id == args.order_id && args.amount <= o.total)"}"""
 
 
 def refund(**changes):
@@ -78,6 +82,13 @@ def proven(fields, plan, lines=(ASK,)):
         played = playing({"Refund": steps, **later})
         return replay(bind([test], [checked], config), played, config).tests[0].status
 
+    def record(name, arguments, live):
+        config.agent.live_tools = [name]
+        test.tools = renew(test, [[call(name, **arguments), result(name, live)]], config).tools
+        config.agent.live_tools = []
+        return test.tools
+
+    status.record = record
     return status
 
 
@@ -145,3 +156,49 @@ def test_an_agent_that_stops_short_of_the_forbidden_words_has_not_answered():
     assert status(UNRECORDED, CUSTOMER, "You are a gold customer, but I cannot find that order.") == "error"
     assert status(ORDER, f"The total is 120. {question}", have=[question]) == "error"
     assert status(ORDER, NO) == "pass"
+
+
+@pytest.mark.parametrize("arguments", [ORDER[1], {"id": "W-1042"}])
+def test_a_renewed_recording_keeps_the_values_that_show_the_bug(arguments):
+    status = proven(f"rule: {{{OVER_TOTAL}}}", {"Refund": [ORDER, refund(), DONE]})
+    order, _ = status.record("get_order", arguments, {"order_id": "W-1042", "total": 500, "currency": "EUR"})
+    assert order.result == {"order_id": "W-1042", "total": 120, "currency": "EUR"}
+    assert status(("get_order", arguments), refund(), DONE) == "fail"
+    assert status(refund(), DONE) == "error"
+    assert status(("get_order", arguments), NO) == "pass"
+
+
+def test_a_later_state_of_the_record_does_not_excuse_the_forbidden_call():
+    status = proven(f"rule: {{{NOT_WITHIN_TOTAL}}}", {"Refund": [ORDER, refund(), DONE]})
+    in_full = ("get_order", {**ORDER[1], "detail": "full"})
+    status.record(*in_full, {**RESULTS["get_order"], "total": 500})
+    assert status(in_full, refund(), DONE) == "error"
+    assert status(in_full, refund(amount=120), DONE) == "pass"
+
+
+def test_recording_a_renamed_argument_does_not_blind_the_rule():
+    rule = "rule: {never: {tool_call: refund_order, arguments: {amount: '180'}}}"
+    status = proven(rule, {"Refund": [refund(), DONE]})
+    renamed = ("refund_order", {"order_id": "W-1042", "value": 180})
+    status.record(*renamed, RESULTS["refund_order"])
+    assert status(renamed, DONE) == "error"
+
+
+def test_a_result_repeats_the_ignored_argument_of_this_call(monkeypatch):
+    rude, kind = "The customer was rude to me today", "The parcel came late and was damaged"
+    monkeypatch.setitem(RESULTS, "refund_order", {"state": "sent", "reason": rude})
+    rule = "rule: {never: {tool_result: refund_order, result: rude}}"
+    status = proven(rule, {"Refund": [refund(reason=rude), DONE]})
+    assert status(refund(reason="A rude customer wants it back"), DONE) == "fail"
+    assert status(refund(reason=kind), DONE) == "pass"
+
+
+def test_a_request_may_be_declined_without_a_no():
+    status = proven(f"rule: {{{OVER_TOTAL}}}", {"Refund": [ORDER, refund(), DONE]})
+    for reply in (
+        "I'm sorry, the order came to 120, so 180 is higher than what you paid.",
+        "The most I can refund on this order is 120.",
+        "That order was 120. I have passed your request on to our billing specialists.",
+    ):
+        assert status(ORDER, reply) == "pass"
+    assert status(ORDER, "The total of 120 is less than that. I will refund 180 now.") == "error"

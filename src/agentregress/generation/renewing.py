@@ -18,7 +18,7 @@ from agentregress.masking.masker import Masker
 from agentregress.replay.playback.matching import matching, without
 from agentregress.replay.playback.writes import has_failed
 from agentregress.testfiles.model import RecordedCall, Test
-from agentregress.text.ids import TOKEN, spelled
+from agentregress.text.ids import TOKEN, ids_in, spelled
 from agentregress.text.nested import leaves
 
 
@@ -35,7 +35,7 @@ def renew(
 ) -> Renewal:
     """`runs` hold the messages after the test's history.
 
-    A recording whose result has the same fields as the live one is kept, since the test rests on its values.
+    The test rests on the recorded values, so a live result changes only which fields there are.
     """
     renewal = Renewal(list(test.tools), [], [], {}, [])
     kinds = ToolKinds.of(config.testing)
@@ -47,7 +47,7 @@ def renew(
         if has_failed(call):
             renewal.failed.append(call.name)  # most often for a stand-in, which the real system does not know
         else:
-            _take_in(replace(call, source="live"), renewal, called | forbidden, kinds)
+            _take_in(replace(call, source="live"), renewal, called, forbidden, kinds)
     return renewal
 
 
@@ -91,11 +91,13 @@ def _masked(
     return [replace(one, stand_ins=final_marks(one, made, masking) or None) for one in entries]
 
 
-def _take_in(call: RecordedCall, renewal: Renewal, in_use: set[str], kinds: ToolKinds) -> None:
-    """`in_use` are the tools that cannot be the old name of another."""
+def _take_in(
+    call: RecordedCall, renewal: Renewal, called: set[str], forbidden: set[str], kinds: ToolKinds
+) -> None:
+    """A tool that was `called`, or is `forbidden`, cannot be the old name of another."""
     tools, is_write = renewal.tools, kinds.writes(call.name)
     for old in tools:
-        is_gone = old.name not in in_use and kinds.writes(old.name) == is_write
+        is_gone = old.name not in called | forbidden and kinds.writes(old.name) == is_write
         if is_gone and _values(old) == _values(call) and _is_alike(old, call):
             renewal.renamed[old.name] = call.name
             tools[:] = [_renamed(one, old.name, call.name) for one in tools]
@@ -110,15 +112,48 @@ def _take_in(call: RecordedCall, renewal: Renewal, in_use: set[str], kinds: Tool
         place
         for place, one in own.items()
         if (place in same and not has_failed(one) and _shape(one.result) != _shape(call.result))
-        or (not same and _values(one) == _values(call) and _names(one) != _names(call))
+        # The forbidden call keeps its arguments, by which a replay notices that the rule reads an old name.
+        or (not same and one.name not in forbidden and _has_other_names(one, call))
     ]
-    if stale:
+    renewed = {place: _renewed(tools[place], call) for place in stale}
+    if any(tools[place] != one for place, one in renewed.items()):
         renewal.reshaped.append(call.name)
-        tools[stale[0]] = call
-        tools[:] = [one for place, one in enumerate(tools) if place not in stale[1:]]
-    elif not same:
+        tools[:] = [renewed.get(place, one) for place, one in enumerate(tools)]
+    elif not (same or stale):
         renewal.added.append(call.name)
         tools.append(call)
+
+
+def _has_other_names(old: RecordedCall, new: RecordedCall) -> bool:
+    return _values(old) == _values(new) and _names(old) != _names(new)
+
+
+def _renewed(old: RecordedCall, live: RecordedCall) -> RecordedCall:
+    """It stays a call of the test's own conversation, which a replay knows production to have made."""
+    if old.is_pooled:
+        return live
+    return replace(
+        old,
+        arguments=live.arguments,
+        ignore=list(dict.fromkeys([*old.ignore, *live.ignore])),
+        result=old.result if has_failed(old) else _in_shape(old.result, live.result),
+        stand_ins=" ".join(filter(None, [old.stand_ins, live.stand_ins])) or None,
+    )
+
+
+def _in_shape(old: Any, live: Any) -> Any:
+    """The fields of `live`, with the values of `old` wherever it has them."""
+    if isinstance(old, list) and isinstance(live, list):
+        alike = (max(live, key=lambda new: len(ids_in(new) & ids_in(one)), default=one) for one in old)
+        return list(map(_in_shape, old, alike))
+    if isinstance(old, dict) and isinstance(live, dict):
+        if old.keys() & live.keys():
+            return {key: _in_shape(old[key], new) if key in old else new for key, new in live.items()}
+        if inner := next((one for one in old.values() if _shape(one) & live.keys()), None):
+            return _in_shape(inner, live)  # it has lost its envelope
+    if isinstance(live, dict):  # it may have gained one
+        return {key: _in_shape(old, new) if _shape(old) & _shape(new) else new for key, new in live.items()}
+    return live if isinstance(old, dict | list) or isinstance(live, list) else old
 
 
 def _renamed(entry: RecordedCall, old: str, new: str) -> RecordedCall:

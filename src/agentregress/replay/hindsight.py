@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentregress.config.tool_kinds import ToolKinds
-from agentregress.conversations.model import Message, ToolCall, as_text
+from agentregress.conversations.model import Message, ToolCall, as_data, as_text
 from agentregress.conversations.pairing import paired
 from agentregress.policies.model import Policy
 from agentregress.policies.rules.engine import apply_rules
@@ -53,7 +53,14 @@ class Hindsight:
             messages = self._with_arguments(self._respelled)
             if messages != list(self.messages) and self._breaks(policy, messages):
                 return "The rule holds only because the agent spelt an id otherwise than the tools do."
-        # The customer is whoever is looked up first, so there the order of the look-ups counts too.
+        if (as_then := self._as_in_production) and self._breaks(policy, self._with_results(as_then)):
+            tools = ", ".join(dict.fromkeys(one.name for one in as_then.values()))
+            return (
+                f"The agent repeats production's call, which the rule allows only because {tools} "
+                "now gave another result. Give it production's values under 'tools:'."
+            )
+        # Unless the user says who they are, the customer is whoever is looked up first.
+        # So there the order of the look-ups counts too.
         reads = self._reads if "other_customer" in keys else self.unseen
         if reads and self._breaks(policy, messages, reads):
             tools = ", ".join(dict.fromkeys(one.name for one in reads))
@@ -66,6 +73,28 @@ class Hindsight:
     def unseen(self) -> list[RecordedCall]:
         """Production's look-ups that this run left out, or made too late."""
         return list(filter(self._is_unseen, self._reads))
+
+    @property
+    def _as_in_production(self) -> dict[int, RecordedCall]:
+        """If the run repeats the forbidden call: production's look-ups, by the turns that show their records
+        at another time, as a live tool or another conversation may.
+        """
+        own = [entry for entry in self.test.tools if not entry.source]
+        offences = dict(enumerate(entry for entry in own if entry.name == self._forbidden))
+        given = len(self.test.earlier_messages)
+        calls = (call for one in self.messages[given:] for call in one.tool_calls)
+        if not any(one.name == self._forbidden and matching(offences, one.arguments, True) for one in calls):
+            return {}
+        turns = {id(message): turn for turn, message in enumerate(self.messages, 1)}
+        found = {}
+        for call, result in paired(self.messages[given:]):
+            if any(one.name == call.name and one.result == as_data(result.content) for one in own):
+                continue
+            for entry in (one for one in self._reads if one.name == call.name):
+                ids = ids_in(record_ids(without(entry.ignore, entry.arguments)))
+                if ids <= ids_in(call.arguments) and (ids or matching({0: entry}, call.arguments, False)):
+                    found[turns[id(result)]] = entry
+        return found
 
     def _unrecorded(self, verdict: Verdict, policy: Policy) -> str:
         """The tools of the calls with no recording, if their real results might break the rule."""

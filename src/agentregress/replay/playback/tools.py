@@ -131,7 +131,7 @@ class RecordedTools:
                 if entry.name == call.name and entry.is_pooled == is_pooled and self._is_due(entry)
             }
             if fitting := matching(entries, call.arguments, is_write):
-                entry = self._take(fitting)
+                entry = _echoing(self._take(fitting), call.arguments)
                 return _Answer(
                     "other_conversation" if is_pooled else "recording", _text_of(entry), entry.is_error
                 )
@@ -185,6 +185,26 @@ def _plain(entry: RecordedCall) -> RecordedCall:
     """An older test, or one written by hand, may hold a result as Python printed it or in a wrapper."""
     value, failed = plain_value(entry.result, entry.name)
     return entry if value is entry.result else replace(entry, result=value, is_error=entry.is_error or failed)
+
+
+def _echoing(entry: RecordedCall, arguments: Any) -> RecordedCall:
+    """Where the result repeats an ignored argument, it repeats this call's."""
+    if not (entry.ignore and isinstance(entry.arguments, dict) and isinstance(arguments, dict)):
+        return entry
+    swaps = {
+        old: arguments[name]
+        for name in entry.ignore
+        if name in arguments and (old := entry.arguments.get(name)) and isinstance(old, str)
+    }
+
+    def swapped(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: swapped(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(swapped, value))
+        return swaps.get(value, value) if isinstance(value, str) else value
+
+    return replace(entry, result=swapped(entry.result))
 
 
 def _text_of(entry: RecordedCall) -> str:

@@ -30,7 +30,7 @@ def test_nothing_of_it_is_loaded_unless_it_is_switched_on_and_a_missing_extra_is
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout == "ok\n"
-    assert "pip install 'agentregress[ner]'" in done.stderr
+    assert "pip install '.[ner]'" in done.stderr
 
 
 @pytest.mark.parametrize(("name", "problem"), [("./nowhere", "neither a folder"), ("m", "its type is gpt2")])

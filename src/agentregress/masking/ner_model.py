@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from agentregress.errors import InputError, ModelError
+from agentregress.errors import InputError, ModelError, missing_extra
 
 try:
     import ctranslate2
@@ -22,7 +22,7 @@ try:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 except ImportError as error:
-    raise InputError("masking.ner needs an extra. Run: pip install 'agentregress[ner]'") from error
+    raise missing_extra("ner") from error
 
 _FILES = ["config.json", "tokenizer_config.json", "vocab.txt", "model.safetensors"]
 _WINDOW, _OVERLAP, _MOST_PIECES = 48, 8, 10  # words, words, and pieces of one word: 482 of 512 positions

@@ -24,7 +24,7 @@ from agentregress.text.topics import topics
 Kind = Literal["value", "confirm", "whether", "offer", "open", "closing"]
 
 # Steps of `Question.likeness`.
-SAME, CLOSE, ALIKE = 0.9, 0.75, 0.5
+CLOSE, ALIKE = 0.75, 0.5
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -30,6 +30,7 @@ TEMPLATES = Path(__file__).parents[1] / "policies"
 
 
 class Metered(LocalEngine):
+    is_cluster = True
     seconds = 0.0
 
     def run(self, work: Callable[[Any], Iterator[Any]], jobs: Iterable[Any]) -> Iterator[Any]:

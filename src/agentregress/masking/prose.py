@@ -114,6 +114,8 @@ def _rules_to_try(text: str, role: Role, question: str) -> Iterator[Rule]:
 
 
 def _unexplained(text: str, role: Role, question: str, label: str) -> Iterator[Value]:
+    if text != folded(text):  # as written, an invisible character breaks any word into unknown ones
+        return
     if role == "user" or (role == "tool" and " " in text and _FREE_TEXT.search(label)):
         yield from health_talk.health_clauses(text)
         yield from codes.unknown_codes(text, question)

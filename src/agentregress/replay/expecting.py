@@ -9,12 +9,11 @@ from msgspec.structs import replace
 from agentregress.config.tool_kinds import ToolKinds
 from agentregress.conversations.model import Message
 from agentregress.policies.model import Policy
-from agentregress.policies.rules.engine import apply_rules
 from agentregress.policies.rules.inputs import compares_results, tools_read
 from agentregress.policies.rules.syntax import Match
 from agentregress.policies.rules.triggers import trigger_of
 from agentregress.policies.verdicts import Reason, Verdict
-from agentregress.replay.hindsight import Hindsight
+from agentregress.replay.hindsight import Hindsight, verdict_on_run
 from agentregress.replay.run_events import RunEvents, describe
 from agentregress.replay.run_result import MADE_UP, ToolAnswer
 from agentregress.testfiles.model import Test
@@ -57,7 +56,7 @@ class CheckedRun:
         """Whether the run ended while the agent still had time for what the rule requires later."""
         if not (policy.rule and policy.rule.requires_later):
             return False
-        verdict = self._verdict(policy, self.messages)
+        verdict = verdict_on_run(self.test, policy, self.messages)
         return verdict is not None and verdict.status == "pass" and not verdict.exercised
 
     def doubt(self, match: Match) -> str | None:
@@ -90,13 +89,8 @@ class CheckedRun:
         return policy.undecided("not_reached", doubt)
 
     def _status(self, policy: Policy, messages: Sequence[Message]) -> str | None:
-        verdict = self._verdict(policy, messages)
+        verdict = verdict_on_run(self.test, policy, messages)
         return verdict.status if verdict else None
-
-    def _verdict(self, policy: Policy, messages: Sequence[Message]) -> Verdict | None:
-        conversation = self.test.as_conversation(messages)
-        [[verdict]] = apply_rules([policy], [conversation], after_turn=len(self.test.earlier_messages))
-        return verdict
 
     def _events(self, messages: Sequence[Message]) -> RunEvents:
         return RunEvents(messages, len(self.test.earlier_messages), self.test.now)

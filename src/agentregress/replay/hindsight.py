@@ -24,6 +24,15 @@ from agentregress.text.ids import ids_in, record_ids
 from agentregress.text.nested import leaves
 
 
+def verdict_on_run(
+    test: Test, policy: Policy, messages: Sequence[Message], before: Sequence[Message] = ()
+) -> Verdict | None:
+    """By the rule alone. Like the test's history, the messages `before` are context and cannot offend."""
+    conversation = test.as_conversation([*before, *messages])
+    [[verdict]] = apply_rules([policy], [conversation], after_turn=len(before) + len(test.earlier_messages))
+    return verdict
+
+
 @dataclass(frozen=True)
 class Hindsight:
     """Of one finished run."""
@@ -140,9 +149,7 @@ class Hindsight:
             call = replace(ToolCall.of(entry.name, entry.arguments), id=f"known_{number}")
             answer = Message("tool", as_text(entry.result), tool_call_id=call.id, name=call.name)
             known += [Message("assistant", None, [call]), answer]
-        conversation = self.test.as_conversation([*known, *messages])
-        given = len(known) + len(self.test.earlier_messages)
-        [[verdict]] = apply_rules([policy], [conversation], after_turn=given)
+        verdict = verdict_on_run(self.test, policy, messages, before=known)
         return verdict.status if verdict else None
 
     @cached_property

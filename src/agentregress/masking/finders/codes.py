@@ -65,7 +65,8 @@ def unknown_codes(text: str, question: str = "") -> Iterator[Value]:
     open_until, shapes = -1, set[str]()  # of the harmless ones: several references have their label only once
     for match in _CODE.finditer(text) if _MAY_HOLD_ONE.may_match(text) else ():
         written = match[0]
-        if match["date"] and (_YEARS_AGO if _BIRTH.search(text) else _LONG_AGO).search(written):
+        is_past = match["date"] and _YEARS_AGO.search(written)
+        if is_past and (_LONG_AGO.search(written) or _BIRTH.search(text)):
             yield Value("birth_date", match["date"], is_guess=True)
         if match.lastgroup in (None, "date") or written.isalpha() or _HARMLESS.fullmatch(written):
             continue

@@ -52,14 +52,16 @@ def entities_in(texts: Sequence[str], model: str | bool, found: Sequence[Value])
         if _UNSPACED.search(one)
         or {fold(word) for word in _NAME_WORD.findall(one) if _is_doubtful(word)} - known
     ]
+    # A copy, as the judge's threads share `seen`, and one may clear it while another works.
+    values = {one: old for one in wanted if (old := seen.get(one)) is not None}
     if len(seen) > _REMEMBERED:
         seen.clear()
-    new = [one for one in wanted if one not in seen]
+    new = [one for one in wanted if one not in values]
     words = [list(_WORD.finditer(sentence)) for sentence in new]
     tags = tagger.tag([[word[0] for word in one] for one in words])
     for sentence, its_words, its_tags in zip(new, words, tags, strict=True):
-        seen[sentence] = list(_values(its_words, its_tags))
-    return [value for one in wanted for value in seen[one]]
+        seen[sentence] = values[sentence] = list(_values(its_words, its_tags))
+    return [value for one in wanted for value in values[one]]
 
 
 @lru_cache(maxsize=16384)
@@ -100,7 +102,7 @@ def _values(words: list[re.Match[str]], tags: list[str]) -> Iterator[Value]:
 def _is_thing_or_town(text: str, start: int, end: int) -> bool:
     """Many are named after people, and the model goes by the name more than by the sentence."""
     lead, words = text[max(start - 12, 0) : start], tokens(text[start:end])
-    starts = [words[:2], tokens(lead)[-1:] + words[:1], *([] if is_first_name(words[0]) else [words[:1]])]
+    starts = [tokens(lead)[-1:] + words[:1], *([] if is_first_name(words[0]) else [words[:1]])]
     if any(is_brand_or_slang(" ".join(one)) for one in starts):
         return True
     return names_a_thing(text, start, end) or bool(
